@@ -1,0 +1,46 @@
+"""The error that bad input gets, wherever it is noticed."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Something the user gave is wrong: where it is, what is wrong, and what to do about it."""
+
+    def __init__(self, place: str, problem: str, cure: str) -> None:
+        super().__init__(place, problem, cure)
+        self.place = place
+        self.problem = problem
+        self.cure = cure
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.problem}. {self.cure}"
+
+
+class OperandError(Exception):
+    """A fault found by code that does not know which node, task or field it is working for."""
+
+    def __init__(self, problem: str, cure: str) -> None:
+        super().__init__(problem, cure)
+        self.problem = problem
+        self.cure = cure
+
+    def __str__(self) -> str:
+        return f"{self.problem}. {self.cure}"
+
+    def at(self, place: str) -> InputError:
+        return InputError(place, self.problem, self.cure)
+
+
+def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
+    """A cure that offers the known name nearest to `name`, if one is near."""
+    by_folded_name = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_folded_name, n=1, cutoff=0.7)
+    return f"Did you mean {by_folded_name[nearest[0]]!r}?" if nearest else otherwise
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """`names` for a message, cut short if there are many."""
+    shown = [repr(name) for name in names]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more if shown else "none"

@@ -1,0 +1,1 @@
+"""The graph, free of any file format."""

@@ -1,0 +1,75 @@
+"""Nodes and graphs. The operator vocabulary is ONNX's, plus a few runtime operators."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from runtime.graph.types import Array, DType, Shape, ValueType
+
+DEFAULT_OPSET = 21
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Node:
+    """One operator application. An empty name among `inputs` or `outputs` is an absent optional.
+
+    An attribute is an int, a float, a str, an array, a `Graph`, or a list of one of these.
+    An operator outside ONNX's default domain is written `domain.Op`.
+    """
+
+    op: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    name: str = ""
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    opset: int = DEFAULT_OPSET
+    stream: int | None = None
+    dump: bool = False
+
+    @property
+    def place(self) -> str:
+        """How a message refers to this node."""
+        if self.name:
+            return f"Node {self.name!r} ({self.op})"
+        made = next(filter(None, self.outputs), None)
+        return f"The {self.op} node that makes {made!r}" if made else f"A {self.op} node"
+
+    def subgraphs(self) -> list["Graph"]:
+        return [value for value in self.attrs.values() if isinstance(value, Graph)]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Queue:
+    """A ring of `size` entries, each holding one tensor of every shape in `shapes`."""
+
+    size: int
+    dtype: DType
+    shapes: tuple[Shape, ...]
+    # The host takes the entries out and returns them among the outputs.
+    drain: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Graph:
+    """A model, a function, or a subgraph that may use the names of the graphs around it.
+
+    `nodes` are in program order: running them one by one is correct. `values` holds constants,
+    the defaults of inputs, and the first values of variables (the tensors that a node assigns).
+    """
+
+    name: str = ""
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...]
+    nodes: tuple[Node, ...]
+    types: Mapping[str, ValueType] = field(default_factory=dict)
+    values: Mapping[str, Array] = field(default_factory=dict)
+    functions: Mapping[str, "Graph"] = field(default_factory=dict)
+    queues: Mapping[str, Queue] = field(default_factory=dict)
+
+    def walk(self) -> Iterator[Node]:
+        """Every node, those of subgraphs and functions included."""
+        pending = [self, *self.functions.values()]
+        while pending:
+            for node in pending.pop().nodes:
+                yield node
+                pending.extend(node.subgraphs())

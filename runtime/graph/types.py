@@ -1,0 +1,96 @@
+"""Values and their types."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any, Self, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from runtime.errors import OperandError, suggest
+
+Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+# A tensor, or a sequence of tensors.
+Value: TypeAlias = Array | tuple[Array, ...]
+# A size, a symbolic name such as "batch", or None where nothing is known.
+Dim: TypeAlias = int | str | None
+Shape: TypeAlias = tuple[int, ...]
+
+_NUMPY_DTYPES = (
+    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "float32", "float64", "complex64", "complex128"),
+)
+_ML_DTYPES = (
+    *("bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
+    *("float8_e8m0fnu", "float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn"),
+    *("int4", "uint4", "int2", "uint2"),
+)
+DTYPE_NAMES = _NUMPY_DTYPES + _ML_DTYPES
+
+
+def dtype_named(name: str) -> DType:
+    if name in _NUMPY_DTYPES:
+        return np.dtype(name)
+    if name in _ML_DTYPES:
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, name))
+    cure = suggest(name, DTYPE_NAMES, "Use a NumPy name such as 'float32', 'int64' or 'bool'.")
+    raise OperandError(f"{name!r} is not a dtype that the device holds", cure)
+
+
+def is_float(dtype: DType) -> bool:
+    """True for NumPy's floats and for ml_dtypes', whose `kind` does not tell."""
+    return dtype.kind == "f" or "float" in dtype.name
+
+
+@dataclass(frozen=True, slots=True)
+class ValueType:
+    """A tensor's type, or that of a sequence's elements. A `shape` of None has unknown rank."""
+
+    dtype: DType
+    shape: tuple[Dim, ...] | None
+    sequence: bool = False
+
+    @classmethod
+    def of(cls, array: Array) -> Self:
+        return cls(array.dtype, array.shape)
+
+    @property
+    def is_static(self) -> bool:
+        if self.sequence or self.shape is None:
+            return False
+        return all(isinstance(dim, int) for dim in self.shape)
+
+    @property
+    def dims(self) -> Shape:
+        """The shape of a type that is known to be static."""
+        return cast(Shape, self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.dims)
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.dims) * self.dtype.itemsize
+
+    def admits(self, shape: Shape) -> bool:
+        """Whether a tensor of `shape` agrees with every dimension that is known."""
+        if self.shape is None:
+            return True
+        return len(shape) == len(self.shape) and all(
+            not isinstance(known, int) or known == actual
+            for known, actual in zip(self.shape, shape, strict=True)
+        )
+
+    def __str__(self) -> str:
+        text = f"{self.dtype.name}{format_shape(self.shape)}"
+        return f"sequence of {text}" if self.sequence else text
+
+
+def format_shape(shape: tuple[Dim, ...] | None) -> str:
+    if shape is None:
+        return "[...]"
+    return "[" + ", ".join("?" if dim is None else str(dim) for dim in shape) + "]"
