@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from runtime.errors import OperandError
 from runtime.graph.types import Array, DType, Shape, ValueType
 
 DEFAULT_OPSET = 21
@@ -47,6 +48,18 @@ class Queue:
     shapes: tuple[Shape, ...]
     # The host takes the entries out and returns them among the outputs.
     drain: bool = False
+    # The simulated time that the host takes to feed or drain one entry.
+    host_interval_us: float = 0.0
+
+    @property
+    def entry(self) -> list[ValueType]:
+        return [ValueType(self.dtype, shape) for shape in self.shapes]
+
+    def check_entry(self, name: str, given: list[ValueType]) -> None:
+        if given != self.entry:
+            wanted, got = (", ".join(map(str, types)) for types in (self.entry, given))
+            problem = f"an entry of queue {name!r} is ({wanted}), not ({got})"
+            raise OperandError(problem, "Match the queue's dtype and shapes.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,0 +1,195 @@
+"""Plain descriptions of a sink and a run, for pages, REST and the CLI. All times are simulated."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from runtime.graph.types import Dim
+
+Status: TypeAlias = Literal["paused", "running", "finished", "deadlocked", "failed"]
+StreamStatus: TypeAlias = Literal["dormant", "ready", "blocked", "stopped", "finished"]
+# `overwritten`: another tensor has taken its bytes. `unknown`: an opaque kernel made it.
+Content: TypeAlias = Literal["valid", "unwritten", "overwritten", "freed", "unknown"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TensorView:
+    name: str
+    dtype: str
+    # The planned shape: a name or null is a dimension that is known only at run time.
+    shape: list[Dim] | None
+    sequence: bool
+    region: Literal["dynamic", "static", "weights", "pool"]
+    # Null for a pooled tensor, which has an address only while a run holds it.
+    address: int | None
+    size: int | None
+    alias_of: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TaskView:
+    index: int
+    type: str
+    op: str
+    name: str
+    stream: int
+    # Its place among the tasks of its stream, from 0.
+    position: int
+    # What it does, in a few words: "Add(a, b) → y", "wait for event 1".
+    summary: str
+    source: str
+    engine: Literal["aicore", "aicpu"] | None
+    # The host drives it, since a shape is known only at run time.
+    dynamic: bool
+    atomic: bool
+    opaque: bool
+    dump: bool
+    cost_us: float
+    event: int | None
+    # The label that it sets or goes to.
+    label: int | None
+    # The labels that it may jump to.
+    labels: list[int]
+    target: int | None
+    queue: str | None
+    attrs: dict[str, Any]
+    inputs: list[TensorView]
+    outputs: list[TensorView]
+    workspaces: list[TensorView]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TaskPage:
+    total: int
+    items: list[TaskView]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StreamSummary:
+    id: int
+    wait_active: bool
+    tasks: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SinkSummary:
+    name: str
+    graph_id: int
+    tasks: int
+    streams: int
+    events: int
+    labels: int
+    dynamic_tasks: int
+    stream_list: list[StreamSummary]
+    inputs: list[TensorView]
+    outputs: list[TensorView]
+    # Planned bytes by region.
+    memory: dict[str, int]
+    # The number of tasks of each op type, most frequent first.
+    ops: dict[str, int]
+    notices: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StreamState:
+    id: int
+    status: StreamStatus
+    # The index of its next task and that task's place in the stream; null unless it is running.
+    task: int | None
+    position: int | None
+    tasks: int
+    # What a blocked stream waits for, in words.
+    waits_for: str | None
+    time_us: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Occurrence:
+    """One execution of a task. It is complete at `step`, and about to happen at `step` - 1."""
+
+    step: int
+    task: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LabelState:
+    id: int
+    stream: int
+    # The index of its `label_set`.
+    task: int
+    hits: int
+    last_jump: Occurrence | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EventState:
+    id: int
+    set: bool
+    records: int
+    waits: int
+    # Records that came while it was already set.
+    lost: int
+    # The streams that are blocked on it.
+    waiting: list[int]
+    last_record: Occurrence | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class QueueState:
+    name: str
+    size: int
+    stored: int
+    # The slots that the next get reads and the next put fills.
+    front: int
+    rear: int
+    puts: int
+    pops: int
+    # Entries that the host has yet to feed.
+    unfed: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Failure:
+    task: int
+    stream: int
+    op: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunState:
+    status: Status
+    step: int
+    seed: int
+    time_us: float
+    # The task that the last step completed, and the one that the next step will.
+    last_task: int | None
+    next_task: int | None
+    streams: list[StreamState]
+    labels: list[LabelState]
+    events: list[EventState]
+    queues: list[QueueState]
+    failure: Failure | None
+    notices: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TensorState:
+    """A tensor at one step. Values are given only where `content` is `valid`."""
+
+    name: str
+    dtype: str
+    # The actual shape, address and size; null for a pooled tensor that is not held now.
+    shape: list[int] | None
+    address: int | None
+    size: int | None
+    content: Content
+    # The last write to its bytes; null if they are as loaded.
+    last_write: Occurrence | None
+    # The first elements. NaN and the infinities are strings, which JSON has no numbers for.
+    head: list[bool | int | float | str]
+    # Over the finite elements.
+    min: float | None
+    max: float | None
+    mean: float | None
+    nans: int
+    infinities: int

@@ -1,0 +1,89 @@
+"""Matching the arrays that a user gives to a model's inputs and queues."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from runtime.errors import InputError, OperandError, listing, suggest
+from runtime.graph.model import Queue
+from runtime.graph.types import Array, DType, Shape, ValueType, is_float
+
+FIRST_AXIS_DEFAULT = 1
+OTHER_AXIS_DEFAULT = 8
+
+
+def feed_names(name: str, queue: Queue) -> list[str]:
+    """The arrays that feed or drain a queue, one for each tensor of an entry."""
+    return [f"{name}.{slot}" for slot in range(len(queue.shapes))]
+
+
+def by_name(
+    given: Mapping[str, ArrayLike], inputs: Sequence[str], queues: Mapping[str, Queue]
+) -> dict[str, Array]:
+    """Key `given` by input name, where it is keyed by name or by position."""
+    known = [*inputs, *(feed for item in queues.items() for feed in feed_names(*item))]
+    positions = {str(position): name for position, name in enumerate(inputs)}
+    positions |= {f"arr_{position}": name for position, name in positions.items()}
+    # Exporters give tensors numbers for names, so "1" is a position unless every key is a name.
+    keyed_by_name = set(given) <= set(known)
+    named: dict[str, Array] = {}
+    for key, array in given.items():
+        name = key if keyed_by_name else positions.get(key, key)
+        if name not in known:
+            cure = suggest(key, known, f"Its inputs are: {listing(known)}.")
+            raise InputError(f"Input {key!r}", "the model has no such input", cure)
+        if name in named:
+            problem = "it is given both by name and by position"
+            raise InputError(f"Input {name!r}", problem, "Keep one of the two.")
+        named[name] = np.asarray(array)
+    return named
+
+
+def converted(array: Array, dtype: DType) -> Array:
+    """`array` as `dtype`. Floats may be rounded to a narrower float; nothing else may change."""
+    if array.dtype == dtype:
+        return np.asarray(array, order="C")
+    cure = f"Give it as {dtype.name}."
+    if array.dtype.kind in "OSUMm" or array.dtype.names or array.dtype.name.startswith("void"):
+        raise OperandError(f"it holds {array.dtype}, which is not a number type", cure)
+    if array.dtype.kind == "c" and dtype.kind != "c":
+        raise OperandError(f"it holds complex numbers, which {dtype.name} cannot", cure)
+    with np.errstate(all="ignore"):
+        result = array.astype(dtype, order="C")
+        if is_float(array.dtype) and (is_float(dtype) or dtype.kind == "c"):
+            kept = np.isfinite(result) == np.isfinite(array)
+        else:
+            kept = (result.astype(array.dtype) == array) & ((result < 0) == (array < 0))
+    if not kept.all():
+        raise OperandError(f"{dtype.name} cannot hold its value {array[~kept].flat[0]}", cure)
+    return result
+
+
+def note_dims(name: str, declared: ValueType, shape: Shape, dims: dict[str, int]) -> None:
+    """Check `shape` against the input's type, and add the sizes of its named axes to `dims`."""
+    if not declared.admits(shape):
+        problem = f"its shape is {list(shape)} but the model takes {declared}"
+        raise InputError(f"Input {name!r}", problem, "Give an array of that shape.")
+    for dim, size in zip(declared.shape or (), shape, strict=False):
+        if isinstance(dim, str) and dims.setdefault(dim, size) != size:
+            problem = f"it has {dim} = {size}, but another input or option has {dims[dim]}"
+            raise InputError(f"Input {name!r}", problem, f"Use one size for {dim!r} everywhere.")
+
+
+def default_size(axis: int) -> int:
+    return FIRST_AXIS_DEFAULT if axis == 0 else OTHER_AXIS_DEFAULT
+
+
+def generated(name: str, declared: ValueType, dims: dict[str, int]) -> Array:
+    """Made-up values that depend on the input's name alone. Integers are 0 or 1."""
+    shape = [
+        dims.setdefault(dim, default_size(axis)) if isinstance(dim, str) else dim
+        for axis, dim in enumerate(declared.shape or ())
+    ]
+    sizes = [default_size(axis) if size is None else size for axis, size in enumerate(shape)]
+    random = np.random.default_rng(zlib.crc32(name.encode(errors="replace")))
+    if is_float(declared.dtype):
+        return np.asarray(random.standard_normal(sizes), declared.dtype)
+    return np.asarray(random.integers(0, 2, sizes)).astype(declared.dtype)

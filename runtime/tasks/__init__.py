@@ -1,0 +1,1 @@
+"""Immutable task descriptions and the `Sink`: pure data."""

@@ -1,0 +1,227 @@
+"""What each type of task is. These classes are also the schema of a task in sink JSON."""
+
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from runtime.ops.cost import Duration
+
+Id: TypeAlias = Annotated[int, Meta(ge=0, le=2**32 - 1)]
+Names: TypeAlias = tuple[str, ...]
+Condition: TypeAlias = Literal["==", "!=", ">", ">=", "<", "<="]
+
+
+class TaskInfo(
+    Struct,
+    frozen=True,
+    kw_only=True,
+    tag_field="type",
+    forbid_unknown_fields=True,
+    omit_defaults=True,
+):
+    """What all tasks share. Tensors are referred to by their names in the sink."""
+
+    # The node type and the task type number that MindSpore uses for this task.
+    node_type: ClassVar[str]
+    type_number: ClassVar[int]
+
+    stream: Id
+    name: str = ""
+    cost_us: Duration | None = None
+    dump: bool = False
+    # The graph node that this task was made for, where its name does not say.
+    source: str = ""
+    # Pooled tensors that go back to the pool once this task is done.
+    frees: Names = ()
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def op_type(self) -> str:
+        return self.node_type
+
+    @property
+    def reads(self) -> Names:
+        return ()
+
+    @property
+    def writes(self) -> Names:
+        """The tensors that hold this task's results afterwards."""
+        return ()
+
+    @property
+    def scratch(self) -> Names:
+        """The tensors that it writes and leaves as junk."""
+        return ()
+
+    @property
+    def accumulates(self) -> Names:
+        """Those of `writes` and `scratch` that it adds to rather than replaces."""
+        return ()
+
+
+class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
+    type_number = 1
+
+    op: str
+    inputs: Names
+    outputs: Names
+    attrs: dict[str, Any] = {}  # noqa: RUF012 - msgspec copies the default
+    # Overrides the sink's opset.
+    opset: Annotated[int, Meta(ge=1)] | None = None
+    workspaces: Names = ()
+    atomic: bool = False
+    # Positions in `workspaces` that the kernel adds to, and that a clean has to zero first.
+    atomic_workspaces: tuple[Id, ...] = ()
+    # Machine code that does not run here: its operands are declared, and its results unknown.
+    opaque: bool = False
+
+    @property
+    def op_type(self) -> str:
+        return self.op
+
+    @property
+    def reads(self) -> Names:
+        return tuple(filter(None, self.inputs))
+
+    @property
+    def writes(self) -> Names:
+        return tuple(filter(None, self.outputs))
+
+    @property
+    def scratch(self) -> Names:
+        return self.workspaces
+
+    @property
+    def accumulates(self) -> Names:
+        workspaces = tuple(self.workspaces[position] for position in self.atomic_workspaces)
+        return self.writes + workspaces if self.atomic else workspaces
+
+
+class CleanTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="clean"):
+    node_type, type_number = "AtomicAddrClean", 1
+
+    tensors: Names
+
+    @property
+    def writes(self) -> Names:
+        return self.tensors
+
+
+class MemcpyAsyncTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="memcpy"):
+    node_type, type_number = "MemCpyAsync", 12
+
+    src: str
+    dst: str
+
+    @property
+    def reads(self) -> Names:
+        return (self.src,)
+
+    @property
+    def writes(self) -> Names:
+        return (self.dst,)
+
+
+class EventRecordTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="event_record"):
+    node_type, type_number = "StreamSend", 6
+
+    event: Id
+
+
+class EventWaitTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="event_wait"):
+    node_type, type_number = "StreamRecv", 7
+
+    event: Id
+
+
+class LabelSetTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="label_set"):
+    node_type, type_number = "LabelSet", 3
+
+    label: Id
+
+
+class LabelGotoTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="label_goto"):
+    node_type, type_number = "LabelGoto", 5
+
+    label: Id
+
+    @property
+    def labels(self) -> tuple[int, ...]:
+        return (self.label,)
+
+
+class LabelSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="label_switch"):
+    node_type, type_number = "LabelSwitch", 4
+
+    index: str
+    labels: Annotated[tuple[Id, ...], Meta(min_length=1)]
+
+    @property
+    def reads(self) -> Names:
+        return (self.index,)
+
+
+class StreamActiveTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_active"):
+    node_type, type_number = "StreamActive", 14
+
+    target: Id
+
+
+class StreamSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_switch"):
+    node_type, type_number = "StreamSwitch", 13
+
+    left: str
+    cond: Condition
+    right: str
+    target: Id
+
+    @property
+    def reads(self) -> Names:
+        return (self.left, self.right)
+
+
+class QueuePutTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_put"):
+    node_type, type_number = "TensorsQueuePut", 2
+
+    queue: str
+    inputs: Names
+
+    @property
+    def reads(self) -> Names:
+        return self.inputs
+
+
+class QueueGetTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_get"):
+    node_type, type_number = "TensorsQueueGet", 2
+
+    queue: str
+    outputs: Names
+    pop: bool = True
+
+    @property
+    def writes(self) -> Names:
+        return self.outputs
+
+
+class EndGraphTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="end_graph"):
+    node_type, type_number = "EndGraph", 15
+
+
+EventTaskInfo: TypeAlias = EventRecordTaskInfo | EventWaitTaskInfo
+JumpTaskInfo: TypeAlias = LabelGotoTaskInfo | LabelSwitchTaskInfo
+StartTaskInfo: TypeAlias = StreamActiveTaskInfo | StreamSwitchTaskInfo
+QueueTaskInfo: TypeAlias = QueuePutTaskInfo | QueueGetTaskInfo
+AnyTaskInfo: TypeAlias = (
+    KernelTaskInfo
+    | CleanTaskInfo
+    | MemcpyAsyncTaskInfo
+    | EventTaskInfo
+    | LabelSetTaskInfo
+    | JumpTaskInfo
+    | StartTaskInfo
+    | QueueTaskInfo
+    | EndGraphTaskInfo
+)

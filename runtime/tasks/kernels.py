@@ -1,0 +1,103 @@
+"""What follows from a sink's tasks and the operator library: kernels, engines and costs."""
+
+from typing import TYPE_CHECKING
+
+from runtime.graph.types import Array
+from runtime.ops import dispatch
+from runtime.ops.kernel import Engine, Kernel, OpCall
+from runtime.tasks.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInfo, QueueTaskInfo
+
+if TYPE_CHECKING:
+    from runtime.tasks.sink import Sink
+
+
+class KernelTable:
+    """Prepares each kernel once, when it is first asked for."""
+
+    def __init__(self, sink: "Sink") -> None:
+        self._sink = sink
+        self._static: dict[int, Kernel | None] = {}
+
+    def call(self, task: KernelTaskInfo) -> OpCall:
+        tensors = self._sink.tensors
+        return OpCall(
+            op=task.op,
+            opset=task.opset or self._sink.opset,
+            attrs=task.attrs,
+            inputs=tuple(tensors[name].type if name else None for name in task.inputs),
+            values=tuple(self.constant(name) if name else None for name in task.inputs),
+            wanted=tuple(map(bool, task.outputs)),
+        )
+
+    def constant(self, name: str) -> Array | None:
+        """The value of a tensor that nothing writes."""
+        layout = self._sink.layout
+        if not layout.is_constant(name):
+            return None
+        root, tensor = layout.root[name], self._sink.tensors[name]
+        value = self._sink.tensors[root].value
+        if root == name or value is None:
+            return value
+        start = layout.placements[name].offset - layout.placements[root].offset
+        part = value.reshape(-1).view("uint8")[start : start + tensor.type.nbytes]
+        return part.view(tensor.type.dtype).reshape(tensor.type.dims)
+
+    def depend_list(self, task: KernelTaskInfo) -> tuple[int, ...]:
+        """The inputs whose values the shape rule needs, and which must come from the device."""
+        return tuple(
+            position
+            for position in dispatch.depend_list(task.op, task.opset or self._sink.opset)
+            if position < len(task.inputs)
+            and task.inputs[position]
+            and not self._sink.layout.is_constant(task.inputs[position])
+        )
+
+    def static(self, index: int) -> Kernel | None:
+        """The task's kernel, if it has one that can be bound at load."""
+        if index not in self._static:
+            self._static[index] = self._prepare(index)
+        return self._static[index]
+
+    def is_dynamic(self, index: int) -> bool:
+        """Whether the host has to drive the task, since a shape is known only at run time."""
+        task = self._sink.tasks[index]
+        if isinstance(task, KernelTaskInfo):
+            return not task.opaque and self.static(index) is None
+        return not self._has_fixed_operands(index)
+
+    def engine(self, index: int) -> Engine | None:
+        """The unit that runs a kernel task. A dynamic kernel's is settled at each launch."""
+        task = self._sink.tasks[index]
+        if not isinstance(task, KernelTaskInfo):
+            return None
+        if task.opaque:
+            return "aicore"
+        kernel = self.static(index)
+        return kernel.engine if kernel else dispatch.usual_engine(task.op)
+
+    def cost_us(self, index: int) -> float:
+        """The task's simulated time. For a dynamic task this is the part known beforehand."""
+        task, profile = self._sink.tasks[index], self._sink.profile
+        if task.cost_us is not None:
+            return task.cost_us
+        if self.is_dynamic(index):
+            return profile.host_launch_us
+        tensors = self._sink.tensors
+        if kernel := self.static(index):
+            return profile.kernel_us(kernel, (tensors[name].type for name in task.reads))
+        if isinstance(task, KernelTaskInfo | CleanTaskInfo | MemcpyAsyncTaskInfo | QueueTaskInfo):
+            return profile.copy_us(sum(tensors[n].type.nbytes for n in task.reads + task.writes))
+        return profile.control_us
+
+    def _has_fixed_operands(self, index: int) -> bool:
+        task, placements = self._sink.tasks[index], self._sink.layout.placements
+        return all(name in placements for name in task.reads + task.writes)
+
+    def _prepare(self, index: int) -> Kernel | None:
+        task = self._sink.tasks[index]
+        if not isinstance(task, KernelTaskInfo) or task.opaque:
+            return None
+        if not self._has_fixed_operands(index) or self.depend_list(task):
+            return None
+        kernel = dispatch.prepare(self.call(task))
+        return kernel if isinstance(kernel, Kernel) else None

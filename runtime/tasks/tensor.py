@@ -1,0 +1,31 @@
+"""A sink's description of one tensor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from runtime.graph.types import Array, ValueType
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class View:
+    """A nop node whose shape is known only at run time. It has no task: its readers infer it."""
+
+    op: str
+    opset: int
+    # The node's inputs after the first, which is the tensor's `alias_of`.
+    inputs: tuple[str, ...] = ()
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Tensor:
+    """A static type gives a tensor a fixed address. Any other makes it a slot, or a `view`."""
+
+    type: ValueType
+    # The content at load.
+    value: Array | None = None
+    # A byte of the dynamic region; for an alias of a tensor outside it, a byte of that tensor.
+    offset: int | None = None
+    alias_of: str | None = None
+    view: View | None = None

@@ -1,0 +1,159 @@
+"""Refuses a sink that no device could load. Races and hangs are legal: finding them is the job."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import zip_longest
+
+from runtime.errors import InputError, OperandError, listing, suggest
+from runtime.graph.types import ValueType
+from runtime.ops import dispatch
+from runtime.tasks import info
+from runtime.tasks.sink import Sink
+from runtime.tasks.tensor import Tensor
+
+
+def validate(sink: Sink) -> None:
+    _check_references(sink)
+    for stream, count in Counter(stream.id for stream in sink.streams).items():
+        if count > 1:
+            raise InputError("Field 'streams'", f"it lists stream {stream} twice", "Keep one.")
+    for name, tensor in sink.tensors.items():
+        try:
+            _check_tensor(sink, name, tensor)
+        except OperandError as error:
+            raise error.at(f"Tensor {name!r}") from None
+    for index, task in enumerate(sink.tasks):
+        try:
+            _check_operands(sink, task)
+            _check_task(sink, index, task)
+        except OperandError as error:
+            raise error.at(sink.task_place(index)) from None
+
+
+def _check_references(sink: Sink) -> None:
+    def require(names: Iterable[str], place: str) -> None:
+        for name in names:
+            if name not in sink.tensors:
+                cure = suggest(name, sink.tensors, "Add it to 'tensors'.")
+                raise InputError(place, f"there is no tensor {name!r}", cure)
+
+    require(sink.inputs, "Field 'inputs'")
+    require(sink.outputs, "Field 'outputs'")
+    for index, task in enumerate(sink.tasks):
+        require(task.reads + task.writes + task.scratch + task.frees, sink.task_place(index))
+    declared: set[str] = set()
+    for name, tensor in sink.tensors.items():
+        if tensor.view:
+            sources = list(filter(None, (tensor.alias_of, *tensor.view.inputs)))
+            require(sources, f"Tensor {name!r}")
+            # Views in order of use cannot form a cycle.
+            if later := [s for s in sources if sink.tensors[s].view and s not in declared]:
+                problem = f"its view uses {later[0]!r}, a view that is not listed before it"
+                raise InputError(f"Tensor {name!r}", problem, "List each view after its sources.")
+        declared.add(name)
+
+
+def _check_tensor(sink: Sink, name: str, tensor: Tensor) -> None:
+    if tensor.view and (tensor.alias_of is None or name in sink.inputs):
+        raise OperandError("a view needs a parent and cannot be an input", "Set its 'alias_of'.")
+    if tensor.alias_of is not None and tensor.value is not None:
+        raise OperandError("an alias has no bytes of its own", "Move 'value' to its parent.")
+    if name not in sink.layout.placements and tensor.offset is not None:
+        raise OperandError("it has an offset but no fixed size", "Fix its shape, or drop 'offset'.")
+
+
+def _check_operands(sink: Sink, task: info.TaskInfo) -> None:
+    placements = sink.layout.placements
+    for name in task.writes:
+        if sink.tensors[name].view:
+            raise OperandError(f"it writes {name!r}, which is a view", "Write to its parent.")
+    for name in task.frees:
+        if name in placements or sink.tensors[name].view:
+            raise OperandError(f"it frees {name!r}, which is not pooled", "Drop it from 'frees'.")
+    if isinstance(task, info.KernelTaskInfo):
+        if any(position >= len(task.workspaces) for position in task.atomic_workspaces):
+            problem = f"'atomic_workspaces' goes past its {len(task.workspaces)} workspaces"
+            raise OperandError(problem, "Give positions in 'workspaces', counting from 0.")
+        fixed = task.scratch + (task.reads + task.writes if task.opaque else task.accumulates)
+    elif isinstance(task, info.CleanTaskInfo | info.QueueTaskInfo):
+        fixed = task.reads + task.writes
+    else:
+        fixed = ()
+    for name in fixed:
+        if name not in placements:
+            raise OperandError(f"{name!r} has no fixed address", "Give it a fixed shape.")
+
+
+def _check_task(sink: Sink, index: int, task: info.TaskInfo) -> None:
+    if isinstance(task, info.KernelTaskInfo) and not task.opaque:
+        _check_kernel(sink, index, task)
+    elif isinstance(task, info.MemcpyAsyncTaskInfo):
+        _check_copy(task, sink.tensors[task.src].type, sink.tensors[task.dst].type)
+    elif isinstance(task, info.QueueTaskInfo):
+        _check_queue_task(sink, task)
+    elif isinstance(task, info.LabelSetTaskInfo) and sink.label_tasks[task.label] != index:
+        problem = f"task {sink.label_tasks[task.label]} also sets label {task.label}"
+        raise OperandError(problem, "Give each label_set a label of its own.")
+    elif isinstance(task, info.JumpTaskInfo | info.StartTaskInfo):
+        _check_targets(sink, task)
+        for name in task.reads:
+            _check_switch_operand(task, name, sink.tensors[name].type)
+
+
+def _check_kernel(sink: Sink, index: int, task: info.KernelTaskInfo) -> None:
+    kernel = sink.kernels.static(index)
+    results = kernel.outputs if kernel else dispatch.infer(sink.kernels.call(task))
+    for name, result in zip_longest(task.outputs, results):
+        if not name:
+            continue
+        if result is None:
+            raise OperandError(f"it has no result for {name!r}", "Drop it from 'outputs'.")
+        declared = sink.tensors[name].type
+        same_kind = (declared.dtype, declared.sequence) == (result.dtype, result.sequence)
+        if not same_kind or (result.is_static and not declared.admits(result.dims)):
+            problem = f"it makes {result}, but {name!r} is {declared}"
+            raise OperandError(problem, f"Declare {name!r} as {result}.")
+    needs = kernel.workspaces if kernel else ()
+    for name, need in zip(task.workspaces, needs, strict=False):
+        if sink.tensors[name].type.nbytes < need.type.nbytes:
+            problem = f"its workspace {name!r} is smaller than the {need.type.nbytes} bytes needed"
+            raise OperandError(problem, "Enlarge it, or leave 'workspaces' out.")
+
+
+def _check_copy(task: info.MemcpyAsyncTaskInfo, src: ValueType, dst: ValueType) -> None:
+    if src.is_static and dst.is_static:
+        if dst.nbytes < src.nbytes:
+            problem = f"{task.dst!r} has {dst.nbytes} bytes, and {task.src!r} has {src.nbytes}"
+            raise OperandError(problem, "Copy into a tensor that is at least as large.")
+    elif (src.dtype, src.sequence) != (dst.dtype, dst.sequence):
+        problem = f"{task.src!r} is {src}, but {task.dst!r} is {dst}"
+        raise OperandError(problem, "Give both the same dtype.")
+
+
+def _check_queue_task(sink: Sink, task: info.QueueTaskInfo) -> None:
+    queue = sink.queues.get(task.queue)
+    if queue is None:
+        cure = suggest(task.queue, sink.queues, "Add it to 'queues'.")
+        raise OperandError(f"there is no queue {task.queue!r}", cure)
+    queue.check_entry(task.queue, [sink.tensors[name].type for name in task.reads + task.writes])
+
+
+def _check_targets(sink: Sink, task: info.JumpTaskInfo | info.StartTaskInfo) -> None:
+    if isinstance(task, info.StartTaskInfo):
+        if task.target not in sink.stream_tasks:
+            cure = f"The streams are: {listing(sink.stream_tasks)}."
+            raise OperandError(f"there is no stream {task.target} to start", cure)
+        return
+    for label in task.labels:
+        if label not in sink.label_tasks:
+            cure = f"Add a label_set for it. The labels are: {listing(sink.label_tasks)}."
+            raise OperandError(f"no task sets label {label}", cure)
+
+
+def _check_switch_operand(task: info.TaskInfo, name: str, operand: ValueType) -> None:
+    kinds, wanted = "iubf", "one number"
+    if isinstance(task, info.LabelSwitchTaskInfo):
+        kinds, wanted = "iub", "one integer or bool"
+    is_single = not operand.sequence and (not operand.is_static or operand.size == 1)
+    if operand.dtype.kind not in kinds or not is_single:
+        raise OperandError(f"{name!r} is {operand}", f"Switch on a tensor that holds {wanted}.")
