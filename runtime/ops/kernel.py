@@ -11,6 +11,8 @@ from runtime.graph.types import Array, Shape, Value, ValueType
 
 Engine: TypeAlias = Literal["aicore", "aicpu"]
 Launch: TypeAlias = Callable[[], object]
+# Quoted, because naming `np.random` imports it.
+RandomSource: TypeAlias = Callable[[], "np.random.Generator"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,6 +41,9 @@ class OpCall:
     def value(self, index: int) -> Array | None:
         return self.values[index] if index < len(self.values) else None
 
+    def wants(self, index: int) -> bool:
+        return index < len(self.wanted) and self.wanted[index]
+
     def required_attr(self, name: str) -> Any:
         if name not in self.attrs:
             raise OperandError(f"the attribute {name!r} is missing", "Add it to the node's attrs.")
@@ -59,7 +64,7 @@ class Buffers:
     outputs: Sequence[Any]
     workspaces: Sequence[Array]
     # Gives the generator for one launch, keyed by task and pass rather than by the schedule.
-    random: Callable[[], np.random.Generator]
+    random: RandomSource
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,13 @@ from runtime.ops.kernel import ComputeDependentKernel, Kernel, OpCall
 # Checks a call whose inputs are concrete, and makes its kernel. None leaves the call to the bridge.
 Rule: TypeAlias = Callable[[OpCall], Kernel | ComputeDependentKernel | None]
 
+# Sets of NumPy's dtype kinds. A rule for ANY_KIND only moves elements, so it takes every dtype.
+FLOATS = "f"
+INTEGERS = "iu"
+NUMBERS = "fiu"
+BOOLS = "b"
+ANY_KIND = "*"
+
 
 @dataclass(frozen=True, slots=True)
 class Operator:
@@ -20,17 +27,23 @@ class Operator:
     inputs: tuple[int, int | None]
     # The inputs whose values, not only types, the rule needs.
     depends: tuple[int, ...]
+    # What the first input may be. Naming kinds also refuses sequences, runs half-precision calls
+    # in float32 and leaves exotic dtypes to the bridge. With None, the rule sees every call.
+    kinds: str | None
 
 
 _OPERATORS: dict[str, Operator] = {}
 
 
 def operator(
-    *names: str, inputs: int | tuple[int, int | None], depends: tuple[int, ...] = ()
+    *names: str,
+    inputs: int | tuple[int, int | None],
+    depends: tuple[int, ...] = (),
+    kinds: str | None = None,
 ) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         arity = (inputs, inputs) if isinstance(inputs, int) else inputs
-        _OPERATORS.update(dict.fromkeys(names, Operator(rule, arity, depends)))
+        _OPERATORS.update(dict.fromkeys(names, Operator(rule, arity, depends, kinds)))
         return rule
 
     return register

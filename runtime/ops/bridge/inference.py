@@ -1,0 +1,89 @@
+"""Output types from ONNX's shape inference."""
+
+import re
+from functools import lru_cache
+
+import onnx
+from onnx import numpy_helper, shape_inference
+
+from runtime.errors import OperandError
+from runtime.graph.types import ValueType
+from runtime.ops.bridge.protos import input_name, model_of, output_name
+from runtime.ops.bridge.schemas import schema_of
+from runtime.ops.kernel import OpCall
+from runtime.ops.onnx_types import dtype_of
+
+# A value that decides a shape has a few entries for each axis, or one for each part of a split.
+_LARGEST_SHAPE_VALUE = 1024
+_LARGEST_CACHED_MODEL = 1 << 14
+_ERROR_TAGS = re.compile(r"\[\w+Error\]|Inference error\(s\):|\(op_type:[^)]*\):")
+
+
+def inferred_types(call: OpCall) -> tuple[ValueType | None, ...]:
+    model = model_of(call)
+    for index, value in enumerate(call.values):
+        if value is not None and value.ndim <= 1 and value.size <= _LARGEST_SHAPE_VALUE:
+            model.graph.initializer.append(numpy_helper.from_array(value, input_name(index)))
+    serialized = model.SerializeToString()
+    run = _cached_inference if len(serialized) <= _LARGEST_CACHED_MODEL else _inference
+    try:
+        found = run(serialized)
+    except (shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
+        reason = " ".join(_ERROR_TAGS.sub("", str(error)).split()).rstrip(".")
+        raise misfit(call, reason) from error
+    return tuple(
+        (found.get(output_name(index)) or _constrained_type(call, index)) if wanted else None
+        for index, wanted in enumerate(call.wanted)
+    )
+
+
+def misfit(call: OpCall, reason: str) -> OperandError:
+    given = ", ".join(str(given or "nothing") for given in call.inputs) or "no inputs"
+    return OperandError(
+        f"{call.op} cannot run on {given}: {reason}",
+        f"Check the inputs and attributes against ONNX's {call.op} in opset {call.opset}.",
+    )
+
+
+def _inference(serialized: bytes) -> dict[str, ValueType | None]:
+    model = shape_inference.infer_shapes(serialized, check_type=True, strict_mode=True)
+    return {output.name: _value_type(output.type) for output in model.graph.output}
+
+
+_cached_inference = lru_cache(maxsize=4096)(_inference)
+
+
+def _value_type(proto: onnx.TypeProto) -> ValueType | None:
+    kind = proto.WhichOneof("value")
+    if kind is None:
+        return None
+    is_sequence = kind == "sequence_type"
+    held = proto.sequence_type.elem_type if is_sequence else proto
+    if not held.HasField("tensor_type"):
+        raise OperandError(
+            "it makes an optional or a map, which the device does not hold",
+            "Export the model so that it uses only tensors and sequences of tensors.",
+        )
+    tensor = held.tensor_type
+    if not tensor.elem_type:
+        return None
+    shape = tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in tensor.shape.dim)
+    if any(size is not None and size < 0 for size in shape):
+        raise ValueError(f"the output would have the shape {list(shape)}")
+    return ValueType(
+        dtype_of(tensor.elem_type), shape if tensor.HasField("shape") else None, is_sequence
+    )
+
+
+def _constrained_type(call: OpCall, index: int) -> ValueType:
+    """For an operator with no inference: the dtype that its schema ties the output to."""
+    schema = schema_of(call.op, call.opset)
+    formal = schema.outputs[min(index, len(schema.outputs) - 1)]
+    for formal_input, given in zip(schema.inputs, call.inputs, strict=False):
+        if given is not None and formal_input.type_str == formal.type_str:
+            return ValueType(given.dtype, None, given.sequence)
+    allowed, *others = formal.types
+    if others or not allowed.startswith("tensor("):
+        raise misfit(call, f"ONNX does not define the dtype of output {index}")
+    elem_type = onnx.TensorProto.DataType.Value(allowed.removeprefix("tensor(")[:-1].upper())
+    return ValueType(dtype_of(elem_type), None)
