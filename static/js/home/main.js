@@ -1,0 +1,9 @@
+import { reportProblems } from "../shared/problem.js";
+import { mountExamples } from "./examples.js";
+import { mountUpload } from "./upload.js";
+import { mountUploads } from "./uploads.js";
+
+reportProblems();
+mountUpload();
+mountExamples();
+mountUploads();

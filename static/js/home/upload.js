@@ -1,0 +1,53 @@
+import { filledFields } from "../lib/api.js";
+import { createAndOpen, isWorking } from "../shared/progress.js";
+
+/** An .npz holds inputs, unless it comes with JSON, whose large constants it may be. */
+function fieldFor(file, files) {
+  const isInputs =
+    file.name.endsWith(".npz") &&
+    files.length > 1 &&
+    !files.some(({ name }) => name.endsWith(".json"));
+  return isInputs ? "inputs" : "file";
+}
+
+function acceptDrops(onFiles) {
+  const highlight = (on) => document.body.classList.toggle("dragging", on);
+  addEventListener("dragover", (event) => {
+    event.preventDefault();
+    highlight(true);
+  });
+  addEventListener("dragleave", () => highlight(false));
+  addEventListener("drop", (event) => {
+    highlight(false);
+    if (event.target.matches("[name=inputs]")) return;
+    event.preventDefault();
+    onFiles([...event.dataTransfer.files]);
+  });
+}
+
+export function mountUpload() {
+  const form = document.getElementById("upload");
+  const retry = document.getElementById("retry");
+  const picker = form.elements.file;
+  let files = [];
+
+  function choose(chosen) {
+    if (chosen.length === 0 || isWorking()) return;
+    files = chosen;
+    // Otherwise choosing the same file again, once it is mended, would fire no event.
+    picker.value = "";
+    retry.textContent = `Compile ${files[0].name} again`;
+    retry.hidden = false;
+    form.requestSubmit();
+  }
+
+  picker.addEventListener("change", () => choose([...picker.files]));
+  acceptDrops(choose);
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    if (files.length === 0) return picker.click();
+    const fields = filledFields(form);
+    for (const file of files) fields.append(fieldFor(file, files), file);
+    return createAndOpen("/sinks", fields, "/sinks");
+  });
+}

@@ -1,0 +1,52 @@
+import { get, remove } from "../lib/api.js";
+import { fill, h, icon, pane } from "../lib/dom.js";
+import { count, date, number } from "../lib/format.js";
+import { empty, iconButton, linkButton, muted } from "../shared/widgets.js";
+
+const PAGE_SIZE = 20;
+
+export function mountUploads() {
+  const { body, note } = pane("uploads");
+  let pages = 1;
+
+  async function discard(sink) {
+    if (!confirm(`Delete ${sink.name} and all its runs?`)) return;
+    await remove(`/sinks/${sink.id}`);
+    await refresh();
+  }
+
+  function row(sink) {
+    const about = [sink.file_name, count(sink.tasks, "task"), count(sink.streams, "stream")];
+    return h(
+      "li",
+      {},
+      h("a", { href: `/sinks/${sink.id}` }, h("strong", {}, sink.name), muted(about.join(" · "))),
+      muted(date(sink.created)),
+      iconButton("delete", `Delete ${sink.name}`, () => discard(sink)),
+    );
+  }
+
+  function showMore() {
+    pages += 1;
+    refresh();
+  }
+
+  async function refresh() {
+    const fetchPage = (_, page) => get("/sinks", { offset: page * PAGE_SIZE, limit: PAGE_SIZE });
+    const answers = await Promise.all(Array.from({ length: pages }, fetchPage));
+    const sinks = answers.flatMap(({ items }) => items);
+    const { total } = answers[0];
+    note.textContent = total ? number(total) : "";
+    fill(
+      body,
+      total
+        ? h("ul", { class: "records" }, sinks.map(row))
+        : empty(icon("logo"), h("strong", {}, "Nothing here yet"), "Models and examples that you open are kept here, with their runs."),
+      sinks.length < total && empty(linkButton("Show more", showMore)),
+    );
+  }
+
+  refresh();
+  // The browser's back button may restore the page as it was before an upload.
+  addEventListener("pageshow", ({ persisted }) => persisted && refresh());
+}

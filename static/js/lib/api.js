@@ -1,0 +1,84 @@
+// The REST client. A call that fails rejects with a Problem.
+
+import { queryString } from "./url.js";
+
+const POLL_SECONDS = 0.25;
+
+const UNREACHABLE = {
+  title: "No answer",
+  problem: "The server cannot be reached.",
+  cure: "Check that tasksink serve is still running, then try again.",
+};
+
+export class Problem extends Error {
+  /** `details` is an RFC 9457 problem document. */
+  constructor(details) {
+    super(details.detail ?? details.title);
+    this.details = details;
+  }
+}
+
+export const apiUrl = (path, query = {}) =>
+  document.body.dataset.api + path + queryString(query);
+
+// XMLHttpRequest, because fetch cannot report the progress of an upload.
+function send(method, url, { body, headers = {}, signal, onUpload } = {}) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open(method, url);
+    request.responseType = "json";
+    const isJson = body !== undefined && !(body instanceof FormData);
+    if (isJson) request.setRequestHeader("Content-Type", "application/json");
+    for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
+
+    // Once the body is sent the server may have begun, and only its job can be cancelled.
+    const abort = () => request.abort();
+    if (onUpload) {
+      signal.addEventListener("abort", abort);
+      request.upload.onprogress = ({ loaded, total }) => onUpload(loaded, total);
+      request.upload.onload = () => signal.removeEventListener("abort", abort);
+    }
+    request.onabort = () => resolve(null);
+    request.onerror = () => reject(new Problem(UNREACHABLE));
+    request.onload = () => {
+      if (request.status < 400) resolve(request.response);
+      else reject(new Problem(request.response ?? { title: `HTTP ${request.status}` }));
+    };
+    request.send(isJson ? JSON.stringify(body) : body);
+  });
+}
+
+export const get = (path, query) => send("GET", apiUrl(path, query));
+
+export const post = (path, { query, body }) => send("POST", apiUrl(path, query), { body });
+
+export const remove = (path) => send("DELETE", apiUrl(path));
+
+/**
+ * POST as a job, and wait for its result. Aborting `signal` cancels it; the result is then what the
+ * job had reached, or null.
+ */
+export async function postJob(path, { query, body, signal, onUpload, onProgress }) {
+  const headers = { Prefer: "respond-async" };
+  let job = await send("POST", apiUrl(path, query), { body, headers, signal, onUpload });
+  let cancelled = false;
+  while (job?.status === "running") {
+    if (signal.aborted && !cancelled) {
+      cancelled = true;
+      await remove(`/jobs/${job.id}`);
+    }
+    onProgress(job.progress);
+    job = await get(`/jobs/${job.id}`, { wait: POLL_SECONDS });
+  }
+  if (job?.status === "failed") throw new Problem(job.problem);
+  return job?.result ?? null;
+}
+
+/** A form's fields, without those that were left blank. */
+export function filledFields(form) {
+  const fields = new FormData();
+  for (const [name, value] of new FormData(form)) {
+    if (value instanceof File ? value.name : value.trim()) fields.append(name, value);
+  }
+  return fields;
+}

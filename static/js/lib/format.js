@@ -1,0 +1,33 @@
+export const number = (value) => value.toLocaleString("en-US");
+
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+function scaled(value, base, units) {
+  let unit = 0;
+  while (value >= base ** (unit + 1) && unit < units.length - 1) unit += 1;
+  const digits = { maximumFractionDigits: 2 };
+  return `${(value / base ** unit).toLocaleString("en-US", digits)} ${units[unit]}`;
+}
+
+export const bytes = (size) => scaled(size, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+
+export const duration = (microseconds) => scaled(microseconds, 1000, ["µs", "ms", "s"]);
+
+export const address = (value) => `0x${value.toString(16)}`;
+
+export function tensorType({ dtype, shape, sequence }) {
+  if (sequence) return `sequence of ${dtype}`;
+  return `${dtype}[${shape === null ? "…" : shape.map((size) => size ?? "?").join(",")}]`;
+}
+
+/** One element of a tensor. NaN and the infinities arrive as strings. */
+export function element(value) {
+  if (typeof value !== "number" || Number.isSafeInteger(value)) return String(value);
+  const rounded = Number(value.toPrecision(4));
+  return Math.abs(rounded) < 1e-3 ? rounded.toExponential() : String(rounded);
+}
+
+export function date(iso) {
+  const parts = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" };
+  return new Date(iso).toLocaleString(undefined, { ...parts, hourCycle: "h23" });
+}

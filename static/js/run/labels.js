@@ -1,0 +1,14 @@
+import { h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { muted } from "../shared/widgets.js";
+import { occurrenceLinks, taskLink } from "./links.js";
+import { mountStateTable } from "./state-table.js";
+
+export function mountLabels(store, moves) {
+  mountStateTable(store, "labels", ["Label", "Place", "Hits", "Last jump"], (label) => [
+    h("strong", {}, label.id),
+    [taskLink(store, label.task), muted(` on stream ${label.stream}`)],
+    number(label.hits),
+    occurrenceLinks(store, moves, label.last_jump),
+  ]);
+}

@@ -1,0 +1,104 @@
+import { fill, h } from "../lib/dom.js";
+import { count, duration, number } from "../lib/format.js";
+import { VirtualList } from "../lib/virtual-list.js";
+import { fetchTasks, kindOf, markSelection, tail, taskRow } from "../shared/tasks.js";
+import { meter, statusBadge } from "../shared/widgets.js";
+
+function row(task, store) {
+  // A narrow lane has room only for a kernel's op and the end of its name.
+  const brief = task.type === "kernel" && h("span", { class: "brief" }, h("strong", {}, task.op), tail(task.name));
+  const summary = h("span", { class: "summary" }, task.summary);
+  return taskRow(task, store, brief, summary, h("span", { class: "hits" }), h("span", { class: "mark" }));
+}
+
+function whereabouts({ status, position, tasks, waits_for }) {
+  if (status === "blocked") return `waits for ${waits_for}`;
+  if (status === "dormant") return "waits to be activated";
+  return position === null ? count(tasks, "task") : `at ${number(position + 1)} of ${number(tasks)}`;
+}
+
+function markOf(index, stream, run) {
+  if (index === run.failure?.task) return "failed";
+  if (index === stream.task) {
+    if (stream.status === "blocked") return run.status === "deadlocked" ? "stuck" : "blocked";
+    return index === run.next_task ? "next" : "ready";
+  }
+  return index === run.last_task ? "ran" : "";
+}
+
+/** One stream: where it stands, and its tasks in order. */
+export class Lane {
+  header = h("header");
+  #store;
+  #onRender;
+  #stream;
+  #list = null;
+  #viewport = h("div", { class: "lane-tasks" });
+
+  constructor(id, store, onRender) {
+    this.id = id;
+    this.#store = store;
+    this.#onRender = onRender;
+    this.element = h("section", { class: "lane", "aria-label": `Stream ${id}` }, this.header, this.#viewport);
+  }
+
+  /** The rows in the document, as `{item, element}`. */
+  get rows() {
+    return [...(this.#list?.rows.values() ?? [])];
+  }
+
+  /** Begin to fetch tasks. A lane that is never scrolled into view costs no request. */
+  wake() {
+    this.#list ??= new VirtualList(this.#viewport, {
+      total: this.#stream.tasks,
+      fetchPage: (offset, limit) => fetchTasks(this.#store.state.sink, { offset, limit, stream: this.id }),
+      renderRow: (task) => row(task, this.#store),
+      onRender: () => this.markRows(),
+    });
+    this.follow();
+  }
+
+  update(stream) {
+    this.#stream = stream;
+    const place = whereabouts(stream);
+    const passed = stream.position ?? (stream.status === "finished" ? stream.tasks : 0);
+    this.element.dataset.status = stream.status;
+    fill(
+      this.header,
+      h("h3", {}, `Stream ${stream.id}`),
+      statusBadge(stream.status),
+      h("span", { class: "whereabouts", title: place }, place),
+      h("span", { class: "lane-time" }, `${duration(stream.time_us)} simulated`),
+      meter(passed / Math.max(1, stream.tasks)),
+    );
+    this.follow();
+  }
+
+  /** Bring the cursor into view. */
+  follow() {
+    const { status, position, tasks } = this.#stream;
+    const target = position ?? { dormant: 0, finished: tasks - 1 }[status];
+    if (target === undefined) this.#list?.render();
+    else this.#list?.reveal(target);
+  }
+
+  reveal(position) {
+    this.element.scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.wake();
+    this.#list.reveal(position);
+  }
+
+  markRows() {
+    if (!this.#list) return;
+    const { run, selection } = this.#store.state;
+    markSelection(this.#list, selection);
+    for (const { item, element } of this.rows) {
+      const mark = markOf(item.index, this.#stream, run);
+      const label = kindOf(item) === "label" && run.labels.find(({ id }) => id === item.label);
+      element.dataset.mark = mark;
+      element.querySelector(".mark").textContent = mark;
+      element.querySelector(".hits").textContent = label?.hits ? `×${number(label.hits)}` : "";
+    }
+    this.#onRender();
+  }
+}

@@ -1,0 +1,15 @@
+// Links from any pane to a task or to a moment of the run.
+
+import { number } from "../lib/format.js";
+import { linkButton, muted } from "../shared/widgets.js";
+
+export const taskLink = (store, index) =>
+  linkButton(`task ${index}`, () => store.set({ selection: index }), "Show this task");
+
+/** One execution of a task: its task can be selected, and its step gone back to. */
+export function occurrenceLinks(store, moves, occurrence) {
+  if (!occurrence) return muted("none");
+  const { task, step } = occurrence;
+  const goThere = linkButton(`step ${number(step)}`, () => moves.seek(step), "Go to this step");
+  return [taskLink(store, task), muted(" at "), goThere];
+}

@@ -1,0 +1,56 @@
+import { get } from "../lib/api.js";
+import { Store } from "../lib/store.js";
+import { mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
+import { reportProblems } from "../shared/problem.js";
+import { mountBanner } from "./banner.js";
+import { mountControls } from "./controls.js";
+import { mountEvents } from "./events.js";
+import { mountKeys } from "./keys.js";
+import { mountLabels } from "./labels.js";
+import { fetchRun, Moves } from "./moves.js";
+import { mountOutputs } from "./outputs.js";
+import { mountQueues } from "./queues.js";
+import { mountStreams } from "./streams.js";
+import { mountTask } from "./task.js";
+
+const PANES = [
+  mountControls,
+  mountKeys,
+  mountBanner,
+  mountStreams,
+  mountLabels,
+  mountEvents,
+  mountQueues,
+  mountTask,
+  mountOutputs,
+];
+
+function selectionInUrl(sink) {
+  const index = urlInteger("task");
+  if (index !== null && index < sink.tasks) return index;
+  return urlParameter("task") === "last" ? "last" : "next";
+}
+
+async function start({ sink: sinkId, run: runId }) {
+  const [sink, run] = await Promise.all([get(`/sinks/${sinkId}`), fetchRun(runId)]);
+  const store = new Store({
+    sink,
+    // The run at the position that every pane shows.
+    run,
+    moving: false,
+    // A task's index, or "next" or "last" to follow the position.
+    selection: selectionInUrl(sink),
+  });
+  const moves = new Moves(store);
+  for (const mount of PANES) mount(store, moves);
+
+  const step = urlInteger("step");
+  if (step !== null && step !== run.step) moves.seek(step);
+  mirrorInUrl(store, ["run", "selection"], (state) => ({
+    step: state.run.step,
+    task: state.selection === "next" ? null : state.selection,
+  }));
+}
+
+reportProblems();
+start(document.body.dataset);

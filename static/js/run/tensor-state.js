@@ -1,0 +1,63 @@
+// A tensor as it is at the run's position.
+
+import { apiUrl, get } from "../lib/api.js";
+import { h, icon } from "../lib/dom.js";
+import { element, number } from "../lib/format.js";
+import { tensorCard } from "../shared/tensor.js";
+import { badge, muted } from "../shared/widgets.js";
+import { occurrenceLinks } from "./links.js";
+
+// Keeps a request's address within what servers accept, however many operands a task has.
+const NAMES_PER_REQUEST = 20;
+
+const NO_VALUE = {
+  unwritten: "Nothing has written it yet.",
+  overwritten: "Another tensor has its bytes.",
+  freed: "It has gone back to the pool.",
+  unknown: "An opaque kernel made it.",
+};
+
+/** The states of some tensors, by name. */
+export async function fetchStates(run, tensors) {
+  const names = [...new Set(tensors.map(({ name }) => name))];
+  const requests = [];
+  while (names.length) {
+    requests.push(get(`/runs/${run.id}/tensors`, { name: names.splice(0, NAMES_PER_REQUEST) }));
+  }
+  const states = (await Promise.all(requests)).flatMap(({ items }) => items);
+  return new Map(states.map((state) => [state.name, state]));
+}
+
+function values(state) {
+  const length = (state.shape ?? []).reduce((product, size) => product * size, 1);
+  const head = state.head.map(element).join(", ") + (length > state.head.length ? ", …" : "");
+  const statistic = (name) => [muted(`${name} `), element(state[name]), " "];
+  return [
+    h("p", { class: "tensor-values", title: head }, length === 0 ? "no elements" : head),
+    h(
+      "p",
+      { class: "tensor-statistics" },
+      length > 1 && state.min !== null && ["min", "max", "mean"].map(statistic),
+      state.nans > 0 && badge("bad", `${number(state.nans)} NaN`),
+      state.infinities > 0 && badge("bad", `${number(state.infinities)} infinite`),
+    ),
+  ];
+}
+
+export function tensorStateCard(store, moves, tensor, state) {
+  const isValid = state.content === "valid";
+  const href = apiUrl(`/runs/${store.state.run.id}/tensor.npy`, { name: tensor.name });
+  const origin = state.last_write
+    ? [muted("Written by "), occurrenceLinks(store, moves, state.last_write)]
+    : isValid && muted("As loaded");
+  return tensorCard(
+    { ...tensor, shape: state.shape ?? tensor.shape, address: state.address, size: state.size },
+    isValid ? values(state) : h("p", {}, badge("neutral", state.content), " ", muted(NO_VALUE[state.content])),
+    h(
+      "p",
+      { class: "tensor-origin" },
+      h("span", {}, origin),
+      isValid && h("a", { href, download: "", "aria-label": `Download ${tensor.name} as .npy` }, icon("download"), ".npy"),
+    ),
+  );
+}

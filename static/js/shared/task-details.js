@@ -1,0 +1,40 @@
+import { h, icon } from "../lib/dom.js";
+import { duration } from "../lib/format.js";
+import { kindOf } from "./tasks.js";
+import { badge, facts, muted } from "./widgets.js";
+
+const FLAGS = {
+  dynamic: "The host drives it, since a shape is known only at run time",
+  atomic: "It adds its result to what its outputs hold",
+  opaque: "What it computes is unknown",
+  dump: "It is flagged for a data dump",
+};
+
+export const section = (title, ...content) => [h("h3", {}, title), content];
+
+/** Everything about a task. `renderTensor` draws each of its operands. */
+export function taskDetails(task, renderTensor) {
+  const flags = Object.keys(FLAGS).filter((flag) => task[flag]);
+  const attributes = Object.entries(task.attrs).map(([name, value]) => [name, JSON.stringify(value)]);
+  const operands = { Inputs: task.inputs, Outputs: task.outputs, Workspaces: task.workspaces };
+  return [
+    h(
+      "p",
+      { class: "task-heading", "data-kind": kindOf(task) },
+      icon(kindOf(task)),
+      h("strong", {}, task.op),
+      muted(`task ${task.index} on stream ${task.stream}`),
+      flags.map((flag) => h("span", { title: FLAGS[flag] }, badge("neutral", flag))),
+    ),
+    facts([
+      ["Name", task.name],
+      ["Source", task.source === task.name ? null : task.source],
+      ["Does", task.type === "kernel" ? null : task.summary],
+      ["Cost", `${duration(task.cost_us)} simulated${task.engine ? `, on ${task.engine}` : ""}`],
+    ]),
+    Object.entries(operands).map(
+      ([title, tensors]) => tensors.length > 0 && section(title, tensors.map(renderTensor)),
+    ),
+    attributes.length > 0 && section("Attributes", facts(attributes)),
+  ];
+}

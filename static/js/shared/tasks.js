@@ -1,0 +1,52 @@
+// Fetching tasks, and how a task looks in a list.
+
+import { get } from "../lib/api.js";
+import { h, icon } from "../lib/dom.js";
+
+// Each kind has an icon of its name and a colour.
+const KINDS = {
+  event_record: "record",
+  event_wait: "wait",
+  label_set: "label",
+  label_goto: "jump",
+  label_switch: "jump",
+  stream_active: "activate",
+  stream_switch: "activate",
+  queue_put: "queue",
+  queue_get: "queue",
+  memcpy: "copy",
+  clean: "clean",
+  end_graph: "end",
+};
+
+export const kindOf = (task) => KINDS[task.type] ?? "kernel";
+
+export const fetchTask = (sink, index) => get(`/sinks/${sink.id}/tasks/${index}`);
+
+export const fetchTasks = (sink, query) => get(`/sinks/${sink.id}/tasks`, query);
+
+/** A name that loses its start when it does not fit, since scoped names differ at the end. */
+export const tail = (name) => h("span", { class: "tail", title: name }, h("bdi", {}, name));
+
+/** A row that selects its task: the index and icon, then `cells`. */
+export function taskRow(task, store, ...cells) {
+  return h(
+    "button",
+    {
+      type: "button",
+      class: "task-row",
+      title: task.summary,
+      "data-kind": kindOf(task),
+      onclick: () => store.set({ selection: task.index }),
+    },
+    h("span", { class: "task-index" }, task.index),
+    icon(kindOf(task)),
+    cells,
+  );
+}
+
+export function markSelection(list, selection) {
+  for (const { item, element } of list.rows.values()) {
+    element.setAttribute("aria-pressed", item.index === selection);
+  }
+}

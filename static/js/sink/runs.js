@@ -1,0 +1,43 @@
+import { filledFields, get, remove } from "../lib/api.js";
+import { fill, h, pane } from "../lib/dom.js";
+import { date, number } from "../lib/format.js";
+import { createAndOpen } from "../shared/progress.js";
+import { empty, iconButton, muted, statusBadge } from "../shared/widgets.js";
+
+export function mountStart(sinkId) {
+  const form = document.getElementById("start");
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    createAndOpen(`/sinks/${sinkId}/runs`, filledFields(form), "/runs");
+  });
+  form.querySelector("button").disabled = false;
+}
+
+export function mountRuns(sinkId) {
+  const { body, note } = pane("runs");
+
+  async function discard(run) {
+    await remove(`/runs/${run.id}`);
+    await refresh();
+  }
+
+  function row(run) {
+    const title = `Seed ${run.seed}, step ${number(run.step)}`;
+    return h(
+      "li",
+      {},
+      h("a", { href: `/runs/${run.id}` }, h("strong", {}, title), muted(date(run.created))),
+      statusBadge(run.status),
+      iconButton("delete", `Delete run: ${title}`, () => discard(run)),
+    );
+  }
+
+  async function refresh() {
+    const { total, items } = await get(`/sinks/${sinkId}/runs`);
+    note.textContent = items.length < total ? `newest ${items.length} of ${number(total)}` : "";
+    fill(body, total ? h("ul", { class: "records" }, items.map(row)) : empty("No runs yet. Start one to step through the tasks."));
+  }
+
+  refresh();
+  addEventListener("pageshow", ({ persisted }) => persisted && refresh());
+}

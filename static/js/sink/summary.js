@@ -1,0 +1,33 @@
+import { fill, h, pane } from "../lib/dom.js";
+import { bytes, count, number } from "../lib/format.js";
+import { section } from "../shared/task-details.js";
+import { tensorCard } from "../shared/tensor.js";
+import { linkButton, meter, muted, showNotices } from "../shared/widgets.js";
+
+const COUNTS = ["tasks", "streams", "events", "labels"];
+
+function bars(amounts, renderName, formatAmount) {
+  const largest = Math.max(1, ...Object.values(amounts));
+  const bar = ([name, amount]) => [renderName(name), meter(amount / largest), muted(formatAmount(amount))];
+  return h("div", { class: "bars" }, Object.entries(amounts).map(bar));
+}
+
+const tensors = (list) => (list.length ? list.map((tensor) => tensorCard(tensor)) : muted("None"));
+
+export function mountSummary(store) {
+  const { sink } = store.state;
+  const { body, note } = pane("summary");
+  const tile = (name) => h("div", {}, h("dt", {}, name), h("dd", {}, number(sink[name])));
+  const searchFor = (op) => linkButton(op, () => store.set({ query: op }), `Search for ${op}`);
+  note.textContent = sink.file_name;
+  showNotices(sink.notices);
+  fill(
+    body,
+    h("dl", { class: "counts" }, COUNTS.map(tile)),
+    sink.dynamic_tasks > 0 && h("p", {}, muted(`The host drives ${count(sink.dynamic_tasks, "dynamic task")}.`)),
+    section("Planned memory", bars(sink.memory, (region) => h("span", {}, region), bytes)),
+    section("Inputs", tensors(sink.inputs)),
+    section("Outputs", tensors(sink.outputs)),
+    section("Tasks by op", bars(sink.ops, searchFor, number)),
+  );
+}
