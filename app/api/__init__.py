@@ -1,0 +1,3 @@
+"""The REST API."""
+
+PREFIX = "/api/v1"

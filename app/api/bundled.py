@@ -1,0 +1,55 @@
+"""Routes for what comes with tasksink: examples, and the schemas of its file formats."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
+
+from app.api.replies import MAY_BE_ASYNC, Reply
+from app.api.uploads import new_stage
+from app.dependencies import CurrentService
+from app.examples import Example, find_example, list_examples
+from app.resources import EXAMPLES
+from app.service import Service
+from app.storage.records import CompileOptions
+from app.storage.staging import Stage
+from app.views import ExampleView, Page, SinkView
+from runtime.formats.schemas import json_schema
+
+router = APIRouter(tags=["examples and schemas"])
+
+
+@router.get("/examples")
+def get_examples() -> Page[ExampleView]:
+    items = [
+        ExampleView(name=example.name, title=example.title, description=example.description)
+        for example in list_examples()
+    ]
+    return Page(total=len(items), items=items)
+
+
+@router.post(
+    "/examples/{name}/sinks", status_code=201, response_model=SinkView, responses=MAY_BE_ASYNC
+)
+async def create_example_sink(
+    service: CurrentService, reply: Reply, name: str
+) -> SinkView | Response:
+    """Upload a bundled example."""
+    example = find_example(name)
+    stage = await run_in_threadpool(_stage_example, service, example)
+    return await reply(service.create_sink(stage, CompileOptions(streams=example.streams)))
+
+
+@router.get("/schemas/{kind}")
+def get_schema(kind: Literal["graph", "sink"]) -> dict[str, Any]:
+    """The JSON Schema of a file format."""
+    return json_schema(kind)
+
+
+def _stage_example(service: Service, example: Example) -> Stage:
+    with new_stage(service) as stage:
+        for name, add in (example.file, stage.add_source), (example.inputs, stage.add_inputs):
+            if name is not None:
+                with (EXAMPLES / name).open("rb") as content:
+                    add((EXAMPLES / name).name, content)
+        return stage

@@ -1,0 +1,35 @@
+"""Routes for work that was started with `Prefer: respond-async`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from app.dependencies import CurrentService
+from app.views import JobView
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+LONGEST_WAIT_SECONDS = 60
+
+
+@router.get("/{job_id}")
+async def get_job(
+    service: CurrentService,
+    job_id: str,
+    wait: Annotated[
+        float, Query(ge=0, description="Seconds to wait for the job to end; at most 60 are used.")
+    ] = 0,
+) -> JobView:
+    job = service.jobs.find(job_id)
+    if wait:
+        await job.ended(min(wait, LONGEST_WAIT_SECONDS))
+    return JobView.of(job)
+
+
+@router.delete("/{job_id}")
+async def cancel_job(service: CurrentService, job_id: str) -> JobView:
+    """Stop the job. A move keeps the position that it reached where it can, as its `result`."""
+    job = service.jobs.find(job_id)
+    job.cancel()
+    await job.ended(LONGEST_WAIT_SECONDS)
+    return JobView.of(job)

@@ -1,0 +1,48 @@
+"""Parameters that several routes share."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Query
+
+from app.dependencies import CurrentService
+from app.settings import variable
+from runtime.errors import InputError
+
+# The largest integer that JSON carries exactly into JavaScript.
+LARGEST = 2**53 - 1
+DEFAULT_PAGE_SIZE = 200
+
+Most = Annotated[
+    int | None,
+    Query(ge=0, le=LARGEST, description="Keep only this many labels and this many events."),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    offset: int
+    limit: int
+
+
+async def get_window(
+    service: CurrentService,
+    offset: Annotated[int, Query(ge=0, le=LARGEST)] = 0,
+    limit: Annotated[
+        int | None,
+        Query(
+            ge=0, description="200 by default. At most 10,000, unless the server is set for more."
+        ),
+    ] = None,
+) -> Window:
+    largest = service.settings.max_page_size
+    if limit is not None and limit > largest:
+        raise InputError(
+            "Parameter 'limit'",
+            f"a page holds at most {largest:,} items",
+            f"Ask for several pages with 'offset', or raise {variable('max_page_size')}.",
+        )
+    return Window(offset, min(DEFAULT_PAGE_SIZE, largest) if limit is None else limit)
+
+
+Paging = Annotated[Window, Depends(get_window)]

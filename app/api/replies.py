@@ -1,0 +1,77 @@
+"""Answers that are not plain JSON: downloads, and 202 for work that goes on."""
+
+import re
+from collections.abc import Collection
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote
+
+from fastapi import Depends, Header, Response
+from pydantic import TypeAdapter
+
+from app.api import PREFIX
+from app.dependencies import CurrentService
+from app.errors import NotFoundError
+from app.jobs import Job
+from app.views import JobView
+from app.workers.questions import Download
+from runtime.errors import listing, suggest
+
+R = TypeVar("R")
+Responses = dict[int | str, dict[str, Any]]
+
+MAY_BE_ASYNC: Responses = {
+    202: {"model": JobView, "description": "With `Prefer: respond-async`: the work has started."}
+}
+A_FILE: Responses = {
+    200: {
+        "description": "A file.",
+        "content": {"*/*": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+_JOB_JSON = TypeAdapter(JobView)
+
+
+class Replier:
+    """Answers with a job's result, or at once with the job if the client prefers that."""
+
+    def __init__(self, service: CurrentService, at_once: bool) -> None:
+        self._jobs = service.jobs
+        self._at_once = at_once
+
+    async def __call__(self, job: Job[R]) -> R | Response:
+        if not self._at_once:
+            return await job
+        self._jobs.publish(job)
+        headers = {"Location": f"{PREFIX}/jobs/{job.id}", "Preference-Applied": "respond-async"}
+        return Response(_JOB_JSON.dump_json(JobView.of(job)), 202, headers, "application/json")
+
+
+async def get_replier(
+    service: CurrentService,
+    prefer: Annotated[
+        list[str] | None, Header(description="`respond-async` gets a job at once.")
+    ] = None,
+) -> Replier:
+    preferences = re.split(r"[\s,;]+", ",".join(prefer or ()).lower())
+    return Replier(service, "respond-async" in preferences)
+
+
+Reply = Annotated[Replier, Depends(get_replier)]
+
+
+def attachment(file_name: str) -> dict[str, str]:
+    """The header that names a download. Users choose names of tensors and sinks."""
+    name = re.sub(r'[\x00-\x1f\x7f/\\<>:"|?*]', "_", file_name)[-200:]
+    plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
+    exact = "" if plain == name else f"; filename*=UTF-8''{quote(name)}"
+    return {"Content-Disposition": f'attachment; filename="{plain}"{exact}'}
+
+
+def download(file: Download) -> Response:
+    return Response(file.content, headers=attachment(file.file_name), media_type=file.media_type)
+
+
+def require_dump(kind: str, known: Collection[str]) -> None:
+    if kind not in known:
+        raise NotFoundError("dump", kind, suggest(kind, known, f"Ask for {listing(known)}."))

@@ -1,0 +1,144 @@
+"""Routes that start, move and look into runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, UploadFile
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+
+from app.api.parameters import LARGEST, Most, Paging
+from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, download, require_dump
+from app.api.uploads import only_fields, stage_form
+from app.dependencies import CurrentRun, CurrentService, CurrentSink
+from app.views import Page, RunListing, RunView, TensorList
+from app.workers import questions
+from app.workers.calls import bind
+from runtime.debug.run import DEFAULT_MAX_STEPS, Run
+from runtime.formats.dumps import RUN_DUMPS
+
+router = APIRouter(tags=["runs"])
+
+
+class Move(BaseModel, extra="forbid", frozen=True, strict=True):
+    pass
+
+
+class Step(Move, frozen=True):
+    count: int = Field(default=1, ge=-LARGEST, le=LARGEST)
+
+
+class Seek(Move, frozen=True):
+    step: int = Field(default=0, ge=0, le=LARGEST)
+
+
+class Continue(Move, frozen=True):
+    max_steps: int | None = Field(default=None, ge=0, le=LARGEST)
+
+
+@router.post(
+    "/sinks/{sink_id}/runs",
+    status_code=201,
+    response_model=RunView,
+    responses=MAY_BE_ASYNC,
+    dependencies=[Depends(only_fields("seed", "inputs"))],
+)
+async def create_run(
+    service: CurrentService,
+    sink: CurrentSink,
+    reply: Reply,
+    seed: Annotated[int, Form(ge=0, le=LARGEST, description="0 follows the cost model.")] = 0,
+    inputs: Annotated[UploadFile | None, File(description="By default, the upload's.")] = None,
+    most: Most = None,
+) -> RunView | Response:
+    """Load the sink afresh. The run is at step 0."""
+    stage = await run_in_threadpool(stage_form, service, [], inputs)
+    return await reply(service.create_run(sink, stage, seed, most))
+
+
+@router.get("/sinks/{sink_id}/runs")
+def list_runs(service: CurrentService, sink: CurrentSink, window: Paging) -> Page[RunListing]:
+    """Newest first."""
+    total, runs = service.store.runs(sink.id, window.offset, window.limit)
+    items = [
+        RunListing(
+            id=run.id,
+            seed=run.seed,
+            step=run.step,
+            status="running" if service.jobs.moving(run.id) else run.status,
+            created=run.created,
+        )
+        for run in runs
+    ]
+    return Page(total=total, items=items)
+
+
+@router.get("/runs/{run_id}")
+async def get_run(service: CurrentService, run: CurrentRun, most: Most = None) -> RunView:
+    """During a long move this is a recent state, with the status `running`."""
+    return await service.run_view(run, most)
+
+
+@router.delete("/runs/{run_id}", status_code=204)
+def delete_run(service: CurrentService, run: CurrentRun) -> None:
+    service.delete_run(run)
+
+
+@router.post("/runs/{run_id}/step", response_model=RunView, responses=MAY_BE_ASYNC)
+async def step_run(
+    service: CurrentService, run: CurrentRun, reply: Reply, body: Step = Step(), most: Most = None
+) -> RunView | Response:
+    """Complete `count` tasks. A negative count goes back."""
+    return await reply(service.move_run(run, bind(Run.step, body.count), most))
+
+
+@router.post("/runs/{run_id}/seek", response_model=RunView, responses=MAY_BE_ASYNC)
+async def seek_run(
+    service: CurrentService, run: CurrentRun, reply: Reply, body: Seek = Seek(), most: Most = None
+) -> RunView | Response:
+    """Go to `step`, or to the end if that comes first."""
+    return await reply(service.move_run(run, bind(Run.seek, body.step), most))
+
+
+@router.post("/runs/{run_id}/continue", response_model=RunView, responses=MAY_BE_ASYNC)
+async def continue_run(
+    service: CurrentService,
+    run: CurrentRun,
+    reply: Reply,
+    body: Continue = Continue(),
+    most: Most = None,
+) -> RunView | Response:
+    """Run to the end, or pause after `max_steps` more steps."""
+    max_steps = DEFAULT_MAX_STEPS if body.max_steps is None else body.max_steps
+    return await reply(service.move_run(run, bind(Run.resume, max_steps=max_steps), most))
+
+
+@router.get("/runs/{run_id}/tensors")
+async def list_tensors(
+    service: CurrentService,
+    run: CurrentRun,
+    name: Annotated[list[str] | None, Query(description="By default, the outputs.")] = None,
+) -> TensorList:
+    return TensorList(items=await service.ask_run(run, bind(questions.tensor_states, name or [])))
+
+
+@router.get("/runs/{run_id}/tensor.npy", response_class=Response, responses=A_FILE)
+async def get_tensor(service: CurrentService, run: CurrentRun, name: str) -> Response:
+    """The tensor's bytes as they are at this step."""
+    return download(await service.ask_run(run, bind(questions.tensor_file, name)))
+
+
+@router.get("/runs/{run_id}/outputs.npz", response_class=Response, responses=A_FILE)
+async def get_outputs(service: CurrentService, run: CurrentRun) -> Response:
+    """The outputs as they are at this step, by name."""
+    return download(await service.ask_run(run, bind(questions.outputs_file)))
+
+
+@router.get("/runs/{run_id}/dumps/{kind}", response_class=Response, responses=A_FILE)
+async def get_run_dump(
+    service: CurrentService,
+    run: CurrentRun,
+    kind: Annotated[str, Path(json_schema_extra={"enum": [*RUN_DUMPS]})],
+) -> Response:
+    """`trace` is a Chrome trace up to this step, in simulated time."""
+    require_dump(kind, RUN_DUMPS)
+    return download(await service.ask_run(run, bind(questions.run_dump, kind)))

@@ -1,0 +1,99 @@
+"""Routes that make, describe and delete sinks."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, UploadFile
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
+
+from app.api.parameters import LARGEST, Paging
+from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, attachment, download, require_dump
+from app.api.uploads import only_fields, parse_dims, stage_form
+from app.dependencies import CurrentService, CurrentSink
+from app.errors import NotFoundError
+from app.storage.records import CompileOptions
+from app.views import Page, SinkView
+from app.workers import questions
+from app.workers.calls import bind
+from runtime.compiler.pipeline import MAX_STREAMS
+from runtime.debug.describe import task_page, task_view
+from runtime.debug.views import TaskPage, TaskView
+from runtime.formats.dumps import SINK_DUMPS
+
+router = APIRouter(prefix="/sinks", tags=["sinks"])
+
+_DUMPS = [*SINK_DUMPS, "sink"]
+
+
+@router.post(
+    "",
+    status_code=201,
+    response_model=SinkView,
+    responses=MAY_BE_ASYNC,
+    dependencies=[Depends(only_fields("file", "inputs", "streams", "dims"))],
+)
+async def create_sink(
+    service: CurrentService,
+    reply: Reply,
+    file: Annotated[list[UploadFile], File(description="A model: its files, or a zip of them.")],
+    inputs: Annotated[UploadFile | None, File(description=".npz, .npy or JSON.")] = None,
+    streams: Annotated[int | None, Form(ge=1, le=MAX_STREAMS)] = None,
+    dims: Annotated[str, Form(max_length=4096, description="Like `batch=2,seq=16`.")] = "",
+) -> SinkView | Response:
+    """Upload ONNX or graph JSON, which is compiled, or a sink, which is taken as written."""
+    options = CompileOptions(streams=streams, dims=parse_dims(dims))
+    stage = await run_in_threadpool(stage_form, service, file, inputs)
+    return await reply(service.create_sink(stage, options))
+
+
+@router.get("")
+def list_sinks(service: CurrentService, window: Paging) -> Page[SinkView]:
+    """Newest first."""
+    total, sinks = service.store.sinks(window.offset, window.limit)
+    return Page(total=total, items=[SinkView.of(sink) for sink in sinks])
+
+
+@router.get("/{sink_id}")
+async def get_sink(sink: CurrentSink) -> SinkView:
+    return SinkView.of(sink)
+
+
+@router.delete("/{sink_id}", status_code=204)
+def delete_sink(service: CurrentService, sink: CurrentSink) -> None:
+    """Delete the sink, its runs, and the files that nothing else uses."""
+    service.delete_sink(sink)
+
+
+@router.get("/{sink_id}/tasks")
+async def list_tasks(
+    service: CurrentService,
+    sink: CurrentSink,
+    window: Paging,
+    q: Annotated[str, Query(description="Keep the tasks that match this text.")] = "",
+    stream: Annotated[int | None, Query(ge=0, le=LARGEST)] = None,
+) -> TaskPage:
+    call = bind(task_page, offset=window.offset, limit=window.limit, query=q, stream=stream)
+    return await service.ask_sink(sink, call)
+
+
+@router.get("/{sink_id}/tasks/{index}")
+async def get_task(service: CurrentService, sink: CurrentSink, index: int) -> TaskView:
+    if not 0 <= index < sink.summary.tasks:
+        cure = f"The sink has {sink.summary.tasks} tasks, counted from 0."
+        raise NotFoundError("task", str(index), cure)
+    return await service.ask_sink(sink, bind(task_view, index))
+
+
+@router.get("/{sink_id}/dumps/{kind}", response_class=Response, responses=A_FILE)
+async def get_sink_dump(
+    service: CurrentService,
+    sink: CurrentSink,
+    kind: Annotated[str, Path(json_schema_extra={"enum": [*_DUMPS]})],
+) -> Response:
+    """`sink` is the compiled sink as a zip, which can be uploaded again."""
+    require_dump(kind, _DUMPS)
+    if kind == "sink":
+        headers = attachment(f"{sink.summary.name or 'model'}.sink.zip")
+        path = service.store.files.path(sink.archive)
+        return FileResponse(path, headers=headers, media_type="application/zip")
+    return download(await service.ask_sink(sink, bind(questions.sink_dump, kind)))

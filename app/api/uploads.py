@@ -1,0 +1,68 @@
+"""Takes the files and fields of a form to where a job can use them."""
+
+import re
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from fastapi import Request, UploadFile
+
+from app.errors import RefusedError
+from app.service import Service
+from app.storage.staging import Stage
+from runtime.errors import InputError, listing, suggest
+
+_FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+_DIMENSION = re.compile(r"\s*(.*\S)\s*=\s*([0-9]{1,15})\s*")
+
+
+def only_fields(*known: str) -> Callable[[Request], Coroutine[Any, Any, None]]:
+    """A dependency that refuses what FastAPI would ignore: unknown fields, and other bodies."""
+
+    async def check(request: Request) -> None:
+        content_type = request.headers.get("content-type", "").lower()
+        has_body = request.headers.get("content-length", "0") != "0"
+        if has_body and not content_type.startswith(_FORM_TYPES):
+            cure = f"Send multipart/form-data, with the fields {listing(known)}."
+            raise RefusedError(415, "The request body", "it is not a form", cure)
+        form = await request.form()
+        for name in form:
+            if name not in known:
+                cure = suggest(name, known, f"The fields are {listing(known)}.")
+                raise InputError(f"Field {name!r}", "there is no such field", cure)
+            if name != "file" and len(form.getlist(name)) > 1:
+                raise InputError(f"Field {name!r}", "it is given twice", "Send it once.")
+
+    return check
+
+
+def parse_dims(text: str) -> dict[str, int]:
+    dims: dict[str, int] = {}
+    for part in filter(str.strip, text.split(",")):
+        match = _DIMENSION.fullmatch(part)
+        if match is None or match[1] in dims:
+            problem = f"{match[1]!r} is given twice" if match else f"{part!r} is not NAME=SIZE"
+            raise InputError("Field 'dims'", problem, "Write them like batch=2,seq=16.")
+        dims[match[1]] = int(match[2])
+    return dims
+
+
+@contextmanager
+def new_stage(service: Service) -> Iterator[Stage]:
+    """A stage to fill. If that succeeds, it is for a job to discard."""
+    stage = service.store.staging.new_stage()
+    try:
+        yield stage
+    except BaseException:
+        stage.discard()
+        raise
+
+
+def stage_form(service: Service, files: Sequence[UploadFile], inputs: UploadFile | None) -> Stage:
+    with new_stage(service) as stage:
+        for file in files:
+            stage.add_source(file.filename or "upload", file.file)
+        # A browser sends an empty, nameless part for a file input that was left alone.
+        if inputs is not None and (inputs.filename or inputs.size):
+            stage.add_inputs(inputs.filename or "inputs", inputs.file)
+        return stage

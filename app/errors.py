@@ -1,0 +1,70 @@
+"""The server's errors, and the RFC 9457 problem document that each one becomes."""
+
+import errno
+import logging
+import sqlite3
+from http import HTTPStatus
+
+from pydantic import BaseModel, Field
+
+from runtime.errors import InputError
+
+logger = logging.getLogger("tasksink")
+
+
+class Problem(BaseModel):
+    """An RFC 9457 problem document. `detail` is the whole message, and the last three its parts."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    place: str | None = Field(default=None, exclude_if=lambda part: part is None)
+    problem: str | None = Field(default=None, exclude_if=lambda part: part is None)
+    cure: str | None = Field(default=None, exclude_if=lambda part: part is None)
+
+
+class RefusedError(InputError):
+    """An error with a status of its own. Any other `InputError` is a 422."""
+
+    def __init__(self, status: int, place: str, problem: str, cure: str) -> None:
+        super().__init__(place, problem, cure)
+        self.status = status
+
+
+class NotFoundError(RefusedError):
+    def __init__(self, kind: str, name: str, cure: str = "It may have been deleted.") -> None:
+        super().__init__(404, f"{kind.capitalize()} {name!r}", f"there is no such {kind}", cure)
+
+
+def problem_of(error: BaseException) -> Problem:
+    if is_disk_full(error):
+        error = RefusedError(
+            507,
+            "The server's disk",
+            "it is full, so nothing was stored",
+            "Free some space, for instance by deleting old sinks, and try again.",
+        )
+    if not isinstance(error, InputError):
+        detail = "tasksink met a fault of its own. The server's log has the details."
+        return Problem(title=HTTPStatus(500).phrase, status=500, detail=detail)
+    status = error.status if isinstance(error, RefusedError) else 422
+    return Problem(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=encodable(str(error)),
+        place=encodable(error.place),
+        problem=encodable(error.problem),
+        cure=encodable(error.cure),
+    )
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def encodable(text: str) -> str:
+    """`text` with lone surrogates spelled out, since UTF-8 cannot hold them."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,57 @@
+"""The web application: `uvicorn app.main:app`."""
+
+import mimetypes
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from app import pages
+from app.api import PREFIX, bundled, jobs, runs, sinks
+from app.dependencies import Backend
+from app.guard import Guard
+from app.problems import PROBLEM_RESPONSES, handle_errors
+from app.resources import STATIC
+from app.settings import Settings
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """Without `settings`, the environment is read when the app is first used."""
+    backend = Backend(settings)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        backend.open()
+        try:
+            yield
+        finally:
+            await run_in_threadpool(backend.close)
+
+    app = FastAPIOffline(
+        title="tasksink",
+        version="1",
+        description="Compile graphs into task lists, and step through them on a simulated device. "
+        "All times are simulated.",
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.backend = backend
+    app.add_middleware(Guard, settings=lambda: backend.settings)
+    handle_errors(app)
+    for routes in sinks, runs, jobs, bundled:
+        app.include_router(routes.router, prefix=PREFIX, responses=PROBLEM_RESPONSES)
+    app.include_router(pages.router, include_in_schema=False)
+    # The Windows registry may call these plain text, and browsers then refuse them.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
+    mimetypes.add_type("image/svg+xml", ".svg")
+    app.mount("/static", StaticFiles(directory=STATIC, check_dir=False), name="static")
+    return app
+
+
+app = create_app()

@@ -1,0 +1,1 @@
+"""The data folder: SQLite for records, and files named by their content."""

@@ -1,0 +1,94 @@
+"""Folders for files that are not stored yet. They share a disk with the store, for renaming."""
+
+import os
+import re
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from app.errors import encodable
+from runtime.errors import InputError
+
+# Elsewhere, names stay as they are: ONNX calls some external weights "onnx::MatMul_12".
+_UNUSABLE = re.compile(
+    r'[\x00-\x1f<>:"|?*]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d|conin\$|conout\$) *(\.|$))'
+    if os.name == "nt"
+    else r"[\x00-\x1f]",
+    re.IGNORECASE,
+)
+_LONGEST_NAME_BYTES = 200
+
+
+def safe_name(given: str) -> str:
+    """The last part of an uploaded name, changed only as far as a file system needs."""
+    last = re.split(r"[/\\]", encodable(given))[-1]
+    short = last.encode()[-_LONGEST_NAME_BYTES:].decode(errors="ignore")
+    return _UNUSABLE.sub("_", short) if short.strip(".") else "upload"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    path: Path
+
+
+class Stage:
+    """The files of one request. Readers get them under their own names, which messages show."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.sources: list[Source] = []
+        self.given_inputs: Path | None = None
+        # A worker writes these two.
+        self.inputs = folder / "inputs.npz"
+        self.archive = folder / "sink.zip"
+
+    def add_source(self, name: str, content: BinaryIO) -> None:
+        self.sources.append(Source(encodable(name), self._write("sources", name, content)))
+
+    def add_inputs(self, name: str, content: BinaryIO) -> None:
+        self.given_inputs = self._write("inputs", name, content)
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _write(self, group: str, name: str, content: BinaryIO) -> Path:
+        path = self._folder / group / safe_name(name)
+        path.parent.mkdir(exist_ok=True)
+        try:
+            with path.open("xb") as file:
+                shutil.copyfileobj(content, file, 2**20)
+        except FileExistsError:
+            problem = "two uploaded files have this name"
+            raise InputError(path.name, problem, "Send each file once.") from None
+        return path
+
+
+class StagingArea:
+    """One server's stages. Its lock file tells other servers on this data folder that it lives.
+
+    Opening one sweeps away those of dead servers, so open it inside a transaction.
+    """
+
+    def __init__(self, root: Path) -> None:
+        root.mkdir(exist_ok=True)
+        for folder in root.iterdir():
+            with suppress(Timeout, OSError):
+                with FileLock(folder / "lock", blocking=False):
+                    pass
+                shutil.rmtree(folder)
+        self._folder = Path(mkdtemp(dir=root))
+        self._lock = FileLock(self._folder / "lock", thread_local=False)
+        self._lock.acquire()
+
+    def new_stage(self) -> Stage:
+        return Stage(Path(mkdtemp(dir=self._folder)))
+
+    def close(self) -> None:
+        self._lock.release()
+        shutil.rmtree(self._folder, ignore_errors=True)

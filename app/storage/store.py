@@ -1,0 +1,138 @@
+"""Sinks and runs in a data folder. A change is on the disk, whole, when its method returns."""
+
+import sqlite3
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from app.errors import NotFoundError, RefusedError
+from app.storage.database import Database
+from app.storage.files import Files, SealedFile
+from app.storage.records import RunRecord, SinkRecord
+from app.storage.staging import StagingArea
+from runtime.debug.views import Status
+from runtime.errors import InputError
+
+Record = TypeVar("Record", SinkRecord, RunRecord)
+
+_JSON_COLUMNS = ("options", "summary")
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        try:
+            folder = folder.expanduser().absolute()
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._database = Database(folder / "tasksink.sqlite3")
+            self.files = Files(folder / "files")
+            with self._database.transaction():
+                self.staging = StagingArea(folder / "staging")
+            self._sweep()
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(
+                f"Data folder {folder}",
+                f"it cannot be used ({getattr(error, 'strerror', None) or error})",
+                "Choose a folder that you can write to, with --data-dir or TASKSINK_DATA_DIR.",
+            ) from error
+
+    def close(self) -> None:
+        self.staging.close()
+        self._database.close()
+
+    def add_sink(
+        self,
+        sink: SinkRecord,
+        sources: Sequence[tuple[str, SealedFile]],
+        files: Collection[SealedFile],
+    ) -> None:
+        """`sources` are the uploaded files with their names, and `files` those that `sink` names."""
+        with self._adding([*files, *(file for _, file in sources)]):
+            self._database.insert("sinks", **_row(sink))
+            for position, (name, file) in enumerate(sources):
+                self._database.insert(
+                    "sources", sink_id=sink.id, position=position, name=name, file=file.digest
+                )
+
+    def sink(self, sink_id: str) -> SinkRecord:
+        for row in self._database.query("SELECT * FROM sinks WHERE id = ?", sink_id):
+            return _record(row, SinkRecord)
+        raise NotFoundError("sink", sink_id)
+
+    def sinks(self, offset: int, limit: int) -> tuple[int, list[SinkRecord]]:
+        """How many there are, and a page of them, newest first."""
+        return self._page(SinkRecord, "sinks", offset, limit)
+
+    def delete_sink(self, sink_id: str) -> None:
+        self._database.query("DELETE FROM sinks WHERE id = ?", sink_id)
+        self._sweep()
+
+    def add_run(self, run: RunRecord, files: Collection[SealedFile]) -> None:
+        with self._adding(files):
+            self.sink(run.sink_id)  # It may have been deleted while the run was loading.
+            self._database.insert("runs", **_row(run))
+
+    def run(self, run_id: str) -> RunRecord:
+        for row in self._database.query("SELECT * FROM runs WHERE id = ?", run_id):
+            return _record(row, RunRecord)
+        raise NotFoundError("run", run_id)
+
+    def runs(self, sink_id: str, offset: int, limit: int) -> tuple[int, list[RunRecord]]:
+        """How many the sink has, and a page of them, newest first."""
+        return self._page(RunRecord, "runs WHERE sink_id = ?", offset, limit, sink_id)
+
+    def move_run(self, run: RunRecord, step: int, status: Status) -> None:
+        """Stores the position that a move reached from `run`."""
+        with self._database.transaction():
+            if self.run(run.id) != run:
+                problem = "another server on the same data folder has just moved it"
+                raise RefusedError(409, f"Run {run.id!r}", problem, "Try again.")
+            update = "UPDATE runs SET step = ?, status = ? WHERE id = ?"
+            self._database.query(update, step, status, run.id)
+
+    def delete_run(self, run_id: str) -> None:
+        self._database.query("DELETE FROM runs WHERE id = ?", run_id)
+        self._sweep()
+
+    def _page(
+        self, kind: type[Record], rows: str, offset: int, limit: int, *values: object
+    ) -> tuple[int, list[Record]]:
+        total = self._database.query(f"SELECT count(*) FROM {rows}", *values)[0][0]
+        select = f"SELECT * FROM {rows} ORDER BY number DESC LIMIT ? OFFSET ?"
+        page = self._database.query(select, *values, limit, offset)
+        return total, [_record(row, kind) for row in page]
+
+    @contextmanager
+    def _adding(self, files: Collection[SealedFile]) -> Iterator[None]:
+        """A transaction whose rows name `files`. The files come first, so no row ever lacks one."""
+        try:
+            with self._database.transaction():
+                self.files.adopt(files)
+                yield
+        except BaseException:
+            with suppress(OSError, sqlite3.Error):
+                self._sweep()
+            raise
+
+    def _sweep(self) -> None:
+        # This is a transaction of its own: a file must outlast the commit that drops its row.
+        with self._database.transaction():
+            used = self._database.query("SELECT digest FROM used_files")
+            self.files.keep_only({row["digest"] for row in used})
+
+
+def _row(record: SinkRecord | RunRecord) -> Mapping[str, object]:
+    return {
+        column: msgspec.json.encode(value).decode() if column in _JSON_COLUMNS else value
+        for column, value in msgspec.structs.asdict(record).items()
+    }
+
+
+def _record(row: sqlite3.Row, kind: type[Record]) -> Record:
+    fields = {
+        column: msgspec.json.decode(value) if column in _JSON_COLUMNS else value
+        for column, value in dict(row).items()
+    }
+    return msgspec.convert(fields, kind)

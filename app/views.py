@@ -1,0 +1,89 @@
+"""The bodies of the API's answers, where they add to the runtime's views."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Generic, Self, TypeVar
+
+from app.errors import Problem
+from app.jobs import Job, JobStatus, Progress
+from app.storage.records import Kind, RunRecord, SinkRecord
+from runtime.debug.views import RunState, SinkSummary, Status, TensorState
+
+T = TypeVar("T")
+
+
+def _values(view: SinkSummary | RunState) -> dict[str, Any]:
+    return {field.name: getattr(view, field.name) for field in fields(view)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page(Generic[T]):
+    total: int
+    items: list[T]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SinkView(SinkSummary):
+    id: str
+    file_name: str
+    created: str
+    kind: Kind
+
+    @classmethod
+    def of(cls, sink: SinkRecord) -> Self:
+        summary = _values(sink.summary)
+        return cls(
+            id=sink.id, file_name=sink.file_name, created=sink.created, kind=sink.kind, **summary
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunView(RunState):
+    id: str
+    sink_id: str
+
+    @classmethod
+    def of(cls, run: RunRecord, state: RunState) -> Self:
+        return cls(id=run.id, sink_id=run.sink_id, **_values(state))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunListing:
+    id: str
+    seed: int
+    step: int
+    status: Status
+    created: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TensorList:
+    items: list[TensorState]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExampleView:
+    name: str
+    title: str
+    description: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobView:
+    """`result` is the body that the call would have given, and `problem` its error."""
+
+    id: str
+    status: JobStatus
+    progress: Progress
+    result: Any
+    problem: Problem | None
+
+    @classmethod
+    def of(cls, job: Job[Any]) -> Self:
+        # A job sets its status last, so it is read first.
+        return cls(
+            id=job.id,
+            status=job.status,
+            progress=job.progress,
+            result=job.result,
+            problem=job.problem,
+        )

@@ -1,0 +1,1 @@
+"""Worker processes: all parsing, compiling and running happens in them."""

@@ -1,0 +1,127 @@
+"""What the server and a worker say to each other: MessagePack, each message after its length."""
+
+from collections.abc import Iterator
+from typing import IO, Any, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from app.storage.records import RunOptions
+from app.workers.calls import Call
+from runtime.debug.views import RunState
+
+_LENGTH_BYTES = 8
+
+
+class SinkRef(Struct, frozen=True, kw_only=True, tag=True):
+    id: str
+    archive: str
+
+    @property
+    def keys(self) -> list[str]:
+        return [self.id]
+
+
+class RunRef(Struct, frozen=True, kw_only=True, tag=True):
+    """All that a worker needs to bring a run back. `inputs` is a path, like a sink's `archive`."""
+
+    id: str
+    sink: SinkRef
+    inputs: str | None
+    seed: int
+    options: RunOptions
+    step: int
+    # A task that fails completes no step, so the step alone does not say whether it was tried.
+    failed: bool
+
+    @property
+    def keys(self) -> list[str]:
+        """What it helps a worker to hold already, best first."""
+        return [position_key(self.id, self.step), self.id, self.sink.id]
+
+
+def position_key(run_id: str, step: int) -> str:
+    return f"{run_id}@{step}"
+
+
+Subject: TypeAlias = SinkRef | RunRef | None
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """A worker's share of the settings, which it gets on its command line."""
+
+    cached_sinks: int
+    cached_runs: int
+    idle_seconds: float
+    stall_seconds: float
+
+
+class Request(Struct, tag=True):
+    """Make `call` on the sink or run that `subject` names, or else on the worker's `Workspace`."""
+
+    call: Call[Any, Any]
+    subject: Subject
+
+
+class Cancel(Struct, tag=True):
+    pass
+
+
+class Ready(Struct, tag=True):
+    pass
+
+
+class Report(Struct, tag=True):
+    phase: str
+    step: int | None
+    snapshot: RunState | None
+
+
+class Returned(Struct, tag=True):
+    value: bytes
+
+
+class Refused(Struct, tag=True):
+    status: int
+    place: str
+    problem: str
+    cure: str
+
+
+class Raised(Struct, tag=True):
+    traceback: str
+
+
+class Stopped(Struct, tag=True):
+    pass
+
+
+Outcome: TypeAlias = Returned | Refused | Raised | Stopped
+
+
+class Reply(Struct, tag=True):
+    outcome: Outcome
+    # The keys of all that the worker has loaded.
+    holds: frozenset[str]
+
+
+ToWorker: TypeAlias = Request | Cancel
+FromWorker: TypeAlias = Ready | Report | Reply
+
+
+def send(pipe: IO[bytes], message: ToWorker | FromWorker) -> None:
+    data = msgspec.msgpack.encode(message)
+    pipe.write(len(data).to_bytes(_LENGTH_BYTES))
+    pipe.write(data)
+    pipe.flush()
+
+
+def receive(pipe: IO[bytes], kinds: Any) -> Iterator[Any]:
+    """Yields messages of the union `kinds`, until the other process ends."""
+    decoder = msgspec.msgpack.Decoder(kinds)
+    while len(header := pipe.read(_LENGTH_BYTES)) == _LENGTH_BYTES:
+        length = int.from_bytes(header)
+        data = pipe.read(length)
+        if len(data) < length:
+            return
+        yield decoder.decode(data)

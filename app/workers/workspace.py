@@ -1,0 +1,102 @@
+"""The sinks and runs that one worker has loaded. It can drop any of them at any time."""
+
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from typing import Generic, TypeVar
+
+from app.storage.records import RunOptions
+from app.workers.messages import Limits, Report, RunRef, SinkRef, position_key
+from runtime.debug.run import Run
+from runtime.debug.views import RunState
+from runtime.formats.arrays import read_arrays
+from runtime.formats.model import read_model
+from runtime.tasks.sink import Sink
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Cache(Generic[K, V]):
+    """Drops what was used least recently, and closes it."""
+
+    def __init__(self, size: int, close: Callable[[V], None] = lambda value: None) -> None:
+        self._size = size
+        self._close = close
+        self._last_use: dict[K, float] = {}
+        self.values: dict[K, V] = {}
+
+    def get(self, key: K, load: Callable[[], V]) -> V:
+        if key not in self.values:
+            # Make room first, so that the limit holds during the load too.
+            if len(self.values) >= self._size:
+                self.drop(next(iter(self._last_use)))
+            self.values[key] = load()
+        self._last_use.pop(key, None)
+        self._last_use[key] = monotonic()
+        return self.values[key]
+
+    def drop_idle(self, seconds: float) -> None:
+        for key, last_use in list(self._last_use.items()):
+            if monotonic() - last_use >= seconds:
+                self.drop(key)
+
+    def drop(self, key: K) -> None:
+        del self._last_use[key]
+        self._close(self.values.pop(key))
+
+
+class Workspace:
+    def __init__(self, limits: Limits, send_report: Callable[[Report], None]) -> None:
+        self._send_report = send_report
+        self._sinks: Cache[str, Sink] = Cache(limits.cached_sinks)
+        self._runs: Cache[tuple[str, RunOptions], Run] = Cache(limits.cached_runs, Run.close)
+
+    def report(self, phase: str, step: int | None = None, snapshot: RunState | None = None) -> None:
+        """Tells the server how far the work is. Raises `CancelledError` if it should stop."""
+        self._send_report(Report(phase, step, snapshot))
+
+    def sink(self, ref: SinkRef) -> Sink:
+        return self._sinks.get(ref.id, lambda: self._load_sink(ref))
+
+    def keep_sink(self, sink_id: str, sink: Sink) -> None:
+        self._sinks.get(sink_id, lambda: sink)
+
+    def run(self, ref: RunRef) -> Run:
+        """The run at `ref.step`, by replay if it is not there already."""
+        key = ref.id, ref.options
+        held = self._runs.values.get(key)
+        if held and held.failure and held.position == ref.step and not ref.failed:
+            self._runs.drop(key)
+        run = self._runs.get(key, lambda: self._load_run(ref))
+        # One seek takes a limited number of new steps, and a run may have gone further.
+        while (start := run.position) != ref.step:
+            run.seek(ref.step, progress=lambda step: self.report("replaying", step))
+            if run.position == start:
+                break
+        if ref.failed and not run.failure:
+            run.step()
+        return run
+
+    def holds(self) -> frozenset[str]:
+        keys = set(self._sinks.values)
+        for (run_id, _), run in self._runs.values.items():
+            keys |= {run_id, position_key(run_id, run.position)}
+        return frozenset(keys)
+
+    def drop_idle(self, seconds: float) -> None:
+        self._runs.drop_idle(seconds)
+        self._sinks.drop_idle(seconds)
+
+    def _load_sink(self, ref: SinkRef) -> Sink:
+        self.report("loading")
+        sink = read_model(Path(ref.archive))
+        if not isinstance(sink, Sink):
+            raise TypeError(f"{ref.archive} does not hold a sink")
+        return sink
+
+    def _load_run(self, ref: RunRef) -> Run:
+        sink = self.sink(ref.sink)
+        self.report("loading")
+        inputs = None if ref.inputs is None else read_arrays(Path(ref.inputs))
+        return Run(sink, inputs, seed=ref.seed)
