@@ -5,7 +5,12 @@ import { muted } from "../shared/widgets.js";
 
 function exampleButton({ name, title, description }) {
   const onclick = () => createAndOpen(`/examples/${name}/sinks`, undefined, "/sinks");
-  return h("button", { type: "button", class: "example", onclick }, h("strong", {}, title), muted(description));
+  return h(
+    "button",
+    { type: "button", class: "example", onclick },
+    h("strong", {}, title),
+    muted(description),
+  );
 }
 
 export async function mountExamples() {

@@ -41,7 +41,11 @@ export function mountUploads() {
       body,
       total
         ? h("ul", { class: "records" }, sinks.map(row))
-        : empty(icon("logo"), h("strong", {}, "Nothing here yet"), "Models and examples that you open are kept here, with their runs."),
+        : empty(
+            icon("logo"),
+            h("strong", {}, "Nothing here yet"),
+            "Models and examples that you open are kept here, with their runs.",
+          ),
       sinks.length < total && empty(linkButton("Show more", showMore)),
     );
   }

@@ -18,8 +18,7 @@ export class Problem extends Error {
   }
 }
 
-export const apiUrl = (path, query = {}) =>
-  document.body.dataset.api + path + queryString(query);
+export const apiUrl = (path, query = {}) => document.body.dataset.api + path + queryString(query);
 
 // XMLHttpRequest, because fetch cannot report the progress of an upload.
 function send(method, url, { body, headers = {}, signal, onUpload } = {}) {

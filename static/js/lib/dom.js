@@ -29,7 +29,11 @@ export function svg(tag, attributes = {}, ...children) {
 
 /** A symbol of templates/parts/icons.html. */
 export function icon(name) {
-  return svg("svg", { class: "icon", "aria-hidden": "true" }, svg("use", { href: `#icon-${name}` }));
+  return svg(
+    "svg",
+    { class: "icon", "aria-hidden": "true" },
+    svg("use", { href: `#icon-${name}` }),
+  );
 }
 
 /** The parts of a pane of templates/parts/widgets.html. */

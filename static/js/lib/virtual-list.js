@@ -49,7 +49,10 @@ export class VirtualList {
   render() {
     const { scrollTop, clientHeight } = this.viewport;
     const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
-    const end = Math.min(this.total, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS);
+    const end = Math.min(
+      this.total,
+      Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS,
+    );
     for (const [position, { item, element }] of this.rows) {
       if (position >= first && position < end && item === this.#itemAt(position)) continue;
       element.remove();

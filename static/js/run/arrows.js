@@ -28,7 +28,8 @@ function placeRows(lane, origin) {
     .filter(({ y }) => y > top && y < origin.height);
 }
 
-const head = (x, y, direction) => `M${x - direction * HEAD} ${y - 3.5}L${x} ${y}l${-direction * HEAD} 3.5`;
+const head = (x, y, direction) =>
+  `M${x - direction * HEAD} ${y - 3.5}L${x} ${y}l${-direction * HEAD} 3.5`;
 
 /** A curve between the facing ends of two rows in different lanes. */
 function across(from, to) {

@@ -18,7 +18,11 @@ function deadlocked(run, store) {
 }
 
 function failed({ failure }, store) {
-  const place = [" at ", taskLink(store, failure.task), ` (${failure.op}) on stream ${failure.stream}.`];
+  const place = [
+    " at ",
+    taskLink(store, failure.task),
+    ` (${failure.op}) on stream ${failure.stream}.`,
+  ];
   return callout("bad", "alert", h("strong", {}, "Failed"), place, h("p", {}, failure.message));
 }
 

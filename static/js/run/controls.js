@@ -40,8 +40,14 @@ export function mountControls(store, moves) {
     stepField.value = run.step;
     document.getElementById("time").textContent = duration(run.time_us);
     const hasEnded = !["paused", "running"].includes(run.status);
-    const isSpent = { reset: run.step === 0, back: run.step === 0, step: hasEnded, resume: hasEnded };
+    const isSpent = {
+      reset: run.step === 0,
+      back: run.step === 0,
+      step: hasEnded,
+      resume: hasEnded,
+    };
     // Not `disabled`, which would take the focus away in the middle of stepping.
-    for (const button of buttons) button.setAttribute("aria-disabled", isSpent[button.dataset.move]);
+    for (const button of buttons)
+      button.setAttribute("aria-disabled", isSpent[button.dataset.move]);
   });
 }

@@ -7,15 +7,24 @@ import { mountStateTable } from "./state-table.js";
 function state({ set, waiting }) {
   if (set) return badge("active", icon("record"), "set");
   if (waiting.length === 0) return muted("clear");
-  return badge("warn", icon("wait"), `blocks stream${waiting.length > 1 ? "s" : ""} ${waiting.join(", ")}`);
+  return badge(
+    "warn",
+    icon("wait"),
+    `blocks stream${waiting.length > 1 ? "s" : ""} ${waiting.join(", ")}`,
+  );
 }
 
 export function mountEvents(store, moves) {
-  mountStateTable(store, "events", ["Event", "State", "Records", "Waits", "Last record"], (event) => [
-    h("strong", {}, event.id),
-    state(event),
-    [number(event.records), event.lost > 0 && [" ", badge("bad", `${number(event.lost)} lost`)]],
-    number(event.waits),
-    occurrenceLinks(store, moves, event.last_record),
-  ]);
+  mountStateTable(
+    store,
+    "events",
+    ["Event", "State", "Records", "Waits", "Last record"],
+    (event) => [
+      h("strong", {}, event.id),
+      state(event),
+      [number(event.records), event.lost > 0 && [" ", badge("bad", `${number(event.lost)} lost`)]],
+      number(event.waits),
+      occurrenceLinks(store, moves, event.last_record),
+    ],
+  );
 }

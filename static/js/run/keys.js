@@ -25,7 +25,9 @@ function isForBrowser(event) {
   // Many layouts need AltGr or Option for the brackets.
   const isBracket = "[]".includes(event.key) && event.altKey;
   const closesMenu = event.key === "Escape" && document.querySelector(":popover-open");
-  return (hasModifier && !isBracket) || closesMenu || event.target.matches("input, select, textarea");
+  return (
+    (hasModifier && !isBracket) || closesMenu || event.target.matches("input, select, textarea")
+  );
 }
 
 export function mountKeys(store, moves) {

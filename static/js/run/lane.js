@@ -6,15 +6,26 @@ import { meter, statusBadge } from "../shared/widgets.js";
 
 function row(task, store) {
   // A narrow lane has room only for a kernel's op and the end of its name.
-  const brief = task.type === "kernel" && h("span", { class: "brief" }, h("strong", {}, task.op), tail(task.name));
+  const brief =
+    task.type === "kernel" &&
+    h("span", { class: "brief" }, h("strong", {}, task.op), tail(task.name));
   const summary = h("span", { class: "summary" }, task.summary);
-  return taskRow(task, store, brief, summary, h("span", { class: "hits" }), h("span", { class: "mark" }));
+  return taskRow(
+    task,
+    store,
+    brief,
+    summary,
+    h("span", { class: "hits" }),
+    h("span", { class: "mark" }),
+  );
 }
 
 function whereabouts({ status, position, tasks, waits_for }) {
   if (status === "blocked") return `waits for ${waits_for}`;
   if (status === "dormant") return "waits to be activated";
-  return position === null ? count(tasks, "task") : `at ${number(position + 1)} of ${number(tasks)}`;
+  return position === null
+    ? count(tasks, "task")
+    : `at ${number(position + 1)} of ${number(tasks)}`;
 }
 
 function markOf(index, stream, run) {
@@ -39,7 +50,12 @@ export class Lane {
     this.id = id;
     this.#store = store;
     this.#onRender = onRender;
-    this.element = h("section", { class: "lane", "aria-label": `Stream ${id}` }, this.header, this.#viewport);
+    this.element = h(
+      "section",
+      { class: "lane", "aria-label": `Stream ${id}` },
+      this.header,
+      this.#viewport,
+    );
   }
 
   /** The rows in the document, as `{item, element}`. */
@@ -51,7 +67,8 @@ export class Lane {
   wake() {
     this.#list ??= new VirtualList(this.#viewport, {
       total: this.#stream.tasks,
-      fetchPage: (offset, limit) => fetchTasks(this.#store.state.sink, { offset, limit, stream: this.id }),
+      fetchPage: (offset, limit) =>
+        fetchTasks(this.#store.state.sink, { offset, limit, stream: this.id }),
       renderRow: (task) => row(task, this.#store),
       onRender: () => this.markRows(),
     });

@@ -45,7 +45,8 @@ async function start({ sink: sinkId, run: runId }) {
   for (const mount of PANES) mount(store, moves);
 
   const step = urlInteger("step");
-  if (step !== null && step !== run.step) moves.seek(step);
+  if (run.status === "running") moves.watch();
+  else if (step !== null && step !== run.step) moves.seek(step);
   mirrorInUrl(store, ["run", "selection"], (state) => ({
     step: state.run.step,
     task: state.selection === "next" ? null : state.selection,

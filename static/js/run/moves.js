@@ -5,6 +5,8 @@ import { cancelJob, runJob } from "../shared/progress.js";
 // A state carries only this many labels and events: the most relevant ones.
 const query = { most: 100 };
 
+const WATCH_MS = 500;
+
 export const fetchRun = (id) => get(`/runs/${id}`, query);
 
 /** Sends the moves one at a time, in the order asked, and puts each new state in the store. */
@@ -44,6 +46,16 @@ export class Moves {
     cancelJob();
   }
 
+  /** Follow a move that began elsewhere, or before a reload, until it ends. */
+  async watch() {
+    while (this.#store.state.run.status === "running") {
+      await new Promise((resolve) => setTimeout(resolve, WATCH_MS));
+      const shown = this.#store.state.run;
+      const run = await fetchRun(shown.id);
+      if (shown === this.#store.state.run) this.#store.set({ run });
+    }
+  }
+
   #add(route, body) {
     this.#waiting.push({ route, body });
     if (!this.#store.state.moving) this.#drain();
@@ -53,7 +65,8 @@ export class Moves {
     clearProblem();
     this.#store.set({ moving: true });
     try {
-      while (this.#waiting.length) this.#store.set({ run: await this.#send(this.#waiting.shift()) });
+      while (this.#waiting.length)
+        this.#store.set({ run: await this.#send(this.#waiting.shift()) });
     } finally {
       // After a failure, the moves behind it would start from a position that nobody meant.
       this.#waiting = [];

@@ -9,9 +9,12 @@ export function mountOutputs(store, moves) {
 
   async function show({ sink, run }) {
     const states = await fetchStates(run, sink.outputs);
-    const cards = sink.outputs.map((tensor) => tensorStateCard(store, moves, tensor, states.get(tensor.name)));
+    const cards = sink.outputs.map((tensor) =>
+      tensorStateCard(store, moves, tensor, states.get(tensor.name)),
+    );
     note.textContent = run.status === "finished" ? "final" : "so far";
-    archive.hidden = cards.length === 0 || [...states.values()].some(({ content }) => content !== "valid");
+    archive.hidden =
+      cards.length === 0 || [...states.values()].some(({ content }) => content !== "valid");
     fill(body, cards.length ? cards : empty("This sink has no outputs."));
   }
 

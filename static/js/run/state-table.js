@@ -9,7 +9,8 @@ export function mountStateTable(store, name, headings, cells) {
     const entries = run[name];
     const total = sink[name] ?? entries.length;
     root.classList.toggle("unused", total === 0);
-    if (entries.length < total) note.textContent = `${entries.length} most relevant of ${number(total)}`;
+    if (entries.length < total)
+      note.textContent = `${entries.length} most relevant of ${number(total)}`;
     else note.textContent = total || "";
     fill(body, total ? table(headings, entries.map(cells)) : empty(`No ${name}`));
   });

@@ -18,10 +18,16 @@ export function mountStreams(store) {
   const { body, note } = pane("streams");
   const lanes = new Map();
   const arrows = new Arrows(lanes, store);
-  for (const { id } of store.state.run.streams) lanes.set(id, new Lane(id, store, () => arrows.redraw()));
+  for (const { id } of store.state.run.streams)
+    lanes.set(id, new Lane(id, store, () => arrows.redraw()));
   const elements = [...lanes.values()].map(({ element }) => element);
   note.textContent = lanes.size;
-  fill(body, lanes.size ? h("div", { class: "lanes" }, elements, arrows.element) : empty("This sink has no tasks."));
+  fill(
+    body,
+    lanes.size
+      ? h("div", { class: "lanes" }, elements, arrows.element)
+      : empty("This sink has no tasks."),
+  );
   lanes.forEach(wakeWhenSeen);
 
   async function revealSelection({ sink, selection }) {

@@ -25,7 +25,11 @@ export function mountTask(store, moves) {
     const [index, reason] = shownTask(state);
     if (index === null) return fill(body, empty("No task runs."));
     const task = await fetchTask(state.sink, index);
-    const states = await fetchStates(state.run, [...task.inputs, ...task.outputs, ...task.workspaces]);
+    const states = await fetchStates(state.run, [
+      ...task.inputs,
+      ...task.outputs,
+      ...task.workspaces,
+    ]);
     note.textContent = reason;
     const card = (tensor) => tensorStateCard(store, moves, tensor, states.get(tensor.name));
     return fill(body, taskDetails(task, card));

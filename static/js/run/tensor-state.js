@@ -29,7 +29,8 @@ export async function fetchStates(run, tensors) {
 }
 
 function values(state) {
-  const length = (state.shape ?? []).reduce((product, size) => product * size, 1);
+  if (state.shape === null) return h("p", {}, muted("A sequence shows no values."));
+  const length = state.shape.reduce((product, size) => product * size, 1);
   const head = state.head.map(element).join(", ") + (length > state.head.length ? ", …" : "");
   const statistic = (name) => [muted(`${name} `), element(state[name]), " "];
   return [
@@ -48,16 +49,28 @@ export function tensorStateCard(store, moves, tensor, state) {
   const isValid = state.content === "valid";
   const href = apiUrl(`/runs/${store.state.run.id}/tensor.npy`, { name: tensor.name });
   const origin = state.last_write
-    ? [muted("Written by "), occurrenceLinks(store, moves, state.last_write)]
+    ? [
+        muted(isValid ? "Written by " : "Bytes from "),
+        occurrenceLinks(store, moves, state.last_write),
+      ]
     : isValid && muted("As loaded");
   return tensorCard(
     { ...tensor, shape: state.shape ?? tensor.shape, address: state.address, size: state.size },
-    isValid ? values(state) : h("p", {}, badge("neutral", state.content), " ", muted(NO_VALUE[state.content])),
+    isValid
+      ? values(state)
+      : h("p", {}, badge("neutral", state.content), " ", muted(NO_VALUE[state.content])),
     h(
       "p",
       { class: "tensor-origin" },
       h("span", {}, origin),
-      isValid && h("a", { href, download: "", "aria-label": `Download ${tensor.name} as .npy` }, icon("download"), ".npy"),
+      isValid &&
+        !tensor.sequence &&
+        h(
+          "a",
+          { href, download: "", "aria-label": `Download ${tensor.name} as .npy` },
+          icon("download"),
+          ".npy",
+        ),
     ),
   );
 }

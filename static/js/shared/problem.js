@@ -7,7 +7,11 @@ const box = document.getElementById("problem");
 export const clearProblem = () => fill(box);
 
 function showProblem({ title, detail, place, problem, cure }) {
-  const parts = facts([["Place", place], ["Problem", problem ?? detail], ["Cure", cure]]);
+  const parts = facts([
+    ["Place", place],
+    ["Problem", problem ?? detail],
+    ["Cure", cure],
+  ]);
   const message = callout("bad", "alert", h("strong", {}, title), parts);
   message.append(iconButton("cross", "Dismiss", clearProblem));
   fill(box, message);

@@ -36,7 +36,13 @@ export async function runJob(path, { query, body } = {}) {
   box.hidden = false;
   try {
     const onUpload = body instanceof FormData ? showUpload : undefined;
-    return await postJob(path, { query, body, signal: current.signal, onUpload, onProgress: showPhase });
+    return await postJob(path, {
+      query,
+      body,
+      signal: current.signal,
+      onUpload,
+      onProgress: showPhase,
+    });
   } finally {
     current = null;
     box.hidden = true;

@@ -15,7 +15,10 @@ export const section = (title, ...content) => [h("h3", {}, title), content];
 /** Everything about a task. `renderTensor` draws each of its operands. */
 export function taskDetails(task, renderTensor) {
   const flags = Object.keys(FLAGS).filter((flag) => task[flag]);
-  const attributes = Object.entries(task.attrs).map(([name, value]) => [name, JSON.stringify(value)]);
+  const attributes = Object.entries(task.attrs).map(([name, value]) => [
+    name,
+    JSON.stringify(value),
+  ]);
   const operands = { Inputs: task.inputs, Outputs: task.outputs, Workspaces: task.workspaces };
   return [
     h(

@@ -32,17 +32,39 @@ export const linkButton = (text, onclick, title) =>
   h("button", { type: "button", class: "link", onclick, title }, text);
 
 export const iconButton = (symbol, label, onclick) =>
-  h("button", { type: "button", class: "quiet", "aria-label": label, title: label, onclick }, icon(symbol));
+  h(
+    "button",
+    { type: "button", class: "quiet", "aria-label": label, title: label, onclick },
+    icon(symbol),
+  );
 
 export function table(headings, rows) {
-  const line = (tag, cells) => h("tr", {}, cells.map((cell) => h(tag, {}, cell)));
-  return h("table", {}, h("thead", {}, line("th", headings)), h("tbody", {}, rows.map((row) => line("td", row))));
+  const line = (tag, cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h(tag, {}, cell)),
+    );
+  return h(
+    "table",
+    {},
+    h("thead", {}, line("th", headings)),
+    h(
+      "tbody",
+      {},
+      rows.map((row) => line("td", row)),
+    ),
+  );
 }
 
 /** Terms and their values. A pair without a value is left out. */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value !== null && value !== undefined && value !== "");
-  return h("dl", { class: "facts" }, given.map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]));
+  return h(
+    "dl",
+    { class: "facts" },
+    given.map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]),
+  );
 }
 
 export function meter(fraction) {
@@ -56,7 +78,12 @@ export function showNotices(notices) {
   const [first, ...others] = notices;
   const lead = [first, others.length > 0 && muted(` and ${count(others.length, "more notice")}`)];
   const content = others.length
-    ? h("details", {}, h("summary", {}, lead), others.map((notice) => h("p", {}, notice)))
+    ? h(
+        "details",
+        {},
+        h("summary", {}, lead),
+        others.map((notice) => h("p", {}, notice)),
+      )
     : lead;
   fill(document.getElementById("notices"), first && callout("neutral", "info", content));
 }

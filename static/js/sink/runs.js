@@ -35,7 +35,12 @@ export function mountRuns(sinkId) {
   async function refresh() {
     const { total, items } = await get(`/sinks/${sinkId}/runs`);
     note.textContent = items.length < total ? `newest ${items.length} of ${number(total)}` : "";
-    fill(body, total ? h("ul", { class: "records" }, items.map(row)) : empty("No runs yet. Start one to step through the tasks."));
+    fill(
+      body,
+      total
+        ? h("ul", { class: "records" }, items.map(row))
+        : empty("No runs yet. Start one to step through the tasks."),
+    );
   }
 
   refresh();

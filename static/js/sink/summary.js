@@ -8,7 +8,11 @@ const COUNTS = ["tasks", "streams", "events", "labels"];
 
 function bars(amounts, renderName, formatAmount) {
   const largest = Math.max(1, ...Object.values(amounts));
-  const bar = ([name, amount]) => [renderName(name), meter(amount / largest), muted(formatAmount(amount))];
+  const bar = ([name, amount]) => [
+    renderName(name),
+    meter(amount / largest),
+    muted(formatAmount(amount)),
+  ];
   return h("div", { class: "bars" }, Object.entries(amounts).map(bar));
 }
 
@@ -24,8 +28,12 @@ export function mountSummary(store) {
   fill(
     body,
     h("dl", { class: "counts" }, COUNTS.map(tile)),
-    sink.dynamic_tasks > 0 && h("p", {}, muted(`The host drives ${count(sink.dynamic_tasks, "dynamic task")}.`)),
-    section("Planned memory", bars(sink.memory, (region) => h("span", {}, region), bytes)),
+    sink.dynamic_tasks > 0 &&
+      h("p", {}, muted(`The host drives ${count(sink.dynamic_tasks, "dynamic task")}.`)),
+    section(
+      "Planned memory",
+      bars(sink.memory, (region) => h("span", {}, region), bytes),
+    ),
     section("Inputs", tensors(sink.inputs)),
     section("Outputs", tensors(sink.outputs)),
     section("Tasks by op", bars(sink.ops, searchFor, number)),

@@ -37,7 +37,13 @@ export function mountTaskList(store) {
   const { sink, selection } = store.state;
   const { root, body, note } = pane("tasks");
   const nothing = empty("No task matches.");
-  body.before(h("div", { class: "task-headings" }, HEADINGS.map((text) => h("span", {}, text))));
+  body.before(
+    h(
+      "div",
+      { class: "task-headings" },
+      HEADINGS.map((text) => h("span", {}, text)),
+    ),
+  );
   fill(body, nothing);
 
   const list = new VirtualList(body, {
@@ -47,7 +53,8 @@ export function mountTaskList(store) {
     renderRow: (task) => row(task, store),
     onRender() {
       nothing.hidden = list.total > 0;
-      note.textContent = (list.total < sink.tasks ? `${number(list.total)} of ` : "") + number(sink.tasks);
+      note.textContent =
+        (list.total < sink.tasks ? `${number(list.total)} of ` : "") + number(sink.tasks);
       markSelection(list, store.state.selection);
     },
   });
@@ -55,5 +62,6 @@ export function mountTaskList(store) {
   store.subscribe(["query", "stream"], () => list.reload());
   store.subscribe(["selection"], () => list.render());
   // Without a filter, a task's index is its row.
-  if (selection !== null && !store.state.query && store.state.stream === null) list.reveal(selection);
+  if (selection !== null && !store.state.query && store.state.stream === null)
+    list.reveal(selection);
 }

@@ -7,12 +7,19 @@ import { empty } from "../shared/widgets.js";
 
 async function details({ sink, selection }) {
   if (selection === null || selection >= sink.tasks) {
-    return empty(icon("kernel"), h("strong", {}, "No task selected"), "Choose one to see its operands and their addresses.");
+    return empty(
+      icon("kernel"),
+      h("strong", {}, "No task selected"),
+      "Choose one to see its operands and their addresses.",
+    );
   }
   return taskDetails(await fetchTask(sink, selection), (tensor) => tensorCard(tensor));
 }
 
 export function mountTask(store) {
   const { body } = pane("task");
-  store.subscribe(["selection"], newestOnly(async (state) => fill(body, await details(state))));
+  store.subscribe(
+    ["selection"],
+    newestOnly(async (state) => fill(body, await details(state))),
+  );
 }
