@@ -26,6 +26,8 @@ class Node:
     opset: int = DEFAULT_OPSET
     stream: int | None = None
     dump: bool = False
+    # Names of nodes in the same graph that must come first, though it uses no result of theirs.
+    after: tuple[str, ...] = ()
 
     @property
     def place(self) -> str:
@@ -72,6 +74,8 @@ class Graph:
 
     name: str = ""
     inputs: tuple[str, ...] = ()
+    # Constants that become inputs if the user gives values for them.
+    overridable: tuple[str, ...] = ()
     outputs: tuple[str, ...]
     nodes: tuple[Node, ...]
     types: Mapping[str, ValueType] = field(default_factory=dict)

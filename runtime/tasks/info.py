@@ -68,7 +68,7 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
     op: str
     inputs: Names
     outputs: Names
-    attrs: dict[str, Any] = {}  # noqa: RUF012 - msgspec copies the default
+    attrs: dict[str, Any] = {}
     # Overrides the sink's opset.
     opset: Annotated[int, Meta(ge=1)] | None = None
     workspaces: Names = ()

@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING
 from runtime.graph.types import Array
 from runtime.ops import dispatch
 from runtime.ops.kernel import Engine, Kernel, OpCall
+from runtime.ops.registry import operators
 from runtime.tasks.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInfo, QueueTaskInfo
 
 if TYPE_CHECKING:
     from runtime.tasks.sink import Sink
+
+DATA_SIZED_OPS = frozenset({"Compress", "NonMaxSuppression", "NonZero", "Unique"})
 
 
 class KernelTable:
@@ -52,6 +55,16 @@ class KernelTable:
             and not self._sink.layout.is_constant(task.inputs[position])
         )
 
+    def read_back(self, task: KernelTaskInfo) -> list[str]:
+        """All that the host must fetch to infer the task's shapes, for its nop inputs too."""
+        layout = self._sink.layout
+        names = [task.inputs[position] for position in self.depend_list(task)]
+        for name in task.reads:
+            while (tensor := self._sink.tensors[name]).view and tensor.alias_of is not None:
+                names += filter(None, tensor.view.inputs)
+                name = tensor.alias_of
+        return [name for name in dict.fromkeys(names) if not layout.is_constant(name)]
+
     def static(self, index: int) -> Kernel | None:
         """The task's kernel, if it has one that can be bound at load."""
         if index not in self._static:
@@ -72,8 +85,9 @@ class KernelTable:
             return None
         if task.opaque:
             return "aicore"
-        kernel = self.static(index)
-        return kernel.engine if kernel else dispatch.usual_engine(task.op)
+        if kernel := self.static(index):
+            return kernel.engine
+        return "aicore" if task.op in operators() and task.op not in DATA_SIZED_OPS else "aicpu"
 
     def cost_us(self, index: int) -> float:
         """The task's simulated time. For a dynamic task this is the part known beforehand."""

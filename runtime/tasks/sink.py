@@ -12,6 +12,7 @@ from runtime.tasks.info import EventTaskInfo, Id, LabelSetTaskInfo, TaskInfo
 from runtime.tasks.kernels import KernelTable
 from runtime.tasks.layout import Layout
 from runtime.tasks.tensor import Tensor
+from runtime.tasks.writers import Writers
 
 
 class StreamInfo(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -64,6 +65,10 @@ class Sink:
     @cached_property
     def kernels(self) -> KernelTable:
         return KernelTable(self)
+
+    @cached_property
+    def writers(self) -> Writers:
+        return Writers(self.tasks, self.layout)
 
     @cached_property
     def stream_tasks(self) -> dict[int, list[int]]:

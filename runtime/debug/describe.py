@@ -1,0 +1,138 @@
+"""A sink and its tasks as views."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from runtime.debug.tensors import HEAD_LENGTH, json_numbers
+from runtime.debug.views import SinkSummary, StreamSummary, TaskPage, TaskView, TensorView
+from runtime.errors import InputError
+from runtime.graph.types import ValueType
+from runtime.tasks import info
+from runtime.tasks.layout import Region
+from runtime.tasks.sink import Sink
+
+
+def summarize(sink: Sink) -> SinkSummary:
+    return SinkSummary(
+        name=sink.name,
+        graph_id=sink.graph_id,
+        **asdict(sink.counts),
+        dynamic_tasks=sum(map(sink.kernels.is_dynamic, range(len(sink.tasks)))),
+        stream_list=[
+            StreamSummary(id=stream, wait_active=stream in sink.wait_active, tasks=len(tasks))
+            for stream, tasks in sink.stream_tasks.items()
+        ],
+        inputs=[tensor_view(sink, name) for name in sink.inputs],
+        outputs=[tensor_view(sink, name) for name in sink.outputs],
+        memory={region.value: size for region, size in sink.layout.sizes.items()},
+        ops=dict(Counter(task.op_type for task in sink.tasks).most_common()),
+        notices=list(sink.notices),
+    )
+
+
+def tensor_view(sink: Sink, name: str) -> TensorView:
+    tensor, placement = sink.tensors[name], sink.layout.placements.get(name)
+    return TensorView(
+        name=name,
+        dtype=tensor.type.dtype.name,
+        shape=None if tensor.type.shape is None else list(tensor.type.shape),
+        sequence=tensor.type.sequence,
+        region=(placement.region if placement else Region.POOL).value,
+        address=placement.address if placement else None,
+        size=placement.size if placement else None,
+        alias_of=tensor.alias_of,
+    )
+
+
+def task_view(sink: Sink, index: int) -> TaskView:
+    if not 0 <= index < len(sink.tasks):
+        cure = f"Use an index from 0 to {len(sink.tasks) - 1}."
+        raise InputError(f"Task {index}", "the sink has no such task", cure)
+    task = sink.tasks[index]
+    kernel = task if isinstance(task, info.KernelTaskInfo) else None
+    return TaskView(
+        index=index,
+        type=task.type,
+        op=task.op_type,
+        name=sink.task_name(index),
+        stream=task.stream,
+        position=bisect_left(sink.stream_tasks[task.stream], index),
+        summary=task_summary(task),
+        source=task.source,
+        engine=sink.kernels.engine(index),
+        dynamic=sink.kernels.is_dynamic(index),
+        atomic=bool(task.accumulates),
+        opaque=bool(kernel and kernel.opaque),
+        dump=task.dump,
+        cost_us=sink.kernels.cost_us(index),
+        event=getattr(task, "event", None),
+        label=getattr(task, "label", None),
+        labels=list(getattr(task, "labels", ())),
+        target=getattr(task, "target", None),
+        queue=getattr(task, "queue", None),
+        attrs={key: _shown(value) for key, value in kernel.attrs.items()} if kernel else {},
+        inputs=[tensor_view(sink, name) for name in task.reads],
+        outputs=[tensor_view(sink, name) for name in task.writes],
+        workspaces=[tensor_view(sink, name) for name in task.scratch],
+    )
+
+
+def task_page(
+    sink: Sink, *, offset: int, limit: int, query: str = "", stream: int | None = None
+) -> TaskPage:
+    """Tasks in list order. Each word of `query` must occur in a task's names or summary."""
+    found: Sequence[int] = range(len(sink.tasks))
+    if stream is not None:
+        found = sink.stream_tasks.get(stream, [])
+    if words := query.casefold().split():
+        found = [index for index in found if _matches(sink, index, words)]
+    items = [task_view(sink, index) for index in found[offset : offset + limit]]
+    return TaskPage(total=len(found), items=items)
+
+
+def task_summary(task: info.TaskInfo) -> str:
+    reads, writes = ", ".join(task.reads), ", ".join(task.writes)
+    match task:
+        case info.KernelTaskInfo():
+            return f"{task.op}({reads}) {'+→' if task.atomic else '→'} {writes}"
+        case info.EventRecordTaskInfo() | info.EventWaitTaskInfo():
+            verb = "record" if isinstance(task, info.EventRecordTaskInfo) else "wait for"
+            return f"{verb} event {task.event}"
+        case info.LabelSetTaskInfo() | info.LabelGotoTaskInfo():
+            return f"{'go to ' * isinstance(task, info.LabelGotoTaskInfo)}label {task.label}"
+        case info.LabelSwitchTaskInfo():
+            return f"switch on {task.index} to label {' or '.join(map(str, task.labels))}"
+        case info.StreamActiveTaskInfo():
+            return f"start stream {task.target}"
+        case info.StreamSwitchTaskInfo():
+            return f"if {task.left} {task.cond} {task.right}, switch to stream {task.target}"
+        case info.QueuePutTaskInfo():
+            return f"put {reads} into queue {task.queue}"
+        case info.QueueGetTaskInfo():
+            return f"{'pop' if task.pop else 'peek at'} queue {task.queue} → {writes}"
+        case info.MemcpyAsyncTaskInfo():
+            return f"copy {reads} → {writes}"
+        case info.CleanTaskInfo():
+            return f"zero {writes}"
+    return task.type.replace("_", " ")
+
+
+def _matches(sink: Sink, index: int, words: list[str]) -> bool:
+    task = sink.tasks[index]
+    parts = (f"#{index}", sink.task_name(index), task.type, task.op_type, task.source)
+    text = " ".join((*parts, task_summary(task))).casefold()
+    return all(word in text for word in words)
+
+
+def _shown(attr: Any) -> Any:
+    if isinstance(attr, np.ndarray):
+        head = json_numbers(attr.reshape(-1)[:HEAD_LENGTH])
+        return f"{ValueType.of(attr)} {head}{'…' * (attr.size > HEAD_LENGTH)}"
+    if isinstance(attr, list | tuple):
+        return [_shown(item) for item in attr]
+    return str(attr) if isinstance(attr, float) and not np.isfinite(attr) else attr

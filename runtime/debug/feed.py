@@ -1,0 +1,58 @@
+"""The arrays that one execution starts from."""
+
+from collections.abc import Mapping
+
+from numpy.typing import ArrayLike
+
+from runtime.errors import InputError, OperandError, listing
+from runtime.graph.inputs import by_name, converted, feed_names, generated, note_dims
+from runtime.graph.model import Queue
+from runtime.graph.types import Array, ValueType
+from runtime.tasks.sink import Sink
+
+
+def checked_inputs(sink: Sink, given: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    """`given` by name and in the sink's dtypes. Raises if an array does not fit."""
+    return _checked(sink, given, {})
+
+
+def complete_inputs(
+    sink: Sink, given: Mapping[str, ArrayLike]
+) -> tuple[dict[str, Array], list[str]]:
+    """Every input that has no default, generated if it is missing, and a notice if any was."""
+    dims: dict[str, int] = {}
+    inputs = _checked(sink, given, dims)
+    missing = [n for n in sink.inputs if n not in inputs and sink.tensors[n].value is None]
+    for name in missing:
+        inputs[name] = generated(name, sink.tensors[name].type, dims)
+    notice = f"No values were given for {listing(missing)}, so they are generated."
+    return inputs, [notice] if missing else []
+
+
+def _checked(sink: Sink, given: Mapping[str, ArrayLike], dims: dict[str, int]) -> dict[str, Array]:
+    inputs = by_name(given, sink.inputs, sink.queues)
+    types = {name: sink.tensors[name].type for name in sink.inputs}
+    for name, queue in sink.queues.items():
+        types |= _feed_types(name, queue, inputs)
+    for name, array in inputs.items():
+        note_dims(name, types[name], array.shape, dims)
+        try:
+            inputs[name] = converted(array, types[name].dtype)
+        except OperandError as error:
+            raise error.at(f"Input {name!r}") from None
+    return inputs
+
+
+def _feed_types(name: str, queue: Queue, inputs: Mapping[str, Array]) -> dict[str, ValueType]:
+    feeds = feed_names(name, queue)
+    missing = [feed for feed in feeds if feed not in inputs]
+    if missing == feeds:
+        return {}
+    if queue.drain:
+        raise InputError(f"Queue {name!r}", "the host drains it", f"Leave out {listing(feeds)}.")
+    if missing:
+        problem = f"an entry has {len(feeds)} tensors, and only some are given"
+        raise InputError(f"Queue {name!r}", problem, f"Add {listing(missing)} to the inputs.")
+    entries = f"entries of {name}"
+    shapes = zip(feeds, queue.shapes, strict=True)
+    return {feed: ValueType(queue.dtype, (entries, *shape)) for feed, shape in shapes}

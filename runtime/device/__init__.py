@@ -1,0 +1,1 @@
+"""The simulated device, and the host code that loads a sink onto it."""

@@ -1,0 +1,118 @@
+"""A kernel whose shapes are known only at run time, which the host drives phase by phase."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, cast
+
+import numpy as np
+
+from runtime.device.memory import DeviceMemory
+from runtime.graph.types import Array, Shape, Value, ValueType
+from runtime.ops import dispatch
+from runtime.ops.kernel import Buffers, ComputeDependentKernel, Engine, Kernel, RandomSource
+from runtime.tasks.info import KernelTaskInfo
+from runtime.tasks.layout import Placement
+from runtime.tasks.sink import Sink
+
+Phase: TypeAlias = Literal["infer_shape", "update_args", "execute", "post_execute", "done"]
+
+
+@dataclass(slots=True)
+class DynamicLaunch:
+    """What each phase of one launch found. `phase` is the one under way, or that failed."""
+
+    phase: Phase = "infer_shape"
+    engine: Engine | None = None
+    inputs: list[ValueType] = field(default_factory=list)
+    # The values that the shape rule had to read back from the device, by tensor name.
+    read_back: dict[str, Array] = field(default_factory=dict)
+    inferred: list[ValueType] = field(default_factory=list)
+    # The bound on each output whose size depends on the data.
+    largest: list[Shape | None] = field(default_factory=list)
+    workspace_bytes: int = 0
+    actual: list[ValueType] = field(default_factory=list)
+    placements: list[Placement | None] = field(default_factory=list)
+    readback_us: float = 0.0
+    kernel_us: float = 0.0
+
+
+class DynamicKernel:
+    """`initialize` runs once at load. The other four phases run in order at every launch."""
+
+    def __init__(self, sink: Sink, index: int, memory: DeviceMemory, random: RandomSource) -> None:
+        self._sink = sink
+        self._index = index
+        self._task = cast(KernelTaskInfo, sink.tasks[index])
+        self._memory = memory
+        self._random = random
+        self.launch = DynamicLaunch()
+
+    def initialize(self) -> None:
+        task, sink = self._task, self._sink
+        self._call = sink.kernels.call(task)
+        self.kernel_type = sink.kernels.engine(self._index)
+        self.depend_list = sink.kernels.depend_list(task)
+        self.is_input_dynamic_shape = not all(sink.tensors[n].type.is_static for n in task.reads)
+        self.is_output_dynamic_shape = not all(sink.tensors[n].type.is_static for n in task.writes)
+        self._read_back = sink.kernels.read_back(task)
+
+    @property
+    def have_depends(self) -> bool:
+        return bool(self.depend_list)
+
+    def infer_shape(self) -> None:
+        launch = self.launch = DynamicLaunch()
+        load = self._memory.load
+        launch.read_back = {name: np.array(load(name)) for name in self._read_back}
+        launch.readback_us = len(self._read_back) * self._sink.profile.readback_us
+        self._inputs = [load(name) if name else None for name in self._task.inputs]
+        call = dispatch.concrete_call(self._call, self._inputs)
+        launch.inputs = list(filter(None, call.inputs))
+        kernel = self._kernel = dispatch.prepare(call)
+        launch.engine = kernel.engine
+        launch.inferred = list(filter(None, kernel.outputs))
+        launch.kernel_us = self._sink.profile.kernel_us(kernel, call.inputs)
+        if isinstance(kernel, ComputeDependentKernel):
+            launch.largest = list(kernel.largest)
+
+    def update_args(self) -> None:
+        self.launch.phase = "update_args"
+        outputs: list[Array | None] = []
+        workspaces: list[Array] = []
+        if isinstance(kernel := self._kernel, Kernel):
+            scratch = self.launch.workspace_bytes = sum(w.type.nbytes for w in kernel.workspaces)
+            self._memory.require_room(scratch + sum(t.nbytes for t in self.launch.inferred))
+            outputs = [np.empty(t.dims, t.dtype) if t else None for t in kernel.outputs]
+            workspaces = [np.zeros(w.type.dims, w.type.dtype) for w in kernel.workspaces]
+        self._buffers = Buffers(self._inputs, outputs, workspaces, self._random)
+
+    def execute(self) -> None:
+        self.launch.phase = "execute"
+        self._results: Sequence[Value | None] = self._buffers.outputs
+        if isinstance(self._kernel, Kernel):
+            self._kernel.bind(self._buffers)()
+        else:
+            self._results = [_detached(result) for result in self._kernel.compute(self._buffers)]
+
+    def post_execute(self) -> None:
+        launch, memory = self.launch, self._memory
+        launch.phase = "post_execute"
+        if isinstance(self._kernel, ComputeDependentKernel):
+            launch.readback_us += self._sink.profile.readback_us
+        for name, result in zip(self._task.outputs, self._results, strict=False):
+            if not name or result is None:
+                continue
+            planned = self._sink.tensors[name].type
+            launch.actual.append(planned if isinstance(result, tuple) else ValueType.of(result))
+            memory.store(name, np.add(memory.view(name), result) if self._task.atomic else result)
+            launch.placements.append(memory.placement(name))
+        # Holding on to these would keep freed tensors alive.
+        del self._inputs, self._buffers, self._results
+        launch.phase = "done"
+
+
+def _detached(result: Value | None) -> Value | None:
+    """A result that shares no bytes with an arena, which later tasks would write over."""
+    if isinstance(result, tuple):
+        return tuple(part if part.flags.owndata else part.copy() for part in result)
+    return None if result is None else np.array(result, order="C")

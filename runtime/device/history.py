@@ -1,0 +1,37 @@
+"""What each step of a run did, in flat arrays."""
+
+from array import array
+
+import numpy as np
+
+from runtime.graph.types import Array
+
+
+class History:
+    """Entry k describes the step that leads from position k to position k + 1."""
+
+    def __init__(self) -> None:
+        self.tasks = array("i")
+        self.outcomes = array("i")
+        self.starts = array("d")
+        self.ends = array("d")
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def extend(self, later: "History", skip: int) -> None:
+        self.tasks += later.tasks[skip:]
+        self.outcomes += later.outcomes[skip:]
+        self.starts += later.starts[skip:]
+        self.ends += later.ends[skip:]
+
+    def truncate(self, length: int) -> None:
+        for column in (self.tasks, self.outcomes, self.starts, self.ends):
+            del column[length:]
+
+    def task_column(self, length: int) -> Array:
+        # A copy: a view would stop the array from growing.
+        return np.frombuffer(self.tasks[:length], np.intc)
+
+    def outcome_column(self, length: int) -> Array:
+        return np.frombuffer(self.outcomes[:length], np.intc)

@@ -1,0 +1,207 @@
+"""Device memory: byte arenas for the tensors with an address, and a pool for the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from runtime.device.pool import Pool
+from runtime.errors import InputError, OperandError
+from runtime.graph.types import Array, Value, ValueType
+from runtime.limits import max_device_bytes
+from runtime.ops import dispatch
+from runtime.ops.kernel import Kernel, OpCall
+from runtime.tasks.layout import Placement, Region
+from runtime.tasks.sink import Sink
+
+# A NaN in every common float type, at any alignment.
+POISON = 0xFF
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Pool memory that the runtime itself owns: a jump table, an index cell, a queue's slot."""
+
+    placement: Placement
+    data: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A pooled tensor. Its value is never changed in place, so snapshots can share it."""
+
+    placement: Placement
+    value: Value
+
+
+@dataclass(frozen=True, slots=True)
+class MemorySnapshot:
+    arenas: dict[Region, Array]
+    slots: dict[str, Slot]
+    pool: Pool
+
+    @property
+    def nbytes(self) -> int:
+        held = sum(slot.placement.size for slot in self.slots.values())
+        return held + sum(arena.nbytes for arena in self.arenas.values())
+
+
+def as_bytes(array: Array) -> Array:
+    return array.reshape(-1).view(np.uint8)
+
+
+def nbytes_of(value: Value) -> int:
+    return sum(part.nbytes for part in value) if isinstance(value, tuple) else value.nbytes
+
+
+class DeviceMemory:
+    """Weights are mapped read-only from the sink, so neither a load nor a snapshot copies them."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._planned = sum(sink.layout.sizes.values())
+        self._limit = max_device_bytes()
+        self._views: dict[str, Array] = {}
+        self.slots: dict[str, Slot] = {}
+        self.pool = Pool()
+        try:
+            self.require_room(0)
+        except OperandError as error:
+            raise error.at(f"Sink {sink.name!r}") from None
+        self._arenas = {
+            region: np.full(sink.layout.sizes[region], POISON, np.uint8)
+            for region in (Region.DYNAMIC, Region.STATIC)
+        }
+        self._lasting = [
+            name
+            for name, tensor in sink.tensors.items()
+            if tensor.value is not None and not sink.layout.is_constant(name)
+        ]
+        for name in self._lasting:
+            self.store(name, cast(Array, sink.tensors[name].value))
+
+    @property
+    def used_bytes(self) -> int:
+        return self._planned + self.pool.used
+
+    def require_room(self, nbytes: int) -> None:
+        if self.used_bytes + nbytes > self._limit:
+            raise OperandError(
+                f"it needs {self.used_bytes + nbytes:,} bytes of device memory, "
+                f"and the limit is {self._limit:,}",
+                "Use smaller shapes, or raise TASKSINK_MAX_DEVICE_BYTES.",
+            )
+
+    def view(self, name: str) -> Array:
+        """The live array at a static tensor's address."""
+        if name not in self._views:
+            view = self._sink.kernels.constant(name)
+            if view is None:
+                placement, planned = self._sink.layout.placements[name], self._type(name)
+                raw = self._arenas[placement.region][placement.offset : placement.end]
+                view = raw.view(planned.dtype).reshape(planned.dims)
+            self._views[name] = view
+        return self._views[name]
+
+    def load(self, name: str) -> Value:
+        """Any tensor's value. A chain of nop nodes is inferred from the farthest to the nearest."""
+        chain = []
+        while (tensor := self._sink.tensors[name]).view and tensor.alias_of is not None:
+            chain.append((name, tensor.view))
+            name = tensor.alias_of
+        value = self._stored(name)
+        for name, view in reversed(chain):
+            if isinstance(value, tuple):
+                continue
+            inputs = [value, *(self.load(source) if source else None for source in view.inputs)]
+            call = OpCall(
+                op=view.op, opset=view.opset, attrs=view.attrs, inputs=(), values=(), wanted=(True,)
+            )
+            try:
+                kernel = cast(Kernel, dispatch.prepare(dispatch.concrete_call(call, inputs)))
+            except OperandError as error:
+                problem = f"in the {view.op} that makes {name!r}, {error.problem}"
+                raise OperandError(problem, error.cure) from None
+            value = value.reshape(cast(ValueType, kernel.outputs[0]).dims)
+        return value
+
+    def scalar_reader(self, name: str) -> Callable[[], Any]:
+        """A function that reads a one-element tensor as a Python number."""
+        if name in self._sink.layout.placements:
+            return self.view(name).item
+        return lambda: np.asarray(self.load(name)).item()
+
+    def store(self, name: str, value: Value) -> None:
+        """Copy `value` to a static tensor, or hand it over to a slot for good."""
+        planned = self._type(name)
+        if not isinstance(value, tuple) and not planned.admits(value.shape):
+            problem = f"{name!r} was planned as {planned}, but its actual shape is {[*value.shape]}"
+            raise OperandError(problem, "Plan it for that shape, or leave the dimension open.")
+        if planned.is_static:
+            self.view(name)[...] = value
+            return
+        self.require_room(nbytes_of(value))
+        placement = self.pool.allocate(nbytes_of(value))
+        self.free(name)
+        self.slots[name] = Slot(placement, value)
+
+    def free(self, name: str) -> None:
+        if slot := self.slots.pop(name, None):
+            self.pool.free(slot.placement)
+
+    def placement(self, name: str) -> Placement | None:
+        """Where a tensor's bytes are now, if anywhere."""
+        placements = self._sink.layout.placements
+        while name not in placements and (parent := self._sink.tensors[name].alias_of) is not None:
+            name = parent
+        return self.slots[name].placement if name in self.slots else placements.get(name)
+
+    def malloc(self, nbytes: int, owner: str) -> Block:
+        try:
+            self.require_room(nbytes)
+        except OperandError as error:
+            raise InputError(owner, error.problem, error.cure) from None
+        return Block(self.pool.allocate(nbytes), np.full(nbytes, POISON, np.uint8))
+
+    def release(self, block: Block) -> None:
+        self.pool.free(block.placement)
+
+    def poison_temporaries(self) -> None:
+        """Forget all that the last execution left, but for the tensors that have a `value`."""
+        kept = {name: self.view(name).copy() for name in self._lasting if name not in self.slots}
+        for name in self.slots.keys() - set(self._lasting):
+            self.free(name)
+        for arena in self._arenas.values():
+            arena.fill(POISON)
+        for name, value in kept.items():
+            self.view(name)[...] = value
+
+    def unload(self) -> None:
+        for name in list(self.slots):
+            self.free(name)
+        self._arenas.clear()
+        self._views.clear()
+        self._planned = 0
+
+    def snapshot(self) -> MemorySnapshot:
+        arenas = {region: arena.copy() for region, arena in self._arenas.items()}
+        return MemorySnapshot(arenas, self.slots.copy(), self.pool.copy())
+
+    def restore(self, snapshot: MemorySnapshot) -> None:
+        # In place: the kernels stay bound to these bytes.
+        for region, arena in self._arenas.items():
+            arena[...] = snapshot.arenas[region]
+        self.slots = snapshot.slots.copy()
+        self.pool = snapshot.pool.copy()
+
+    def _type(self, name: str) -> ValueType:
+        return self._sink.tensors[name].type
+
+    def _stored(self, name: str) -> Value:
+        if name in self._sink.layout.placements:
+            return self.view(name)
+        if name not in self.slots:
+            problem = f"{name!r} is not in the pool: it was never written, or is already freed"
+            raise OperandError(problem, "Write it first, and free it after its last reader.")
+        return self.slots[name].value

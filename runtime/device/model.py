@@ -1,0 +1,150 @@
+"""A sink loaded onto the simulated device."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from runtime.device import task_types  # noqa: F401 - fills the factory
+from runtime.device.context import ModelContext
+from runtime.device.control import ControlState
+from runtime.device.dynamic_kernel import DynamicLaunch
+from runtime.device.factory import TASK_FACTORY, Task
+from runtime.device.labels import Label, LabelManager
+from runtime.device.memory import DeviceMemory, MemorySnapshot
+from runtime.device.queues import DeviceQueue, QueueSnapshot
+from runtime.device.scheduler import Scheduler
+from runtime.device.stream import Command, Stream
+from runtime.device.unknown import UnknownValues
+from runtime.errors import OperandError
+from runtime.graph.inputs import feed_names
+from runtime.graph.types import Array
+from runtime.tasks.sink import Sink
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """All of the device that a step can change."""
+
+    memory: MemorySnapshot
+    control: ControlState
+    queues: dict[str, QueueSnapshot]
+    unknown: UnknownValues
+    draws: Counter[int]
+    dynamic_launches: dict[int, DynamicLaunch]
+
+    @property
+    def nbytes(self) -> int:
+        flags = sum(flags.nbytes for flags in self.unknown.flags.values())
+        queues = sum(queue.nbytes for queue in self.queues.values())
+        return self.memory.nbytes + flags + queues + 8 * len(self.control.set_at)
+
+
+class RuntimeModel:
+    """Loading creates the streams, events, labels and tasks, then distributes each task."""
+
+    def __init__(self, sink: Sink) -> None:
+        self.sink = sink
+        self.context = context = _create_resources(sink)
+        self.memory, self.control = context.memory, context.control
+        self.streams = list(context.streams.values())
+        self.unknown = UnknownValues(sink)
+        self.unknown.reset()
+        self.tasks: list[Task[Any]] = []
+        for index, info in enumerate(sink.tasks):
+            try:
+                self.tasks.append(TASK_FACTORY.create(context, info, index))
+                self._distribute(self.tasks[-1])
+            except OperandError as error:
+                raise error.at(sink.task_place(index)) from None
+        costs = [sink.kernels.cost_us(index) for index in range(len(sink.tasks))]
+        self.scheduler = Scheduler(self.streams, self.control, costs)
+        self._has_run = False
+
+    def begin(self, inputs: Mapping[str, Array]) -> None:
+        """Submit the model: write the inputs, clear the events, and start the head streams."""
+        if self._has_run:
+            self.memory.poison_temporaries()
+            self.unknown.forget_temporaries()
+            self.context.dynamic_launches.clear()
+        self._has_run = True
+        self.control.reset(self.streams, len(self.context.events))
+        for name in self.sink.inputs:
+            if name in inputs:
+                try:
+                    self.memory.store(name, inputs[name].copy())
+                except OperandError as error:
+                    raise error.at(f"Input {name!r}") from None
+        for name, queue in self.context.queues.items():
+            queue.reset([inputs[feed] for feed in feed_names(name, queue.spec) if feed in inputs])
+
+    def unload(self) -> None:
+        for task in self.tasks:
+            task.release()
+        for queue in self.context.queues.values():
+            queue.free()
+        for stream in self.streams:
+            stream.commands.clear()
+        self.tasks.clear()
+        self.memory.unload()
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(
+            self.memory.snapshot(),
+            self.control.copy(),
+            {name: queue.snapshot() for name, queue in self.context.queues.items()},
+            self.unknown.copy(),
+            self.context.draws.copy(),
+            self.context.dynamic_launches.copy(),
+        )
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.memory.restore(snapshot.memory)
+        self.control.restore(snapshot.control)
+        for name, queue in self.context.queues.items():
+            queue.restore(snapshot.queues[name])
+        self.unknown.restore(snapshot.unknown)
+        self.context.draws.clear()
+        self.context.draws.update(snapshot.draws)
+        self.context.dynamic_launches.clear()
+        self.context.dynamic_launches.update(snapshot.dynamic_launches)
+
+    def _distribute(self, task: Task[Any]) -> None:
+        task.distribute()
+        commands = task.stream.commands
+        commands[-1] = self.unknown.guard(task.info, commands[-1], self.memory)
+        if task.info.frees:
+            commands[-1] = self._then_free(commands[-1], task.info.frees)
+
+    def _then_free(self, command: Command, names: tuple[str, ...]) -> Command:
+        def effect(time: float) -> int:
+            outcome = command.apply(time)
+            for name in names:
+                self.memory.free(name)
+            return outcome
+
+        return command.with_effect(effect)
+
+
+def _create_resources(sink: Sink) -> ModelContext:
+    memory = DeviceMemory(sink)
+    streams = {
+        stream_id: Stream(stream_id, lane, stream_id in sink.wait_active, tasks)
+        for lane, (stream_id, tasks) in enumerate(sink.stream_tasks.items())
+    }
+    queues = {name: DeviceQueue(name, spec, memory) for name, spec in sink.queues.items()}
+    for queue in queues.values():
+        queue.create()
+    return ModelContext(
+        sink=sink,
+        memory=memory,
+        control=ControlState(),
+        label_manager=LabelManager(memory, sink.graph_id),
+        streams=streams,
+        labels={
+            label: Label(label, streams[sink.tasks[task].stream], task)
+            for label, task in sink.label_tasks.items()
+        },
+        events={event: position for position, event in enumerate(sink.event_tasks)},
+        queues=queues,
+    )

@@ -1,0 +1,158 @@
+"""Picks the stream that moves next, and carries out its task."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from hashlib import blake2b
+
+import numpy as np
+
+from runtime.device.control import FINISHED, ControlState
+from runtime.device.history import History
+from runtime.device.stream import NEVER, NO_OUTCOME, Command, Stream
+
+_MASK = 2**64 - 1
+
+
+class TaskFailedError(Exception):
+    """The task raised `__cause__`. It counts as a step, and its stream stays on it."""
+
+    def __init__(self, task: int) -> None:
+        super().__init__(task)
+        self.task = task
+
+
+class Scheduler:
+    """Keeps no state of its own: the next step follows from the device, the seed and the step."""
+
+    def __init__(self, streams: list[Stream], control: ControlState, costs: list[float]) -> None:
+        self._control = control
+        self._costs = costs
+        self._commands = [Command()] * len(costs)
+        self._following = [FINISHED] * len(costs)
+        gated_lanes: defaultdict[Hashable, set[int]] = defaultdict(set)
+        for stream in streams:
+            for position, (task, command) in enumerate(
+                zip(stream.tasks, stream.commands, strict=True)
+            ):
+                self._commands[task] = command
+                if position:
+                    self._following[stream.tasks[position - 1]] = task
+                if command.gate:
+                    gated_lanes[command.resource].add(stream.lane)
+        self._launches = [command.launch for command in self._commands]
+        self._gates = [command.gate for command in self._commands]
+        # The lanes whose next task may be released or blocked by each task.
+        self._affected = [(*c.starts, *gated_lanes.get(c.resource, ())) for c in self._commands]
+
+    def ready_lanes(self) -> list[int]:
+        return [lane for lane, end in enumerate(self._forecast()[1]) if end != NEVER]
+
+    def next_lane(self, seed: int, step: int) -> int | None:
+        due = self._forecast()[1]
+        if min(due, default=NEVER) == NEVER:
+            return None
+        return _draw(due, *_dice(seed, len(due)), step) if seed else due.index(min(due))
+
+    def advance(
+        self, count: int, log: History, *, seed: int = 0, step: int = 0, lane: int | None = None
+    ) -> None:
+        """Take up to `count` steps, the first being number `step`, and append them to `log`.
+
+        `lane` forces the stream that moves. Seed 0 completes tasks in order of simulated time.
+        """
+        cursors, clocks = self._control.cursors, self._control.clocks
+        costs, gates, following = self._costs, self._gates, self._following
+        launches, commands, affected = self._launches, self._commands, self._affected
+        log_task, log_outcome = log.tasks.append, log.outcomes.append
+        log_start, log_end = log.starts.append, log.ends.append
+        begins, due = self._forecast()
+        key, weights = _dice(seed, len(due))
+        forced, refresh = lane, self._refresh
+        if not due:
+            return
+        with np.errstate(all="ignore"):
+            for number in range(step, step + count):
+                end = min(due) if forced is None else due[forced]
+                if end == NEVER:
+                    return
+                if forced is not None:
+                    lane = forced
+                elif seed:
+                    lane = _draw(due, key, weights, number)
+                    end = due[lane]
+                else:
+                    lane = due.index(end)
+                task = cursors[lane]
+                log_task(task)
+                log_start(begins[lane])
+                # The stream moves on first, so that its last task finds it finished.
+                cursors[lane] = following[task]
+                clocks[lane] = end
+                outcome = NO_OUTCOME
+                try:
+                    if (launch := launches[task]) is not None:
+                        launch()
+                    else:
+                        outcome = commands[task].effect(end)  # type: ignore[misc]
+                        end = clocks[lane]
+                        for other in affected[task]:
+                            refresh(other, begins, due)
+                except Exception as error:
+                    cursors[lane] = task
+                    raise TaskFailedError(task) from error
+                finally:
+                    log_end(end)
+                    log_outcome(outcome)
+                # The commonest case of `refresh`, inline for speed.
+                task = cursors[lane]
+                if task >= 0 and gates[task] is None:
+                    begins[lane] = end
+                    due[lane] = end + costs[task]
+                else:
+                    refresh(lane, begins, due)
+
+    def _forecast(self) -> tuple[list[float], list[float]]:
+        """When each lane's next task would begin and end."""
+        lanes = len(self._control.cursors)
+        begins, due = [NEVER] * lanes, [NEVER] * lanes
+        for lane in range(lanes):
+            self._refresh(lane, begins, due)
+        return begins, due
+
+    def _refresh(self, lane: int, begins: list[float], due: list[float]) -> None:
+        task = self._control.cursors[lane]
+        if task < 0:
+            due[lane] = NEVER
+            return
+        begin = self._control.clocks[lane]
+        if (gate := self._gates[task]) is not None and (released := gate()) > begin:
+            begin = released
+        begins[lane] = begin
+        due[lane] = begin + self._costs[task]
+
+
+def _dice(seed: int, lanes: int) -> tuple[int, list[int]]:
+    """A seed's key and lane weights. Uneven weights find the faults that need a slow stream."""
+    if not seed:
+        return 0, []
+    key = int.from_bytes(blake2b(str(seed).encode(), digest_size=8).digest())
+    return key, [4 ** (_mix(key - lane - 1) % 3) for lane in range(lanes)]
+
+
+def _draw(due: list[float], key: int, weights: list[int], step: int) -> int:
+    ready = [lane for lane, end in enumerate(due) if end != NEVER]
+    if len(ready) > 1:
+        ticket = _mix(key + step) % sum([weights[lane] for lane in ready])
+        for lane in ready:
+            ticket -= weights[lane]
+            if ticket < 0:
+                return lane
+    return ready[0]
+
+
+def _mix(counter: int) -> int:
+    """SplitMix64: a random number for any step, without the ones before it."""
+    bits = counter * 0x9E3779B97F4A7C15 & _MASK
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK
+    return bits ^ bits >> 31

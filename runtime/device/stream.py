@@ -1,0 +1,58 @@
+"""A stream, and the commands that tasks append to it when they are distributed."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from math import inf
+
+from runtime.ops.kernel import Launch
+
+# The time of something that has not happened.
+NEVER = inf
+
+# A step's outcome is the index of the task that it jumped to or started, or one of these.
+NO_OUTCOME = -1
+LOST = -2
+
+
+def do_nothing() -> None:
+    """The launch of a task that only marks a place."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Command:
+    """A task as the device sees it. It has a `launch` or an `effect`."""
+
+    # Work that touches memory alone.
+    launch: Launch | None = None
+    # Any other work. It gets the simulated time at which the task ends, and returns its outcome.
+    effect: Callable[[float], int] | None = None
+    # The time at which the task was released, or NEVER while it is blocked.
+    gate: Callable[[], float] | None = None
+    # The event or queue that `gate` looks at and `effect` changes.
+    resource: Hashable | None = None
+    # The lanes that `effect` may start.
+    starts: tuple[int, ...] = ()
+
+    def apply(self, time: float) -> int:
+        if self.effect is not None:
+            return self.effect(time)
+        if self.launch is not None:
+            self.launch()
+        return NO_OUTCOME
+
+    def with_effect(self, effect: Callable[[float], int]) -> "Command":
+        return replace(self, launch=None, effect=effect)
+
+
+@dataclass(slots=True, eq=False)
+class Stream:
+    id: int
+    # Its position among the model's streams, which indexes the device's per-stream state.
+    lane: int
+    wait_active: bool
+    # The index in the sink of each command's task.
+    tasks: list[int]
+    commands: list[Command] = field(default_factory=list)
+
+    def append(self, command: Command) -> None:
+        self.commands.append(command)

@@ -1,0 +1,28 @@
+"""Tasks that put entries into a queue and get them out."""
+
+from typing import TypeVar
+
+from runtime.device.context import ModelContext
+from runtime.device.factory import TASK_FACTORY, Task
+from runtime.tasks.info import QueueGetTaskInfo, QueuePutTaskInfo
+
+QueueInfo = TypeVar("QueueInfo", QueuePutTaskInfo, QueueGetTaskInfo)
+
+
+class QueueTask(Task[QueueInfo]):
+    def __init__(self, context: ModelContext, info: QueueInfo, index: int) -> None:
+        super().__init__(context, info, index)
+        self.queue = context.queue(info.queue)
+        self.entry = [context.memory.view(name) for name in info.reads + info.writes]
+
+
+@TASK_FACTORY.register(QueuePutTaskInfo)
+class QueuePutTask(QueueTask[QueuePutTaskInfo]):
+    def distribute(self) -> None:
+        self.queue.put(self.entry, self.stream)
+
+
+@TASK_FACTORY.register(QueueGetTaskInfo)
+class QueueGetTask(QueueTask[QueueGetTaskInfo]):
+    def distribute(self) -> None:
+        self.queue.get(self.entry, self.info.pop, self.stream)

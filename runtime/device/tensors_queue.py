@@ -1,0 +1,101 @@
+"""A ring of slots, each holding one entry of tensors, over memory that a device supplies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+from runtime.device.stream import Stream
+from runtime.graph.model import Queue
+from runtime.graph.types import Array, ValueType
+
+
+class TensorsQueue(ABC):
+    """Unlike the original, n slots hold n entries: the cursors count, and wrap only when used."""
+
+    def __init__(self, name: str, spec: Queue) -> None:
+        self.name = name
+        self.spec = spec
+        self.puts = 0
+        self.pops = 0
+        self._slots: list[list[Array]] = []
+
+    @abstractmethod
+    def allocate_memory(self, tensor: ValueType) -> Array: ...
+
+    @abstractmethod
+    def free_memory(self, tensor: Array) -> None: ...
+
+    @abstractmethod
+    def clear_memory(self, tensor: Array) -> None: ...
+
+    @abstractmethod
+    def copy_tensor(self, destination: Array, source: Array) -> None: ...
+
+    @abstractmethod
+    def enqueue_put(self, stream: Stream, put: Callable[[], bool]) -> None:
+        """Have `stream` call `put` in its turn, blocking until there is room."""
+
+    @abstractmethod
+    def enqueue_get(self, stream: Stream, get: Callable[[], bool]) -> None:
+        """Have `stream` call `get` in its turn, blocking until there is an entry."""
+
+    @property
+    def front(self) -> int:
+        return self.pops % self.spec.size
+
+    @property
+    def rear(self) -> int:
+        return self.puts % self.spec.size
+
+    def create(self) -> None:
+        entry = self.spec.entry
+        self._slots = [[self.allocate_memory(t) for t in entry] for _ in range(self.spec.size)]
+
+    def available_size(self) -> int:
+        """The number of entries stored."""
+        return self.puts - self.pops
+
+    def is_full(self) -> bool:
+        return self.available_size() == self.spec.size
+
+    def is_empty(self) -> bool:
+        return self.available_size() == 0
+
+    def put(self, tensors: Sequence[Array], stream: Stream | None = None) -> bool:
+        """Copy an entry in: at once, returning False if the queue is full, or in stream order."""
+        if stream is not None:
+            self.enqueue_put(stream, lambda: self.put(tensors))
+            return True
+        if self.is_full():
+            return False
+        for stored, tensor in zip(self._slots[self.rear], tensors, strict=True):
+            self.copy_tensor(stored, tensor)
+        self.puts += 1
+        return True
+
+    def get(
+        self, outputs: Sequence[Array], pop_after_get: bool = True, stream: Stream | None = None
+    ) -> bool:
+        """Copy the front entry out: at once, returning False if there is none, or in stream order."""
+        if stream is not None:
+            self.enqueue_get(stream, lambda: self.get(outputs, pop_after_get))
+            return True
+        if self.is_empty():
+            return False
+        for output, stored in zip(outputs, self._slots[self.front], strict=True):
+            self.copy_tensor(output, stored)
+        self.pops += pop_after_get
+        return True
+
+    def clear(self) -> None:
+        """Drop every entry, and keep the memory."""
+        for dropped in range(self.pops, self.puts):
+            for stored in self._slots[dropped % self.spec.size]:
+                self.clear_memory(stored)
+        self.pops = self.puts
+
+    def free(self) -> None:
+        for slot in self._slots:
+            for stored in slot:
+                self.free_memory(stored)
+        self._slots = []
+        self.pops = self.puts

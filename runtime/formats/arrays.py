@@ -1,0 +1,125 @@
+"""Named arrays in .npz, .npy and JSON files."""
+
+import io
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from runtime.errors import InputError, OperandError
+from runtime.formats.bundle import File, open_zip
+from runtime.formats.json_text import looks_like_json, parse_json
+from runtime.formats.mistaken import refuse_mistaken_file
+from runtime.graph.inputs import converted
+from runtime.graph.types import Array, DType, is_float
+from runtime.limits import max_unpacked_bytes
+
+_NPY_MAGIC = b"\x93NUMPY"
+_NON_FINITE = {"nan", "inf", "+inf", "-inf", "infinity", "-infinity"}
+
+
+def read_arrays(path: str | Path) -> dict[str, Array]:
+    """An .npz by its keys, a JSON object by its keys or list by position, an .npy as input "0"."""
+    return arrays_in(File.at(Path(path)))
+
+
+def arrays_in(file: File) -> dict[str, Array]:
+    head = file.head()
+    if looks_like_json(head):
+        return _json_arrays(file)
+    with file.open() as stream:
+        if head.startswith(_NPY_MAGIC):
+            return {"0": _read_npy(stream, file.place)}
+        if head.startswith(b"PK"):
+            archive = open_zip(file, stream)
+            keys = {name: name.removesuffix(".npy") for name in archive.namelist()}
+            return {
+                key: _read_npy(archive.open(name), f"Array {key!r} in {file.name!r}")
+                for name, key in keys.items()
+            }
+    refuse_mistaken_file(file, head)
+    cure = "Save the arrays with numpy.savez, under the names of the model's inputs."
+    raise InputError(file.place, "it is not an .npz, .npy or JSON file", cure)
+
+
+def _read_npy(stream: IO[bytes], place: str) -> Array:
+    try:
+        version = np.lib.format.read_magic(stream)
+        if version == (1, 0):
+            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        else:
+            shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
+        if np.prod(shape, dtype=float) * dtype.itemsize > max_unpacked_bytes():
+            raise ValueError(f"its shape {list(shape)} is above TASKSINK_MAX_UNPACKED_BYTES")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)
+    except Exception as error:  # The header is a Python literal, and can fail in many ways.
+        cure = "Save it again with NumPy, as a plain array of numbers."
+        raise InputError(place, f"it cannot be read as an array ({error})", cure) from None
+
+
+def _json_arrays(file: File) -> dict[str, Array]:
+    document = parse_json(file)
+    items = document.items() if isinstance(document, dict) else enumerate(document)
+    arrays = {}
+    for key, value in items:
+        try:
+            arrays[str(key)] = array_from_json(value)
+        except OperandError as error:
+            raise error.at(f"Array {str(key)!r} in {file.name!r}") from None
+    return arrays
+
+
+def array_from_json(value: Any, dtype: DType | None = None) -> Array:
+    """A number or nested lists of numbers, among which "nan", "inf" and "-inf" may stand."""
+    try:
+        array = np.array(value)
+    except ValueError:
+        raise OperandError("its rows differ in length", "Give every row the same length.") from None
+    if array.dtype.kind not in "biuf":
+        cells = np.array(value, object)
+        array = np.array([_number(cell) for cell in cells.flat]).reshape(cells.shape)
+    elif dtype == np.uint64 and array.dtype.kind == "f":
+        # NumPy reads a mix of small and very large integers as floats, which loses digits.
+        cells = np.array(value, object)
+        if all(isinstance(cell, int) and 0 <= cell < 2**64 for cell in cells.flat):
+            array = cells.astype(np.uint64)
+    return array if dtype is None else converted(array, dtype)
+
+
+def _number(cell: Any) -> float:
+    is_named = isinstance(cell, str) and cell.lower() in _NON_FINITE
+    if is_named or (isinstance(cell, int | float) and not abs(cell) > 1e308):
+        return float(cell)
+    raise OperandError(f"it holds {cell!r:.40}, which is not a number", "Use numbers only.")
+
+
+def array_to_json(array: Array) -> Any:
+    array = _portable(array)
+    if array.dtype.kind != "f" or np.isfinite(array).all():
+        return array.tolist()
+    cells = [cell if np.isfinite(cell) else str(cell) for cell in array.reshape(-1).tolist()]
+    return np.array(cells, object).reshape(array.shape).tolist()
+
+
+def _portable(array: Array) -> Array:
+    """The .npy format has no bfloat16 and the like, so they are widened, without loss."""
+    if array.dtype.isbuiltin != 2:
+        return array
+    return array.astype(np.float32 if is_float(array.dtype) else np.int8)
+
+
+def npy_bytes(array: Array) -> bytes:
+    stream = io.BytesIO()
+    np.lib.format.write_array(stream, _portable(array), allow_pickle=False)
+    return stream.getvalue()
+
+
+def write_arrays(arrays: Mapping[str, Array], target: str | Path | IO[bytes]) -> None:
+    """An .npz in the order of `arrays`. Unlike numpy.savez, it takes any key and any file name."""
+    with zipfile.ZipFile(target, "w") as archive:
+        for key, array in arrays.items():
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, _portable(array), allow_pickle=False)

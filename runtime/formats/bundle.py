@@ -1,0 +1,134 @@
+"""The files of one model: loose, beside each other in a folder, or in a zip."""
+
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from runtime.errors import InputError
+from runtime.limits import max_unpacked_bytes
+
+_HEAD_BYTES = 4096
+_READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    opener: Callable[[], IO[bytes]]
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        return cls(path.name or str(path), lambda: path.open("rb"))
+
+    @property
+    def place(self) -> str:
+        return f"File {self.name!r}"
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with self.opener() as stream:
+                yield stream
+        except FileNotFoundError:
+            raise InputError(self.place, "there is no such file", "Check the path.") from None
+        except _READ_ERRORS as error:
+            reason = getattr(error, "strerror", None) or error
+            cure = "Give a complete, readable file."
+            raise InputError(self.place, f"it cannot be read ({reason})", cure) from None
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def head(self) -> bytes:
+        return self.read(_HEAD_BYTES)
+
+
+@dataclass(frozen=True, slots=True)
+class Bundle:
+    files: list[File]
+    # Where else to look for the files that a model names.
+    folder: Path | None
+
+    def companion(self, location: str, model: File) -> File:
+        """The file that `model` calls `location`, which may not lie outside the model's folder."""
+        relative = posixpath.normpath(location.replace("\\", "/"))
+        outside = InputError(
+            model.place,
+            f"it names {location!r}, which is outside its folder",
+            "Keep the file beside the model, and name it by a relative path.",
+        )
+        if (
+            relative.split("/")[0] in ("", "..")
+            or PureWindowsPath(relative).drive
+            or "\0" in relative
+        ):
+            raise outside
+        in_archive = posixpath.join(posixpath.dirname(model.name), relative)
+        by_name = {file.name: file for file in self.files}
+        if in_archive in by_name:
+            return by_name[in_archive]
+        if self.folder is not None and (path := self.folder / relative).is_file():
+            if not _is_inside(path, self.folder):
+                raise outside
+            return File.at(path)
+        # An upload of loose files has lost its folders.
+        if found := by_name.get(posixpath.basename(relative)):
+            return found
+        cure = "Put it beside the model, or give both files, or a zip of them."
+        raise InputError(model.place, f"it needs the file {location!r}, which is missing", cure)
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    return path.resolve().is_relative_to(folder.resolve())
+
+
+@contextmanager
+def open_bundle(paths: Sequence[Path]) -> Iterator[Bundle]:
+    with ExitStack() as stack:
+        files, folder = [], None
+        for path in paths:
+            file = File.at(path)
+            members = _members(file, stack) if file.head().startswith(b"PK") else []
+            if members and not _is_one_document(members):
+                files += members
+            else:
+                files.append(file)
+                folder = folder or path.parent
+        yield Bundle(files, folder)
+
+
+def open_zip(file: File, stream: IO[bytes]) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(stream)
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        problem = "it is a zip or .npz that is damaged or cut short"
+        raise InputError(file.place, problem, "Download or save it again.") from None
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise InputError(file.place, "it is an encrypted zip", "Unpack it first.")
+    size = sum(member.file_size for member in archive.infolist())
+    if size > max_unpacked_bytes():
+        problem = f"it unpacks to {size:,} bytes, and the limit is {max_unpacked_bytes():,}"
+        raise InputError(file.place, problem, "Raise TASKSINK_MAX_UNPACKED_BYTES.")
+    return archive
+
+
+def _members(file: File, stack: ExitStack) -> list[File]:
+    archive = stack.enter_context(open_zip(file, stack.enter_context(file.open())))
+    return [
+        File(member.filename, partial(archive.open, member))
+        for member in archive.infolist()
+        if not member.is_dir() and not member.filename.startswith("__MACOSX/")
+    ]
+
+
+def _is_one_document(members: list[File]) -> bool:
+    """An .npz and a PyTorch checkpoint are zips too, but not bundles."""
+    names = [member.name for member in members]
+    return all(n.endswith(".npy") for n in names) or any(n.endswith("data.pkl") for n in names)

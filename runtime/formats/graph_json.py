@@ -1,0 +1,80 @@
+"""Reads `"format": "tasksink.graph"`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from runtime.errors import InputError, OperandError
+from runtime.formats.bundle import Bundle, File
+from runtime.formats.documents import GraphDocument, NodeEntry, SubgraphEntry
+from runtime.formats.json_entries import read_attr, read_constants, read_queues, read_tensor
+from runtime.formats.json_text import typed
+from runtime.graph.model import Graph, Node
+from runtime.graph.order import program_order
+from runtime.graph.types import Array
+from runtime.graph.vocabulary import STRUCTURAL_OPS
+from runtime.ops import dispatch
+
+
+def read_graph(raw: dict[str, Any], file: File, bundle: Bundle) -> Graph:
+    document = typed(raw, GraphDocument)
+    reader = _Reader(document.opset, read_constants(document, file, bundle))
+    functions = {
+        name: replace(reader.graph(entry, f"functions.{name}."), name=name)
+        for name, entry in document.functions.items()
+    }
+    graph = reader.graph(document, "")
+    return replace(graph, functions=functions, queues=read_queues(document.queues))
+
+
+@dataclass(frozen=True, slots=True)
+class _Reader:
+    opset: int
+    constants: Mapping[str, Array]
+
+    def graph(self, entry: GraphDocument | SubgraphEntry, where: str) -> Graph:
+        types, values = {}, {}
+        for name, tensor in entry.tensors.items():
+            if tensor.offset is not None or tensor.alias_of is not None or tensor.view:
+                problem = "a graph's tensors are placed by the compiler"
+                cure = "Drop 'offset' and 'alias_of', or write a sink to place it yourself."
+                raise InputError(f"Tensor {name!r}", problem, cure)
+            types[name], value = read_tensor(name, tensor, self.constants)
+            if value is not None:
+                values[name] = value
+        nodes = [
+            self.node(node, f"{where}nodes[{index}]") for index, node in enumerate(entry.nodes)
+        ]
+        return Graph(
+            name=entry.name,
+            inputs=entry.inputs,
+            outputs=entry.outputs,
+            nodes=program_order(nodes),
+            types=types,
+            values=values,
+        )
+
+    def node(self, entry: NodeEntry, where: str) -> Node:
+        node = Node(
+            op=entry.op,
+            inputs=entry.inputs,
+            outputs=entry.outputs,
+            name=entry.name,
+            attrs={key: self.attr(raw, f"{where}.attrs.{key}") for key, raw in entry.attrs.items()},
+            opset=self.opset,
+            stream=entry.stream,
+            dump=entry.dump,
+            after=entry.after,
+        )
+        # The compiler reports all unknown operators together.
+        if node.op in STRUCTURAL_OPS or not dispatch.is_known(node.op, node.opset):
+            return node
+        try:
+            return replace(node, attrs=dispatch.checked_attrs(node.op, node.opset, node.attrs))
+        except OperandError as error:
+            raise error.at(node.place) from None
+
+    def attr(self, raw: Any, where: str) -> Any:
+        if isinstance(raw, dict) and "dtype" not in raw:
+            return self.graph(typed(raw, SubgraphEntry, where), f"{where}.")
+        return read_attr(raw, where, self.constants)

@@ -1,0 +1,79 @@
+"""Tells a model's format from its content, and reads it."""
+
+import re
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from runtime.errors import InputError, listing, suggest
+from runtime.formats.bundle import Bundle, File, open_bundle
+from runtime.formats.documents import VERSION
+from runtime.formats.graph_json import read_graph
+from runtime.formats.json_text import looks_like_json, parse_json
+from runtime.formats.mistaken import refuse_mistaken_file
+from runtime.formats.sink_json import read_sink
+from runtime.graph.model import Graph
+from runtime.tasks.sink import Sink
+
+_JSON_READERS = {"tasksink.graph": read_graph, "tasksink.sink": read_sink}
+_WHAT_TO_GIVE = "Give an ONNX model, graph JSON or sink JSON."
+# ir_version, then the tag of another of ModelProto's fields.
+_ONNX_START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")
+_ONNX_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*<\s*(ir_version|opset_import)")
+
+
+def read_model(*paths: str | Path) -> Graph | Sink:
+    """Read a graph or a sink. Its weights may be in further `paths`, beside it, or in one zip."""
+    with open_bundle([Path(path) for path in paths]) as bundle:
+        file = _main_file(bundle)
+        try:
+            model = _read(file, bundle)
+        except RecursionError:
+            raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None
+    return model if model.name else replace(model, name=PurePosixPath(file.name).stem)
+
+
+def _main_file(bundle: Bundle) -> File:
+    if len(bundle.files) == 1:
+        return bundle.files[0]
+    models = [file for file in bundle.files if _is_model(file)]
+    if len(models) == 1:
+        return models[0]
+    place = f"Files {listing(file.name for file in models or bundle.files)}"
+    if models:
+        raise InputError(place, "each of them is a model", "Give one model at a time.")
+    raise InputError(place, "none of them is a model", _WHAT_TO_GIVE)
+
+
+def _is_model(file: File) -> bool:
+    head = file.head()
+    if looks_like_json(head):
+        return b"tasksink." in file.read().replace(b"\0", b"")
+    return bool(_ONNX_START.match(head) or _ONNX_TEXT_START.match(head))
+
+
+def _read(file: File, bundle: Bundle) -> Graph | Sink:
+    head = file.head()
+    if looks_like_json(head):
+        return _read_json(parse_json(file), file, bundle)
+    if _ONNX_START.match(head) or _ONNX_TEXT_START.match(head):
+        from runtime.formats.onnx_model import read_onnx
+
+        return read_onnx(file, bundle, is_text=not _ONNX_START.match(head))
+    refuse_mistaken_file(file, head)
+    if head.startswith((b"PK", b"\x93NUMPY")):
+        raise InputError(file.place, "it holds arrays, not a model", "Give it as the inputs.")
+    raise InputError(file.place, "its content is in no format that tasksink reads", _WHAT_TO_GIVE)
+
+
+def _read_json(raw: Any, file: File, bundle: Bundle) -> Graph | Sink:
+    name = raw.get("format") if isinstance(raw, dict) else None
+    if not isinstance(name, str) or name not in _JSON_READERS:
+        problem = "it is missing" if name is None else f"{name!r:.60} is not a known format"
+        cure = suggest(str(name), _JSON_READERS, f"Set it to one of {listing(_JSON_READERS)}.")
+        raise InputError(f"Field 'format' of {file.name!r}", problem, cure)
+    version = raw.get("version")
+    if isinstance(version, int) and version > VERSION:
+        problem = f"the file has version {version}, and this tasksink reads up to {VERSION}"
+        raise InputError(f"Field 'version' of {file.name!r}", problem, "Upgrade tasksink.")
+    return _JSON_READERS[name](raw, file, bundle)

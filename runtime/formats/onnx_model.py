@@ -1,0 +1,188 @@
+"""Reads ONNX models, in the binary and the text form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import AttributeProto, inliner, numpy_helper, parser
+
+from runtime.errors import InputError, OperandError
+from runtime.formats.bundle import Bundle, File
+from runtime.graph.model import Graph, Node
+from runtime.graph.order import program_order
+from runtime.graph.types import Array, Dim, ValueType
+from runtime.ops.onnx_types import dtype_of
+
+_DEFAULT_DOMAINS = ("", "ai.onnx")
+# What some exporters write for a dimension that they know nothing about.
+_NAMELESS_DIMS = ("", "?", "*", "-1", "None")
+_EXPORT_AGAIN = "Download or export the model again."
+
+
+def read_onnx(file: File, bundle: Bundle, *, is_text: bool) -> Graph:
+    try:
+        if is_text:
+            model = parser.parse_model(file.read().decode("utf-8-sig"))
+        else:
+            model = onnx.ModelProto.FromString(file.read())
+    except (parser.ParseError, UnicodeDecodeError) as error:
+        detail = error.args[0].decode() if isinstance(error.args[0], bytes) else str(error)
+        problem = f"it is not valid ONNX text ({' '.join(detail.split())})"
+        raise InputError(file.place, problem, "Correct it there.") from None
+    except DecodeError:
+        problem = "it begins like an ONNX model, but is damaged or cut short"
+        raise InputError(file.place, problem, _EXPORT_AGAIN) from None
+    if not model.HasField("graph") or not model.opset_import:
+        problem = "it has no graph or names no opset, so it may be cut short"
+        raise InputError(file.place, problem, _EXPORT_AGAIN)
+    # Exporters give every graph the same name, so the file's says more.
+    return replace(graph_of(model, lambda location: bundle.companion(location, file)), name="")
+
+
+def graph_of(model: onnx.ModelProto, find_file: Callable[[str], File]) -> Graph:
+    """`find_file` gives the file for the location of an external weight."""
+    opsets = [entry for function in model.functions for entry in function.opset_import]
+    opsets += model.opset_import
+    if model.functions:
+        try:
+            model = inliner.inline_local_functions(model, convert_version=True)
+        except (RuntimeError, onnx.checker.ValidationError) as error:
+            problem = f"they cannot be inlined ({error})"
+            raise InputError("The model's functions", problem, _EXPORT_AGAIN) from None
+    versions = {_prefix(entry.domain): entry.version for entry in opsets}
+    graph = _Reader(versions, find_file).graph(model.graph)
+    # Old models list every weight as an input. They stay constants unless a value is given.
+    return replace(
+        graph,
+        inputs=tuple(name for name in graph.inputs if name not in graph.values),
+        overridable=tuple(name for name in graph.inputs if name in graph.values),
+    )
+
+
+def _prefix(domain: str) -> str:
+    return "" if domain in _DEFAULT_DOMAINS else f"{domain}."
+
+
+def _text(name: str | bytes) -> str:
+    """Protobuf hands over a string that is not UTF-8 as bytes."""
+    return name if isinstance(name, str) else name.decode(errors="backslashreplace")
+
+
+@dataclass(frozen=True, slots=True)
+class _Reader:
+    versions: dict[str, int]
+    find_file: Callable[[str], File]
+
+    def graph(self, proto: onnx.GraphProto) -> Graph:
+        values = {_text(tensor.name): self.array(tensor) for tensor in proto.initializer}
+        values |= {
+            _text(sparse.values.name): self.dense(sparse) for sparse in proto.sparse_initializer
+        }
+        described = (*proto.value_info, *proto.output, *proto.input)
+        types = {_text(info.name): _value_type(info) for info in described}
+        return Graph(
+            name=_text(proto.name),
+            inputs=tuple(_text(info.name) for info in proto.input),
+            outputs=tuple(_text(info.name) for info in proto.output),
+            nodes=program_order([self.node(node) for node in proto.node]),
+            types={name: found for name, found in types.items() if found},
+            values=values,
+        )
+
+    def node(self, proto: onnx.NodeProto) -> Node:
+        prefix = _prefix(_text(proto.domain))
+        node = Node(
+            op=prefix + _text(proto.op_type),
+            inputs=tuple(map(_text, proto.input)),
+            outputs=tuple(map(_text, proto.output)),
+            name=_text(proto.name),
+            attrs={_text(attr.name): self.attr(attr) for attr in proto.attribute},
+            opset=self.versions.get(prefix, 0),
+        )
+        if not 0 < node.opset < 2**31:
+            problem = f"the model names no valid opset for its domain {proto.domain!r}"
+            raise InputError(node.place, problem, _EXPORT_AGAIN)
+        return node
+
+    def attr(self, proto: AttributeProto) -> Any:
+        try:
+            value = onnx.helper.get_attribute_value(proto)
+        except ValueError as error:
+            problem = "it has no value of a known type"
+            raise InputError(f"Attribute {proto.name!r}", problem, _EXPORT_AGAIN) from error
+        return list(map(self.plain, value)) if isinstance(value, list) else self.plain(value)
+
+    def plain(self, value: Any) -> Any:
+        match value:
+            case bytes():
+                return _text(value)
+            case onnx.TensorProto():
+                return self.array(value)
+            case onnx.SparseTensorProto():
+                return self.dense(value)
+            case onnx.GraphProto():
+                return self.graph(value)
+        return value
+
+    def array(self, tensor: onnx.TensorProto) -> Array:
+        place = f"Tensor {tensor.name!r}"
+        try:
+            dtype_of(tensor.data_type)
+            if tensor.data_location == onnx.TensorProto.EXTERNAL:
+                raw = self.external_bytes(
+                    {entry.key: entry.value for entry in tensor.external_data}
+                )
+                tensor = onnx.TensorProto(
+                    dims=tensor.dims, data_type=tensor.data_type, raw_data=raw
+                )
+            array = np.asarray(numpy_helper.to_array(tensor), order="C")
+        except OperandError as error:
+            raise error.at(place) from None
+        except (ValueError, TypeError, KeyError, OverflowError) as error:
+            problem = f"its data does not fit its shape {list(tensor.dims)} ({error})"
+            raise InputError(place, problem, _EXPORT_AGAIN) from None
+        array.flags.writeable = False
+        return array
+
+    def external_bytes(self, fields: dict[str, str]) -> bytes:
+        with self.find_file(fields["location"]).open() as stream:
+            size = stream.seek(0, 2)
+            offset = stream.seek(min(int(fields.get("offset", 0)), size))
+            return stream.read(min(int(fields.get("length", size)), size - offset))
+
+    def dense(self, sparse: onnx.SparseTensorProto) -> Array:
+        values, indices = self.array(sparse.values), self.array(sparse.indices)
+        try:
+            dense = np.zeros(sparse.dims, values.dtype)
+            if indices.ndim == 1:
+                dense.flat[indices] = values
+            else:
+                dense[tuple(indices.T)] = values
+        except (ValueError, IndexError, MemoryError) as error:
+            problem = f"its indices do not fit its shape ({error})"
+            raise InputError(
+                f"Sparse tensor {sparse.values.name!r}", problem, _EXPORT_AGAIN
+            ) from None
+        return dense
+
+
+def _value_type(info: onnx.ValueInfoProto) -> ValueType | None:
+    is_sequence = info.type.HasField("sequence_type")
+    tensor = (info.type.sequence_type.elem_type if is_sequence else info.type).tensor_type
+    if not tensor.elem_type:
+        return None
+    try:
+        dtype = dtype_of(tensor.elem_type)
+    except OperandError as error:
+        raise error.at(f"Tensor {info.name!r}") from None
+    shape = tuple(map(_dim, tensor.shape.dim)) if tensor.HasField("shape") else None
+    return ValueType(dtype, shape, is_sequence)
+
+
+def _dim(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+    if dim.HasField("dim_value"):
+        return dim.dim_value if dim.dim_value >= 0 else None
+    return None if dim.dim_param in _NAMELESS_DIMS else _text(dim.dim_param)

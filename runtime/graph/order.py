@@ -1,0 +1,121 @@
+"""Puts nodes that are listed in any order into program order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from heapq import heapify, heappop, heappush
+
+from runtime.errors import InputError, listing, suggest
+from runtime.graph.model import Graph, Node
+from runtime.graph.vocabulary import ASSIGN_OPS, QUEUE_OPS
+
+_EFFECT_OPS = ASSIGN_OPS | QUEUE_OPS | {"Call"}
+
+
+def program_order(nodes: Sequence[Node]) -> tuple[Node, ...]:
+    """List order, where the data allows it. Effects come as late as they can.
+
+    So a node that names a variable reads it before it is assigned, unless it depends on that
+    assignment. Effects among themselves keep their list order.
+    """
+    used = [used_names(node) for node in nodes]
+    followers, waiting = _dependencies(nodes, used)
+    pending_uses = Counter(name for names in used for name in names)
+    pure: list[int] = []
+    effects: list[int] = []
+
+    def make_ready(index: int) -> None:
+        heappush(effects if _has_effect(nodes[index]) else pure, index)
+
+    def has_no_reader_left(index: int) -> bool:
+        return all(pending_uses[name] == 1 for name in _assigned(nodes[index]) & used[index])
+
+    for index, count in enumerate(waiting):
+        if not count:
+            make_ready(index)
+    order = []
+    while pure or effects:
+        if pure:
+            index = heappop(pure)
+        else:
+            index = next(filter(has_no_reader_left, sorted(effects)), effects[0])
+            effects.remove(index)
+            heapify(effects)
+        order.append(nodes[index])
+        pending_uses.subtract(used[index])
+        for follower in followers[index]:
+            waiting[follower] -= 1
+            if not waiting[follower]:
+                make_ready(follower)
+    if len(order) < len(nodes):
+        raise _cycle_error(nodes, followers, waiting)
+    return tuple(order)
+
+
+def used_names(node: Node) -> set[str]:
+    """Its inputs, and the names that its subgraphs take from outside."""
+    return set(filter(None, node.inputs)).union(*map(_captured, node.subgraphs()))
+
+
+def _captured(graph: Graph) -> set[str]:
+    made = {name for node in graph.nodes for name in node.outputs}
+    used = set(graph.outputs).union(*map(used_names, graph.nodes))
+    return used - made - {*graph.inputs, *graph.values}
+
+
+def _within(node: Node) -> list[Node]:
+    return [node, *(inner for graph in node.subgraphs() for inner in graph.walk())]
+
+
+def _has_effect(node: Node) -> bool:
+    return any(inner.op in _EFFECT_OPS for inner in _within(node))
+
+
+def _assigned(node: Node) -> set[str]:
+    return {name for inner in _within(node) if inner.op in ASSIGN_OPS for name in inner.inputs[:1]}
+
+
+def _dependencies(nodes: Sequence[Node], used: list[set[str]]) -> tuple[list[list[int]], list[int]]:
+    """For each node, those that wait for it, and the number that it waits for."""
+    makers: dict[str, int] = {}
+    for index, node in enumerate(nodes):
+        for name in filter(None, node.outputs):
+            if name in makers:
+                problem = f"its output {name!r} is made twice"
+                raise InputError(node.place, problem, "Give each output a name of its own.")
+            makers[name] = index
+    named = {node.name: index for index, node in enumerate(nodes) if node.name}
+    followers: list[list[int]] = [[] for _ in nodes]
+    waiting = []
+    for index, node in enumerate(nodes):
+        for name in node.after:
+            if name not in named:
+                cure = suggest(name, named, "Name a node of the same graph.")
+                raise InputError(
+                    node.place, f"it is to come after {name!r}, which is no node", cure
+                )
+        before = {makers[name] for name in used[index] if name in makers}
+        before.update(named[name] for name in node.after)
+        for earlier in before:
+            followers[earlier].append(index)
+        waiting.append(len(before))
+    return followers, waiting
+
+
+def _cycle_error(
+    nodes: Sequence[Node], followers: list[list[int]], waiting: list[int]
+) -> InputError:
+    waits_for = {
+        follower: index
+        for index in range(len(nodes))
+        if waiting[index]
+        for follower in followers[index]
+    }
+    path: dict[int, None] = {}
+    index = next(iter(waits_for))
+    while index not in path:
+        path[index] = None
+        index = waits_for[index]
+    cycle = list(path)[list(path).index(index) :]
+    names = listing(nodes[i].name or next(iter(nodes[i].outputs), nodes[i].op) for i in cycle)
+    problem = f"it depends on its own result, through the cycle {names}"
+    return InputError(nodes[index].place, problem, "Break the cycle; to repeat work, use a Loop.")

@@ -1,0 +1,10 @@
+"""The operators that the compiler treats specially."""
+
+# Each writes its first input in place, and its output names that same variable.
+ASSIGN_OPS = frozenset({"Assign", "AssignAdd", "AssignSub"})
+QUEUE_OPS = frozenset({"GetNext", "TensorsQueueGet", "TensorsQueuePut"})
+CONTROL_OPS = frozenset({"Call", "If", "Loop", "Scan"})
+# They only give their first input's bytes another shape.
+NOP_OPS = frozenset({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+# Those that never become a kernel, and so are not in the operator library.
+STRUCTURAL_OPS = CONTROL_OPS | QUEUE_OPS | {"Constant"}

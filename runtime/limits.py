@@ -1,0 +1,34 @@
+"""Limits that protect the host. Each can be set through an environment variable."""
+
+import os
+
+from runtime.errors import InputError
+
+
+def max_device_bytes() -> int:
+    """The most memory that one loaded sink may take."""
+    return _setting("TASKSINK_MAX_DEVICE_BYTES", 16 * 2**30)
+
+
+def max_folded_bytes() -> int:
+    """The most that constant folding may produce in one compile. The rest is left to tasks."""
+    return _setting("TASKSINK_MAX_FOLDED_BYTES", 2**30)
+
+
+def max_unpacked_bytes() -> int:
+    """The most that one zip or .npz may hold."""
+    return _setting("TASKSINK_MAX_UNPACKED_BYTES", 16 * 2**30)
+
+
+def max_checkpoint_bytes() -> int:
+    """The memory that one run may spend on checkpoints."""
+    return _setting("TASKSINK_MAX_CHECKPOINT_BYTES", 128 * 2**20)
+
+
+def _setting(variable: str, default: int) -> int:
+    text = os.environ.get(variable)
+    if text is None:
+        return default
+    if not text.strip().isdecimal():
+        raise InputError(variable, f"{text!r} is not a whole number", f"The default is {default}.")
+    return int(text)

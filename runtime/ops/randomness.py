@@ -1,0 +1,10 @@
+"""Random numbers that depend on the node and its pass, never on the schedule."""
+
+import zlib
+
+import numpy as np
+
+
+def generator_for(node_name: str, seed_attr: object, launch: int) -> "np.random.Generator":
+    key = node_name if seed_attr is None else repr(seed_attr)
+    return np.random.default_rng([zlib.crc32(key.encode(errors="replace")), launch])

@@ -1,0 +1,38 @@
+"""Which tasks write a given tensor's bytes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from runtime.tasks.info import TaskInfo
+from runtime.tasks.layout import Layout
+
+
+class Writers:
+    def __init__(self, tasks: Sequence[TaskInfo], layout: Layout) -> None:
+        self._layout = layout
+        self._pooled: dict[str, list[int]] = {}
+        self._writes: list[tuple[int, str]] = []
+        spans = []
+        for index, task in enumerate(tasks):
+            for name in task.writes + task.scratch:
+                if placement := layout.placements.get(name):
+                    self._writes.append((index, layout.root[name]))
+                    spans.append((placement.address, placement.address + placement.size))
+                else:
+                    self._pooled.setdefault(name, []).append(index)
+        self._starts, self._ends = np.array(spans, np.int64).reshape(-1, 2).T
+
+    def of(self, name: str) -> tuple[list[int], list[int]]:
+        """The tasks that write this tensor or its aliases, and those that write over it."""
+        placement = self._layout.placements.get(name)
+        if placement is None:
+            return self._pooled.get(name, []), []
+        root = self._layout.root[name]
+        if not placement.size:
+            return [index for index, owner in self._writes if owner == root], []
+        start, end = placement.address, placement.address + placement.size
+        shared = np.minimum(self._ends, end) > np.maximum(self._starts, start)
+        writes = [self._writes[entry] for entry in np.flatnonzero(shared)]
+        own = [index for index, owner in writes if owner == root]
+        return own, [index for index, owner in writes if owner != root]
