@@ -85,11 +85,15 @@ class Service:
         move = self.jobs.moving(run.id)
         if move and not move.snapshot:
             await move.ended(PATIENCE_SECONDS)
-        if not move or move.status != "running":
-            return RunView.of(run, await self.ask_run(run, bind(Run.state, most)))
-        state = move.snapshot or await self.ask_run(run, bind(Run.state, most))
-        labels, events = state.labels[:most], state.events[:most]
-        return RunView.of(run, replace(state, status="running", labels=labels, events=events))
+        if move and move.status != "running":
+            move = None
+        state = move.snapshot if move else None
+        if state is None:
+            state = await self.ask_run(run, bind(Run.state, most))
+        if move:
+            labels, events = state.labels[:most], state.events[:most]
+            state = replace(state, status="running", labels=labels, events=events)
+        return RunView.of(run, state)
 
     def create_sink(self, stage: Stage, options: CompileOptions) -> Job[SinkView]:
         """Compiles and stores the staged upload."""

@@ -35,6 +35,10 @@ class Continue(Move, frozen=True):
     max_steps: int | None = Field(default=None, ge=0, le=LARGEST)
 
 
+# What a request with no body means.
+ONE_STEP, TO_THE_START, TO_THE_END = Step(), Seek(), Continue()
+
+
 @router.post(
     "/sinks/{sink_id}/runs",
     status_code=201,
@@ -85,7 +89,7 @@ def delete_run(service: CurrentService, run: CurrentRun) -> None:
 
 @router.post("/runs/{run_id}/step", response_model=RunView, responses=MAY_BE_ASYNC)
 async def step_run(
-    service: CurrentService, run: CurrentRun, reply: Reply, body: Step = Step(), most: Most = None
+    service: CurrentService, run: CurrentRun, reply: Reply, body: Step = ONE_STEP, most: Most = None
 ) -> RunView | Response:
     """Complete `count` tasks. A negative count goes back."""
     return await reply(service.move_run(run, bind(Run.step, body.count), most))
@@ -93,7 +97,11 @@ async def step_run(
 
 @router.post("/runs/{run_id}/seek", response_model=RunView, responses=MAY_BE_ASYNC)
 async def seek_run(
-    service: CurrentService, run: CurrentRun, reply: Reply, body: Seek = Seek(), most: Most = None
+    service: CurrentService,
+    run: CurrentRun,
+    reply: Reply,
+    body: Seek = TO_THE_START,
+    most: Most = None,
 ) -> RunView | Response:
     """Go to `step`, or to the end if that comes first."""
     return await reply(service.move_run(run, bind(Run.seek, body.step), most))
@@ -104,7 +112,7 @@ async def continue_run(
     service: CurrentService,
     run: CurrentRun,
     reply: Reply,
-    body: Continue = Continue(),
+    body: Continue = TO_THE_END,
     most: Most = None,
 ) -> RunView | Response:
     """Run to the end, or pause after `max_steps` more steps."""

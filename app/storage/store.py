@@ -48,7 +48,7 @@ class Store:
         sources: Sequence[tuple[str, SealedFile]],
         files: Collection[SealedFile],
     ) -> None:
-        """`sources` are the uploaded files with their names, and `files` those that `sink` names."""
+        """`sources` are the uploaded files by name, and `files` those that `sink` names."""
         with self._adding([*files, *(file for _, file in sources)]):
             self._database.insert("sinks", **_row(sink))
             for position, (name, file) in enumerate(sources):

@@ -27,7 +27,7 @@ class Server:
 
 
 @contextmanager
-def running_server(data_dir=None, **settings):
+def running_server(data_dir=None, *, stderr=None, **settings):
     """Yields a `Server`. `settings` are fields of `app.settings.Settings`."""
     with ExitStack() as stack:
         if data_dir is None:
@@ -37,7 +37,9 @@ def running_server(data_dir=None, **settings):
             environment[f"TASKSINK_{name.upper()}"] = str(value)
         command = [sys.executable, "-c", PROGRAM]
         process = stack.enter_context(
-            subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True)
+            subprocess.Popen(
+                command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=stderr, text=True
+            )
         )
         stack.callback(_stop, process)
         # The server listens before it prints, so a request can follow at once.
