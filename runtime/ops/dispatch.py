@@ -50,9 +50,9 @@ def infer(call: OpCall) -> tuple[ValueType | None, ...]:
         return prepare(call).outputs
     if native := operators().get(call.op):
         check_count("input", len(call.inputs), *native.inputs)
-    from runtime.ops.bridge.inference import inferred_types
+    from runtime.ops.bridge.inference import partial_types
 
-    return inferred_types(call)
+    return partial_types(call, depend_list(call.op, call.opset))
 
 
 def _is_concrete(call: OpCall) -> bool:

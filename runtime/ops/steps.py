@@ -83,8 +83,8 @@ def constant(value: float, like: Array) -> Array:
     return np.array(value, like.dtype)
 
 
-def along(array: Array, axis: int, start: int, stop: int | None, step: int = 1) -> Array:
-    return array[(*[slice(None)] * axis, slice(start, stop, step))]
+def along(array: Array, axis: int, span: slice) -> Array:
+    return array[(*[slice(None)] * axis, span)]
 
 
 def around(shape: Shape, start: int, stop: int) -> tuple[int, int, int]:
@@ -95,3 +95,16 @@ def around(shape: Shape, start: int, stop: int) -> tuple[int, int, int]:
 def front(buffer: Array, shape: Shape) -> Array:
     """The start of a scratch buffer, as a contiguous view of `shape`."""
     return buffer.reshape(-1)[: prod(shape)].reshape(shape)
+
+
+def scale(x: Array, factor: float, out: Array) -> Launch:
+    return partial(np.multiply, x, constant(factor, x), out)
+
+
+def shift(x: Array, offset: float, out: Array) -> Launch:
+    return partial(np.add, x, constant(offset, x), out)
+
+
+def spans(length: int, step: int) -> list[slice]:
+    """Slices of `step` elements, the last perhaps shorter, that cover `length`."""
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]

@@ -1,6 +1,7 @@
 """Output types from ONNX's shape inference."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 import onnx
@@ -12,11 +13,36 @@ from runtime.ops.bridge.protos import input_name, model_of, output_name
 from runtime.ops.bridge.schemas import schema_of
 from runtime.ops.kernel import OpCall
 from runtime.ops.onnx_types import dtype_of
+from runtime.ops.operands import INT64
 
 # A value that decides a shape has a few entries for each axis, or one for each part of a split.
 _LARGEST_SHAPE_VALUE = 1024
 _LARGEST_CACHED_MODEL = 1 << 14
 _ERROR_TAGS = re.compile(r"\[\w+Error\]|Inference error\(s\):|\(op_type:[^)]*\):")
+# Before this opset, ONNX's inference counts a last pooling window that no runtime computes.
+_CORRECTED_IN = {"AveragePool": 22, "MaxPool": 22}
+# Their inference takes an input of unknown rank for a scalar.
+_NEEDS_RANKS = frozenset({"Attention", "ai.onnx.preview.FlexAttention"})
+
+
+def partial_types(call: OpCall, depends: tuple[int, ...]) -> tuple[ValueType | None, ...]:
+    """`inferred_types` where some shapes or depend values are unknown, around ONNX's mistakes."""
+    if call.op in _NEEDS_RANKS and any(given and given.shape is None for given in call.inputs):
+        return tuple(
+            _constrained_type(call, index) if wanted else None
+            for index, wanted in enumerate(call.wanted)
+        )
+    # A list of unknown length would be taken for an empty one.
+    inputs = [
+        replace(given, shape=None) if given and index in depends and not given.is_static else given
+        for index, given in enumerate(call.inputs)
+    ]
+    values = list(call.values)
+    if call.op == "Pad" and (axes := call.value(3)) is not None:
+        # The schema allows int32 axes, but the inference reads only int64.
+        inputs[3], values[3] = ValueType(INT64, axes.shape), axes.astype(INT64)
+    opset = max(call.opset, _CORRECTED_IN.get(call.op, 0))
+    return inferred_types(replace(call, inputs=tuple(inputs), values=tuple(values), opset=opset))
 
 
 def inferred_types(call: OpCall) -> tuple[ValueType | None, ...]:
