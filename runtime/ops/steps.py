@@ -87,6 +87,13 @@ def along(array: Array, axis: int, span: slice) -> Array:
     return array[(*[slice(None)] * axis, span)]
 
 
+def region(array: Array, slices: Iterable[slice]) -> Array:
+    """A view, even of a 0-d array, with one slice for each of the last axes."""
+    index: Any = (..., *slices)
+    view: Array = array[index]
+    return view
+
+
 def around(shape: Shape, start: int, stop: int) -> tuple[int, int, int]:
     """The sizes before, within and after a run of axes."""
     return prod(shape[:start]), prod(shape[start:stop]), prod(shape[stop:])

@@ -39,7 +39,7 @@ _CONVERSIONS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 
 
 def coerced_attrs(schema: OpSchema, opset: int, attrs: Mapping[str, Any]) -> dict[str, Any]:
-    declared = schema.attributes
+    declared: dict[str, Any] = schema.attributes
     for name in attrs:
         if name not in declared:
             raise OperandError(

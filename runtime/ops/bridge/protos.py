@@ -59,9 +59,14 @@ def _node_of(call: OpCall) -> onnx.NodeProto:
             call.input(index)
     node = helper.make_node(schema.name, inputs, outputs, domain=schema.domain)
     for name, value in coerced_attrs(schema, call.opset, call.attrs).items():
-        attr_type: Any = int(schema.attributes[name].type)
+        attr_type: Any = schema.attributes[name].type
         held = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-        node.attribute.append(helper.make_attribute(name, held, attr_type=attr_type))
+        node.attribute.append(helper.make_attribute(name, held, attr_type=attr_type.value))
+    if schema.has_function:
+        # Inference through a function's body does not apply the defaults by itself.
+        for name, declared in sorted(schema.attributes.items()):
+            if name not in call.attrs and declared.default_value.name:
+                node.attribute.append(declared.default_value)
     return node
 
 

@@ -13,7 +13,7 @@ from runtime.graph.types import Array, Shape, ValueType, format_shape
 from runtime.ops.kernel import Kernel, OpCall
 from runtime.ops.operands import check_shape, input_of_rank, shared_dtype
 from runtime.ops.registry import FLOATS, operator
-from runtime.ops.steps import Steps, copy, front, spans, stepped
+from runtime.ops.steps import Steps, along, copy, front, region, spans, stepped
 from runtime.ops.windows import (
     Window,
     auto_pad,
@@ -81,10 +81,10 @@ def _patches(images: Array, windows: Sequence[Window]) -> Array:
     """A view [image, channel, *tap, *position] of images that are already padded."""
     spatial = tuple(range(2, images.ndim))
     extents = [window.span for window in windows]
-    view = np.lib.stride_tricks.sliding_window_view(images, extents, spatial)  # type: ignore[call-overload]
+    view = np.lib.stride_tricks.sliding_window_view(images, extents, spatial)
     positions = (slice(None, None, window.stride) for window in windows)
     taps = (slice(None, None, window.dilation) for window in windows)
-    picked: Array = view[:, :, *positions, *taps]
+    picked = region(view, (*positions, *taps))
     return picked.transpose(0, 1, *range(images.ndim, view.ndim), *spatial)
 
 
@@ -113,11 +113,11 @@ def conv(call: OpCall) -> Kernel:
             source = x[images, group.start * depth : group.stop * depth]
             if padded is not None:
                 staged = padded[: source.shape[0], : source.shape[1]]
-                yield copy(source, staged[..., *interior])
+                yield copy(source, region(staged, interior))
                 source = staged
             patches = _patches(source, windows)
             for rows in spans(positions[0], block.rows):
-                part = patches[..., rows, *[slice(None)] * (len(kernel) - 1)]
+                part = along(patches, 2 + len(kernel), rows)
                 target = planes[images, group, :, rows.start * row : rows.stop * row]
                 yield copy(part, front(columns, part.shape))
                 unfolded = front(columns, (*target.shape[:2], patch, target.shape[3]))
@@ -179,8 +179,8 @@ def conv_transpose(call: OpCall) -> Kernel:
         yield copy(0 if bias is None else bias.reshape(-1, *[1] * len(plane)), out)
         for tap, overlaps in enumerate(product(*(window.overlaps() for window in windows))):
             positions, elements = zip(*overlaps, strict=True)
-            target = out[..., *elements]
-            yield partial(np.add, target, columns[:, :, tap, *positions], target)
+            target = region(out, elements)
+            yield partial(np.add, target, region(columns[:, :, tap], positions), target)
 
     result = ValueType(data.dtype, (batch, filters, *(window.size for window in windows)))
     columns = ValueType(data.dtype, (batch, filters, prod(kernel), *plane))

@@ -23,7 +23,7 @@ from runtime.ops.operands import (
     sizes,
 )
 from runtime.ops.registry import ANY_KIND, operator
-from runtime.ops.steps import Steps, along, copy, stepped
+from runtime.ops.steps import Steps, along, copy, region, stepped
 
 
 def _permuted(data: ValueType, split: Shape, order: Shape, shape: Shape) -> Kernel:
@@ -142,7 +142,7 @@ def slice_(call: OpCall) -> Kernel:
     shape = tuple(len(range(size)[span]) for size, span in zip(data.dims, index, strict=True))
     result = ValueType(data.dtype, shape)
     return stepped(
-        lambda x, out: [copy(x[..., *index], out)], result, bytes_moved=2 * result.nbytes
+        lambda x, out: [copy(region(x, index), out)], result, bytes_moved=2 * result.nbytes
     )
 
 

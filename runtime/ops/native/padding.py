@@ -10,7 +10,7 @@ from runtime.graph.types import Array, ValueType
 from runtime.ops.kernel import Kernel, OpCall
 from runtime.ops.operands import axes_in, check_single, choice, ints, optional_ints, shared_dtype
 from runtime.ops.registry import ANY_KIND, operator
-from runtime.ops.steps import Steps, along, copy, stepped
+from runtime.ops.steps import Steps, along, copy, region, stepped
 
 
 def _margins(call: OpCall) -> list[tuple[int, int]]:
@@ -63,7 +63,7 @@ def pad(call: OpCall) -> Kernel:
     def steps(x: Array, _pads: Array | None, value: Array, out: Array) -> Steps:
         if mode == "constant":
             yield copy(value.reshape(()) if has_value else call.attrs.get("value", 0), out)
-        yield copy(x[..., *kept], out[..., *interior])
+        yield copy(region(x, kept), region(out, interior))
         if mode != "constant":
             for axis, span in enumerate(interior):
                 yield from _extend(out, axis, span, mode)

@@ -14,7 +14,7 @@ from runtime.ops.kernel import Kernel, OpCall
 from runtime.ops.native.reductions import extreme, sum_over
 from runtime.ops.operands import INT64, input_of_rank, resized
 from runtime.ops.registry import FLOATS, NUMBERS, operator
-from runtime.ops.steps import Steps, along, copy, scale, shift, stepped
+from runtime.ops.steps import Steps, along, copy, region, scale, shift, stepped
 from runtime.ops.windows import Window, counts, per_axis, sliding_windows
 
 
@@ -89,8 +89,8 @@ def _locate_maxima(
     starts = np.arange(prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(plane)) * prod(plane)
 
     def mark(positions: Sequence[slice], elements: Sequence[slice]) -> None:
-        is_maximum = x[..., *elements] == maxima[..., *positions]
-        np.copyto(indices[..., *positions], within[*elements], where=is_maximum)
+        is_maximum = region(x, elements) == region(maxima, positions)
+        np.copyto(region(indices, positions), region(within, elements), where=is_maximum)
 
     yield copy(0, indices)
     # Going backwards leaves the first of equal maxima.

@@ -126,7 +126,8 @@ def reduce_by_ufunc(call: OpCall) -> Kernel:
 
     def steps(x: Array, out: Array) -> Steps:
         initial = 1 if call.op == "ReduceProd" else extreme(x.dtype, highest=call.op == "ReduceMin")
-        yield partial(ufunc.reduce, x, plan.axes, x.dtype, out.reshape(plan.kept), True, initial)
+        kept = out.reshape(plan.kept)
+        yield partial(ufunc.reduce, x, plan.axes, out=kept, keepdims=True, initial=initial)
 
     return stepped(steps, plan.result, flops=plan.data.size)
 

@@ -78,7 +78,8 @@ def _stretches(call: OpCall) -> list[_Stretch]:
 
 def _cubic(distance: Array, a: float) -> Array:
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    return np.where(distance <= 1, near, a * (((distance - 5) * distance + 8) * distance - 4))
+    weights: Array = np.where(distance <= 1, near, a * (distance - 1) * (distance - 2) ** 2)
+    return weights
 
 
 def _taps(call: OpCall, stretch: _Stretch, taps: int) -> tuple[Array, Array]:

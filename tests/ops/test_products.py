@@ -1,0 +1,105 @@
+"""Matrix products, convolutions, pooling and quantization."""
+
+import numpy as np
+import pytest
+
+
+def test_matmul_broadcasts_and_takes_vectors(draws, compare):
+    for draw in draws:
+        batch, dtype = draw.shape(0, 2), draw.pick("float32", "float16", "int64")
+        rows, depth, columns = draw.ints(3, 1, 6)
+        left = draw.pick((depth,), *[(*draw.broadcastable(batch), rows, depth)] * 3)
+        right = draw.pick((depth,), *[(*draw.broadcastable(batch), depth, columns)] * 3)
+        compare("MatMul", draw.tensor(left, dtype), draw.tensor(right, dtype))
+    compare("MatMul", np.ones((2, 3, 0), np.float32), np.ones((0, 4), np.float32))
+
+
+def test_gemm(draws, compare):
+    for draw in draws:
+        (rows, depth, columns), (flip_a, flip_b) = draw.ints(3, 1, 6), draw.ints(2, 0, 1)
+        a = draw.tensor((depth, rows) if flip_a else (rows, depth))
+        b = draw.tensor((columns, depth) if flip_b else (depth, columns))
+        bias = draw.pick(None, *[draw.tensor(draw.broadcastable((rows, columns)))] * 2)
+        factors = {"alpha": draw.pick(1.0, 0.5), "beta": draw.pick(0.0, 1.0, 2.0)}
+        compare("Gemm", a, b, bias, transA=flip_a, transB=flip_b, **factors)
+
+
+def window_attrs(draw, kernel):
+    rank = len(kernel)
+    if draw.int(0, 3) == 0:
+        strides = [draw.int(1, taps) for taps in kernel]
+        return {"strides": strides, "auto_pad": draw.pick("SAME_UPPER", "SAME_LOWER", "VALID")}
+    return {
+        "strides": draw.ints(rank, 1, 3),
+        "dilations": draw.ints(rank, 1, 2),
+        "pads": [draw.int(0, taps - 1) for taps in kernel * 2],
+    }
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+def test_convolutions(op, rank, draws, compare):
+    for draw in draws:
+        (groups, depth, filters), kernel = draw.ints(3, 1, 3), draw.ints(rank, 1, 3)
+        x = draw.tensor((draw.int(1, 3), groups * depth, *draw.ints(rank, 5, 8)))
+        leading = (groups * filters, depth) if op == "Conv" else (groups * depth, filters)
+        weights, bias = draw.tensor((*leading, *kernel)), draw.tensor(groups * filters)
+        compare(op, x, weights, draw.pick(bias, None), group=groups, **window_attrs(draw, kernel))
+
+
+@pytest.mark.parametrize(
+    ("image", "weights", "groups"),
+    [
+        pytest.param((2, 6, 5, 5), (4, 3, 1, 1), 2, id="pointwise"),
+        pytest.param((2, 16, 61, 50), (4, 16, 3, 3), 1, id="blocks of rows"),
+        pytest.param((2, 50, 30, 30), (50, 1, 3, 3), 50, id="blocks of groups"),
+        pytest.param((75, 4, 9, 9), (3, 4, 3, 3), 1, id="blocks of images"),
+        pytest.param((0, 4, 9, 9), (3, 4, 3, 3), 1, id="no images"),
+    ],
+)
+def test_conv_paths(image, weights, groups, draws, compare):
+    operands = (draws[0].tensor(shape) for shape in (image, weights, weights[:1]))
+    compare("Conv", *operands, group=groups, pads=[weights[2] // 2] * 4)
+
+
+def test_conv_transpose_sets_its_output_size(draws, compare):
+    x, weights = draws[0].tensor((1, 2, 4, 5)), draws[0].tensor((2, 3, 3, 3))
+    compare("ConvTranspose", x, weights, strides=[2, 3], output_padding=[1, 2])
+    compare("ConvTranspose", x, weights, strides=[2, 2], output_shape=[8, 10])
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_pooling(rank, draws, compare):
+    for draw in draws:
+        x, kernel = draw.tensor((2, 3, *draw.ints(rank, 5, 9))), draw.ints(rank, 1, 3)
+        attrs = {"kernel_shape": kernel, "ceil_mode": draw.int(0, 1), **window_attrs(draw, kernel)}
+        compare("AveragePool", x, count_include_pad=draw.int(0, 1), **attrs)
+        compare("MaxPool", x.astype(draw.pick("float32", "int8")), opset=12, **attrs)
+        compare("MaxPool", x.round(), outputs=2, storage_order=draw.int(0, 1), **attrs)
+        compare(draw.pick("GlobalAveragePool", "GlobalMaxPool"), x)
+        compare("AveragePool", x, kernel_shape=list(x.shape[2:]), opset=9)
+
+
+def test_linear_quantization(draws, compare):
+    for draw in draws:
+        x, dtype = draw.tensor(draw.shape(1), low=-50, high=50), draw.pick("int8", "uint8")
+        axis = draw.axis(x.ndim)
+        shape = draw.pick((), (x.shape[axis],))
+        step, zero = draw.tensor(shape, low=0.1, high=1), draw.pick(draw.tensor(shape, dtype), None)
+        compare("QuantizeLinear", x, step, zero, axis=axis)
+        compare("DequantizeLinear", draw.tensor(x.shape, dtype, -128, 127), step, zero, axis=axis)
+        compare("DynamicQuantizeLinear", draw.pick(x, abs(x), x * 0), outputs=3)
+
+
+def test_integer_products(draws, compare):
+    for draw in draws:
+        depth, columns = draw.pick(3, 258, 700), draw.int(1, 5)
+        a = draw.tensor((*draw.shape(1, 2), depth), "uint8", 0, 255)
+        b = draw.tensor((depth, columns), "uint8", 0, 255)
+        b_zero = draw.tensor(draw.pick((), (columns,)), "uint8", 0, 255)
+        compare("MatMulInteger", a, b, *draw.pick((), (draw.tensor((), "uint8"), b_zero)))
+
+
+def test_integer_products_are_exact_beyond_float32(run):
+    a, b = np.full((1, 3001), 255, np.uint8), np.full((3001, 1), -128, np.int8)
+    assert run("MatMulInteger", a, b, None, np.int8(127))[0].item() == -3001 * 255 * 255
