@@ -46,8 +46,8 @@ def test_the_bridge_runs_the_long_tail(draws, compare):
     compare("Det", x, engine="aicpu")
     compare("OneHot", [0, 2], np.array(3), np.float32([0, 1]), engine="aicpu")
     compare("MeanVarianceNormalization", x[..., None], engine="aicpu")
-    weights = draws[0].tensor((1, 8, 3)), draws[0].tensor((1, 8, 2))
-    compare("LSTM", x, *weights, hidden_size=2, outputs=(False, True), engine="aicpu")
+    for opset in (10, 16):
+        compare("RoiAlign", x[None], np.float32([[0, 0, 2, 1]]), [0], opset=opset, engine="aicpu")
 
 
 def test_results_never_alias_inputs(run):
@@ -155,6 +155,7 @@ def test_bad_attributes_are_explained(op, attrs, message):
         ("Div", [[1], [0]], {}, "divided by zero"),
         ("Cast", [floats(1)], {"to": 8}, "does not hold strings"),
         ("Det", [floats(2, 3)], {}, "Det cannot run on float32[2, 3]"),
+        ("MaxRoiPool", [floats(1, 1, 4, 4), floats(1, 5)], {"pooled_shape": [2, 2]}, "no kernel"),
         ("Det", [floats(2, 2)], {"opset": 9}, "Use opset 11 or later."),
     ],
 )

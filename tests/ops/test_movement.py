@@ -122,6 +122,10 @@ def test_resizing(mode, draws, compare):
             compare("Upsample", x, scales.clip(1), mode=mode, opset=9)
 
 
+def test_resized_lengths_are_rounded_in_float32(draws, compare):
+    compare("Resize", draws[0].tensor((1, 1, 10, 10)), None, np.float32([1, 1, 0.7, 1.3]))
+
+
 def test_sizes_that_depend_on_the_data(draws, compare):
     for draw in draws:
         x = draw.tensor(draw.shape(1, 3), "int64", 0, 2)

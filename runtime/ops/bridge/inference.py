@@ -1,9 +1,12 @@
 """Output types from ONNX's shape inference."""
 
 import re
-from dataclasses import replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
+import numpy as np
 import onnx
 from onnx import numpy_helper, shape_inference
 
@@ -17,7 +20,6 @@ from runtime.ops.operands import INT64
 
 # A value that decides a shape has a few entries for each axis, or one for each part of a split.
 _LARGEST_SHAPE_VALUE = 1024
-_LARGEST_CACHED_MODEL = 1 << 14
 _ERROR_TAGS = re.compile(r"\[\w+Error\]|Inference error\(s\):|\(op_type:[^)]*\):")
 # Before this opset, ONNX's inference counts a last pooling window that no runtime computes.
 _CORRECTED_IN = {"AveragePool": 22, "MaxPool": 22}
@@ -41,19 +43,52 @@ def partial_types(call: OpCall, depends: tuple[int, ...]) -> tuple[ValueType | N
     if call.op == "Pad" and (axes := call.value(3)) is not None:
         # The schema allows int32 axes, but the inference reads only int64.
         inputs[3], values[3] = ValueType(INT64, axes.shape), axes.astype(INT64)
+    if call.op in ("Resize", "Upsample"):
+        # The inference scales in float64 and runtimes in float32, so 10 * 0.7 is 6 or 7.
+        values = [None if value is None or (value % 0.125).any() else value for value in values]
     opset = max(call.opset, _CORRECTED_IN.get(call.op, 0))
     return inferred_types(replace(call, inputs=tuple(inputs), values=tuple(values), opset=opset))
 
 
+@dataclass(frozen=True, slots=True)
+class _Question:
+    """A call that compares by all that inference can see of it."""
+
+    signature: Hashable
+    call: OpCall = field(compare=False)
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    return value if isinstance(value, int | float | str | None) else id(value)
+
+
 def inferred_types(call: OpCall) -> tuple[ValueType | None, ...]:
+    # Copied, so that the cache never keeps a view of device memory alive.
+    values = tuple(
+        np.array(value)
+        if value is not None and value.ndim <= 1 and value.size <= _LARGEST_SHAPE_VALUE
+        else None
+        for value in call.values
+    )
+    described = _hashable((values, *call.attrs.items()))
+    signature = call.op, call.opset, call.inputs, call.wanted, described
+    return _answer(_Question(signature, replace(call, values=values)))
+
+
+@lru_cache(maxsize=1024)
+def _answer(question: _Question) -> tuple[ValueType | None, ...]:
+    call = question.call
     model = model_of(call)
     for index, value in enumerate(call.values):
-        if value is not None and value.ndim <= 1 and value.size <= _LARGEST_SHAPE_VALUE:
+        if value is not None:
             model.graph.initializer.append(numpy_helper.from_array(value, input_name(index)))
-    serialized = model.SerializeToString()
-    run = _cached_inference if len(serialized) <= _LARGEST_CACHED_MODEL else _inference
     try:
-        found = run(serialized)
+        model = shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+        found = {output.name: _value_type(output.type) for output in model.graph.output}
     except (shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
         reason = " ".join(_ERROR_TAGS.sub("", str(error)).split()).rstrip(".")
         raise misfit(call, reason) from error
@@ -69,14 +104,6 @@ def misfit(call: OpCall, reason: str) -> OperandError:
         f"{call.op} cannot run on {given}: {reason}",
         f"Check the inputs and attributes against ONNX's {call.op} in opset {call.opset}.",
     )
-
-
-def _inference(serialized: bytes) -> dict[str, ValueType | None]:
-    model = shape_inference.infer_shapes(serialized, check_type=True, strict_mode=True)
-    return {output.name: _value_type(output.type) for output in model.graph.output}
-
-
-_cached_inference = lru_cache(maxsize=4096)(_inference)
 
 
 def _value_type(proto: onnx.TypeProto) -> ValueType | None:

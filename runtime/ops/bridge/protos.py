@@ -62,7 +62,7 @@ def _node_of(call: OpCall) -> onnx.NodeProto:
         attr_type: Any = schema.attributes[name].type
         held = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
         node.attribute.append(helper.make_attribute(name, held, attr_type=attr_type.value))
-    if schema.has_function:
+    if schema.has_function:  # type: ignore[attr-defined]
         # Inference through a function's body does not apply the defaults by itself.
         for name, declared in sorted(schema.attributes.items()):
             if name not in call.attrs and declared.default_value.name:

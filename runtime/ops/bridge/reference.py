@@ -1,6 +1,7 @@
 """Kernels that run ONNX's reference operators."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 
 
 def reference_kernel(call: OpCall) -> Kernel | ComputeDependentKernel:
+    if call.op == "RoiAlign" and call.opset < 16:
+        # The reference knows only the later definition, whose default shifts the boxes.
+        attrs = {**call.attrs, "coordinate_transformation_mode": "output_half_pixel"}
+        call = replace(call, opset=16, attrs=attrs)
     outputs = inferred_types(call)
     run = _runner(call, outputs)
     # Nothing is known of the arithmetic, so count one operation for each element of an operand.
@@ -57,6 +62,8 @@ def _runner(
         }
         try:
             results = iter(evaluator().run(None, feeds))
+        except OperandError:
+            raise
         except Exception as error:
             cause = error.__cause__ or error
             raise misfit(call, str(cause).partition("\n")[0].rstrip(".") or repr(cause)) from error
@@ -69,8 +76,16 @@ def _runner(
 def _evaluator(serialized: bytes) -> "ReferenceEvaluator":
     from onnx import ModelProto
     from onnx.reference import ReferenceEvaluator
+    from onnx.reference.op_run import RuntimeImplementationError
 
-    return ReferenceEvaluator(ModelProto.FromString(serialized))
+    model = ModelProto.FromString(serialized)
+    try:
+        return ReferenceEvaluator(model)
+    except (RuntimeImplementationError, NotImplementedError) as error:
+        raise OperandError(
+            f"there is no kernel for {model.graph.node[0].op_type}",
+            "Export the model without this operator.",
+        ) from error
 
 
 def _shaped(call: OpCall, result: Any, shape: tuple[int, ...]) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from runtime.graph.types import Array, ValueType
 from runtime.ops.kernel import Kernel, Launch, OpCall
-from runtime.ops.operands import BOOL, check_broadcasts_to, shared_dtype
+from runtime.ops.operands import BOOL, check_broadcasts_to, check_count, input_of_kind, shared_dtype
 from runtime.ops.registry import FLOATS, NUMBERS, operator
 from runtime.ops.steps import Steps, constant, copy, scale, shift, stepped
 
@@ -107,6 +107,9 @@ def leaky_relu(call: OpCall) -> Kernel:
         call.input(1)
         shared_dtype(call)
         check_broadcasts_to(call, 1, data.dims)
+    else:
+        check_count("input", len(call.inputs), 1, 1)
+        input_of_kind(call, 0, FLOATS)
 
     def steps(x: Array, slope: Array | None, out: Array, negative: Array | None) -> Steps:
         if negative is None:

@@ -63,7 +63,9 @@ def _stretches(call: OpCall) -> list[_Stretch]:
             f"the {'sizes' if by_size else 'scales'} {asked.tolist()} do not suit {call.input(0)}",
             f"Give {len(axes)} positive numbers.",
         )
-    scales = asked.astype(np.float32) / (old.clip(1) if by_size else 1)
+    if by_size and not old.all():
+        raise OperandError(f"{call.input(0)} has nothing to sample", "Resize by scales instead.")
+    scales = asked.astype(np.float32) / (old if by_size else 1)
     lengths = asked if by_size else np.floor(old * scales)
     policy = choice(call, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
     if by_size and policy != "stretch":
