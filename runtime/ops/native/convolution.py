@@ -1,10 +1,11 @@
 """Convolutions of any rank, as matrix products."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,8 +60,7 @@ def _add_bias(bias: Array | None, out: Array) -> Steps:
         yield partial(np.add, planes, bias[:, None], planes)
 
 
-@dataclass(frozen=True, slots=True)
-class _Block:
+class _Block(NamedTuple):
     """How many images, groups and rows of the output have their patches unfolded at once."""
 
     images: int

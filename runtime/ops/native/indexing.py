@@ -1,9 +1,9 @@
 """Gathers and scatters. Each turns its indices into offsets of rows, checked at every launch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,8 +56,7 @@ def gather(call: OpCall) -> Kernel:
     return stepped(steps, result, reads=2, bytes_moved=2 * result.nbytes + wanted.nbytes)
 
 
-@dataclass(frozen=True, slots=True)
-class _Addressing:
+class _Addressing(NamedTuple):
     """Picks rows of the data. Its leading axes are `table`, and the rest make up one row."""
 
     table: Shape

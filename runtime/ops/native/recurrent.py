@@ -1,9 +1,8 @@
 """RNN, GRU and LSTM. ONNX's reference ignores their sequence lengths, clip and activations."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -32,8 +31,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Cell:
+class _Cell(NamedTuple):
     """One direction's recurrence. A step maps the projected input and the state to a new state."""
 
     call: OpCall

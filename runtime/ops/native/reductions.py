@@ -1,9 +1,9 @@
 """Operators that combine the elements along some axes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,8 +45,7 @@ def extreme(dtype: DType, *, highest: bool) -> float:
     return np.iinfo(dtype).max if highest else np.iinfo(dtype).min
 
 
-@dataclass(frozen=True, slots=True)
-class _Reduction:
+class _Reduction(NamedTuple):
     data: ValueType
     axes: tuple[int, ...]
     # The result's shape with the reduced axes kept, and its type as the node asks for it.

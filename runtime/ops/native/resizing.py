@@ -1,8 +1,8 @@
 """Resize and its predecessor Upsample, done one axis at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from runtime.ops.registry import BOOLS, NUMBERS, operator
 from runtime.ops.steps import Steps, copy, front, stepped
 
 
-@dataclass(frozen=True, slots=True)
-class _Stretch:
+class _Stretch(NamedTuple):
     axis: int
     size: int
     length: int
