@@ -1,0 +1,48 @@
+"""Compile a graph into a task list, and run it on a simulated device.
+
+The names here and `runtime.onnx_backend` are the public API. The subpackages may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from runtime.compiler.pipeline import compile_graph, plan_graph
+    from runtime.compiler.task_generator import TaskGenerator
+    from runtime.debug.run import Run
+    from runtime.errors import InputError
+    from runtime.formats.model import read_model
+    from runtime.formats.sink_json import write_sink
+    from runtime.graph.model import Graph
+    from runtime.tasks.sink import Sink
+
+# Imported on first use, so that running a sink does not load the compiler.
+_HOMES = {
+    "Graph": "graph.model",
+    "InputError": "errors",
+    "Run": "debug.run",
+    "Sink": "tasks.sink",
+    "TaskGenerator": "compiler.task_generator",
+    "compile_graph": "compiler.pipeline",
+    "plan_graph": "compiler.pipeline",
+    "read_model": "formats.model",
+    "write_sink": "formats.sink_json",
+}
+
+__all__ = [
+    "Graph",
+    "InputError",
+    "Run",
+    "Sink",
+    "TaskGenerator",
+    "compile_graph",
+    "plan_graph",
+    "read_model",
+    "write_sink",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'runtime' has no attribute {name!r}")
+    return getattr(import_module(f"runtime.{_HOMES[name]}"), name)

@@ -75,7 +75,7 @@ class TensorsQueue(ABC):
     def get(
         self, outputs: Sequence[Array], pop_after_get: bool = True, stream: Stream | None = None
     ) -> bool:
-        """Copy the front entry out: at once, returning False if there is none, or in stream order."""
+        """Copy the front entry out: at once, returning False if empty, or in stream order."""
         if stream is not None:
             self.enqueue_get(stream, lambda: self.get(outputs, pop_after_get))
             return True

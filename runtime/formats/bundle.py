@@ -53,8 +53,8 @@ class File:
 @dataclass(frozen=True, slots=True)
 class Bundle:
     files: list[File]
-    # Where else to look for the files that a model names.
-    folder: Path | None
+    # The first loose file, beside which the files that a model names are also looked for.
+    anchor: Path | None
 
     def companion(self, location: str, model: File) -> File:
         """The file that `model` calls `location`, which may not lie outside the model's folder."""
@@ -74,8 +74,8 @@ class Bundle:
         by_name = {file.name: file for file in self.files}
         if in_archive in by_name:
             return by_name[in_archive]
-        if self.folder is not None and (path := self.folder / relative).is_file():
-            if not _is_inside(path, self.folder):
+        if self.anchor is not None and (path := self.anchor.parent / relative).is_file():
+            if not _is_beside(path, self.anchor):
                 raise outside
             return File.at(path)
         # An upload of loose files has lost its folders.
@@ -85,14 +85,16 @@ class Bundle:
         raise InputError(model.place, f"it needs the file {location!r}, which is missing", cure)
 
 
-def _is_inside(path: Path, folder: Path) -> bool:
-    return path.resolve().is_relative_to(folder.resolve())
+def _is_beside(path: Path, anchor: Path) -> bool:
+    """Model caches link a model and its weights into one other folder, so that counts too."""
+    folders = (anchor.parent.resolve(), anchor.resolve().parent)
+    return any(map(path.resolve().is_relative_to, folders))
 
 
 @contextmanager
 def open_bundle(paths: Sequence[Path]) -> Iterator[Bundle]:
     with ExitStack() as stack:
-        files, folder = [], None
+        files, anchor = [], None
         for path in paths:
             file = File.at(path)
             members = _members(file, stack) if file.head().startswith(b"PK") else []
@@ -100,8 +102,8 @@ def open_bundle(paths: Sequence[Path]) -> Iterator[Bundle]:
                 files += members
             else:
                 files.append(file)
-                folder = folder or path.parent
-        yield Bundle(files, folder)
+                anchor = anchor or path
+        yield Bundle(files, anchor)
 
 
 def open_zip(file: File, stream: IO[bytes]) -> zipfile.ZipFile:

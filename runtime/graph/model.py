@@ -28,10 +28,14 @@ class Node:
     dump: bool = False
     # Names of nodes in the same graph that must come first, though it uses no result of theirs.
     after: tuple[str, ...] = ()
+    # For a node that the compiler added: the user's node whose work it does.
+    origin: "Node | None" = None
 
     @property
     def place(self) -> str:
         """How a message refers to this node."""
+        if self.origin:
+            return self.origin.place
         if self.name:
             return f"Node {self.name!r} ({self.op})"
         made = next(filter(None, self.outputs), None)

@@ -46,16 +46,18 @@ def prepare(call: OpCall) -> Kernel | ComputeDependentKernel:
 
 def infer(call: OpCall) -> tuple[ValueType | None, ...]:
     """The output types, as far as they follow from what is known. Their dtypes always do."""
-    if _is_concrete(call):
+    if is_concrete(call):
         return prepare(call).outputs
     if native := operators().get(call.op):
         check_count("input", len(call.inputs), *native.inputs)
+        if native.partial:
+            return native.partial(call)
     from runtime.ops.bridge.inference import partial_types
 
     return partial_types(call, depend_list(call.op, call.opset))
 
 
-def _is_concrete(call: OpCall) -> bool:
+def is_concrete(call: OpCall) -> bool:
     if not all(given is None or given.is_static or given.sequence for given in call.inputs):
         return False
     return all(

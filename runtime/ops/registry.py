@@ -7,10 +7,12 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import TypeAlias
 
+from runtime.graph.types import ValueType
 from runtime.ops.kernel import ComputeDependentKernel, Kernel, OpCall
 
 # Checks a call whose inputs are concrete, and makes its kernel. None leaves the call to the bridge.
 Rule: TypeAlias = Callable[[OpCall], Kernel | ComputeDependentKernel | None]
+PartialRule: TypeAlias = Callable[[OpCall], tuple[ValueType, ...]]
 
 # Sets of NumPy's dtype kinds. A rule for ANY_KIND only moves elements, so it takes every dtype.
 FLOATS = "f"
@@ -30,6 +32,8 @@ class Operator:
     # What the first input may be. Naming kinds also refuses sequences, runs half-precision calls
     # in float32 and leaves exotic dtypes to the bridge. With None, the rule sees every call.
     kinds: str | None
+    # For an operator that ONNX cannot infer: its output types, from inputs that are not concrete.
+    partial: PartialRule | None
 
 
 _OPERATORS: dict[str, Operator] = {}
@@ -40,10 +44,11 @@ def operator(
     inputs: int | tuple[int, int | None],
     depends: tuple[int, ...] = (),
     kinds: str | None = None,
+    partial: PartialRule | None = None,
 ) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         arity = (inputs, inputs) if isinstance(inputs, int) else inputs
-        _OPERATORS.update(dict.fromkeys(names, Operator(rule, arity, depends, kinds)))
+        _OPERATORS.update(dict.fromkeys(names, Operator(rule, arity, depends, kinds, partial)))
         return rule
 
     return register

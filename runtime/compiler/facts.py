@@ -1,0 +1,165 @@
+"""What is known of a value at compile time, and what a node makes of it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from runtime.errors import OperandError, suggest
+from runtime.graph.blocks import Program
+from runtime.graph.model import Node, Queue
+from runtime.graph.types import Array, ValueType
+from runtime.graph.vocabulary import ASSIGN_OPS, NOP_OPS, QUEUE_OPS
+from runtime.limits import max_folded_bytes
+from runtime.ops import dispatch
+from runtime.ops.kernel import Kernel, OpCall
+
+# Work above this is left to the device, where it can be paused.
+_MOST_FOLDED_FLOPS = 10**9
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fact:
+    type: ValueType
+    value: Array | None = None
+
+    @classmethod
+    def of(cls, value: Array) -> "Fact":
+        return cls(ValueType.of(value), value)
+
+    def same(self, other: "Fact") -> bool:
+        if self.value is None or other.value is None or self.value is other.value:
+            return self.type == other.type and self.value is other.value
+        return self.type == other.type and self.value.tobytes() == other.value.tobytes()
+
+    def joined(self, other: "Fact") -> "Fact":
+        """What holds for a value that may be either."""
+        if self.same(other):
+            return self
+        mine, theirs = self.type, other.type
+        if (mine.dtype, mine.sequence) != (theirs.dtype, theirs.sequence):
+            problem = f"a value is {mine} on one path and {theirs} on another"
+            raise OperandError(problem, "Cast it, so that every branch and pass gives one dtype.")
+        if mine.shape is None or theirs.shape is None or len(mine.shape) != len(theirs.shape):
+            return Fact(replace(mine, shape=None))
+        shape = (a if a == b else None for a, b in zip(mine.shape, theirs.shape, strict=True))
+        return Fact(replace(mine, shape=tuple(shape)))
+
+
+def call_for(node: Node, inputs: list[Fact | None]) -> OpCall:
+    return OpCall(
+        op=node.op,
+        opset=node.opset,
+        attrs=node.attrs,
+        inputs=tuple(fact and fact.type for fact in inputs),
+        values=tuple(fact.value if fact else None for fact in inputs),
+        wanted=tuple(map(bool, node.outputs)),
+    )
+
+
+def is_kept(node: Node) -> bool:
+    """Whether a node must run even if its result is known or unused."""
+    return node.op in ASSIGN_OPS or node.op in QUEUE_OPS or node.stream is not None or node.dump
+
+
+class Evaluator:
+    """Infers a node's output types, and folds it if its inputs are known and the budget allows."""
+
+    def __init__(self, program: Program) -> None:
+        self._queues = program.queues
+        self._bytes_left = max_folded_bytes()
+
+    def outputs(self, node: Node, inputs: list[Fact | None]) -> list[Fact | None]:
+        if node.op in QUEUE_OPS:
+            return self._queue_outputs(node, inputs)
+        if node.origin and node.op in ("ScanStart", "ScanEnd"):
+            return [_scan_output(node, inputs)]
+        call = call_for(node, inputs)
+        types = dispatch.infer(call)
+        if any(
+            name and made is None for name, made in zip(node.outputs, types, strict=False)
+        ) or any(node.outputs[len(types) :]):
+            raise OperandError(f"it cannot make {len(node.outputs)} outputs", "List fewer.")
+        folded = None if is_kept(node) else self._fold(call, types)
+        return folded or [made and Fact(made) for made in types]
+
+    def _fold(self, call: OpCall, types: tuple[ValueType | None, ...]) -> list[Fact | None] | None:
+        if call.op in ("Shape", "Size"):
+            known = _known_shape(call)
+            return None if known is None else [Fact.of(known)]
+        is_known = all(
+            t is None or v is not None for t, v in zip(call.inputs, call.values, strict=True)
+        )
+        if not is_known or dispatch.is_random(call.op, len(call.inputs)):
+            return None
+        source, first = call.value(0), types[0] if types else None
+        if call.op in NOP_OPS and source is not None and first:
+            return [Fact.of(source if source.shape == first.dims else source.reshape(first.dims))]
+        kernel = dispatch.prepare(call)
+        size = sum(made.nbytes for made in types if made and made.is_static)
+        scratch = sum(w.type.nbytes for w in kernel.workspaces) if isinstance(kernel, Kernel) else 0
+        too_large = size + scratch > self._bytes_left or kernel.flops > _MOST_FOLDED_FLOPS
+        if too_large or any(made and made.sequence for made in types):
+            return None
+        try:
+            values = dispatch.evaluate(call, call.values)
+        except Exception:  # If the node is ever reached, its task fails and says why.
+            return None
+        self._bytes_left -= size
+        return [Fact.of(value) if isinstance(value, np.ndarray) else None for value in values]
+
+    def _queue_outputs(self, node: Node, inputs: list[Fact | None]) -> list[Fact | None]:
+        name, queue = self._queue(node)
+        is_put = node.op == "TensorsQueuePut"
+        used, unused = (node.inputs, node.outputs) if is_put else (node.outputs, node.inputs)
+        if unused or len(used) != len(queue.shapes) or "" in used:
+            problem = f"an entry of queue {name!r} has {len(queue.shapes)} tensors"
+            role, other = ("inputs", "outputs") if is_put else ("outputs", "inputs")
+            raise OperandError(problem, f"Give the node that many {role}, and no {other}.")
+        if not is_put:
+            return [Fact(slot) for slot in queue.entry]
+        # An open shape is checked when the task runs.
+        given = [
+            replace(fact.type, shape=slot.shape) if fact.type.admits(slot.dims) else fact.type
+            for fact, slot in zip(filter(None, inputs), queue.entry, strict=True)
+        ]
+        queue.check_entry(name, given)
+        return []
+
+    def _queue(self, node: Node) -> tuple[str, Queue]:
+        known = ("queue", "pop") if node.op == "TensorsQueueGet" else ("queue",)
+        for key in node.attrs.keys() - known:
+            cure = suggest(key, known, f"It takes: {', '.join(known)}.")
+            raise OperandError(f"it has the unknown attribute {key!r}", cure)
+        name = node.attrs.get("queue")
+        if not isinstance(name, str) or name not in self._queues:
+            cure = suggest(str(name), self._queues, "Name one that is declared in 'queues'.")
+            raise OperandError(f"its attribute 'queue' names no queue: {name!r}", cure)
+        return name, self._queues[name]
+
+
+def _known_shape(call: OpCall) -> Array | None:
+    """Shape and Size need only the dimensions that they report."""
+    source = call.input(0)
+    if source.shape is None or source.sequence:
+        return None
+    dims = source.shape[call.attrs.get("start", 0) : call.attrs.get("end")]
+    if not all(isinstance(dim, int) for dim in dims):
+        return None
+    return np.array(source.size if call.op == "Size" else dims, np.int64)
+
+
+def _scan_output(node: Node, inputs: list[Fact | None]) -> Fact:
+    """The rows before the first pass, or the output after the last."""
+    if node.op == "ScanStart":
+        (item,) = filter(None, inputs)
+        dims = [dim if isinstance(dim, int) else 0 for dim in item.type.shape or ()]
+        return Fact.of(np.empty((0, *dims), item.type.dtype))
+    item, trips, going = inputs[1:]
+    count = None
+    if trips and going and trips.value is not None and going.value is not None and going.value:
+        count = max(int(trips.value), 0)
+    rows = inputs[0]
+    if item and item.type.is_static:
+        rows = Fact(replace(item.type, shape=(count, *item.type.dims)))
+    (stacked,) = filter(None, dispatch.infer(call_for(node, [rows and Fact(rows.type)])))
+    return Fact(stacked)

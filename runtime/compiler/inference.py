@@ -1,0 +1,150 @@
+"""Finds types, constants and reachable blocks together, by iterating to a fixed point.
+
+It starts from the best case and widens, so a loop-carried value stays static unless a pass really
+changes its shape, and a branch that a constant condition rules out is never looked at.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from heapq import heappop, heappush
+
+from runtime.compiler.facts import Evaluator, Fact, is_kept
+from runtime.errors import InputError, OperandError
+from runtime.graph.blocks import Block, Exit, Jump, Program, Switch
+from runtime.graph.model import Node
+from runtime.graph.vocabulary import ASSIGN_OPS
+
+
+def infer_and_fold(program: Program) -> None:
+    """Give every value a type, turn folded nodes into constants, and drop unreachable blocks."""
+    inference = _Inference(program)
+    inference.solve()
+    inference.rewrite()
+
+
+class _Inference:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._evaluator = Evaluator(program)
+        self._facts = {name: Fact(program.declared[name]) for name in program.inputs}
+        for name, value in program.values.items():
+            fact = Fact.of(value)
+            self._facts.setdefault(name, Fact(fact.type) if name in program.variables else fact)
+        self._blocks = list(program.blocks.values())
+        self._ranks = {block.id: rank for rank, block in enumerate(self._blocks)}
+        self._users: defaultdict[str, set[int]] = defaultdict(set)
+        self._reached: set[int] = set()
+        self._pending: list[int] = []
+        self._queued: set[int] = set()
+        # Blocks whose switch has a target that waits for a call from the block that is the key.
+        self._awaiting: defaultdict[int, set[int]] = defaultdict(set)
+        self._seen_inputs: dict[tuple[int, int], list[Fact | None]] = {}
+        # A fault under facts that later widen may be no fault, so it waits for the fixed point.
+        self._faults: dict[tuple[int, int], InputError] = {}
+
+    def solve(self) -> None:
+        self._reach(self._program.entry.id)
+        while self._pending:
+            block = self._blocks[heappop(self._pending)]
+            self._queued.remove(block.id)
+            for position, node in enumerate(block.nodes):
+                self._visit_node(block, position, node)
+            self._visit_end(block)
+        if self._faults:
+            raise self._faults[min(self._faults)]
+        if not any(isinstance(self._program.blocks[i].end, Exit) for i in self._reached):
+            problem = "its functions call each other for ever, so it has no outputs"
+            raise InputError(f"Graph {self._program.name!r}", problem, "Give them a way to return.")
+
+    def rewrite(self) -> None:
+        program, facts = self._program, self._facts
+        program.types = {name: fact.type for name, fact in facts.items()}
+        program.values |= {name: f.value for name, f in facts.items() if f.value is not None}
+        program.blocks = {i: block for i, block in program.blocks.items() if i in self._reached}
+        for block in program.blocks.values():
+            block.nodes = [
+                replace(node, inputs=node.inputs[:1]) if node.op == "ScanEnd" else node
+                for node in block.nodes
+                if is_kept(node) or any(name and facts[name].value is None for name in node.outputs)
+            ]
+            if isinstance(end := block.end, Switch):
+                targets = [target for target in end.targets if target in self._reached]
+                if len(set(targets)) == 1:
+                    block.end = Jump(targets[0])
+                else:
+                    live = (t if t in self._reached else targets[-1] for t in end.targets)
+                    block.end = Switch(end.index, tuple(live))
+
+    def _reach(self, block_id: int) -> None:
+        if block_id not in self._reached:
+            self._reached.add(block_id)
+            for revisited in (block_id, *self._awaiting.pop(block_id, ())):
+                self._enqueue(revisited)
+
+    def _enqueue(self, block_id: int) -> None:
+        if block_id not in self._queued:
+            self._queued.add(block_id)
+            heappush(self._pending, self._ranks[block_id])
+
+    def _fact(self, name: str, user: Block) -> Fact | None:
+        self._users[name].add(user.id)
+        return self._facts.get(name)
+
+    def _learn(self, name: str, fact: Fact) -> None:
+        if name not in self._facts or not self._facts[name].same(fact):
+            self._facts[name] = fact
+            for user in self._users.get(name, ()):
+                self._enqueue(user)
+
+    def _visit_node(self, block: Block, position: int, node: Node) -> None:
+        key = self._ranks[block.id], position
+        inputs = [self._fact(name, block) if name else None for name in node.inputs]
+        is_ready = all(fact or not name for name, fact in zip(node.inputs, inputs, strict=True))
+        if not is_ready or self._seen_inputs.get(key) == inputs:
+            return
+        self._seen_inputs[key] = inputs
+        self._faults.pop(key, None)
+        try:
+            outputs = self._evaluator.outputs(node, inputs)
+        except OperandError as error:
+            self._faults[key] = error.at(node.place)
+            return
+        if node.op not in ASSIGN_OPS:
+            for name, fact in zip(node.outputs, outputs, strict=False):
+                if name and fact:
+                    self._learn(name, fact)
+
+    def _visit_end(self, block: Block) -> None:
+        if isinstance(end := block.end, Jump):
+            target = self._program.blocks[end.target]
+            for param, arg in zip(target.params, end.args, strict=True):
+                if fact := self._fact(arg, block):
+                    try:
+                        self._learn(param, self._facts.get(param, fact).joined(fact))
+                    except OperandError as error:
+                        raise error.at(_place(target)) from None
+            self._reach(target.id)
+        elif isinstance(end, Switch):
+            for target_id in (*self._possible_targets(block, end), *end.kept):
+                caller = self._program.blocks[target_id].caller
+                if caller is None or caller in self._reached:
+                    self._reach(target_id)
+                else:
+                    self._awaiting[caller].add(block.id)
+
+    def _possible_targets(self, block: Block, switch: Switch) -> tuple[int, ...]:
+        index = self._fact(switch.index, block)
+        if index is None:
+            return ()
+        first = self._program.blocks[switch.targets[0]]
+        is_single = not index.type.sequence and (not index.type.is_static or index.type.size == 1)
+        if first.caller is None and not (index.type.dtype.kind == "b" and is_single):
+            problem = f"its condition is {index.type}"
+            raise InputError(_place(first), problem, "Give it one bool, as from a comparison.")
+        if index.value is None:
+            return switch.targets
+        return (switch.targets[min(int(index.value.item()), len(switch.targets) - 1)],)
+
+
+def _place(block: Block) -> str:
+    return block.origin.place if block.origin else "The graph"

@@ -1,0 +1,1 @@
+"""Turns nested graphs and functions into basic blocks."""

@@ -1,0 +1,106 @@
+"""Calls as jumps. A function is emitted once, and takes the number of its way back as an argument."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from runtime.compiler.lowering.builder import Builder, check_arity, check_attrs
+from runtime.errors import InputError, listing, suggest
+from runtime.graph.blocks import Block, Jump, Switch
+from runtime.graph.model import Graph, Node
+
+
+@dataclass(slots=True, eq=False)
+class Function:
+    graph: Graph
+    entry: Block
+    # The parameter that says which call is to be returned to.
+    way_back: str
+    returns: list[tuple[Block, tuple[str, ...]]] = field(default_factory=list)
+    tail_calls: list["Function"] = field(default_factory=list)
+    calls: list["Function"] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class CallSite:
+    node: Node
+    caller: Function | None
+    callee: Function
+    block: Block
+    resume: Block
+
+
+class Functions:
+    def __init__(self, builder: Builder, graphs: dict[str, Graph]) -> None:
+        self._builder = builder
+        self._graphs = graphs
+        self._known: dict[str, Function] = {}
+        self._sites: list[CallSite] = []
+        # Called, but not lowered yet.
+        self.pending: list[Function] = []
+
+    def tail_call(self, node: Node, caller: Function) -> None:
+        callee = self._callee(node)
+        caller.tail_calls.append(callee)
+        self._builder.end(Jump(callee.entry.id, (*node.inputs, caller.way_back)))
+
+    def call(self, node: Node, caller: Function | None) -> None:
+        builder, callee = self._builder, self._callee(node)
+        number = builder.constant(node, "way_back", np.int32(len(self._sites)))
+        resume = builder.new_block(node, node.outputs)
+        resume.is_return_point = True
+        self._sites.append(CallSite(node, caller, callee, builder.current, resume))
+        if caller:
+            caller.calls.append(callee)
+        builder.end(Jump(callee.entry.id, (*node.inputs, number)))
+        builder.enter(resume)
+
+    def link_returns(self) -> None:
+        """End each returning block with a switch over the calls that can lead to it."""
+        builder = self._builder
+        ends_in = []
+        for site in self._sites:
+            if site.caller in _reached(site.callee, with_calls=True):
+                problem = (
+                    f"function {site.callee.graph.name!r} calls itself, and not as its last act"
+                )
+                cure = "Make it a tail call, whose outputs are the function's own, or use a Loop."
+                raise InputError(site.node.place, problem, cure)
+            ends_in.append(_reached(site.callee, with_calls=False))
+        for function in self._known.values():
+            for block, results in function.returns:
+                landings = {}
+                for number, site in enumerate(self._sites):
+                    if function in ends_in[number]:
+                        builder.enter(landing := builder.new_block(site.node))
+                        landing.caller, landing.end = site.block.id, Jump(site.resume.id, results)
+                        landings[number] = landing.id
+                last = max(landings)
+                targets = (landings.get(number, landings[last]) for number in range(last + 1))
+                block.end = Switch(function.way_back, tuple(targets))
+
+    def _callee(self, node: Node) -> Function:
+        check_attrs(node, "function")
+        name = node.attrs.get("function")
+        if not isinstance(name, str) or name not in self._graphs:
+            cure = suggest(str(name), self._graphs, f"The functions are: {listing(self._graphs)}.")
+            raise InputError(node.place, f"its attribute 'function' names none: {name!r}", cure)
+        graph = self._graphs[name]
+        check_arity(node, f"function {name!r}", graph, len(node.inputs), len(node.outputs))
+        if name not in self._known:
+            fresh = self._builder.names.fresh
+            params = [fresh(f"{name}/{param}") for param in (*graph.inputs, "way_back")]
+            self._known[name] = Function(graph, self._builder.new_block(node, params), params[-1])
+            self.pending.append(self._known[name])
+        return self._known[name]
+
+
+def _reached(start: Function, *, with_calls: bool) -> set[Function]:
+    found, pending = {start}, [start]
+    while pending:
+        function = pending.pop()
+        callees: Sequence[Function] = function.tail_calls + (function.calls if with_calls else [])
+        pending += set(callees) - found
+        found.update(callees)
+    return found

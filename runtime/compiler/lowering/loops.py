@@ -1,0 +1,146 @@
+"""Loop and Scan as a header block that tests, a body that jumps back, and an exit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from runtime.compiler.lowering.builder import Builder, check_attrs, subgraph
+from runtime.errors import InputError
+from runtime.graph.blocks import Jump, Switch
+from runtime.graph.model import Graph, Node
+
+# Lowers a subgraph into the current block, from its arguments to its results.
+Inline: TypeAlias = Callable[[Graph, Sequence[str]], list[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """What one pass of a body hands on."""
+
+    condition: str
+    carried: list[str]
+    scanned: list[str]
+
+
+def lower_loop(builder: Builder, node: Node, inline: Inline) -> None:
+    check_attrs(node, "body")
+    trips, condition, *carried = *node.inputs, *[""] * (2 - len(node.inputs))
+    body = subgraph(node, "body", 2 + len(carried), None)
+    _check_results(node, len(carried), len(body.outputs) - 1)
+
+    def as_declared(scalar: str, formal: str) -> str:
+        declared = body.types.get(formal)
+        if declared is None or not declared.shape:
+            return scalar
+        return builder.emit(node, "Reshape", scalar, builder.constant(node, "one_element", [1]))
+
+    def run_body(counter: str, going: str, values: list[str]) -> Pass:
+        head = [as_declared(counter, body.inputs[0]), as_declared(going, body.inputs[1])]
+        again, *results = inline(body, [*head, *values])
+        return Pass(builder.scalar(node, again), results[: len(values)], results[len(values) :])
+
+    # As in onnxruntime, the body's condition counts even where the node has none to start with.
+    first = builder.scalar(node, condition) if condition else builder.constant(node, "true", True)
+    scans: list[dict[str, Any]] = [{} for _ in body.outputs[1 + len(carried) :]]
+    _build(
+        builder, node, builder.scalar(node, trips) if trips else "", first, carried, scans, run_body
+    )
+
+
+def lower_scan(builder: Builder, node: Node, inline: Inline) -> None:
+    if node.opset < 9:
+        raise InputError(node.place, "Scan is supported from opset 9", "Export with a newer opset.")
+    roles = [
+        f"scan_{side}_{what}" for side in ("input", "output") for what in ("axes", "directions")
+    ]
+    check_attrs(node, "body", "num_scan_inputs", *roles)
+    scanned_count = node.attrs.get("num_scan_inputs")
+    if not isinstance(scanned_count, int) or not 0 < scanned_count <= len(node.inputs):
+        problem = f"'num_scan_inputs' is {scanned_count}"
+        raise InputError(node.place, problem, f"Give a number from 1 to {len(node.inputs)}.")
+    carried, sources = list(node.inputs[:-scanned_count]), node.inputs[-scanned_count:]
+    body = subgraph(node, "body", len(node.inputs), None)
+    _check_results(node, len(carried), len(body.outputs))
+    lengths = [len(sources)] * 2 + [len(body.outputs) - len(carried)] * 2
+    axes, directions, output_axes, output_directions = map(_per_tensor, [node] * 4, roles, lengths)
+    shape = builder.emit(node, "Shape", sources[0])
+    trips = builder.emit(node, "Gather", shape, builder.constant(node, "axis", np.int64(axes[0])))
+    minus_one = builder.constant(node, "minus_one", np.int64(-1))
+
+    def run_body(counter: str, going: str, values: list[str]) -> Pass:
+        from_end = builder.emit(node, "Sub", minus_one, counter)
+        items = [
+            builder.emit(node, "Gather", source, from_end if backwards else counter, axis=axis)
+            for source, axis, backwards in zip(sources, axes, directions, strict=True)
+        ]
+        results = inline(body, [*values, *items])
+        return Pass(going, results[: len(values)], results[len(values) :])
+
+    scans = [{"axis": a, "reverse": r} for a, r in zip(output_axes, output_directions, strict=True)]
+    _build(builder, node, trips, builder.constant(node, "true", True), carried, scans, run_body)
+
+
+def _per_tensor(node: Node, attr: str, length: int) -> list[int]:
+    given = node.attrs.get(attr, [0] * length)
+    if not isinstance(given, list) or [type(item) for item in given] != [int] * length:
+        raise InputError(node.place, f"{attr!r} is {given!r}", f"Give {length} integers.")
+    return given
+
+
+def _check_results(node: Node, carried: int, results: int) -> None:
+    if results < max(carried, len(node.outputs)):
+        problem = (
+            f"it carries {carried} values and has {len(node.outputs)} outputs, "
+            f"but its body gives {max(results, 0)} results"
+        )
+        cure = "Have the body give a Loop's condition, each carried value, then each scan output."
+        raise InputError(node.place, problem, cure)
+
+
+def _build(
+    builder: Builder,
+    node: Node,
+    trips: str,
+    condition: str,
+    carried: Sequence[str],
+    scans: list[dict[str, Any]],
+    run_body: Callable[[str, str, list[str]], Pass],
+) -> None:
+    if "" in carried:
+        raise InputError(node.place, "a carried value has no name", "Name its first value.")
+    counter, going = builder.derived(node, "pass"), builder.derived(node, "condition")
+    values = [builder.derived(node, f"carried_{position}") for position in range(len(carried))]
+    rows = [builder.derived(node, f"scan_{position}") for position in range(len(scans))]
+    header = builder.new_block(node, [counter, going, *values, *rows])
+    body, exit_block, before = builder.new_block(node), builder.new_block(node), builder.current
+
+    builder.enter(header)
+    test = (
+        builder.emit(node, "And", builder.emit(node, "Less", counter, trips), going)
+        if trips
+        else going
+    )
+    # An endless loop still needs its exit, and scan outputs get their types from the body.
+    kept = (exit_block.id, body.id) if scans else (exit_block.id,)
+    builder.end(Switch(test, (exit_block.id, body.id), kept))
+
+    builder.enter(body)
+    result = run_body(counter, going, values)
+    pairs = list(zip(rows, result.scanned, strict=True))
+    grown = [builder.emit(node, "ScanAppend", *pair) for pair in pairs]
+    following = builder.emit(node, "Add", counter, builder.constant(node, "one", np.int64(1)))
+    builder.end(Jump(header.id, (following, result.condition, *result.carried, *grown)))
+
+    # ScanStart and ScanEnd name the body's item for its type alone; inference drops the reference.
+    builder.current = before
+    empty = [builder.emit(node, "ScanStart", item) for item in result.scanned]
+    zero = builder.constant(node, "zero", np.int64(0))
+    builder.end(Jump(header.id, (zero, condition, *carried, *empty)))
+
+    builder.enter(exit_block)
+    for output, value in zip(node.outputs, values, strict=False):
+        builder.emit(node, "Identity", value, output=output)
+    for output, pair, attrs in zip(node.outputs[len(values) :], pairs, scans, strict=False):
+        builder.emit(node, "ScanEnd", *pair, trips, going, output=output, **attrs)

@@ -1,0 +1,71 @@
+"""Gives buffers offsets, so that two share bytes only if one is dead before the other is born."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from operator import le
+
+import numpy as np
+
+from runtime.graph.types import Array
+
+# Comparing pairs packs best but is quadratic, so only this many of the largest get it.
+_MOST_PACKED = 2048
+
+
+@dataclass(slots=True, eq=False)
+class Buffer:
+    size: int
+    # By lane: the last position that is surely done before it is written, and its last use.
+    born: list[int]
+    last: list[int]
+    offset: int = 0
+
+
+def pack(buffers: list[Buffer]) -> None:
+    by_size = sorted(buffers, key=lambda buffer: (-buffer.size, max(buffer.born)))
+    top = _best_fit(by_size[:_MOST_PACKED])
+    _recycle(by_size[_MOST_PACKED:], top)
+
+
+def _best_fit(buffers: list[Buffer]) -> int:
+    """Put each buffer, largest first, into the tightest gap among those it may meet."""
+    born = np.array([buffer.born for buffer in buffers]).T.copy()
+    last = np.array([buffer.last for buffer in buffers]).T.copy()
+    starts, ends = np.zeros((2, len(buffers)), object if _is_huge(buffers) else np.int64)
+    for placed, buffer in enumerate(buffers):
+        earlier = (last[:, :placed] <= born[:, placed, None]).all(axis=0)
+        later = (born[:, :placed] >= last[:, placed, None]).all(axis=0)
+        meeting = np.flatnonzero(~(earlier | later))
+        buffer.offset = _tightest_gap(starts[meeting], ends[meeting], buffer.size)
+        starts[placed], ends[placed] = buffer.offset, buffer.offset + buffer.size
+    return int(ends.max(initial=0))
+
+
+def _is_huge(buffers: list[Buffer]) -> bool:
+    """No device holds such a plan, but it must not wrap around into a small one."""
+    return sum(buffer.size for buffer in buffers) >= 2**63
+
+
+def _tightest_gap(starts: Array, ends: Array, size: int) -> int:
+    order = np.argsort(starts, kind="stable")
+    floors = np.concatenate(([0], np.maximum.accumulate(ends[order])))
+    room = starts[order] - floors[:-1]
+    fitting = np.flatnonzero(room >= size)
+    return int(floors[fitting[room[fitting].argmin()]] if fitting.size else floors[-1])
+
+
+def _recycle(buffers: list[Buffer], top: int) -> None:
+    """In order of birth, hand each buffer the place of a dead one of its size, or a new one."""
+    tenants: defaultdict[int, defaultdict[int, list[tuple[int, int, Buffer]]]]
+    tenants = defaultdict(lambda: defaultdict(list))
+    for number, buffer in enumerate(sorted(buffers, key=lambda buffer: max(buffer.born))):
+        by_lane = tenants[buffer.size]
+        for heap in by_lane.values():
+            if heap and all(map(le, heap[0][2].last, buffer.born)):
+                buffer.offset = heappop(heap)[2].offset
+                break
+        else:
+            buffer.offset, top = top, top + buffer.size
+        death = max(buffer.last)
+        heappush(by_lane[buffer.last.index(death)], (death, number, buffer))

@@ -1,0 +1,87 @@
+"""The compiler's passes, in order."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeAlias
+
+from numpy.typing import ArrayLike
+
+from runtime.compiler.atomic import insert_atomic_cleans
+from runtime.compiler.events import insert_events
+from runtime.compiler.inference import infer_and_fold
+from runtime.compiler.kernel_graph import MAIN_STREAM, KernelGraph, runtime_node
+from runtime.compiler.labels import lay_out
+from runtime.compiler.liveness import find_liveness
+from runtime.compiler.lowering.graphs import lower
+from runtime.compiler.memory import plan_memory
+from runtime.compiler.naming import name_nodes
+from runtime.compiler.selection import select_kernels
+from runtime.compiler.signature import specialize
+from runtime.compiler.simplify import simplify
+from runtime.compiler.streams import assign_streams
+from runtime.compiler.support import check_operators
+from runtime.compiler.task_generator import TaskGenerator
+from runtime.errors import InputError
+from runtime.graph.blocks import Program
+from runtime.graph.model import Graph
+from runtime.ops.cost import Profile
+from runtime.tasks.sink import Sink
+
+DEFAULT_STREAMS = 4
+MAX_STREAMS = 1024
+# The arrays of one execution, or of several.
+Inputs: TypeAlias = Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None
+
+
+def compile_graph(
+    graph: Graph,
+    *,
+    inputs: Inputs = None,
+    dims: Mapping[str, int] | None = None,
+    dynamic: Collection[str] = (),
+    streams: int = DEFAULT_STREAMS,
+    graph_id: int = 0,
+) -> Sink:
+    """Compile `graph` for up to `streams` streams.
+
+    A symbolic dimension gets its size from `inputs` or `dims`, or else a default that the sink's
+    notices state. It stays open if it is in `dynamic`, or differs among a list of `inputs`.
+    """
+    planned = plan_graph(graph, inputs=inputs, dims=dims, dynamic=dynamic, streams=streams)
+    return TaskGenerator().gen_tasks(planned, graph_id)
+
+
+def plan_graph(
+    graph: Graph,
+    *,
+    inputs: Inputs = None,
+    dims: Mapping[str, int] | None = None,
+    dynamic: Collection[str] = (),
+    streams: int = DEFAULT_STREAMS,
+) -> KernelGraph:
+    """All of `compile_graph` but the last step: the result is for `TaskGenerator.gen_tasks`."""
+    if not 1 <= streams <= MAX_STREAMS:
+        cure = f"Give a number from 1 to {MAX_STREAMS}."
+        raise InputError("Option 'streams'", f"{streams} is out of range", cure)
+    planned = select_kernels(build_program(graph, inputs, dims or {}, dynamic), Profile())
+    find_liveness(planned)
+    ordering = insert_events(planned, assign_streams(planned, streams), repeats=False)
+    plan_memory(planned, ordering)
+    lay_out(planned, ordering)
+    planned.execution_order.append(runtime_node("EndGraph", MAIN_STREAM))
+    insert_atomic_cleans(planned)
+    return planned
+
+
+def build_program(
+    graph: Graph, inputs: Inputs, dims: Mapping[str, int], dynamic: Collection[str]
+) -> Program:
+    """The front end: typed basic blocks, with constants folded and dead code gone."""
+    check_operators(graph)
+    executions = [inputs] if isinstance(inputs, Mapping) else inputs or []
+    graph, notices = specialize(graph, executions, dims, dynamic)
+    program = lower(graph)
+    program.notices = notices
+    infer_and_fold(program)
+    simplify(program)
+    name_nodes(program)
+    return program

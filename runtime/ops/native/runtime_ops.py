@@ -1,0 +1,85 @@
+"""Operators of the runtime itself: updates of variables, and the stacking of scan outputs."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from runtime.errors import OperandError
+from runtime.graph.types import Dim, ValueType
+from runtime.ops.kernel import Buffers, Kernel, Launch, OpCall
+from runtime.ops.registry import operator
+
+_UPDATES = {"AssignAdd": np.add, "AssignSub": np.subtract}
+
+
+def _assigned_type(call: OpCall) -> tuple[ValueType, ...]:
+    variable, value = call.input(0), call.input(1)
+    fits = not value.is_static or variable.admits(value.dims)
+    if value.dtype != variable.dtype or not (fits or (call.op in _UPDATES and value.shape == ())):
+        problem = f"the variable is {variable}, but the value is {value}"
+        raise OperandError(problem, "Cast or reshape the value to match.")
+    return (variable,)
+
+
+@operator("Assign", *_UPDATES, inputs=2, partial=_assigned_type)
+def assign(call: OpCall) -> Kernel:
+    def bind(buffers: Buffers) -> Launch:
+        variable, value = buffers.inputs
+        if call.op == "Assign":
+            return partial(np.copyto, buffers.outputs[0], value)
+        return partial(_UPDATES[call.op], variable, value, buffers.outputs[0])
+
+    outputs = _assigned_type(call)
+    return Kernel(outputs=outputs, bind=bind, flops=outputs[0].size, overlap_safe=True)
+
+
+def _appended_type(call: OpCall) -> tuple[ValueType, ...]:
+    item = call.input(1)
+    return (replace(item, shape=None if item.shape is None else (None, *item.shape)),)
+
+
+@operator("ScanAppend", inputs=2, partial=_appended_type)
+def scan_append(call: OpCall) -> Kernel:
+    """One more row under those of the earlier passes. With none yet, any shape will do."""
+    rows, item = call.input(0), call.input(1)
+    count = rows.dims[0] if rows.dims else 0
+    if item.sequence or (count and (rows.dtype, rows.dims[1:]) != (item.dtype, item.dims)):
+        problem = f"this pass gives {item}, which does not stack under the earlier {rows}"
+        raise OperandError(problem, "Give a scan output the same shape on every pass.")
+
+    def bind(buffers: Buffers) -> Launch:
+        (earlier, latest), stacked = buffers.inputs, buffers.outputs[0]
+
+        def launch() -> None:
+            if count:
+                stacked[:count] = earlier
+            stacked[count] = latest
+
+        return launch
+
+    return Kernel(outputs=(ValueType(item.dtype, (count + 1, *item.dims)),), bind=bind)
+
+
+def _stacked_type(call: OpCall) -> tuple[ValueType, ...]:
+    rows, axis = call.input(0), call.attrs.get("axis", 0)
+    if rows.shape is None:
+        return (rows,)
+    if not isinstance(axis, int) or not -len(rows.shape) <= axis < len(rows.shape):
+        raise OperandError(f"a scan output of {rows} has no axis {axis}", "Correct the axis.")
+    shape: list[Dim] = list(rows.shape[1:])
+    shape.insert(axis % len(rows.shape), rows.shape[0])
+    return (replace(rows, shape=tuple(shape)),)
+
+
+@operator("ScanEnd", inputs=1, partial=_stacked_type)
+def scan_end(call: OpCall) -> Kernel:
+    """Turns the rows into a scan output: along `axis`, and last pass first if `reverse`."""
+
+    def bind(buffers: Buffers) -> Launch:
+        rows = buffers.inputs[0][:: -1 if call.attrs.get("reverse") else 1]
+        return partial(
+            np.copyto, buffers.outputs[0], np.moveaxis(rows, 0, call.attrs.get("axis", 0))
+        )
+
+    return Kernel(outputs=_stacked_type(call), bind=bind)
