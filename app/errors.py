@@ -37,25 +37,29 @@ class NotFoundError(RefusedError):
         super().__init__(404, f"{kind.capitalize()} {name!r}", f"there is no such {kind}", cure)
 
 
-def problem_of(error: BaseException) -> Problem:
+def refusal_of(error: BaseException) -> RefusedError | None:
+    """`error` as something to tell the client, or None if it is a bug."""
     if is_disk_full(error):
-        error = RefusedError(
-            507,
-            "The server's disk",
-            "it is full, so nothing was stored",
-            "Free some space, for instance by deleting old sinks, and try again.",
-        )
+        cure = "Free some space, for instance by deleting old sinks, and try again."
+        return RefusedError(507, "The server's disk", "it is full, so nothing was stored", cure)
     if not isinstance(error, InputError):
+        return None
+    status = error.status if isinstance(error, RefusedError) else 422
+    return RefusedError(status, *map(encodable, (error.place, error.problem, error.cure)))
+
+
+def problem_of(error: BaseException) -> Problem:
+    refusal = refusal_of(error)
+    if refusal is None:
         detail = "tasksink met a fault of its own. The server's log has the details."
         return Problem(title=HTTPStatus(500).phrase, status=500, detail=detail)
-    status = error.status if isinstance(error, RefusedError) else 422
     return Problem(
-        title=HTTPStatus(status).phrase,
-        status=status,
-        detail=encodable(str(error)),
-        place=encodable(error.place),
-        problem=encodable(error.problem),
-        cure=encodable(error.cure),
+        title=HTTPStatus(refusal.status).phrase,
+        status=refusal.status,
+        detail=str(refusal),
+        place=refusal.place,
+        problem=refusal.problem,
+        cure=refusal.cure,
     )
 
 

@@ -66,8 +66,12 @@ class Job(Generic[R]):
 
     async def ended(self, seconds: float) -> None:
         """Returns when the job has ended in any way, or after `seconds`."""
-        waiter = asyncio.gather(asyncio.wrap_future(self._future), return_exceptions=True)
-        await asyncio.wait([waiter], timeout=seconds)
+        waiter = asyncio.wrap_future(self._future)
+        try:
+            await asyncio.wait([waiter], timeout=seconds)
+        finally:
+            # This also keeps asyncio from logging the job's error as one that nobody saw.
+            waiter.cancel()
 
     def wait(self, seconds: float) -> bool:
         """Blocks for at most `seconds`, and tells whether the job has ended."""

@@ -11,12 +11,12 @@ from typing import IO, Any
 
 import msgspec
 
-from app.errors import encodable, is_disk_full, problem_of
+from app.errors import encodable, refusal_of
 from app.jobs import CancelledError
 from app.workers import messages
 from app.workers.messages import Limits, Outcome, Report, Request, RunRef, SinkRef
 from app.workers.workspace import Workspace
-from runtime.errors import InputError
+from runtime.ops.registry import operators
 
 
 class WorkerProcess:
@@ -30,6 +30,7 @@ class WorkerProcess:
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
+        operators()  # Imports the kernels now, so that the first request need not.
         self._send(messages.Ready())
         while True:
             self._workspace.drop_idle(self._limits.idle_seconds)
@@ -64,9 +65,8 @@ class WorkerProcess:
             problem = "it needs more memory than this machine has"
             return messages.Refused(422, "The model", problem, "Use smaller inputs or dimensions.")
         except Exception as error:
-            if isinstance(error, InputError) or is_disk_full(error):
-                parts = problem_of(error).model_dump()
-                return msgspec.convert(parts, messages.Refused)
+            if known := refusal_of(error):
+                return messages.Refused(known.status, known.place, known.problem, known.cure)
             # The fault may have left a run between two steps.
             self._workspace = Workspace(self._limits, self._report)
             return messages.Raised(encodable(traceback.format_exc()))
