@@ -2,16 +2,16 @@ export const number = (value) => value.toLocaleString("en-US");
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-function scaled(value, base, units) {
+function scaled(value, base, units, minimumFractionDigits = 0) {
   let unit = 0;
   while (value >= base ** (unit + 1) && unit < units.length - 1) unit += 1;
-  const digits = { maximumFractionDigits: 2 };
+  const digits = { minimumFractionDigits, maximumFractionDigits: 2 };
   return `${(value / base ** unit).toLocaleString("en-US", digits)} ${units[unit]}`;
 }
 
 export const bytes = (size) => scaled(size, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
 
-export const duration = (microseconds) => scaled(microseconds, 1000, ["µs", "ms", "s"]);
+export const duration = (microseconds) => scaled(microseconds, 1000, ["µs", "ms", "s"], 2);
 
 export const address = (value) => `0x${value.toString(16)}`;
 

@@ -12,7 +12,7 @@ const CORNER = 4;
 function placeRows(lane, origin) {
   const top = lane.header.getBoundingClientRect().bottom - origin.top;
   return lane.rows
-    .filter(({ item }) => kindOf(item) !== "kernel")
+    .filter(({ item }) => kindOf(item) !== "kernel" || item.position === 0)
     .map(({ item, element }) => {
       const box = element.getBoundingClientRect();
       return {
@@ -23,6 +23,7 @@ function placeRows(lane, origin) {
         right: element.querySelector(".mark").getBoundingClientRect().right - origin.left + 4,
         y: box.top + box.height / 2 - origin.top,
         top,
+        bottom: origin.height,
       };
     })
     .filter(({ y }) => y > top && y < origin.height);
@@ -39,17 +40,26 @@ function across(from, to) {
   return `M${start} ${from.y}C${middle} ${from.y} ${middle} ${to.y} ${end} ${to.y}${head(end, to.y, direction)}`;
 }
 
-/** A bracket in the lane's gutter. Without `arrives` it runs off the edge, towards `y`. */
-function alongGutter(from, y, track, arrives) {
-  const x = from.left - 9 - (track % GUTTER_TRACKS) * TRACK_WIDTH;
-  const turn = y > from.y ? CORNER : -CORNER;
-  const leave = `M${from.left} ${from.y}H${x + CORNER}q${-CORNER} 0 ${-CORNER} ${turn}`;
-  if (!arrives) return `${leave}V${y}`;
-  return `${leave}V${y - turn}q0 ${turn} ${CORNER} ${turn}H${from.left}${head(from.left, y, 1)}`;
+/** A bracket in a lane's gutter. An end that is `hidden` runs off the edge of the lane. */
+function alongGutter(from, to, track) {
+  const left = from.left ?? to.left;
+  const x = left - 9 - (track % GUTTER_TRACKS) * TRACK_WIDTH;
+  const turn = to.y > from.y ? CORNER : -CORNER;
+  const leave = from.hidden
+    ? `M${x} ${from.y}`
+    : `M${left} ${from.y}H${x + CORNER}q${-CORNER} 0 ${-CORNER} ${turn}`;
+  if (to.hidden) return `${leave}V${to.y}`;
+  return `${leave}V${to.y - turn}q0 ${turn} ${CORNER} ${turn}H${left}${head(left, to.y, 1)}`;
 }
 
+/** The edge of a row's lane beyond which the task at `index` lies. */
+const edgeTowards = (index, row) => ({
+  hidden: true,
+  y: index < row.task.index ? row.top : row.bottom,
+});
+
 const between = (from, to, track) =>
-  from.task.stream === to.task.stream ? alongGutter(from, to.y, track, true) : across(from, to);
+  from.task.stream === to.task.stream ? alongGutter(from, to, track) : across(from, to);
 
 function arrow(outline, kind, emphasis) {
   return svg("path", { d: outline, "data-kind": kind, "data-emphasis": emphasis || null });
@@ -66,40 +76,49 @@ function eventArrows(rows) {
     );
 }
 
-function jumpArrows(rows, run, height) {
+function jumpArrows(rows, run) {
   const places = rows.filter(({ kind }) => kind === "label");
   const jumps = rows.filter(({ kind }) => kind === "jump");
-  return jumps.flatMap((jump) =>
-    [...new Set([...jump.task.labels, jump.task.label])].map((id) => {
-      const label = run.labels.find((candidate) => candidate.id === id);
-      const place = places.find(({ task }) => task.label === id);
-      const wasTaken = label?.last_jump?.task === jump.task.index;
-      const emphasis = wasTaken && (label.last_jump.step === run.step ? "next" : "taken");
-      if (place) return arrow(between(jump, place, id), "jump", emphasis);
-      if (label?.stream !== jump.task.stream) return null;
-      const edge = label.task < jump.task.index ? jump.top : height;
-      return arrow(alongGutter(jump, edge, id, false), "jump", emphasis);
-    }),
-  );
+  const stateOf = (id) => run.labels.find((label) => label.id === id);
+  const emphasis = (taken) => (taken.step === run.step ? "ran" : "taken");
+
+  function leaving(jump, id) {
+    const label = stateOf(id);
+    const place = places.find(({ task }) => task.label === id);
+    const look = label?.last_jump?.task === jump.task.index && emphasis(label.last_jump);
+    if (place) return arrow(between(jump, place, id), "jump", look);
+    if (label?.stream !== jump.task.stream) return null;
+    return arrow(alongGutter(jump, edgeTowards(label.task, jump), id), "jump", look);
+  }
+
+  // The jump that closes a long loop is out of view when the cursor is back at its head.
+  function arriving(place) {
+    const taken = stateOf(place.task.label)?.last_jump;
+    if (!taken || jumps.some(({ task }) => task.index === taken.task)) return null;
+    return arrow(
+      alongGutter(edgeTowards(taken.task, place), place, place.task.label),
+      "jump",
+      emphasis(taken),
+    );
+  }
+
+  const targets = ({ task }) => (task.label === null ? [...new Set(task.labels)] : [task.label]);
+  return [jumps.map((jump) => targets(jump).map((id) => leaving(jump, id))), places.map(arriving)];
 }
 
-function activationArrows(rows, lanes, origin) {
+function activationArrows(rows) {
+  const firstOf = (stream) =>
+    rows.find(({ task }) => task.stream === stream && task.position === 0);
   return rows
-    .filter(({ kind }) => kind === "activate")
-    .map((from) => {
-      const box = lanes.get(from.task.target).header.getBoundingClientRect();
-      const left = box.left - origin.left;
-      const entry = { task: { stream: from.task.target }, y: from.top + 8 };
-      const to = { ...entry, left: left + 22, right: left + box.width - 22 };
-      return arrow(between(from, to, 0), "activate", from.mark);
-    });
+    .filter(({ kind, task }) => kind === "activate" && firstOf(task.target))
+    .map((from) => arrow(between(from, firstOf(from.task.target), 0), "activate", from.mark));
 }
 
 export class Arrows {
   element = svg("svg", { class: "arrows", "aria-hidden": "true" });
   #lanes;
   #store;
-  #frame = 0;
+  #isStale = false;
 
   constructor(lanes, store) {
     this.#lanes = lanes;
@@ -108,15 +127,17 @@ export class Arrows {
 
   /** Draw before the next paint, once however many lanes ask. */
   redraw() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.#frame = 0;
+    if (this.#isStale) return;
+    this.#isStale = true;
+    requestAnimationFrame(() => {
+      this.#isStale = false;
       const origin = this.element.getBoundingClientRect();
       const rows = [...this.#lanes.values()].flatMap((lane) => placeRows(lane, origin));
       fill(
         this.element,
         eventArrows(rows),
-        jumpArrows(rows, this.#store.state.run, origin.height),
-        activationArrows(rows, this.#lanes, origin),
+        jumpArrows(rows, this.#store.state.run),
+        activationArrows(rows),
       );
     });
   }

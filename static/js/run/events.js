@@ -15,16 +15,15 @@ function state({ set, waiting }) {
 }
 
 export function mountEvents(store, moves) {
-  mountStateTable(
-    store,
-    "events",
-    ["Event", "State", "Records", "Waits", "Last record"],
-    (event) => [
+  mountStateTable(store, "events", {
+    headings: ["Event", "State", "Records", "Waits", "Last record"],
+    cells: (event) => [
       h("strong", {}, event.id),
       state(event),
       [number(event.records), event.lost > 0 && [" ", badge("bad", `${number(event.lost)} lost`)]],
       number(event.waits),
       occurrenceLinks(store, moves, event.last_record),
     ],
-  );
+    latest: (event) => event.last_record,
+  });
 }

@@ -5,10 +5,14 @@ import { occurrenceLinks, taskLink } from "./links.js";
 import { mountStateTable } from "./state-table.js";
 
 export function mountLabels(store, moves) {
-  mountStateTable(store, "labels", ["Label", "Place", "Hits", "Last jump"], (label) => [
-    h("strong", {}, label.id),
-    [taskLink(store, label.task), muted(` on stream ${label.stream}`)],
-    number(label.hits),
-    occurrenceLinks(store, moves, label.last_jump),
-  ]);
+  mountStateTable(store, "labels", {
+    headings: ["Label", "Place", "Hits", "Last jump"],
+    cells: (label) => [
+      h("strong", {}, label.id),
+      [taskLink(store, label.task), muted(` on stream ${label.stream}`)],
+      number(label.hits),
+      occurrenceLinks(store, moves, label.last_jump),
+    ],
+    latest: (label) => label.last_jump,
+  });
 }

@@ -1,7 +1,7 @@
 // A tensor as it is at the run's position.
 
 import { apiUrl, get } from "../lib/api.js";
-import { h, icon } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { element, number } from "../lib/format.js";
 import { tensorCard } from "../shared/tensor.js";
 import { badge, muted } from "../shared/widgets.js";
@@ -45,32 +45,26 @@ function values(state) {
   ];
 }
 
+function downloadLink(run, { name }) {
+  const href = apiUrl(`/runs/${run.id}/tensor.npy`, { name });
+  return h("a", { href, download: "", "aria-label": `Download ${name} as .npy` }, ".npy");
+}
+
+const absence = ({ content }) =>
+  h("p", {}, badge("neutral", content), " ", muted(NO_VALUE[content]));
+
 export function tensorStateCard(store, moves, tensor, state) {
+  const { shape, address, size, last_write } = state;
   const isValid = state.content === "valid";
-  const href = apiUrl(`/runs/${store.state.run.id}/tensor.npy`, { name: tensor.name });
-  const origin = state.last_write
-    ? [
-        muted(isValid ? "Written by " : "Bytes from "),
-        occurrenceLinks(store, moves, state.last_write),
-      ]
-    : isValid && muted("As loaded");
+  const writer = last_write && [
+    muted(isValid ? "Written by " : "Bytes from "),
+    occurrenceLinks(store, moves, last_write),
+  ];
   return tensorCard(
-    { ...tensor, shape: state.shape ?? tensor.shape, address: state.address, size: state.size },
-    isValid
-      ? values(state)
-      : h("p", {}, badge("neutral", state.content), " ", muted(NO_VALUE[state.content])),
-    h(
-      "p",
-      { class: "tensor-origin" },
-      h("span", {}, origin),
-      isValid &&
-        !tensor.sequence &&
-        h(
-          "a",
-          { href, download: "", "aria-label": `Download ${tensor.name} as .npy` },
-          icon("download"),
-          ".npy",
-        ),
-    ),
+    { ...tensor, shape: shape ?? tensor.shape, address, size },
+    {
+      link: isValid && !tensor.sequence && downloadLink(store.state.run, tensor),
+      content: [isValid ? values(state) : absence(state), h("p", {}, writer)],
+    },
   );
 }

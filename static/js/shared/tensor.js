@@ -2,19 +2,29 @@ import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { tail } from "./tasks.js";
 
-/** A tensor's name, type and place, and then `content`. */
-export function tensorCard(tensor, ...content) {
-  const place = [
-    tensor.address === null ? "no address yet" : format.address(tensor.address),
-    tensor.size !== null && format.bytes(tensor.size),
-    tensor.region,
-    tensor.alias_of && `alias of ${tensor.alias_of}`,
+function placeOf({ address, size, region, alias_of }) {
+  const parts = [
+    address === null ? "no address now" : format.address(address),
+    size !== null && format.bytes(size),
+    region,
+    alias_of && `alias of ${alias_of}`,
   ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+/** A tensor's name, type and place, with `link` beside the place and `content` below it. */
+export function tensorCard(tensor, { link, content } = {}) {
+  const place = placeOf(tensor);
   return h(
     "div",
     { class: "tensor" },
-    h("p", { class: "tensor-name" }, tail(tensor.name), h("code", {}, format.tensorType(tensor))),
-    h("p", { class: "tensor-place" }, place.filter(Boolean).join(" · ")),
+    h("p", { class: "tensor-line" }, tail(tensor.name), h("code", {}, format.tensorType(tensor))),
+    h(
+      "p",
+      { class: "tensor-line" },
+      h("span", { class: "tensor-place", title: place }, place),
+      link,
+    ),
     content,
   );
 }
