@@ -1,6 +1,8 @@
 import asyncio
 import io
-from contextlib import closing, contextmanager
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -23,20 +25,23 @@ def result(job):
     return asyncio.run(wait())
 
 
-@contextmanager
-def asker(**settings):
-    """Yields a function that starts a call on a stored sink."""
-    with closing(Service(Settings(**settings))) as service:
-        stage = service.store.staging.new_stage()
-        stage.add_source("diamond.json", io.BytesIO(sample("diamond")))
-        sink = service.sink(result(service.create_sink(stage, CompileOptions())).id)
-        yield lambda function, *args: service.ask_sink(sink, bind(function, *args))
+def ask_newest_sink(service, function, *args):
+    _, (sink,) = service.store.sinks(0, 1)
+    return service.ask_sink(sink, bind(function, *args))
 
 
 @pytest.fixture(scope="module")
-def ask(tmp_path_factory):
-    with asker(data_dir=tmp_path_factory.mktemp("data")) as ask:
-        yield ask
+def service(tmp_path_factory):
+    with closing(Service(Settings(data_dir=tmp_path_factory.mktemp("data")))) as service:
+        stage = service.store.staging.new_stage()
+        stage.add_source("diamond.json", io.BytesIO(sample("diamond")))
+        result(service.create_sink(stage, CompileOptions()))
+        yield service
+
+
+@pytest.fixture
+def ask(service):
+    return partial(ask_newest_sink, service)
 
 
 def test_a_crash_takes_down_only_its_own_request(ask):
@@ -68,12 +73,12 @@ def test_stalled_work_holds_nothing_up_and_is_killed_when_cancelled(ask):
             result(job)
 
 
-def test_a_stall_ends_at_the_limit(tmp_path):
+def test_a_stall_ends_at_the_limit(service):
     with (
-        asker(data_dir=tmp_path, stall_seconds=2, max_workers=1) as ask,
+        closing(Service(replace(service.settings, stall_seconds=0.3, max_workers=1))) as strict,
         pytest.raises(WorkerLostError, match="TASKSINK_STALL_SECONDS"),
     ):
-        result(ask(faults.stall))
+        result(ask_newest_sink(strict, faults.stall))
 
 
 def test_the_cache_closes_what_was_used_least_recently_and_what_is_idle():
