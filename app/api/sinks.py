@@ -8,8 +8,9 @@ from fastapi.responses import FileResponse
 
 from app.api.parameters import LARGEST, Paging
 from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, attachment, download, require_dump
-from app.api.uploads import only_fields, parse_dims, stage_form
+from app.api.uploads import only_fields, stage_form
 from app.dependencies import CurrentService, CurrentSink
+from app.dims import parse_dims
 from app.errors import NotFoundError
 from app.storage.records import CompileOptions
 from app.views import Page, SinkView
@@ -41,7 +42,7 @@ async def create_sink(
     dims: Annotated[str, Form(max_length=4096, description="Like `batch=2,seq=16`.")] = "",
 ) -> SinkView | Response:
     """Upload ONNX or graph JSON, which is compiled, or a sink, which is taken as written."""
-    options = CompileOptions(streams=streams, dims=parse_dims(dims))
+    options = CompileOptions(streams=streams, dims=parse_dims(dims, "Field 'dims'"))
     stage = await run_in_threadpool(stage_form, service, file, inputs)
     return await reply(service.create_sink(stage, options))
 

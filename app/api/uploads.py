@@ -1,6 +1,5 @@
 """Takes the files and fields of a form to where a job can use them."""
 
-import re
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +12,6 @@ from app.storage.staging import Stage
 from runtime.errors import InputError, listing, suggest
 
 _FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
-_DIMENSION = re.compile(r"\s*(.*\S)\s*=\s*([0-9]{1,15})\s*")
 
 
 def only_fields(*known: str) -> Callable[[Request], Coroutine[Any, Any, None]]:
@@ -34,17 +32,6 @@ def only_fields(*known: str) -> Callable[[Request], Coroutine[Any, Any, None]]:
                 raise InputError(f"Field {name!r}", "it is given twice", "Send it once.")
 
     return check
-
-
-def parse_dims(text: str) -> dict[str, int]:
-    dims: dict[str, int] = {}
-    for part in filter(str.strip, text.split(",")):
-        match = _DIMENSION.fullmatch(part)
-        if match is None or match[1] in dims:
-            problem = f"{match[1]!r} is given twice" if match else f"{part!r} is not NAME=SIZE"
-            raise InputError("Field 'dims'", problem, "Write them like batch=2,seq=16.")
-        dims[match[1]] = int(match[2])
-    return dims
 
 
 @contextmanager
