@@ -62,12 +62,13 @@ def test_an_onnx_model_goes_from_upload_to_the_outputs_of_onnxruntime(page, mode
     start_run(page)
     expect(pane(page, "Outputs")).to_contain_text("unwritten")
     expect(page.locator("[data-mark=next]")).to_have_count(1)
-    before = {title: pane(page, title).text_content() for title in ("Streams", changing)}
+    watched = [pane(page, "Stream 0").locator("header"), pane(page, changing)]
+    before = [part.text_content() for part in watched]
     for step in range(1, 11):
         press(page, "Step")
         expect_step(page, step)
-    for title, text in before.items():
-        expect(pane(page, title)).not_to_have_text(text)
+    for part, text in zip(watched, before, strict=True):
+        expect(part).not_to_have_text(text)
 
     press(page, "Continue")
     expect(page.locator("#banner")).to_contain_text("Finished")

@@ -53,12 +53,29 @@ export const post = (path, { query, body }) => send("POST", apiUrl(path, query),
 
 export const remove = (path) => send("DELETE", apiUrl(path));
 
+/** A browser fails the upload of a file that has changed as if the network were down. */
+async function requireReadable(fields) {
+  for (const file of [...fields.values()].filter((value) => value instanceof File)) {
+    try {
+      await file.slice(0, 1).arrayBuffer();
+    } catch {
+      throw new Problem({
+        title: "This file cannot be read",
+        place: file.name,
+        problem: "It is a folder, or it has changed since it was chosen.",
+        cure: "Choose the file again. For a folder, choose its files or a zip of them.",
+      });
+    }
+  }
+}
+
 /**
  * POST as a job, and wait for its result. Aborting `signal` cancels it; the result is then what the
  * job had reached, or null.
  */
 export async function postJob(path, { query, body, signal, onUpload, onProgress }) {
   const headers = { Prefer: "respond-async" };
+  if (body instanceof FormData) await requireReadable(body);
   let job = await send("POST", apiUrl(path, query), { body, headers, signal, onUpload });
   let cancelled = false;
   while (job?.status === "running") {

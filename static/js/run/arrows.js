@@ -5,7 +5,7 @@ import { kindOf } from "../shared/tasks.js";
 
 const HEAD = 5;
 const GUTTER_TRACKS = 4;
-const TRACK_WIDTH = 4;
+const TRACK_WIDTH = 5;
 const CORNER = 4;
 
 /** Where each row is, relative to `origin`. A row scrolled out of its lane is left out. */

@@ -14,6 +14,11 @@ function state({ set, waiting }) {
   );
 }
 
+const lastRecordStep = (event) => event.last_record?.step ?? 0;
+
+const byRelevance = (a, b) =>
+  b.waiting.length - a.waiting.length || b.set - a.set || lastRecordStep(b) - lastRecordStep(a);
+
 export function mountEvents(store, moves) {
   mountStateTable(store, "events", {
     headings: ["Event", "State", "Records", "Waits", "Last record"],
@@ -24,6 +29,6 @@ export function mountEvents(store, moves) {
       number(event.waits),
       occurrenceLinks(store, moves, event.last_record),
     ],
-    latest: (event) => event.last_record,
+    order: byRelevance,
   });
 }

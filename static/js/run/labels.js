@@ -4,6 +4,8 @@ import { muted } from "../shared/widgets.js";
 import { occurrenceLinks, taskLink } from "./links.js";
 import { mountStateTable } from "./state-table.js";
 
+const lastJumpStep = (label) => label.last_jump?.step ?? 0;
+
 export function mountLabels(store, moves) {
   mountStateTable(store, "labels", {
     headings: ["Label", "Place", "Hits", "Last jump"],
@@ -13,6 +15,6 @@ export function mountLabels(store, moves) {
       number(label.hits),
       occurrenceLinks(store, moves, label.last_jump),
     ],
-    latest: (label) => label.last_jump,
+    order: (a, b) => lastJumpStep(b) - lastJumpStep(a),
   });
 }

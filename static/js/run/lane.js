@@ -4,11 +4,20 @@ import { VirtualList } from "../lib/virtual-list.js";
 import { fetchTasks, kindOf, markSelection, tail, taskRow } from "../shared/tasks.js";
 import { meter, statusBadge } from "../shared/widgets.js";
 
+const FITS_ANY_LANE = 18;
+
+/** A name such as "/layer.0/dense/MatMul_1", without the last part that only repeats the op. */
+function scopeOf({ name, op }) {
+  const cut = name.lastIndexOf("/");
+  return name.startsWith(op, cut + 1) ? name.slice(0, Math.max(cut, 0)) : name;
+}
+
 function row(task, store) {
   // A narrow lane has room only for a kernel's op and the end of its name.
   const brief =
     task.type === "kernel" &&
-    h("span", { class: "brief" }, h("strong", {}, task.op), tail(task.name));
+    task.summary.length > FITS_ANY_LANE &&
+    h("span", { class: "brief" }, h("strong", {}, task.op), tail(scopeOf(task)));
   const summary = h("span", { class: "summary" }, task.summary);
   return taskRow(
     task,
@@ -23,9 +32,7 @@ function row(task, store) {
 function whereabouts({ status, position, tasks, waits_for }) {
   if (status === "blocked") return `waits for ${waits_for}`;
   if (status === "dormant") return "waits to be activated";
-  return position === null
-    ? count(tasks, "task")
-    : `at ${number(position + 1)} of ${number(tasks)}`;
+  return position === null ? count(tasks, "task") : `${number(position + 1)}/${number(tasks)}`;
 }
 
 function markOf(index, stream, run) {

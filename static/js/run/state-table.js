@@ -2,22 +2,16 @@ import { fill, pane } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { empty, table } from "../shared/widgets.js";
 
-/**
- * A pane with a row for each entry of the run's list called `name`. It scrolls to the entry
- * whose `latest(entry)` occurrence is the step just taken.
- */
-export function mountStateTable(store, name, { headings, cells, latest = () => null }) {
+/** A pane with a row for each entry of the run's list called `name`, sorted by `order`. */
+export function mountStateTable(store, name, { headings, cells, order }) {
   const { root, body, note } = pane(name);
   store.subscribe(["run"], ({ run, sink }) => {
-    const entries = run[name];
+    const entries = order ? run[name].toSorted(order) : run[name];
     const total = sink[name] ?? entries.length;
     root.classList.toggle("unused", total === 0);
     if (entries.length < total)
       note.textContent = `${entries.length} most relevant of ${number(total)}`;
     else note.textContent = total || "";
     fill(body, total ? table(headings, entries.map(cells)) : empty(`No ${name}`));
-    const changed = entries.findIndex((entry) => latest(entry)?.step === run.step);
-    const row = body.querySelectorAll("tbody tr")[changed];
-    if (row) body.scrollTop = row.offsetTop - body.clientHeight / 2;
   });
 }

@@ -1,20 +1,26 @@
 import { Problem } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { callout, facts, iconButton } from "./widgets.js";
+import { callout, dismissible, facts } from "./widgets.js";
+
+const UNPROCESSABLE = 422;
 
 const box = document.getElementById("problem");
 
 export const clearProblem = () => fill(box);
 
-function showProblem({ title, detail, place, problem, cure }) {
+function showProblem({ status, title, detail, place, problem, cure }) {
   const parts = facts([
     ["Place", place],
     ["Problem", problem ?? detail],
     ["Cure", cure],
   ]);
-  const message = callout("bad", "alert", h("strong", {}, title), parts);
-  message.append(iconButton("cross", "Dismiss", clearProblem));
-  fill(box, message);
+  const message = callout(
+    "bad",
+    "alert",
+    h("strong", {}, status === UNPROCESSABLE ? "This input cannot be used" : title),
+    parts,
+  );
+  fill(box, dismissible(message));
   box.scrollIntoView({ block: "nearest" });
 }
 

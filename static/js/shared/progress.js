@@ -19,7 +19,7 @@ const showUpload = (sent, size) => show(`Uploading: ${bytes(sent)} of ${bytes(si
 
 function showPhase({ phase, step }) {
   const title = phase.charAt(0).toUpperCase() + phase.slice(1);
-  show(step === null ? `${title}…` : `${title}: step ${number(step)}`);
+  show(step === null ? `${title}…` : `At step ${number(step)}`);
 }
 
 export const isWorking = () => current !== null;

@@ -38,6 +38,11 @@ export const iconButton = (symbol, label, onclick) =>
     icon(symbol),
   );
 
+export function dismissible(message) {
+  message.append(iconButton("cross", "Dismiss", () => message.remove()));
+  return message;
+}
+
 export function table(headings, rows) {
   const line = (tag, cells) =>
     h(
@@ -76,7 +81,7 @@ export function meter(fraction) {
 /** The first notice on one line, which opens to show them all. */
 export function showNotices(notices) {
   const [first, ...others] = notices;
-  const lead = [first, others.length > 0 && muted(` and ${count(others.length, "more notice")}`)];
+  const lead = [first, others.length > 0 && muted(` (${count(others.length, "more notice")})`)];
   const content = others.length
     ? h(
         "details",
@@ -85,5 +90,8 @@ export function showNotices(notices) {
         others.map((notice) => h("p", {}, notice)),
       )
     : lead;
-  fill(document.getElementById("notices"), first && callout("neutral", "info", content));
+  fill(
+    document.getElementById("notices"),
+    first && dismissible(callout("neutral", "info", content)),
+  );
 }
