@@ -201,7 +201,6 @@ class Service:
             seed=run.seed,
             options=run.options,
             step=run.step,
-            failed=run.status == "failed",
         )
 
 

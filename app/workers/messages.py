@@ -31,8 +31,6 @@ class RunRef(Struct, frozen=True, kw_only=True, tag=True):
     seed: int
     options: RunOptions
     step: int
-    # A task that fails completes no step, so the step alone does not say whether it was tried.
-    failed: bool
 
     @property
     def keys(self) -> list[str]:

@@ -64,18 +64,12 @@ class Workspace:
 
     def run(self, ref: RunRef) -> Run:
         """The run at `ref.step`, by replay if it is not there already."""
-        key = ref.id, ref.options
-        held = self._runs.values.get(key)
-        if held and held.failure and held.position == ref.step and not ref.failed:
-            self._runs.drop(key)
-        run = self._runs.get(key, lambda: self._load_run(ref))
+        run = self._runs.get((ref.id, ref.options), lambda: self._load_run(ref))
         # One seek takes a limited number of new steps, and a run may have gone further.
         while (start := run.position) != ref.step:
             run.seek(ref.step, progress=lambda step: self.report("replaying", step))
             if run.position == start:
                 break
-        if ref.failed and not run.failure:
-            run.step()
         return run
 
     def holds(self) -> frozenset[str]:

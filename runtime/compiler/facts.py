@@ -50,7 +50,7 @@ def call_for(node: Node, inputs: list[Fact | None]) -> OpCall:
         op=node.op,
         opset=node.opset,
         attrs=node.attrs,
-        inputs=tuple(fact and fact.type for fact in inputs),
+        inputs=tuple(fact.type if fact else None for fact in inputs),
         values=tuple(fact.value if fact else None for fact in inputs),
         wanted=tuple(map(bool, node.outputs)),
     )
@@ -80,7 +80,7 @@ class Evaluator:
         ) or any(node.outputs[len(types) :]):
             raise OperandError(f"it cannot make {len(node.outputs)} outputs", "List fewer.")
         folded = None if is_kept(node) else self._fold(call, types)
-        return folded or [made and Fact(made) for made in types]
+        return folded or [Fact(made) if made else None for made in types]
 
     def _fold(self, call: OpCall, types: tuple[ValueType | None, ...]) -> list[Fact | None] | None:
         if call.op in ("Shape", "Size"):
@@ -150,16 +150,14 @@ def _known_shape(call: OpCall) -> Array | None:
 
 def _scan_output(node: Node, inputs: list[Fact | None]) -> Fact:
     """The rows before the first pass, or the output after the last."""
+    given = list(filter(None, inputs))
     if node.op == "ScanStart":
-        (item,) = filter(None, inputs)
-        dims = [dim if isinstance(dim, int) else 0 for dim in item.type.shape or ()]
-        return Fact.of(np.empty((0, *dims), item.type.dtype))
-    item, trips, going = inputs[1:]
-    count = None
-    if trips and going and trips.value is not None and going.value is not None and going.value:
-        count = max(int(trips.value), 0)
-    rows = inputs[0]
-    if item and item.type.is_static:
-        rows = Fact(replace(item.type, shape=(count, *item.type.dims)))
-    (stacked,) = filter(None, dispatch.infer(call_for(node, [rows and Fact(rows.type)])))
+        dims = [dim if isinstance(dim, int) else 0 for dim in given[0].type.shape or ()]
+        return Fact.of(np.empty((0, *dims), given[0].type.dtype))
+    rows, item = given[0].type, given[1].type
+    trips, going = (fact.value if fact else None for fact in inputs[2:])
+    count = max(int(trips), 0) if trips is not None and going else None
+    if item.is_static:
+        rows = replace(item, shape=(count, *item.dims))
+    (stacked,) = filter(None, dispatch.infer(call_for(node, [Fact(rows)])))
     return Fact(stacked)

@@ -1,6 +1,7 @@
 """Removes what the program does not need: copies of unchanged values, dead code, idle jumps."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from runtime.compiler.facts import is_kept
@@ -63,7 +64,7 @@ def _alias_unchanging_params(program: Program, callers: dict[int, list[Block]]) 
 
 
 def _drop_unused(program: Program, callers: dict[int, list[Block]]) -> None:
-    sources: dict[str, list[str]] = {}
+    sources: dict[str, Sequence[str]] = {}
     pending = list(program.outputs)
     for block in program.blocks.values():
         for position, param in enumerate(block.params):
@@ -72,7 +73,7 @@ def _drop_unused(program: Program, callers: dict[int, list[Block]]) -> None:
             if is_kept(node):
                 pending += node.inputs + node.outputs
             else:
-                sources.update(dict.fromkeys(filter(None, node.outputs), list(node.inputs)))
+                sources.update(dict.fromkeys(node.outputs, node.inputs))
         if isinstance(block.end, Switch):
             pending.append(block.end.index)
     used = set()

@@ -70,11 +70,12 @@ def _jobs(graph: KernelGraph, block: KernelBlock) -> list[Job]:
 
 
 def _place(jobs: list[Job], streams: int, crossing_us: float) -> list[Job]:
-    """Take the jobs on the longest paths first, and give each the stream where it starts soonest."""
+    """Take the jobs on the longest paths first, and put each where it starts soonest."""
     for job in reversed(jobs):
         job.rank += job.cost
         for need in job.needs:
             need.rank = max(need.rank, job.rank)
+    needed = {need for job in jobs for need in job.needs if job.node.stream != MAIN_STREAM}
     free_at = {MAIN_STREAM: 0.0}
     unused = 1
     order = sorted(jobs, key=lambda job: -job.rank)
@@ -86,15 +87,15 @@ def _place(jobs: list[Job], streams: int, crossing_us: float) -> list[Job]:
         else:
             choices = [stream for stream in (*free_at, unused) if stream < streams]
         ready = _ready_times(job, choices, crossing_us)
-        # Of streams that tie, the one that was busy longest leaves the others for later jobs.
-        job.start, _, job.stream = min(
-            (
-                max(ready[stream], free := free_at.get(stream, crossing_us)),
-                -free * (stream in free_at),
-                stream,
-            )
-            for stream in choices
-        )
+        # A result that only the main stream will want has to cross back.
+        way_back = 0.0 if job in needed else crossing_us
+        offers = []
+        for stream in choices:
+            start = max(ready[stream], free_at.get(stream, 0.0))
+            delay = 0.0 if stream == MAIN_STREAM else way_back
+            # Of streams that tie, the one that was busy longest leaves the others for later jobs.
+            offers.append((start + delay, -free_at.get(stream, 0.0), stream, start))
+        *_, job.stream, job.start = min(offers)
         free_at[job.stream] = job.end
     return sorted(order, key=lambda job: job.start)
 

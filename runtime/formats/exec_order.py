@@ -1,8 +1,9 @@
 """The original's two listings of the execution order: a CSV and a log."""
 
 from runtime.tasks import info
-from runtime.tasks.debug_info import execution_order, one_line
+from runtime.tasks.debug_info import execution_order
 from runtime.tasks.sink import NonTask, Sink
+from runtime.text import one_line
 
 _NO_LOGIC_ID = 2**32 - 1
 

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from runtime.errors import InputError, OperandError
+from runtime.errors import InputError
 from runtime.formats.bundle import Bundle, File
 from runtime.formats.documents import GraphDocument, NodeEntry, SubgraphEntry
 from runtime.formats.json_entries import read_attr, read_constants, read_queues, read_tensor
 from runtime.formats.json_text import typed
+from runtime.formats.node_attrs import with_checked_attrs
 from runtime.graph.model import Graph, Node
 from runtime.graph.order import program_order
 from runtime.graph.types import Array
-from runtime.graph.vocabulary import STRUCTURAL_OPS
-from runtime.ops import dispatch
 
 
 def read_graph(raw: dict[str, Any], file: File, bundle: Bundle) -> Graph:
@@ -66,13 +65,7 @@ class _Reader:
             dump=entry.dump,
             after=entry.after,
         )
-        # The compiler reports all unknown operators together.
-        if node.op in STRUCTURAL_OPS or not dispatch.is_known(node.op, node.opset):
-            return node
-        try:
-            return replace(node, attrs=dispatch.checked_attrs(node.op, node.opset, node.attrs))
-        except OperandError as error:
-            raise error.at(node.place) from None
+        return with_checked_attrs(node)
 
     def attr(self, raw: Any, where: str) -> Any:
         if isinstance(raw, dict) and "dtype" not in raw:

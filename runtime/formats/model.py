@@ -1,6 +1,7 @@
 """Tells a model's format from its content, and reads it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,7 +16,10 @@ from runtime.formats.sink_json import read_sink
 from runtime.graph.model import Graph
 from runtime.tasks.sink import Sink
 
-_JSON_READERS = {"tasksink.graph": read_graph, "tasksink.sink": read_sink}
+_JSON_READERS: dict[str, Callable[[Any, File, Bundle], Graph | Sink]] = {
+    "tasksink.graph": read_graph,
+    "tasksink.sink": read_sink,
+}
 _WHAT_TO_GIVE = "Give an ONNX model, graph JSON or sink JSON."
 # ir_version, then the tag of another of ModelProto's fields.
 _ONNX_START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")

@@ -11,6 +11,7 @@ from onnx import AttributeProto, inliner, numpy_helper, parser
 
 from runtime.errors import InputError, OperandError
 from runtime.formats.bundle import Bundle, File
+from runtime.formats.node_attrs import with_checked_attrs
 from runtime.graph.model import Graph, Node
 from runtime.graph.order import program_order
 from runtime.graph.types import Array, Dim, ValueType
@@ -105,7 +106,7 @@ class _Reader:
         if not 0 < node.opset < 2**31:
             problem = f"the model names no valid opset for its domain {proto.domain!r}"
             raise InputError(node.place, problem, _EXPORT_AGAIN)
-        return node
+        return with_checked_attrs(node)
 
     def attr(self, proto: AttributeProto) -> Any:
         try:

@@ -35,7 +35,7 @@ def dtype_named(name: str) -> DType:
     if name in _ML_DTYPES:
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, name))
+        return cast(DType, np.dtype(getattr(ml_dtypes, name)))
     cure = suggest(name, DTYPE_NAMES, "Use a NumPy name such as 'float32', 'int64' or 'bool'.")
     raise OperandError(f"{name!r} is not a dtype that the device holds", cure)
 

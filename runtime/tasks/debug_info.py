@@ -1,14 +1,13 @@
 """The original's `TaskDebugInfo` records, and their text in `task_info_graph_N.ir`."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runtime.tasks.info import CleanTaskInfo
 from runtime.tasks.sink import NonTask, Sink
+from runtime.text import one_line
 
 AICPU_TYPE_NUMBER = 2
-_LINE_BREAKERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,11 +30,6 @@ class TaskDebugInfo:
     input_addrs: tuple[Address, ...] = ()
     output_addrs: tuple[Address, ...] = ()
     workspace_addrs: tuple[Address, ...] = ()
-
-
-def one_line(text: str) -> str:
-    """`text` with control characters escaped, so that a name cannot forge a line of a dump."""
-    return _LINE_BREAKERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def execution_order(sink: Sink) -> Iterator[int | NonTask]:

@@ -1,4 +1,4 @@
-"""Calls as jumps. A function is emitted once, and takes the number of its way back as an argument."""
+"""Calls as jumps. A function is emitted once, and takes its way back as an argument."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

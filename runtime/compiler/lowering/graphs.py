@@ -90,6 +90,7 @@ class _Lowering:
     def _node(self, source: Node, graph: Graph, scope: Scope) -> None:
         builder = self._builder
         inputs = self._inputs(source, scope)
+        outputs: tuple[str, ...]
         if source.op in ASSIGN_OPS:
             outputs = (self._variable(source, inputs),)
         else:

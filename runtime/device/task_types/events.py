@@ -6,15 +6,15 @@ from typing import TypeVar
 from runtime.device.context import ModelContext
 from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.stream import LOST, NEVER, NO_OUTCOME, Command
-from runtime.tasks.info import EventRecordTaskInfo, EventWaitTaskInfo
+from runtime.tasks.info import EventRecordTaskInfo, EventTaskInfo, EventWaitTaskInfo
 
-EventInfo = TypeVar("EventInfo", EventRecordTaskInfo, EventWaitTaskInfo)
+EventInfo = TypeVar("EventInfo", bound=EventTaskInfo)
 
 
 class EventTask(Task[EventInfo]):
     def __init__(self, context: ModelContext, info: EventInfo, index: int) -> None:
         super().__init__(context, info, index)
-        self.event: int = context.event(info.event)
+        self.event = context.event(info.event)
 
 
 @TASK_FACTORY.register(EventRecordTaskInfo)

@@ -9,9 +9,14 @@ from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.labels import LabelTable
 from runtime.device.memory import Block
 from runtime.device.stream import Command, do_nothing
-from runtime.tasks.info import LabelGotoTaskInfo, LabelSetTaskInfo, LabelSwitchTaskInfo
+from runtime.tasks.info import (
+    JumpTaskInfo,
+    LabelGotoTaskInfo,
+    LabelSetTaskInfo,
+    LabelSwitchTaskInfo,
+)
 
-JumpInfo = TypeVar("JumpInfo", LabelGotoTaskInfo, LabelSwitchTaskInfo)
+JumpInfo = TypeVar("JumpInfo", bound=JumpTaskInfo)
 INDEX_CELL_BYTES = 8
 
 

@@ -4,9 +4,9 @@ from typing import TypeVar
 
 from runtime.device.context import ModelContext
 from runtime.device.factory import TASK_FACTORY, Task
-from runtime.tasks.info import QueueGetTaskInfo, QueuePutTaskInfo
+from runtime.tasks.info import QueueGetTaskInfo, QueuePutTaskInfo, QueueTaskInfo
 
-QueueInfo = TypeVar("QueueInfo", QueuePutTaskInfo, QueueGetTaskInfo)
+QueueInfo = TypeVar("QueueInfo", bound=QueueTaskInfo)
 
 
 class QueueTask(Task[QueueInfo]):

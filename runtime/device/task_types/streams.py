@@ -8,9 +8,14 @@ from runtime.device.context import ModelContext
 from runtime.device.control import STOPPED, first_task
 from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.stream import NO_OUTCOME, Command, do_nothing
-from runtime.tasks.info import EndGraphTaskInfo, StreamActiveTaskInfo, StreamSwitchTaskInfo
+from runtime.tasks.info import (
+    EndGraphTaskInfo,
+    StartTaskInfo,
+    StreamActiveTaskInfo,
+    StreamSwitchTaskInfo,
+)
 
-StartInfo = TypeVar("StartInfo", StreamActiveTaskInfo, StreamSwitchTaskInfo)
+StartInfo = TypeVar("StartInfo", bound=StartTaskInfo)
 
 _COMPARISONS = {
     "==": operator.eq,

@@ -1,0 +1,54 @@
+"""The `tasksink` command. Each subcommand imports what it needs late, to keep start-up short."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import click
+
+from app.cli.dump import dump_command
+from app.cli.files import compile_command, inspect_command
+from app.cli.output import BAD_INPUT, print_json, warn
+from app.cli.run import run_command
+from app.cli.serve import serve_command
+from runtime.errors import InputError
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tasksink")
+def tasksink() -> None:
+    """Compile a graph into an accelerator task list, and debug it on a simulated device.
+
+    FILE is an ONNX model, graph JSON or sink JSON. Where a model is several files, give them all
+    or a zip.
+
+    Exit status: 0 fine; 1 a deadlock, or a failed or unfinished run; 2 bad input.
+    """
+
+
+for command in (serve_command, run_command, compile_command, inspect_command, dump_command):
+    tasksink.add_command(command)
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    args = sys.argv[1:] if args is None else args
+    for stream in (sys.stdout, sys.stderr):
+        # A name in any script must not crash a console with a narrow encoding.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return tasksink.main(args, "tasksink", standalone_mode=False) or 0
+    except click.Abort:
+        return INTERRUPTED
+    except click.ClickException as error:
+        error.show()
+        refusal = InputError("The command line", error.format_message().rstrip("."), "See --help.")
+    except InputError as error:
+        warn(f"Error: {error}")
+        refusal = error
+    if "--json" in args:
+        fields = {"place": refusal.place, "problem": refusal.problem, "cure": refusal.cure}
+        print_json({"error": str(refusal), **fields})
+    return BAD_INPUT

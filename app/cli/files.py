@@ -1,0 +1,73 @@
+"""`tasksink compile` and `tasksink inspect`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from app.cli.output import FINE, print_json, require_writable, say, staged
+from app.cli.source import A_PATH, Source, json_option, takes_source
+from runtime.text import counted
+
+if TYPE_CHECKING:
+    from runtime.debug.views import TensorView
+    from runtime.tasks.sink import Sink
+
+
+@click.command("compile")
+@takes_source
+@click.option("-o", "--output", required=True, type=A_PATH, help="The sink JSON to write.")
+def compile_command(source: Source, output: Path) -> int:
+    """Write a model as sink JSON. Large constants go in an .npz beside it."""
+    from runtime.formats.sink_json import write_sink
+
+    require_writable(output)
+    sink = source.sink()
+    with staged(output) as stand_in:
+        write_sink(sink, stand_in)
+    say(f"{output}: {_counts(sink)}")
+    return FINE
+
+
+@click.command("inspect")
+@takes_source
+@click.option("--tasks", "with_tasks", is_flag=True, help="Also list every task.")
+@json_option
+def inspect_command(source: Source, with_tasks: bool, as_json: bool) -> int:
+    """Show a model's tasks, streams, events, labels and memory."""
+    from dataclasses import asdict
+
+    from runtime.debug.describe import summarize, task_page
+
+    sink = source.sink()
+    summary = summarize(sink)
+    tasks = task_page(sink, offset=0, limit=len(sink.tasks) * with_tasks).items
+    if as_json:
+        print_json(asdict(summary) | ({"task_list": tasks} if with_tasks else {}))
+        return FINE
+    say(f"{summary.name}: {_counts(sink)}")
+    for role, tensors in (("input", summary.inputs), ("output", summary.outputs)):
+        for tensor in tensors:
+            say(f"  {role} {tensor.name}: {_type(tensor)}")
+    for stream in summary.stream_list:
+        dormant = ", waits to be started" * stream.wait_active
+        say(f"  stream {stream.id}: {counted(stream.tasks, 'task')}{dormant}")
+    if summary.dynamic_tasks:
+        say(f"  driven by the host: {counted(summary.dynamic_tasks, 'task')}")
+    say("  bytes: " + ", ".join(f"{size:,} {region}" for region, size in summary.memory.items()))
+    say("  ops: " + ", ".join(f"{op} {count}" for op, count in summary.ops.items()))
+    for task in tasks:
+        say(f"{task.index:>6}  stream {task.stream:<3} {task.summary}  [{task.name}]")
+    return FINE
+
+
+def _counts(sink: "Sink") -> str:
+    counts = sink.counts
+    nouns = ("task", "stream", "event", "label")
+    return ", ".join(counted(getattr(counts, f"{noun}s"), noun) for noun in nouns)
+
+
+def _type(tensor: "TensorView") -> str:
+    from runtime.graph.types import format_shape
+
+    return tensor.dtype + format_shape(None if tensor.shape is None else tuple(tensor.shape))

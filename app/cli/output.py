@@ -1,0 +1,89 @@
+"""Printing, progress, and writing files whole or not at all."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import click
+
+from runtime.errors import InputError
+from runtime.text import one_line
+
+FINE, FAULT, BAD_INPUT = 0, 1, 2
+_QUIET_SECONDS = 0.5
+
+
+def say(line: str = "") -> None:
+    click.echo(one_line(line))
+
+
+def warn(line: str) -> None:
+    click.echo(one_line(line), err=True)
+
+
+def give_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        warn(f"Notice: {notice}")
+
+
+def print_json(document: Any) -> None:
+    import msgspec
+
+    click.echo(json.dumps(msgspec.to_builtins(document), indent=2))
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a target before the work for it is done."""
+    if path.is_dir() or not path.parent.is_dir():
+        problem = "it is a folder" if path.is_dir() else "its folder does not exist"
+        raise InputError(f"Output {str(path)!r}", problem, "Name a file in a folder that exists.")
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A stand-in for `path`. It and any file written beside it are moved into place at the end."""
+    require_writable(path)
+    try:
+        if path.exists() and not path.is_file():
+            yield path  # A pipe or a device, which must not be replaced.
+            return
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".tasksink-") as folder:
+            yield Path(folder, path.name)
+            for written in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
+                written.replace(path.parent / written.name)
+    except OSError as error:
+        problem = f"it cannot be written ({os.strerror(error.errno or 0)})"
+        raise InputError(f"Output {str(path)!r}", problem, "Choose another place.") from None
+
+
+@contextmanager
+def progress_bar(unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Gives a function to report a count to. The bar shows on a terminal, once work has lasted."""
+    began = monotonic()
+    show: Callable[[int], None] | None = None
+
+    def report(count: int) -> None:
+        nonlocal show
+        if show is None and sys.stderr.isatty() and monotonic() - began > _QUIET_SECONDS:
+            show = _start_bar(stack, unit, total)
+        if show:
+            show(count)
+
+    with ExitStack() as stack:
+        yield report
+
+
+def _start_bar(stack: ExitStack, unit: str, total: int | None) -> Callable[[int], None]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    columns = (BarColumn(), f"{{task.completed:,.0f}} {unit}", TimeElapsedColumn())
+    bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
+    task = bar.add_task(unit, total=total)
+    return lambda count: bar.update(task, completed=count)

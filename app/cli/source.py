@@ -1,0 +1,115 @@
+"""The arguments that say which model to use, and how to compile it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from app.cli.output import give_notices
+from app.dims import parse_dims
+
+if TYPE_CHECKING:
+    from runtime.graph.model import Graph
+    from runtime.graph.types import Array
+    from runtime.tasks.sink import Sink
+
+A_PATH = click.Path(path_type=Path, readable=False)
+Command = Callable[..., int]
+
+_PARAMETERS = (
+    click.argument("files", metavar="FILE...", nargs=-1, required=True, type=A_PATH),
+    click.option(
+        "--inputs",
+        "input_files",
+        multiple=True,
+        type=A_PATH,
+        help="Input arrays (.npz, .npy or JSON), by name or position. They fix open dimensions.",
+    ),
+    click.option("--streams", type=int, help="Spread a graph over up to this many. [default: 4]"),
+    click.option("--dims", multiple=True, metavar="NAME=SIZE,...", help="Fix symbolic dimensions."),
+    click.option(
+        "--graph-id", type=click.IntRange(0, 2**32 - 1), help="The number in the names of dumps."
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    files: Sequence[Path]
+    input_files: Sequence[Path]
+    streams: int | None
+    dims: Sequence[str]
+    graph_id: int | None
+
+    @cached_property
+    def model(self) -> "Graph | Sink":
+        from runtime.formats.model import read_model
+
+        return read_model(*self.files)
+
+    @cached_property
+    def inputs(self) -> "list[dict[str, Array]]":
+        from runtime.formats.arrays import read_arrays
+
+        return [read_arrays(path) for path in self.input_files]
+
+    def sink(self) -> "Sink":
+        """The model, compiled if it is a graph. Its notices go to standard error."""
+        from dataclasses import replace
+
+        from runtime.debug.feed import checked_inputs
+        from runtime.tasks.sink import Sink
+
+        model, options = self.model, self.compile_options()
+        if isinstance(model, Sink):
+            sink = model
+            give_notices(
+                f"A sink is taken as written, so --{option.replace('_', '-')} has no effect."
+                for option in options
+            )
+        else:
+            from runtime.compiler.pipeline import compile_graph
+
+            sink = compile_graph(model, inputs=self.inputs, **options)
+        for arrays in self.inputs:
+            checked_inputs(sink, arrays)
+        give_notices(sink.notices)
+        return sink if self.graph_id is None else replace(sink, graph_id=self.graph_id)
+
+    def compile_options(self) -> dict[str, Any]:
+        options = {
+            "streams": self.streams,
+            "dims": parse_dims(",".join(self.dims), "Option --dims") or None,
+        }
+        return {name: value for name, value in options.items() if value is not None}
+
+
+def takes_source(command: Command) -> Command:
+    """Give `command` the shared parameters, gathered into its first argument."""
+
+    @wraps(command)
+    def gather(**given: Any) -> int:
+        source = Source(**{field.name: given.pop(field.name) for field in fields(Source)})
+        return command(source, **given)
+
+    gathering: Command = gather
+    for parameter in reversed(_PARAMETERS):
+        gathering = parameter(gathering)
+    return gathering
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    help="0 follows the cost model; other seeds pick other legal orders.",
+)
+max_steps_option = click.option(
+    "--max-steps",
+    type=click.IntRange(min=0),
+    help="Pause an execution after this many steps. [default: 10,000,000]",
+)

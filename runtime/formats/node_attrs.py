@@ -1,0 +1,19 @@
+"""The check of a node's attributes that every graph reader makes."""
+
+from dataclasses import replace
+
+from runtime.errors import OperandError
+from runtime.graph.model import Node
+from runtime.graph.vocabulary import STRUCTURAL_OPS
+from runtime.ops import dispatch
+
+
+def with_checked_attrs(node: Node) -> Node:
+    # The compiler checks its own operators, and reports all unknown ones together.
+    if node.op in STRUCTURAL_OPS or not dispatch.is_known(node.op, node.opset):
+        return node
+    try:
+        attrs = dispatch.checked_attrs(node.op, node.opset, node.attrs)
+    except OperandError as error:
+        raise error.at(node.place) from None
+    return replace(node, attrs=attrs) if attrs else node

@@ -1,0 +1,79 @@
+"""Load, distribute and unload, as the original does them."""
+
+import pytest
+
+from runtime import InputError, Sink
+from runtime.device.model import RuntimeModel
+from runtime.device.task_types.jumps import LabelGotoTask
+from runtime.tasks import info
+from runtime.tasks.layout import Region
+from tests.support.documents import (
+    DATA,
+    constant,
+    read,
+    run_to_end,
+    sample_sink,
+    sink_json,
+    task,
+    tensor,
+)
+
+
+def jumps():
+    tasks = [task("label_goto", label=1), task("label_goto", label=1)]
+    tasks += [task("label_switch", index="i", labels=labels) for labels in ([1], [0, 1], [1, 0])]
+    tasks += [task("label_set", label=0), task("label_set", label=1)]
+    return RuntimeModel(read(sink_json({"i": constant(0, "int32")}, *tasks)))
+
+
+def test_jumps_to_the_same_labels_in_the_same_order_share_a_table():
+    goto, other_goto, single, forward, backward = (task.table for task in jumps().tasks[:5])
+    assert goto is other_goto is single
+    assert forward is not backward
+    assert (goto.block.placement.size, forward.block.placement.size) == (16, 32)
+
+
+def test_a_goto_is_a_switch_on_its_own_cell_in_device_memory():
+    model = jumps()
+    first, second = model.tasks[:2]
+    assert isinstance(first, LabelGotoTask)
+    cell = first.index_cell
+    assert (cell.placement.region, cell.data.tobytes()) == (Region.POOL, bytes(8))
+    assert cell.placement != second.index_cell.placement
+    model.unload()
+    assert (first.index_cell, model.memory.used_bytes) == (None, 0)
+
+
+@pytest.mark.parametrize(
+    "path", sorted((DATA / "sinks").glob("*_*.json")), ids=lambda path: path.stem
+)
+def test_device_memory_is_back_to_zero_after_unload(path):
+    with run_to_end(sample_sink(path.stem)) as run:
+        assert run.model.memory.used_bytes > 0
+    assert run.model.memory.used_bytes == 0
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (info.LabelGotoTaskInfo(stream=0, label=3), "has no label 3"),
+        (info.StreamActiveTaskInfo(stream=0, target=2), "has no stream 2"),
+        (info.QueueGetTaskInfo(stream=0, queue="q", outputs=()), "has no queue 'q'"),
+    ],
+)
+def test_ids_are_checked_when_a_task_is_built(bad, message):
+    with pytest.raises(InputError, match=f"Task 0 .*{message}"):
+        RuntimeModel(Sink(tensors={}, tasks=(bad,)))
+
+
+def test_a_type_that_nothing_registered_is_refused():
+    class CceTaskInfo(info.TaskInfo, frozen=True, tag="cce"):
+        node_type = "Cce"
+
+    with pytest.raises(InputError, match="no task class is registered for CceTaskInfo"):
+        RuntimeModel(Sink(tensors={}, tasks=(CceTaskInfo(stream=0),)))
+
+
+def test_a_sink_too_large_for_the_host_is_refused_before_it_is_allocated():
+    with pytest.raises(InputError, match="TASKSINK_MAX_DEVICE_BYTES"):
+        RuntimeModel(read(sink_json({"a": tensor([10**7, 10**7])})))
