@@ -1,4 +1,4 @@
-"""Sizes of symbolic dimensions, as the CLI and the upload form take them."""
+"""Symbolic dimensions, as the CLI and the upload form take them."""
 
 import re
 
@@ -16,3 +16,7 @@ def parse_dims(text: str, place: str) -> dict[str, int]:
             raise InputError(place, problem, "Write them like batch=2,seq=16.")
         dims[match[1]] = int(match[2])
     return dims
+
+
+def parse_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]

@@ -9,7 +9,8 @@ from app.api import PREFIX
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.resources import TEMPLATES
 from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_STREAMS
-from runtime.formats.dumps import RUN_DUMPS, SINK_DUMPS
+from runtime.formats.run_dumps import RUN_DUMPS
+from runtime.formats.sink_dumps import SINK_DUMPS
 
 router = APIRouter()
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from runtime.compiler.pipeline import compile_graph, plan_graph
     from runtime.compiler.task_generator import TaskGenerator
     from runtime.debug.run import Run
+    from runtime.eager.run import EagerRun
     from runtime.errors import InputError
     from runtime.formats.model import read_model
     from runtime.formats.sink_json import write_sink
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that running a sink does not load the compiler.
 _HOMES = {
+    "EagerRun": "eager.run",
     "Graph": "graph.model",
     "InputError": "errors",
     "Run": "debug.run",
@@ -30,6 +32,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "EagerRun",
     "Graph",
     "InputError",
     "Run",

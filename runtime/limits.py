@@ -25,6 +25,11 @@ def max_checkpoint_bytes() -> int:
     return _setting("TASKSINK_MAX_CHECKPOINT_BYTES", 128 * 2**20)
 
 
+def max_dump_bytes() -> int:
+    """The most that one tensor dump may hold."""
+    return _setting("TASKSINK_MAX_DUMP_BYTES", 2**30)
+
+
 def _setting(variable: str, default: int) -> int:
     text = os.environ.get(variable)
     if text is None:

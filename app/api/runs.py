@@ -13,8 +13,9 @@ from app.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.views import Page, RunListing, RunView, TensorList
 from app.workers import questions
 from app.workers.calls import bind
-from runtime.debug.run import DEFAULT_MAX_STEPS, Run
-from runtime.formats.dumps import RUN_DUMPS
+from runtime.debug.execution import DEFAULT_MAX_STEPS
+from runtime.debug.run import Run
+from runtime.formats.run_dumps import RUN_DUMPS
 
 router = APIRouter(tags=["runs"])
 

@@ -19,7 +19,7 @@ from app.workers.calls import bind
 from runtime.compiler.pipeline import MAX_STREAMS
 from runtime.debug.describe import task_page, task_view
 from runtime.debug.views import TaskPage, TaskView
-from runtime.formats.dumps import SINK_DUMPS
+from runtime.formats.sink_dumps import SINK_DUMPS
 
 router = APIRouter(prefix="/sinks", tags=["sinks"])
 

@@ -1,12 +1,20 @@
 """`tasksink dump`."""
 
+import sys
 from pathlib import Path
 
 import click
 
 from app.cli.output import FINE, require_writable, staged, warn
 from app.cli.run import run_to_end
-from app.cli.source import A_PATH, Source, max_steps_option, seed_option, takes_source
+from app.cli.source import (
+    A_PATH,
+    Source,
+    host_interval_option,
+    max_steps_option,
+    seed_option,
+    takes_source,
+)
 from runtime.errors import InputError, listing, suggest
 
 
@@ -17,7 +25,7 @@ from runtime.errors import InputError, listing, suggest
     "kind",
     default="task-info",
     show_default=True,
-    help="task-info, exec-order or exec-log; or trace, which runs the model.",
+    help="task-info, exec-order or exec-log; or trace, tensors or failure, which run the model.",
 )
 @click.option(
     "-o",
@@ -26,13 +34,19 @@ from runtime.errors import InputError, listing, suggest
     help="A file, or a folder in which the dump gets its usual name. [default: standard output]",
 )
 @seed_option
+@host_interval_option
 @max_steps_option
 def dump_command(
-    source: Source, kind: str, output: Path | None, seed: int, max_steps: int | None
+    source: Source,
+    kind: str,
+    output: Path | None,
+    seed: int,
+    host_interval_us: float | None,
+    max_steps: int | None,
 ) -> int:
     """Write a debug dump."""
-    from runtime.debug.run import Run
-    from runtime.formats.dumps import RUN_DUMPS, SINK_DUMPS
+    from runtime.formats.run_dumps import RUN_DUMPS
+    from runtime.formats.sink_dumps import SINK_DUMPS
 
     known = [*SINK_DUMPS, *RUN_DUMPS]
     if kind not in known:
@@ -40,17 +54,20 @@ def dump_command(
         raise InputError("Option --format", f"there is no dump {kind!r}", cure)
     if output and not output.is_dir():
         require_writable(output)
-    sink = source.sink()
     if kind in SINK_DUMPS:
+        sink = source.sink()
         name, content = SINK_DUMPS[kind].file_name(sink), SINK_DUMPS[kind].render(sink)
     else:
-        with Run(sink, next(iter(source.inputs), None), seed=seed) as run:
+        with source.run(seed, host_interval_us) as run:
             run_to_end(run, max_steps)
             if run.status != "finished":
                 warn(
                     f"Notice: The run is {run.status} at step {run.position}, where the dump ends."
                 )
             name, content = RUN_DUMPS[kind].file_name(run), RUN_DUMPS[kind].render(run)
+    if output is None and name.endswith(".zip") and sys.stdout.isatty():
+        output = Path()
+        warn(f"Writing {name}")
     if output is None:
         click.echo(content, nl=False)
     else:

@@ -3,20 +3,20 @@
 from typing import Any
 
 from app.cli.output import say
-from runtime.debug.run import Run
+from runtime.debug.execution import Execution
 from runtime.debug.views import TensorState
 from runtime.text import counted
 
 _SHOWN_VALUES = 6
 
 
-def outcome_of(run: Run) -> dict[str, Any]:
+def outcome_of(run: Execution) -> dict[str, Any]:
     state = run.state(most=0)
     blocked = [
         {
             "stream": stream.id,
             "task": stream.task,
-            "name": run.sink.task_name(stream.task),
+            "name": run.task_name(stream.task),
             "waits_for": stream.waits_for,
         }
         for stream in state.streams
@@ -25,11 +25,13 @@ def outcome_of(run: Run) -> dict[str, Any]:
     return {
         "status": state.status,
         "steps": state.step,
+        "mode": state.mode,
         "seed": state.seed,
+        "usage": state.usage,
         "simulated_time_us": state.time_us,
         "failure": state.failure,
         "blocked": blocked,
-        "outputs": [run.tensor_state(name) for name in run.sink.outputs],
+        "outputs": run.output_states(),
         "notices": state.notices,
     }
 

@@ -17,11 +17,19 @@ from app.cli.output import (
     staged,
     warn,
 )
-from app.cli.source import A_PATH, Source, json_option, max_steps_option, seed_option, takes_source
+from app.cli.source import (
+    A_PATH,
+    Source,
+    host_interval_option,
+    json_option,
+    max_steps_option,
+    seed_option,
+    takes_source,
+)
 from runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from runtime.debug.run import Run
+    from runtime.debug.execution import Execution
 
 
 @click.command("run")
@@ -29,24 +37,40 @@ if TYPE_CHECKING:
 @click.option(
     "--output", "outputs", multiple=True, type=A_PATH, help="Write the outputs to this .npz."
 )
+@click.option(
+    "--mode",
+    type=click.Choice(["sink", "eager"]),
+    default="sink",
+    help="eager runs a graph op by op, with control flow on the host.",
+)
 @seed_option
+@host_interval_option
 @max_steps_option
 @json_option
 def run_command(
-    source: Source, outputs: Sequence[Path], seed: int, max_steps: int | None, as_json: bool
+    source: Source,
+    outputs: Sequence[Path],
+    mode: str,
+    seed: int,
+    host_interval_us: float | None,
+    max_steps: int | None,
+    as_json: bool,
 ) -> int:
     """Run a model to its end.
 
     --inputs and --output may repeat: one execution each, on the same loaded model.
     """
     from app.cli.outcome import outcome_of, show_outcome
-    from runtime.debug.run import Run
 
     _check_outputs(outputs, len(source.input_files))
-    sink = source.sink()
+    loaded = (
+        source.eager_run(host_interval_us)
+        if mode == "eager"
+        else source.run(seed, host_interval_us)
+    )
     executions = list(zip_longest(source.inputs, outputs)) or [(None, None)]
     outcomes = []
-    with Run(sink, executions[0][0], seed=seed) as loaded:
+    with loaded:
         for number, (inputs, output) in enumerate(executions):
             if number:
                 loaded.restart(inputs)
@@ -64,10 +88,10 @@ def run_command(
     return FINE if outcomes[-1]["status"] == "finished" else FAULT
 
 
-def run_to_end(loaded: "Run", max_steps: int | None) -> None:
-    from runtime.debug.run import DEFAULT_MAX_STEPS
+def run_to_end(loaded: "Execution", max_steps: int | None) -> None:
+    from runtime.debug.execution import DEFAULT_MAX_STEPS
 
-    give_notices(loaded.notices[len(loaded.sink.notices) :])
+    give_notices(loaded.notices)
     with progress_bar("steps") as progress:
         loaded.resume(
             max_steps=DEFAULT_MAX_STEPS if max_steps is None else max_steps, progress=progress
@@ -82,7 +106,7 @@ def _check_outputs(outputs: Sequence[Path], input_count: int) -> None:
         require_writable(path)
 
 
-def _write_outputs(loaded: "Run", path: Path) -> None:
+def _write_outputs(loaded: "Execution", path: Path) -> None:
     from runtime.formats.arrays import write_arrays
 
     if loaded.status != "finished":

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app.cli.output import give_notices
-from app.dims import parse_dims
+from app.dims import parse_dims, parse_names
 
 if TYPE_CHECKING:
+    from runtime.debug.run import Run
+    from runtime.eager.run import EagerRun
     from runtime.graph.model import Graph
     from runtime.graph.types import Array
     from runtime.tasks.sink import Sink
@@ -30,6 +32,15 @@ _PARAMETERS = (
     ),
     click.option("--streams", type=int, help="Spread a graph over up to this many. [default: 4]"),
     click.option("--dims", multiple=True, metavar="NAME=SIZE,...", help="Fix symbolic dimensions."),
+    click.option("--dynamic", multiple=True, metavar="NAME,...", help="Keep dimensions open."),
+    click.option("--sink-size", type=int, help="Run the graph this many times in one launch."),
+    click.option(
+        "--dump",
+        "dump_patterns",
+        multiple=True,
+        metavar="PATTERN",
+        help="Set the dump flag of the tasks with this name or op (* is any text), or of 'all'.",
+    ),
     click.option(
         "--graph-id", type=click.IntRange(0, 2**32 - 1), help="The number in the names of dumps."
     ),
@@ -42,6 +53,9 @@ class Source:
     input_files: Sequence[Path]
     streams: int | None
     dims: Sequence[str]
+    dynamic: Sequence[str]
+    sink_size: int | None
+    dump_patterns: Sequence[str]
     graph_id: int | None
 
     @cached_property
@@ -56,11 +70,12 @@ class Source:
 
         return [read_arrays(path) for path in self.input_files]
 
-    def sink(self) -> "Sink":
-        """The model, compiled if it is a graph. Its notices go to standard error."""
+    def sink(self, *, announce: bool = True) -> "Sink":
+        """The model, compiled if it is a graph. `announce` prints its notices."""
         from dataclasses import replace
 
         from runtime.debug.feed import checked_inputs
+        from runtime.tasks.selection import with_dump_flags
         from runtime.tasks.sink import Sink
 
         model, options = self.model, self.compile_options()
@@ -76,13 +91,32 @@ class Source:
             sink = compile_graph(model, inputs=self.inputs, **options)
         for arrays in self.inputs:
             checked_inputs(sink, arrays)
-        give_notices(sink.notices)
+        if announce:
+            give_notices(sink.notices)
+        sink = with_dump_flags(sink, self.dump_patterns)
         return sink if self.graph_id is None else replace(sink, graph_id=self.graph_id)
+
+    def run(self, seed: int, host_interval_us: float | None) -> "Run":
+        from runtime.debug.run import Run
+
+        sink, inputs = self.sink(announce=False), next(iter(self.inputs), None)
+        return Run(sink, inputs, seed=seed, host_interval_us=host_interval_us)
+
+    def eager_run(self, host_interval_us: float | None) -> "EagerRun":
+        from runtime.eager.run import EagerRun, require_graph
+
+        options = self.compile_options()
+        options.pop("streams", None)
+        return EagerRun(
+            require_graph(self.model), self.inputs, host_interval_us=host_interval_us, **options
+        )
 
     def compile_options(self) -> dict[str, Any]:
         options = {
             "streams": self.streams,
             "dims": parse_dims(",".join(self.dims), "Option --dims") or None,
+            "dynamic": parse_names(",".join(self.dynamic)) or None,
+            "sink_size": self.sink_size,
         }
         return {name: value for name, value in options.items() if value is not None}
 
@@ -112,4 +146,9 @@ max_steps_option = click.option(
     "--max-steps",
     type=click.IntRange(min=0),
     help="Pause an execution after this many steps. [default: 10,000,000]",
+)
+host_interval_option = click.option(
+    "--host-interval-us",
+    type=float,
+    help="The simulated time that the host takes to feed or drain one queue entry.",
 )

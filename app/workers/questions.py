@@ -6,7 +6,8 @@ from io import BytesIO
 from runtime.debug.run import Run
 from runtime.debug.views import TensorState
 from runtime.formats.arrays import npy_bytes, write_arrays
-from runtime.formats.dumps import RUN_DUMPS, SINK_DUMPS
+from runtime.formats.run_dumps import RUN_DUMPS
+from runtime.formats.sink_dumps import SINK_DUMPS
 from runtime.tasks.sink import Sink
 
 BINARY = "application/octet-stream"
@@ -30,7 +31,7 @@ def run_dump(run: Run, kind: str) -> Download:
 
 
 def tensor_states(run: Run, names: list[str]) -> list[TensorState]:
-    return [run.tensor_state(name) for name in names or run.sink.outputs]
+    return list(map(run.tensor_state, names)) or run.output_states()
 
 
 def tensor_file(run: Run, name: str) -> Download:

@@ -11,7 +11,7 @@ def insert_atomic_cleans(graph: KernelGraph) -> None:
         buffers += tuple(node.workspaces[position] for position in node.atomic_workspaces)
         if buffers:
             clean = KernelNode(op="AtomicAddrClean", source=node.name, outputs=buffers)
-            clean.stream = node.stream
+            clean.stream, clean.name = node.stream, node.clean_name
             order.append(clean)
         order.append(node)
     graph.execution_order = order

@@ -6,7 +6,7 @@ import numpy as np
 
 from runtime.errors import OperandError, suggest
 from runtime.graph.blocks import Program
-from runtime.graph.model import Node, Queue
+from runtime.graph.model import QUEUE_SIZE_TYPE, Node, Queue
 from runtime.graph.types import Array, ValueType
 from runtime.graph.vocabulary import ASSIGN_OPS, NOP_OPS, QUEUE_OPS
 from runtime.limits import max_folded_bytes
@@ -58,7 +58,8 @@ def call_for(node: Node, inputs: list[Fact | None]) -> OpCall:
 
 def is_kept(node: Node) -> bool:
     """Whether a node must run even if its result is known or unused."""
-    return node.op in ASSIGN_OPS or node.op in QUEUE_OPS or node.stream is not None or node.dump
+    is_singled_out = node.stream is not None or node.dump or node.clean is not None
+    return is_singled_out or node.op in ASSIGN_OPS or node.op in QUEUE_OPS
 
 
 class Evaluator:
@@ -109,14 +110,21 @@ class Evaluator:
 
     def _queue_outputs(self, node: Node, inputs: list[Fact | None]) -> list[Fact | None]:
         name, queue = self._queue(node)
-        is_put = node.op == "TensorsQueuePut"
-        used, unused = (node.inputs, node.outputs) if is_put else (node.outputs, node.inputs)
-        if unused or len(used) != len(queue.shapes) or "" in used:
-            problem = f"an entry of queue {name!r} has {len(queue.shapes)} tensors"
-            role, other = ("inputs", "outputs") if is_put else ("outputs", "inputs")
-            raise OperandError(problem, f"Give the node that many {role}, and no {other}.")
-        if not is_put:
-            return [Fact(slot) for slot in queue.entry]
+        made = {
+            "TensorsQueuePut": [],
+            "TensorsQueueClear": [],
+            "TensorsQueueSize": [QUEUE_SIZE_TYPE],
+        }
+        results = made.get(node.op, queue.entry)
+        taken = len(queue.entry) if node.op == "TensorsQueuePut" else 0
+        if (len(node.inputs), len(node.outputs)) != (
+            taken,
+            len(results),
+        ) or "" in node.inputs + node.outputs:
+            problem = f"on queue {name!r} it has {taken} inputs and {len(results)} outputs"
+            raise OperandError(problem, "Name that many of each.")
+        if not taken:
+            return list(map(Fact, results))
         # An open shape is checked when the task runs.
         given = [
             replace(fact.type, shape=slot.shape) if fact.type.admits(slot.dims) else fact.type

@@ -11,6 +11,7 @@ from runtime.graph.model import DEFAULT_OPSET
 from runtime.graph.names import Names
 from runtime.graph.types import Array, ValueType
 from runtime.ops.cost import Profile
+from runtime.tasks.sink import SinkLoop
 from runtime.tasks.tensor import Tensor
 
 MAIN_STREAM = 0
@@ -30,6 +31,7 @@ class KernelNode:
     workspaces: tuple[str, ...] = ()
     atomic: bool = False
     atomic_workspaces: tuple[int, ...] = ()
+    clean_name: str = ""
     frees: tuple[str, ...] = ()
     dump: bool = False
     non_task: bool = False
@@ -74,6 +76,7 @@ class KernelGraph:
         self.lasting: set[str] = set()
         self.blocks: dict[int, KernelBlock] = {}
         self.wait_active: set[int] = set()
+        self.loop: SinkLoop | None = None
         self.execution_order: list[KernelNode] = []
         self._names = Names(program.types)
         self._numbers: dict[int, str] = {}

@@ -1,31 +1,22 @@
 """Which temporaries are live between blocks, and when pooled ones go back to the pool."""
 
-from collections import defaultdict
-
 from runtime.compiler.kernel_graph import KernelBlock, KernelGraph
 from runtime.graph.blocks import Switch, successors
+from runtime.graph.liveness import live_sets
 
 
 def find_liveness(graph: KernelGraph) -> None:
-    defined: dict[int, set[str]] = {}
-    predecessors: defaultdict[int, list[KernelBlock]] = defaultdict(list)
+    accesses = {
+        block.id: [
+            *((graph.reads(node), node.written) for node in block.nodes),
+            (read_at_end(graph, block), ()),
+        ]
+        for block in graph.blocks.values()
+    }
+    ends = {block.id: block.end for block in graph.blocks.values()}
+    live_in, live_out = live_sets(accesses, ends, ignored=graph.lasting)
     for block in graph.blocks.values():
-        written = defined[block.id] = set()
-        for node in block.nodes:
-            block.live_in.update(name for name in graph.reads(node) if name not in written)
-            written.update(node.written)
-        block.live_in.update(name for name in read_at_end(graph, block) if name not in written)
-        block.live_in -= graph.lasting
-        for target in successors(block.end):
-            predecessors[target].append(block)
-    pending = [(block, name) for block in graph.blocks.values() for name in block.live_in]
-    while pending:
-        block, name = pending.pop()
-        for earlier in predecessors[block.id]:
-            earlier.live_out.add(name)
-            if name not in defined[earlier.id] and name not in earlier.live_in:
-                earlier.live_in.add(name)
-                pending.append((earlier, name))
+        block.live_in, block.live_out = live_in[block.id], live_out[block.id]
     for block in graph.blocks.values():
         _free_pooled(graph, block)
 

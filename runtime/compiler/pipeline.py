@@ -17,6 +17,7 @@ from runtime.compiler.naming import name_nodes
 from runtime.compiler.selection import select_kernels
 from runtime.compiler.signature import specialize
 from runtime.compiler.simplify import simplify
+from runtime.compiler.sink_loop import insert_sink_loop, take_fetches
 from runtime.compiler.streams import assign_streams
 from runtime.compiler.support import check_operators
 from runtime.compiler.task_generator import TaskGenerator
@@ -28,6 +29,7 @@ from runtime.tasks.sink import Sink
 
 DEFAULT_STREAMS = 4
 MAX_STREAMS = 1024
+MAX_SINK_SIZE = 2**31 - 1
 # The arrays of one execution, or of several.
 Inputs: TypeAlias = Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None
 
@@ -39,14 +41,18 @@ def compile_graph(
     dims: Mapping[str, int] | None = None,
     dynamic: Collection[str] = (),
     streams: int = DEFAULT_STREAMS,
+    sink_size: int = 1,
     graph_id: int = 0,
 ) -> Sink:
     """Compile `graph` for up to `streams` streams.
 
     A symbolic dimension gets its size from `inputs` or `dims`, or else a default that the sink's
     notices state. It stays open if it is in `dynamic`, or differs among a list of `inputs`.
+    One launch runs the graph `sink_size` times.
     """
-    planned = plan_graph(graph, inputs=inputs, dims=dims, dynamic=dynamic, streams=streams)
+    planned = plan_graph(
+        graph, inputs=inputs, dims=dims, dynamic=dynamic, streams=streams, sink_size=sink_size
+    )
     return TaskGenerator().gen_tasks(planned, graph_id)
 
 
@@ -57,17 +63,22 @@ def plan_graph(
     dims: Mapping[str, int] | None = None,
     dynamic: Collection[str] = (),
     streams: int = DEFAULT_STREAMS,
+    sink_size: int = 1,
 ) -> KernelGraph:
     """All of `compile_graph` but the last step: the result is for `TaskGenerator.gen_tasks`."""
-    if not 1 <= streams <= MAX_STREAMS:
-        cure = f"Give a number from 1 to {MAX_STREAMS}."
-        raise InputError("Option 'streams'", f"{streams} is out of range", cure)
+    check_range("streams", streams, MAX_STREAMS)
+    check_range("sink_size", sink_size, MAX_SINK_SIZE)
     planned = select_kernels(build_program(graph, inputs, dims or {}, dynamic), Profile())
+    repeats = sink_size > 1
+    fetches = take_fetches(planned) if repeats else []
     find_liveness(planned)
-    ordering = insert_events(planned, assign_streams(planned, streams), repeats=False)
+    ordering = insert_events(planned, assign_streams(planned, streams), repeats=repeats)
     plan_memory(planned, ordering)
     lay_out(planned, ordering)
-    planned.execution_order.append(runtime_node("EndGraph", MAIN_STREAM))
+    if repeats:
+        insert_sink_loop(planned, ordering, fetches, sink_size)
+    else:
+        planned.execution_order.append(runtime_node("EndGraph", MAIN_STREAM))
     insert_atomic_cleans(planned)
     return planned
 
@@ -85,3 +96,9 @@ def build_program(
     simplify(program)
     name_nodes(program)
     return program
+
+
+def check_range(option: str, number: int, most: int) -> None:
+    if not 1 <= number <= most:
+        cure = f"Give a number from 1 to {most:,}."
+        raise InputError(f"Option {option!r}", f"{number} is out of range", cure)

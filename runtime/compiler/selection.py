@@ -6,12 +6,14 @@ from runtime.compiler.aliases import declare_tensors, needs_no_task
 from runtime.compiler.facts import Fact, call_for
 from runtime.compiler.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
 from runtime.compiler.lowering.builder import label_of
+from runtime.errors import InputError
 from runtime.graph.blocks import Block, Jump, Program
-from runtime.graph.model import Node
+from runtime.graph.model import Clean, Node
 from runtime.graph.vocabulary import QUEUE_OPS
 from runtime.ops import dispatch
 from runtime.ops.cost import Profile
 from runtime.ops.kernel import Kernel
+from runtime.text import counted
 
 
 def select_kernels(program: Program, profile: Profile) -> KernelGraph:
@@ -62,11 +64,29 @@ def _select(graph: KernelGraph, node: Node, facts: dict[str, Fact]) -> list[Kern
         )
         selected.atomic = kernel.atomic
         selected.atomic_workspaces = tuple(p for p, w in enumerate(kernel.workspaces) if w.atomic)
+    if node.clean:
+        _add_clean(node, node.clean, selected)
     # What the host drives, and the bookkeeping of loops, stay with the control flow.
     if selected.stream is None and (selected.cost_us is None or node.origin):
         selected.stream = MAIN_STREAM
     selected.name, selected.source, selected.dump = node.name, _source(node), node.dump
     return [*before, selected]
+
+
+def _add_clean(node: Node, clean: Clean, selected: KernelNode) -> None:
+    if selected.cost_us is None:
+        problem = "its buffers cannot be cleaned, since their shapes are known only at run time"
+        raise InputError(node.place, problem, "Drop the clean: the host zeroes what it allocates.")
+    for role, positions, count in (
+        ("output", clean.outputs, len(selected.outputs)),
+        ("workspace", clean.workspaces, len(selected.workspaces)),
+    ):
+        if any(position >= count for position in positions):
+            problem = f"it has {counted(count, role)}, so {role} {max(positions)} cannot be cleaned"
+            raise InputError(node.place, problem, "Give positions that count from 0.")
+    selected.atomic |= bool(clean.outputs)
+    selected.atomic_workspaces = tuple(sorted({*selected.atomic_workspaces, *clean.workspaces}))
+    selected.clean_name = clean.name
 
 
 def _static_kernel(node: Node, facts: dict[str, Fact]) -> Kernel | None:

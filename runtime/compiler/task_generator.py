@@ -32,6 +32,8 @@ _RUNTIME_NODES: dict[str, tuple[type[info.TaskInfo], _Operands]] = {
         info.StreamSwitchTaskInfo,
         lambda node: {"left": node.inputs[0], "right": node.inputs[1]},
     ),
+    "TensorsQueueClear": (info.QueueClearTaskInfo, lambda _: {}),
+    "TensorsQueueSize": (info.QueueSizeTaskInfo, lambda node: {"output": node.outputs[0]}),
     "TensorsQueueGet": (
         info.QueueGetTaskInfo,
         lambda node: {"outputs": node.outputs, "pop": bool(node.attrs.get("pop", True))},
@@ -70,6 +72,7 @@ class TaskGenerator:
             streams=tuple(StreamInfo(stream, True) for stream in sorted(graph.wait_active)),
             tasks=tuple(tasks),
             non_tasks=tuple(non_tasks),
+            loop=graph.loop,
             profile=graph.profile,
             notices=tuple(graph.notices),
         )

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from runtime.debug.tensors import HEAD_LENGTH, json_numbers
+from runtime.debug.statistics import HEAD_LENGTH, json_numbers
 from runtime.debug.views import SinkSummary, StreamSummary, TaskPage, TaskView, TensorView
 from runtime.errors import InputError
 from runtime.graph.types import ValueType
@@ -16,13 +17,30 @@ from runtime.tasks import info
 from runtime.tasks.layout import Region
 from runtime.tasks.sink import Sink
 
+_SUMMARIES = {
+    "kernel": "{op}({reads}) {plus}→ {writes}",
+    "clean": "zero {writes}",
+    "memcpy": "copy {reads} → {writes}",
+    "event_record": "record event {event}",
+    "event_wait": "wait for event {event}",
+    "label_set": "label {label}",
+    "label_goto": "go to label {label}",
+    "label_switch": "switch on {index} to label {choices}",
+    "stream_active": "start stream {target}",
+    "stream_switch": "if {left} {cond} {right}, switch to stream {target}",
+    "queue_put": "put {reads} into queue {queue}",
+    "queue_get": "{take} queue {queue} → {writes}",
+    "queue_size": "size of queue {queue} → {writes}",
+    "queue_clear": "clear queue {queue}",
+}
+
 
 def summarize(sink: Sink) -> SinkSummary:
     return SinkSummary(
         name=sink.name,
         graph_id=sink.graph_id,
         **asdict(sink.counts),
-        dynamic_tasks=sum(map(sink.kernels.is_dynamic, range(len(sink.tasks)))),
+        dynamic_tasks=len(sink.kernels.dynamic_tasks),
         stream_list=[
             StreamSummary(id=stream, wait_active=stream in sink.wait_active, tasks=len(tasks))
             for stream, tasks in sink.stream_tasks.items()
@@ -32,6 +50,7 @@ def summarize(sink: Sink) -> SinkSummary:
         memory={region.value: size for region, size in sink.layout.sizes.items()},
         ops=dict(Counter(task.op_type for task in sink.tasks).most_common()),
         notices=list(sink.notices),
+        sink_size=sink.loop.size if sink.loop else 1,
     )
 
 
@@ -96,30 +115,14 @@ def task_page(
 
 
 def task_summary(task: info.TaskInfo) -> str:
-    reads, writes = ", ".join(task.reads), ", ".join(task.writes)
-    match task:
-        case info.KernelTaskInfo():
-            return f"{task.op}({reads}) {'+→' if task.atomic else '→'} {writes}"
-        case info.EventRecordTaskInfo() | info.EventWaitTaskInfo():
-            verb = "record" if isinstance(task, info.EventRecordTaskInfo) else "wait for"
-            return f"{verb} event {task.event}"
-        case info.LabelSetTaskInfo() | info.LabelGotoTaskInfo():
-            return f"{'go to ' * isinstance(task, info.LabelGotoTaskInfo)}label {task.label}"
-        case info.LabelSwitchTaskInfo():
-            return f"switch on {task.index} to label {' or '.join(map(str, task.labels))}"
-        case info.StreamActiveTaskInfo():
-            return f"start stream {task.target}"
-        case info.StreamSwitchTaskInfo():
-            return f"if {task.left} {task.cond} {task.right}, switch to stream {task.target}"
-        case info.QueuePutTaskInfo():
-            return f"put {reads} into queue {task.queue}"
-        case info.QueueGetTaskInfo():
-            return f"{'pop' if task.pop else 'peek at'} queue {task.queue} → {writes}"
-        case info.MemcpyAsyncTaskInfo():
-            return f"copy {reads} → {writes}"
-        case info.CleanTaskInfo():
-            return f"zero {writes}"
-    return task.type.replace("_", " ")
+    fields = msgspec.structs.asdict(task) | {
+        "reads": ", ".join(task.reads),
+        "writes": ", ".join(task.writes),
+    }
+    fields["plus"] = "+" if fields.get("atomic") else ""
+    fields["take"] = "pop" if fields.get("pop") else "peek at"
+    fields["choices"] = " or ".join(map(str, fields.get("labels", ())))
+    return _SUMMARIES.get(task.type, task.type.replace("_", " ")).format_map(fields)
 
 
 def _matches(sink: Sink, index: int, words: list[str]) -> bool:

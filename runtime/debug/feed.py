@@ -1,6 +1,7 @@
 """The arrays that one execution starts from."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
@@ -56,3 +57,12 @@ def _feed_types(name: str, queue: Queue, inputs: Mapping[str, Array]) -> dict[st
     entries = f"entries of {name}"
     shapes = zip(feeds, queue.shapes, strict=True)
     return {feed: ValueType(queue.dtype, (entries, *shape)) for feed, shape in shapes}
+
+
+def paced(queues: Mapping[str, Queue], host_interval_us: float) -> dict[str, Queue]:
+    if not 0 <= host_interval_us <= 1e15:
+        problem = f"{host_interval_us} is not a length of time"
+        raise InputError("Option 'host_interval_us'", problem, "Give microseconds, from 0 up.")
+    return {
+        name: replace(queue, host_interval_us=host_interval_us) for name, queue in queues.items()
+    }

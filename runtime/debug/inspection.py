@@ -12,6 +12,7 @@ from runtime.debug.views import (
     RunState,
     StreamState,
     StreamStatus,
+    Usage,
 )
 from runtime.device.control import DORMANT, FINISHED, STOPPED
 from runtime.device.model import RuntimeModel
@@ -32,6 +33,7 @@ def run_state(run: "Run", most: int | None) -> RunState:
     streams = [_stream_state(model, stream, stream.lane in ready) for stream in model.streams]
     next_lane = None if run.failure else model.scheduler.next_lane(run.seed, run.position)
     return RunState(
+        mode="sink",
         status=run.status,
         step=run.position,
         seed=run.seed,
@@ -41,10 +43,33 @@ def run_state(run: "Run", most: int | None) -> RunState:
         streams=streams,
         labels=_label_states(model, past, most),
         events=_event_states(model, past, streams, most),
-        queues=[_queue_state(queue) for queue in model.context.queues.values()],
+        queues=[queue_state(queue) for queue in model.context.queues.values()],
+        usage=_usage(model, past),
+        iteration=_iteration(run, past),
+        sink_size=run.sink.loop.size if run.sink.loop else 1,
         failure=run.failure,
         notices=run.notices,
     )
+
+
+def _usage(model: RuntimeModel, past: Past) -> Usage:
+    sink, pool = model.sink, model.memory.pool
+    launched = model.context.dynamic_launches.items()
+    return Usage(
+        launches=1 + int(past.passes[sink.kernels.dynamic_tasks].sum()),
+        syncs=sum(launch.syncs * int(past.passes[task]) for task, launch in launched),
+        planned_bytes=sum(sink.layout.sizes.values()),
+        pool_bytes=pool.used,
+        pool_peak_bytes=pool.peak,
+    )
+
+
+def _iteration(run: "Run", past: Past) -> int:
+    loop = run.sink.loop
+    if loop is None:
+        return int(run.status == "finished")
+    is_written = past.latest(run.sink.writers.of(loop.counter)[0])
+    return int(run.model.memory.view(loop.counter)) if is_written else 0
 
 
 def _stream_state(model: RuntimeModel, stream: Stream, is_ready: bool) -> StreamState:
@@ -65,7 +90,7 @@ def awaited(task: info.TaskInfo) -> str | None:
     """What a task can block on, in words."""
     if isinstance(task, info.EventWaitTaskInfo):
         return f"event {task.event}"
-    if isinstance(task, info.QueueTaskInfo):
+    if isinstance(task, info.QueuePutTaskInfo | info.QueueGetTaskInfo):
         need = "room" if isinstance(task, info.QueuePutTaskInfo) else "an entry"
         return f"{need} in queue {task.queue!r}"
     return None
@@ -122,13 +147,15 @@ def _event_states(
             lost=sum(lost[task] for task in records),
             waiting=waiting.get(event, []),
             last_record=past.at(max((last_step[task] for task in records), default=0)),
+            record_tasks=records,
+            wait_tasks=sorted(set(users).difference(records)),
         )
 
     events = sink.event_tasks if most is None else nlargest(most, sink.event_tasks, key=interest)
     return [state(event) for event in sorted(events)]
 
 
-def _queue_state(queue: DeviceQueue) -> QueueState:
+def queue_state(queue: DeviceQueue) -> QueueState:
     return QueueState(
         name=queue.name,
         size=queue.spec.size,
@@ -137,5 +164,8 @@ def _queue_state(queue: DeviceQueue) -> QueueState:
         rear=queue.rear,
         puts=queue.puts,
         pops=queue.pops,
+        fed=queue.fed,
         unfed=queue.unfed,
+        drain=queue.spec.drain,
+        host_interval_us=queue.spec.host_interval_us,
     )

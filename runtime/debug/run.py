@@ -1,25 +1,23 @@
 """One execution of a sink, which can be moved to any step."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from time import perf_counter
-from typing import Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
 from runtime.debug import inspection, tensors
 from runtime.debug.checkpoints import Checkpoints
-from runtime.debug.feed import complete_inputs
-from runtime.debug.views import Failure, RunState, Status, TensorState
+from runtime.debug.dynamic import dynamic_kernel_state
+from runtime.debug.execution import Execution, Progress, reason_for
+from runtime.debug.feed import complete_inputs, paced
+from runtime.debug.views import DynamicKernelState, Failure, RunState, Status, TensorState
 from runtime.device.history import History
 from runtime.device.model import RuntimeModel
+from runtime.device.queues import DeviceQueue
 from runtime.device.scheduler import TaskFailedError
-from runtime.errors import OperandError
-from runtime.graph.inputs import feed_names
 from runtime.graph.types import Array
 from runtime.tasks.sink import Sink
-
-DEFAULT_MAX_STEPS = 10_000_000
-Progress: TypeAlias = Callable[[int], object]
 
 # Long moves go in slices of about this length, between which progress is reported.
 _SLICE_SECONDS = 0.02
@@ -27,26 +25,29 @@ _SLICE_SECONDS = 0.02
 _LONGEST_SLICE = 4096
 
 
-class Run:
+class Run(Execution):
     """A loaded sink at some step. Its state follows from the sink, inputs, seed and position.
 
     Seed 0 completes tasks in order of simulated time; other seeds pick other legal orders.
-    Missing inputs are generated, and `notices` says so.
+    Missing inputs are generated, and `notices` says so. `host_interval_us` sets the simulated time
+    that the host takes to feed or drain one entry, for every queue.
     """
 
     def __init__(
-        self, sink: Sink, inputs: Mapping[str, ArrayLike] | None = None, *, seed: int = 0
+        self,
+        sink: Sink,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        *,
+        seed: int = 0,
+        host_interval_us: float | None = None,
     ) -> None:
+        if host_interval_us is not None:
+            sink = replace(sink, queues=paced(sink.queues, host_interval_us))
         self.sink = sink
         self.seed = seed
+        self.output_names = sink.outputs
         self.model = RuntimeModel(sink)
         self.restart(inputs)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution on the same loaded model. Variables keep their values."""
@@ -54,7 +55,7 @@ class Run:
         self.notices = [*self.sink.notices, *notices]
         self.model.begin(self.inputs)
         self.position = 0
-        self.failure: Failure | None = None
+        self.failure = None
         # Runs ahead of `position` after a move back.
         self.history = History()
         self._checkpoints = Checkpoints(self.model)
@@ -71,44 +72,37 @@ class Run:
             return "paused"
         return "deadlocked" if max(self.model.control.cursors, default=-1) >= 0 else "finished"
 
-    def step(self, count: int = 1, *, progress: Progress | None = None) -> None:
-        """Complete `count` tasks; a negative count goes back."""
-        self.seek(self.position + count, progress=progress)
-
-    def seek(self, step: int, *, progress: Progress | None = None) -> None:
-        """Go to the state after `step` steps, or to the end if that comes first.
-
-        `progress` gets the position now and then. If it raises, the run stays valid there.
-        """
-        self._move(min(step, len(self.history) + DEFAULT_MAX_STEPS), progress)
-
-    def resume(
-        self, *, max_steps: int = DEFAULT_MAX_STEPS, progress: Progress | None = None
-    ) -> None:
-        """Run to the end, or pause after `max_steps` more steps."""
-        self._move(self.position + max_steps, progress)
+    @property
+    def furthest(self) -> int:
+        return len(self.history)
 
     def state(self, most: int | None = None) -> RunState:
         """Streams, labels, events and queues now. `most` keeps only the busiest of each."""
         return inspection.run_state(self, most)
 
+    def task_name(self, index: int) -> str:
+        return self.sink.task_name(index)
+
     def tensor(self, name: str) -> Array:
         """A copy of the tensor's bytes as they are now, whatever they hold."""
+        if name not in self.sink.tensors and name in (drained := self.drained()):
+            return drained[name]
         return tensors.value_of(self.model, name)
 
     def tensor_state(self, name: str) -> TensorState:
+        if name not in self.sink.tensors and name in (drained := self.drained()):
+            return tensors.host_state(name, drained[name])
         return tensors.tensor_state(self, name)
 
-    def outputs(self) -> dict[str, Array]:
-        """The outputs in the graph's order, then what the host has drained from queues."""
-        outputs = {name: self.tensor(name) for name in self.sink.outputs}
-        for name, queue in self.model.context.queues.items():
-            if queue.spec.drain:
-                outputs.update(zip(feed_names(name, queue.spec), queue.drained(), strict=True))
-        return outputs
+    def dynamic_kernel(self, task: int) -> DynamicKernelState | None:
+        """The phases of the task's latest launch, if it is a dynamic kernel."""
+        return dynamic_kernel_state(self, task)
+
+    @property
+    def queues(self) -> Mapping[str, DeviceQueue]:
+        return self.model.context.queues
 
     def _move(self, target: int, progress: Progress | None) -> None:
-        target = max(target, 0)
         nearest = self._checkpoints.latest(target)
         if target < self.position or nearest > self.position:
             self._checkpoints.restore(nearest)
@@ -137,7 +131,6 @@ class Run:
         return len(log)
 
     def _describe(self, error: TaskFailedError) -> Failure:
-        task, cause = self.sink.tasks[error.task], error.__cause__
-        reason = cause if isinstance(cause, OperandError) else f"{type(cause).__name__}: {cause}"
+        task, reason = self.sink.tasks[error.task], reason_for(error.__cause__)
         message = f"{self.sink.task_place(error.task)} failed: {reason}"
         return Failure(task=error.task, stream=task.stream, op=task.op_type, message=message)

@@ -1,24 +1,24 @@
 """A tensor at one step of a run: its bytes, and whether they are really its value."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from runtime.debug.past import Past
+from runtime.debug.statistics import HEAD_LENGTH, json_numbers, statistics_of
 from runtime.debug.views import Content, Occurrence, TensorState
 from runtime.device.model import RuntimeModel
 from runtime.errors import InputError, OperandError, suggest
-from runtime.graph.types import Array, is_float
-from runtime.tasks.sink import Sink
+from runtime.graph.types import Array, Value, ValueType
+from runtime.tasks.layout import Placement
 
 if TYPE_CHECKING:
     from runtime.debug.run import Run
 
-HEAD_LENGTH = 16
-
 
 def value_of(model: RuntimeModel, name: str) -> Array:
-    _require_tensor(model.sink, name)
+    require_tensor(name, model.sink.tensors)
     place = f"Tensor {name!r}"
     if name in model.unknown:
         problem = "it has no value, since it stems from an opaque kernel"
@@ -36,47 +36,53 @@ def value_of(model: RuntimeModel, name: str) -> Array:
 
 
 def tensor_state(run: "Run", name: str) -> TensorState:
-    _require_tensor(run.sink, name)
-    planned, placement = run.sink.tensors[name].type, run.model.memory.placement(name)
+    require_tensor(name, run.sink.tensors)
     content, last_write = _content(run, name)
     try:
-        loaded = run.model.memory.load(name)
+        value = run.model.memory.load(name)
     except OperandError:
-        loaded, content = (), "freed" if content == "valid" else content
-    value = None if isinstance(loaded, tuple) else loaded
-    shown = value.reshape(-1) if value is not None and content == "valid" else np.empty(0)
-    numbers = np.abs(shown) if shown.dtype.kind == "c" else shown.astype(np.float64)
-    finite = numbers[np.isfinite(numbers)]
+        value, content = (), "freed" if content == "valid" else content
+    planned, placement = run.sink.tensors[name].type, run.model.memory.placement(name)
+    return state_of(name, planned, value, placement, content, last_write)
+
+
+def host_state(name: str, array: Array) -> TensorState:
+    """An array that the host holds, such as the entries drained from a queue."""
+    return state_of(name, ValueType.of(array), array, None, "valid", None)
+
+
+def state_of(
+    name: str,
+    planned: ValueType,
+    value: Value,
+    placement: Placement | None,
+    content: Content,
+    last_write: Occurrence | None,
+) -> TensorState:
+    array = None if isinstance(value, tuple) else value
+    shown = array.reshape(-1) if array is not None and content == "valid" else np.empty(0)
+    figures = statistics_of(shown)
     return TensorState(
         name=name,
         dtype=planned.dtype.name,
-        shape=None if value is None else list(value.shape),
+        shape=None if array is None else list(array.shape),
         address=placement.address if placement else None,
         size=placement.size if placement else None,
         content=content,
         last_write=last_write,
         head=json_numbers(shown[:HEAD_LENGTH]),
-        min=float(finite.min()) if finite.size else None,
-        max=float(finite.max()) if finite.size else None,
-        mean=float((finite / finite.size).sum()) if finite.size else None,
-        nans=int(np.isnan(numbers).sum()),
-        infinities=int(np.isinf(numbers).sum()),
+        min=figures.min,
+        max=figures.max,
+        mean=figures.mean,
+        nans=figures.nans,
+        infinities=figures.negative_infinities + figures.positive_infinities,
     )
 
 
-def json_numbers(flat: Array) -> list[bool | int | float | str]:
-    if flat.dtype.kind == "c":
-        return [str(number) for number in flat]
-    if not is_float(flat.dtype):
-        return list(flat.tolist())
-    # Through text, so that a float32 0.1 stays 0.1.
-    return [float(str(number)) if np.isfinite(number) else str(float(number)) for number in flat]
-
-
-def _require_tensor(sink: Sink, name: str) -> None:
-    if name not in sink.tensors:
-        cure = suggest(name, sink.tensors, "Use a name from a task's inputs or outputs.")
-        raise InputError(f"Tensor {name!r}", "the sink has no such tensor", cure)
+def require_tensor(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        cure = suggest(name, known, "Use a name from a task's inputs or outputs.")
+        raise InputError(f"Tensor {name!r}", "there is no such tensor", cure)
 
 
 def _content(run: "Run", name: str) -> tuple[Content, Occurrence | None]:

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from runtime.graph.types import Dim
 
+Mode: TypeAlias = Literal["sink", "eager"]
 Status: TypeAlias = Literal["paused", "running", "finished", "deadlocked", "failed"]
 StreamStatus: TypeAlias = Literal["dormant", "ready", "blocked", "stopped", "finished"]
 # `overwritten`: another tensor has taken its bytes. `unknown`: an opaque kernel made it.
@@ -87,6 +88,7 @@ class SinkSummary:
     # The number of tasks of each op type, most frequent first.
     ops: dict[str, int]
     notices: list[str]
+    sink_size: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -131,6 +133,9 @@ class EventState:
     # The streams that are blocked on it.
     waiting: list[int]
     last_record: Occurrence | None
+    # The indices of its `event_record` and `event_wait` tasks.
+    record_tasks: list[int]
+    wait_tasks: list[int]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -143,8 +148,24 @@ class QueueState:
     rear: int
     puts: int
     pops: int
-    # Entries that the host has yet to feed.
+    # Entries that the host has fed, and has yet to feed.
+    fed: int
     unfed: int
+    drain: bool
+    host_interval_us: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Usage:
+    """What an execution has cost so far."""
+
+    # Calls from the host to the device, and the times that the host had to wait for it.
+    launches: int
+    syncs: int
+    # Device memory: planned and pooled. The pool also holds queues and jump tables.
+    planned_bytes: int
+    pool_bytes: int
+    pool_peak_bytes: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -157,6 +178,7 @@ class Failure:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunState:
+    mode: Mode
     status: Status
     step: int
     seed: int
@@ -168,6 +190,10 @@ class RunState:
     labels: list[LabelState]
     events: list[EventState]
     queues: list[QueueState]
+    usage: Usage
+    # The iterations of the sink loop that are complete, and how many there are to be.
+    iteration: int
+    sink_size: int
     failure: Failure | None
     notices: list[str]
 
@@ -193,3 +219,87 @@ class TensorState:
     mean: float | None
     nans: int
     infinities: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DynamicOperand:
+    """Planned against actual. A shape is null until the phase that finds it has been reached."""
+
+    name: str
+    planned: list[Dim] | None
+    # For an output: what InferShape gave, and its bound if the size depends on the data.
+    inferred: list[Dim] | None
+    largest: list[int] | None
+    actual: list[Dim] | None
+    address: int | None
+    # For an input: the nop nodes that its shape passed through, the farthest first.
+    nops: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DynamicKernelState:
+    """A dynamic kernel: what Initialize found, then what each phase of its latest launch did."""
+
+    task: int
+    kernel_type: Literal["aicore", "aicpu"] | None
+    is_input_dynamic_shape: bool
+    is_output_dynamic_shape: bool
+    have_depends: bool
+    depend_list: list[int]
+    launches: int
+    # Null before its first launch; `done`, or else the phase that failed.
+    phase: Literal["infer_shape", "update_args", "execute", "post_execute", "done"] | None
+    # The first elements of each tensor that InferShape read back from the device.
+    read_back: dict[str, list[bool | int | float | str]]
+    inputs: list[DynamicOperand]
+    outputs: list[DynamicOperand]
+    workspace_bytes: int
+    host_us: float
+    readback_us: float
+    kernel_us: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AddressView:
+    name: str
+    dtype: str
+    # Null where it is not known before the kernel has run.
+    shape: list[int] | None
+    address: int | None
+    size: int | None
+    contiguous: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LaunchView:
+    """One kernel task of an eager run. It is complete at step `index` + 1."""
+
+    index: int
+    kind: Literal["kernel", "view", "contiguous", "copy", "queue"]
+    op: str
+    name: str
+    stream: int
+    # `dropped`: it was queued behind the one that failed.
+    status: Literal["next", "done", "failed", "dropped"]
+    # The host waited for the device before it launched this.
+    after_sync: bool
+    start_us: float
+    end_us: float
+    inputs: list[AddressView]
+    outputs: list[AddressView]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModeCost:
+    mode: Mode
+    status: Status
+    time_us: float
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    sink: ModeCost
+    eager: ModeCost
+    # Null unless both finished.
+    same_outputs: bool | None

@@ -32,7 +32,8 @@ class DynamicLaunch:
     workspace_bytes: int = 0
     actual: list[ValueType] = field(default_factory=list)
     placements: list[Placement | None] = field(default_factory=list)
-    readback_us: float = 0.0
+    # The times that the host waited for the device: to read a value, or an output's true shape.
+    syncs: int = 0
     kernel_us: float = 0.0
 
 
@@ -64,7 +65,7 @@ class DynamicKernel:
         launch = self.launch = DynamicLaunch()
         load = self._memory.load
         launch.read_back = {name: np.array(load(name)) for name in self._read_back}
-        launch.readback_us = len(self._read_back) * self._sink.profile.readback_us
+        launch.syncs = len(self._read_back)
         self._inputs = [load(name) if name else None for name in self._task.inputs]
         call = dispatch.concrete_call(self._call, self._inputs)
         launch.inputs = list(filter(None, call.inputs))
@@ -73,7 +74,8 @@ class DynamicKernel:
         launch.inferred = list(filter(None, kernel.outputs))
         launch.kernel_us = self._sink.profile.kernel_us(kernel, call.inputs)
         if isinstance(kernel, ComputeDependentKernel):
-            launch.largest = list(kernel.largest)
+            bounds = zip(kernel.largest, kernel.outputs, strict=False)
+            launch.largest = [bound for bound, output in bounds if output]
 
     def update_args(self) -> None:
         self.launch.phase = "update_args"
@@ -98,7 +100,7 @@ class DynamicKernel:
         launch, memory = self.launch, self._memory
         launch.phase = "post_execute"
         if isinstance(self._kernel, ComputeDependentKernel):
-            launch.readback_us += self._sink.profile.readback_us
+            launch.syncs += 1
         for name, result in zip(self._task.outputs, self._results, strict=False):
             if not name or result is None:
                 continue

@@ -106,12 +106,9 @@ class DeviceMemory:
 
     def load(self, name: str) -> Value:
         """Any tensor's value. A chain of nop nodes is inferred from the farthest to the nearest."""
-        chain = []
-        while (tensor := self._sink.tensors[name]).view and tensor.alias_of is not None:
-            chain.append((name, tensor.view))
-            name = tensor.alias_of
-        value = self._stored(name)
-        for name, view in reversed(chain):
+        chain = self._sink.layout.view_chain(name)
+        value = self._stored(self._sink.layout.backing(name)[0] if chain else name)
+        for name, view in chain:
             if isinstance(value, tuple):
                 continue
             inputs = [value, *(self.load(source) if source else None for source in view.inputs)]

@@ -17,7 +17,6 @@ from runtime.device.scheduler import Scheduler
 from runtime.device.stream import Command, Stream
 from runtime.device.unknown import UnknownValues
 from runtime.errors import OperandError
-from runtime.graph.inputs import feed_names
 from runtime.graph.types import Array
 from runtime.tasks.sink import Sink
 
@@ -75,8 +74,8 @@ class RuntimeModel:
                     self.memory.store(name, inputs[name].copy())
                 except OperandError as error:
                     raise error.at(f"Input {name!r}") from None
-        for name, queue in self.context.queues.items():
-            queue.reset([inputs[feed] for feed in feed_names(name, queue.spec) if feed in inputs])
+        for queue in self.context.queues.values():
+            queue.reset(inputs)
 
     def unload(self) -> None:
         for task in self.tasks:

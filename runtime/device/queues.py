@@ -1,6 +1,6 @@
 """A `TensorsQueue` on the simulated device, with the host at its far end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from runtime.device.memory import POISON, Block, DeviceMemory, as_bytes
 from runtime.device.stream import NEVER, NO_OUTCOME, Command, Stream
 from runtime.device.tensors_queue import TensorsQueue
 from runtime.errors import OperandError
+from runtime.graph.inputs import feed_names
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, ValueType
 from runtime.tasks.layout import padded_size
@@ -74,11 +75,17 @@ class DeviceQueue(TensorsQueue):
     def enqueue_get(self, stream: Stream, get: Callable[[], bool]) -> None:
         stream.append(self._command(get, self._entry_at))
 
-    def reset(self, feed: Sequence[Array]) -> None:
-        """Begin an execution with an empty ring and `feed`, whose first axis counts entries."""
+    def enqueue_size(self, stream: Stream, output: Array) -> None:
+        stream.append(self._command(lambda: output.fill(self.available_size())))
+
+    def enqueue_clear(self, stream: Stream) -> None:
+        stream.append(self._command(self.clear))
+
+    def reset(self, inputs: Mapping[str, Array]) -> None:
+        """Begin an execution with an empty ring, to be fed from this queue's arrays in `inputs`."""
         self.clear()
         self.puts = self.pops = 0
-        self._feed = feed
+        self._feed = [inputs[name] for name in feed_names(self.name, self.spec) if name in inputs]
         self._traffic = Traffic([0.0] * self.spec.size)
         self._serve(0.0)
 
@@ -90,16 +97,19 @@ class DeviceQueue(TensorsQueue):
     def unfed(self) -> int:
         return len(self._feed[0]) - self.fed if self._feed else 0
 
-    def drained(self) -> list[Array]:
-        """All that was put and that the host has taken or will take, one array for each tensor."""
+    def drained(self) -> dict[str, Array]:
+        """All that the host has taken out or is about to, with the entries along the first axis."""
+        if not self.spec.drain:
+            return {}
         waiting = (self._slots[entry % self.spec.size] for entry in range(self.pops, self.puts))
         entries = [*self._traffic.drained, *waiting]
-        return [
-            np.array([entry[position] for entry in entries], self.spec.dtype).reshape(
+        names = feed_names(self.name, self.spec)
+        return {
+            name: np.array([entry[position] for entry in entries], self.spec.dtype).reshape(
                 len(entries), *shape
             )
-            for position, shape in enumerate(self.spec.shapes)
-        ]
+            for position, (name, shape) in enumerate(zip(names, self.spec.shapes, strict=True))
+        }
 
     def snapshot(self) -> QueueSnapshot:
         slots = [[tensor.copy() for tensor in slot] for slot in self._slots]
@@ -111,7 +121,9 @@ class DeviceQueue(TensorsQueue):
             for tensor, value in zip(slot, saved, strict=True):
                 tensor[...] = value
 
-    def _command(self, action: Callable[[], bool], gate: Callable[[], float]) -> Command:
+    def _command(
+        self, action: Callable[[], object], gate: Callable[[], float] | None = None
+    ) -> Command:
         def effect(time: float) -> int:
             self._serve(time)
             self._stamp(action, time)
@@ -120,12 +132,12 @@ class DeviceQueue(TensorsQueue):
 
         return Command(effect=effect, gate=gate, resource=self)
 
-    def _stamp(self, action: Callable[[], bool], time: float) -> None:
-        """Carry out a put or a get, and note the time on the slot that it filled or emptied."""
-        front, rear, stored = self.front, self.rear, self.available_size()
+    def _stamp(self, action: Callable[[], object], time: float) -> None:
+        """Carry out `action`, and note the time on the slots that it filled or emptied."""
+        puts, pops = self.puts, self.pops
         action()
-        if self.available_size() != stored:
-            self._traffic.changed_at[rear if self.available_size() > stored else front] = time
+        for entry in (*range(puts, self.puts), *range(pops, self.pops)):
+            self._traffic.changed_at[entry % self.spec.size] = time
 
     def _room_at(self) -> float:
         if self.is_full():

@@ -54,7 +54,7 @@ class UnknownValues:
             if isinstance(task, info.QueueTaskInfo):
                 if is_unknown:
                     self.queues.add(task.queue)
-                is_unknown = task.queue in self.queues
+                is_unknown = isinstance(task, info.QueueGetTaskInfo) and task.queue in self.queues
                 outcome = command.apply(time)
             elif not is_unknown:
                 outcome = command.apply(time)

@@ -97,14 +97,14 @@ def _number(cell: Any) -> float:
 
 
 def array_to_json(array: Array) -> Any:
-    array = _portable(array)
+    array = portable(array)
     if array.dtype.kind != "f" or np.isfinite(array).all():
         return array.tolist()
     cells = [cell if np.isfinite(cell) else str(cell) for cell in array.reshape(-1).tolist()]
     return np.array(cells, object).reshape(array.shape).tolist()
 
 
-def _portable(array: Array) -> Array:
+def portable(array: Array) -> Array:
     """The .npy format has no bfloat16 and the like, so they are widened, without loss."""
     if array.dtype.isbuiltin != 2:
         return array
@@ -113,7 +113,7 @@ def _portable(array: Array) -> Array:
 
 def npy_bytes(array: Array) -> bytes:
     stream = io.BytesIO()
-    np.lib.format.write_array(stream, _portable(array), allow_pickle=False)
+    np.lib.format.write_array(stream, portable(array), allow_pickle=False)
     return stream.getvalue()
 
 
@@ -122,4 +122,4 @@ def write_arrays(arrays: Mapping[str, Array], target: str | Path | IO[bytes]) ->
     with zipfile.ZipFile(target, "w") as archive:
         for key, array in arrays.items():
             with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, _portable(array), allow_pickle=False)
+                np.lib.format.write_array(member, portable(array), allow_pickle=False)

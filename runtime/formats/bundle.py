@@ -23,8 +23,8 @@ class File:
     opener: Callable[[], IO[bytes]]
 
     @classmethod
-    def at(cls, path: Path) -> "File":
-        return cls(path.name or str(path), lambda: path.open("rb"))
+    def at(cls, path: Path, name: str = "") -> "File":
+        return cls(name or path.name or str(path), lambda: path.open("rb"))
 
     @property
     def place(self) -> str:
@@ -53,7 +53,7 @@ class File:
 @dataclass(frozen=True, slots=True)
 class Bundle:
     files: list[File]
-    # The first loose file, beside which the files that a model names are also looked for.
+    # The first file given, beside which the files that a model names are also looked for.
     anchor: Path | None
 
     def companion(self, location: str, model: File) -> File:
@@ -92,17 +92,12 @@ def _is_beside(path: Path, anchor: Path) -> bool:
 
 
 @contextmanager
-def open_bundle(paths: Sequence[Path]) -> Iterator[Bundle]:
+def open_bundle(given: Sequence[File], anchor: Path | None) -> Iterator[Bundle]:
     with ExitStack() as stack:
-        files, anchor = [], None
-        for path in paths:
-            file = File.at(path)
+        files = []
+        for file in given:
             members = _members(file, stack) if file.head().startswith(b"PK") else []
-            if members and not _is_one_document(members):
-                files += members
-            else:
-                files.append(file)
-                anchor = anchor or path
+            files += members if members and not _is_one_document(members) else [file]
         yield Bundle(files, anchor)
 
 

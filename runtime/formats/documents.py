@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from runtime.graph.model import DEFAULT_OPSET
 from runtime.ops.cost import Duration, Profile
 from runtime.tasks.info import AnyTaskInfo, Id
-from runtime.tasks.sink import NonTask, StreamInfo
+from runtime.tasks.sink import NonTask, SinkLoop, StreamInfo
 
 VERSION = 1
 Size = Annotated[int, Meta(ge=0, le=2**62)]
@@ -104,4 +104,5 @@ class SinkDocument(Document, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()
     streams: tuple[StreamInfo, ...] = ()
     non_tasks: tuple[NonTask, ...] = ()
+    loop: SinkLoop | None = None
     tasks: list[AnyTaskInfo]

@@ -1,7 +1,7 @@
 """Tells a model's format from its content, and reads it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -28,7 +28,13 @@ _ONNX_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*<\s*(ir_version|op
 
 def read_model(*paths: str | Path) -> Graph | Sink:
     """Read a graph or a sink. Its weights may be in further `paths`, beside it, or in one zip."""
-    with open_bundle([Path(path) for path in paths]) as bundle:
+    located = [Path(path) for path in paths]
+    return read_files([File.at(path) for path in located], next(iter(located), None))
+
+
+def read_files(files: Sequence[File], anchor: Path | None = None) -> Graph | Sink:
+    """The same for files that need not be on disk under their own names."""
+    with open_bundle(files, anchor) as bundle:
         file = _main_file(bundle)
         try:
             model = _read(file, bundle)

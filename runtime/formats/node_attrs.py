@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from runtime.errors import OperandError
 from runtime.graph.model import Node
-from runtime.graph.vocabulary import STRUCTURAL_OPS
+from runtime.graph.vocabulary import CLEAN_ATTRS, STRUCTURAL_OPS
 from runtime.ops import dispatch
 
 
@@ -12,8 +12,9 @@ def with_checked_attrs(node: Node) -> Node:
     # The compiler checks its own operators, and reports all unknown ones together.
     if node.op in STRUCTURAL_OPS or not dispatch.is_known(node.op, node.opset):
         return node
+    own = {key: value for key, value in node.attrs.items() if key not in CLEAN_ATTRS}
     try:
-        attrs = dispatch.checked_attrs(node.op, node.opset, node.attrs)
+        attrs = {**node.attrs, **dispatch.checked_attrs(node.op, node.opset, own)}
     except OperandError as error:
         raise error.at(node.place) from None
     return replace(node, attrs=attrs) if attrs else node

@@ -52,6 +52,7 @@ def read_sink(raw: dict[str, Any], file: File, bundle: Bundle) -> Sink:
         streams=document.streams,
         tasks=tuple(document.tasks),
         non_tasks=document.non_tasks,
+        loop=document.loop,
         profile=document.profile,
         notices=document.notices,
     )
@@ -134,6 +135,7 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "constants": constants_name if constants else None,
         "profile": None if sink.profile == Profile() else sink.profile,
         "notices": sink.notices or None,
+        "loop": sink.loop,
         "inputs": sink.inputs,
         "outputs": sink.outputs,
         "streams": [

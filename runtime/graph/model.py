@@ -5,9 +5,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runtime.errors import OperandError
-from runtime.graph.types import Array, DType, Shape, ValueType
+from runtime.graph.types import Array, DType, Shape, ValueType, dtype_named
 
 DEFAULT_OPSET = 21
+QUEUE_SIZE_TYPE = ValueType(dtype_named("int64"), ())
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Clean:
+    """The buffers that the user says a node accumulates into, by position."""
+
+    outputs: tuple[int, ...] = ()
+    workspaces: tuple[int, ...] = ()
+    # The name of the clean node, if the graph has one.
+    name: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,6 +39,7 @@ class Node:
     dump: bool = False
     # Names of nodes in the same graph that must come first, though it uses no result of theirs.
     after: tuple[str, ...] = ()
+    clean: Clean | None = None
     # For a node that the compiler added: the user's node whose work it does.
     origin: "Node | None" = None
 

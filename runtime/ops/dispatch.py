@@ -72,7 +72,7 @@ def concrete_call(call: OpCall, inputs: Sequence[Value | None]) -> OpCall:
     return replace(
         call,
         inputs=tuple(
-            None if value is None else _type_of(value, call.optional_input(index))
+            None if value is None else type_of(value, call.optional_input(index))
             for index, value in enumerate(inputs)
         ),
         values=tuple(
@@ -82,7 +82,7 @@ def concrete_call(call: OpCall, inputs: Sequence[Value | None]) -> OpCall:
     )
 
 
-def _type_of(value: Value, declared: ValueType | None) -> ValueType:
+def type_of(value: Value, declared: ValueType | None) -> ValueType:
     if not isinstance(value, tuple):
         return ValueType.of(value)
     if not value:

@@ -206,6 +206,23 @@ class QueueGetTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_get"):
         return self.outputs
 
 
+class QueueSizeTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_size"):
+    node_type, type_number = "TensorsQueueSize", 2
+
+    queue: str
+    output: str
+
+    @property
+    def writes(self) -> Names:
+        return (self.output,)
+
+
+class QueueClearTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_clear"):
+    node_type, type_number = "TensorsQueueClear", 2
+
+    queue: str
+
+
 class EndGraphTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="end_graph"):
     node_type, type_number = "EndGraph", 15
 
@@ -213,7 +230,9 @@ class EndGraphTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="end_graph"):
 EventTaskInfo: TypeAlias = EventRecordTaskInfo | EventWaitTaskInfo
 JumpTaskInfo: TypeAlias = LabelGotoTaskInfo | LabelSwitchTaskInfo
 StartTaskInfo: TypeAlias = StreamActiveTaskInfo | StreamSwitchTaskInfo
-QueueTaskInfo: TypeAlias = QueuePutTaskInfo | QueueGetTaskInfo
+QueueTaskInfo: TypeAlias = (
+    QueuePutTaskInfo | QueueGetTaskInfo | QueueSizeTaskInfo | QueueClearTaskInfo
+)
 AnyTaskInfo: TypeAlias = (
     KernelTaskInfo
     | CleanTaskInfo

@@ -1,5 +1,6 @@
 """What follows from a sink's tasks and the operator library: kernels, engines and costs."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from runtime.graph.types import Array
@@ -60,9 +61,9 @@ class KernelTable:
         layout = self._sink.layout
         names = [task.inputs[position] for position in self.depend_list(task)]
         for name in task.reads:
-            while (tensor := self._sink.tensors[name]).view and tensor.alias_of is not None:
-                names += filter(None, tensor.view.inputs)
-                name = tensor.alias_of
+            names += (
+                source for _, view in layout.view_chain(name) for source in view.inputs if source
+            )
         return [name for name in dict.fromkeys(names) if not layout.is_constant(name)]
 
     def static(self, index: int) -> Kernel | None:
@@ -77,6 +78,10 @@ class KernelTable:
         if isinstance(task, KernelTaskInfo):
             return not task.opaque and self.static(index) is None
         return not self._has_fixed_operands(index)
+
+    @cached_property
+    def dynamic_tasks(self) -> list[int]:
+        return list(filter(self.is_dynamic, range(len(self._sink.tasks))))
 
     def engine(self, index: int) -> Engine | None:
         """The unit that runs a kernel task. A dynamic kernel's is settled at each launch."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from runtime.errors import InputError, suggest
-from runtime.tasks.tensor import Tensor
+from runtime.tasks.tensor import Tensor, View
 
 ALIGNMENT = 512
 
@@ -74,6 +74,14 @@ class Layout:
     def is_constant(self, name: str) -> bool:
         placement = self.placements.get(name)
         return placement is not None and placement.region is Region.WEIGHTS
+
+    def view_chain(self, name: str) -> list[tuple[str, View]]:
+        """The nop nodes that lead to `name`, each with its output, the farthest first."""
+        chain = []
+        while (tensor := self._tensors[name]).view and tensor.alias_of is not None:
+            chain.append((name, tensor.view))
+            name = tensor.alias_of
+        return chain[::-1]
 
     def backing(self, name: str) -> list[str]:
         """The static tensors and slots that reading `name` touches: a view has none of its own."""

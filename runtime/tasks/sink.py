@@ -28,6 +28,14 @@ class NonTask(Struct, frozen=True, forbid_unknown_fields=True):
     before: Id
 
 
+class SinkLoop(Struct, frozen=True, forbid_unknown_fields=True):
+    """Says that the tasks form a sink loop, so that a run can show its progress."""
+
+    size: Id
+    # The tensor that counts the iterations.
+    counter: str
+
+
 @dataclass(frozen=True, slots=True)
 class Counts:
     tasks: int
@@ -50,6 +58,7 @@ class Sink:
     streams: tuple[StreamInfo, ...] = ()
     tasks: tuple[TaskInfo, ...]
     non_tasks: tuple[NonTask, ...] = ()
+    loop: SinkLoop | None = None
     profile: Profile = field(default_factory=Profile)
     # What the compiler assumed, in words for the user.
     notices: tuple[str, ...] = ()

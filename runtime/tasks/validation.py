@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 
 from runtime.errors import InputError, OperandError, listing, suggest
+from runtime.graph.model import QUEUE_SIZE_TYPE
 from runtime.graph.types import ValueType
 from runtime.ops import dispatch
 from runtime.tasks import info
@@ -41,6 +42,11 @@ def _check_references(sink: Sink) -> None:
     require(sink.outputs, "Field 'outputs'")
     for index, task in enumerate(sink.tasks):
         require(task.reads + task.writes + task.scratch + task.frees, sink.task_place(index))
+    if sink.loop:
+        require([sink.loop.counter], "Field 'loop'")
+        counter = sink.tensors[sink.loop.counter].type
+        if counter.dtype.kind not in "iu" or counter.shape != () or counter.sequence:
+            raise InputError("Field 'loop'", f"its counter is {counter}", "Use an integer scalar.")
     declared: set[str] = set()
     for name, tensor in sink.tensors.items():
         if tensor.view:
@@ -135,7 +141,12 @@ def _check_queue_task(sink: Sink, task: info.QueueTaskInfo) -> None:
     if queue is None:
         cure = suggest(task.queue, sink.queues, "Add it to 'queues'.")
         raise OperandError(f"there is no queue {task.queue!r}", cure)
-    queue.check_entry(task.queue, [sink.tensors[name].type for name in task.reads + task.writes])
+    operands = [sink.tensors[name].type for name in task.reads + task.writes]
+    if isinstance(task, info.QueueSizeTaskInfo):
+        if operands != [QUEUE_SIZE_TYPE]:
+            raise OperandError(f"its output is {operands[0]}", f"Declare it as {QUEUE_SIZE_TYPE}.")
+    elif not isinstance(task, info.QueueClearTaskInfo):
+        queue.check_entry(task.queue, operands)
 
 
 def _check_targets(sink: Sink, task: info.JumpTaskInfo | info.StartTaskInfo) -> None:

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from runtime import compile_graph, read_model, write_sink
+from runtime import EagerRun, compile_graph, read_model, write_sink
 from tests.support.documents import DATA, outputs_of, run_to_end
 from tests.support.random_graphs import RandomModel
 
@@ -23,6 +23,22 @@ def test_a_random_graph_equals_onnxruntime_under_any_schedule(seed, dynamic):
         model.assert_matches(run.outputs())
         # Only what the host is to read is still held.
         assert set(run.model.memory.slots) <= {sink.layout.root[name] for name in sink.outputs}
+
+
+@pytest.mark.parametrize("seed", range(200, 240))
+def test_a_random_graph_equals_onnxruntime_in_eager_mode(seed):
+    model = RandomModel(seed, dynamic=bool(seed % 2))
+    with EagerRun(model.graph(), model.inputs) as run:
+        run.resume()
+        assert run.status == "finished", run.failure
+        model.assert_matches(run.outputs())
+    assert run.memory.used_bytes == 0
+
+
+@pytest.mark.parametrize("seed", range(300, 320))
+def test_a_random_graph_gives_the_same_in_every_iteration_of_a_sink_loop(seed):
+    model = RandomModel(seed, dynamic=bool(seed % 2))
+    model.assert_matches(outputs_of(compile_graph(model.graph(), sink_size=3), model.inputs, seed))
 
 
 @pytest.mark.parametrize("seed", range(100, 110))

@@ -1,7 +1,8 @@
 import json
 
 from runtime import TaskGenerator, plan_graph
-from runtime.formats.dumps import RUN_DUMPS, SINK_DUMPS
+from runtime.formats.run_dumps import RUN_DUMPS
+from runtime.formats.sink_dumps import SINK_DUMPS
 from tests.support.documents import (
     constant,
     graph_json,

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from runtime.compiler.lowering.builder import Builder, Scope, check_attrs, look_up, subgraph
+from runtime.compiler.lowering.cleans import resolve_cleans
 from runtime.compiler.lowering.functions import Function, Functions
 from runtime.compiler.lowering.loops import lower_loop, lower_scan
 from runtime.errors import InputError, OperandError
@@ -41,7 +42,7 @@ class _Lowering:
         program.declared.update(graph.types)
         everywhere = {name: name for name in (*graph.inputs, *graph.values)}
         scope = ChainMap(everywhere.copy())
-        for node in graph.nodes:
+        for node in resolve_cleans(graph):
             self._node(node, graph, scope)
         for name in dict.fromkeys(graph.outputs):
             # The output of an assignment is the variable itself, which has another name.
@@ -69,9 +70,10 @@ class _Lowering:
             scope[name] = builder.names.fresh(name)
             builder.program.values[scope[name]] = value
         scope.update(zip(graph.inputs, args, strict=True))
-        last = graph.nodes[-1] if graph.nodes else None
+        nodes = resolve_cleans(graph)
+        last = nodes[-1] if nodes else None
         if returning and last and last.op in ("Call", "If") and last.outputs == graph.outputs:
-            for node in graph.nodes[:-1]:
+            for node in nodes[:-1]:
                 self._node(node, graph, scope)
             last = replace(last, inputs=self._inputs(last, scope))
             if last.op == "Call":
@@ -79,7 +81,7 @@ class _Lowering:
             else:
                 self._branch(last, scope, returning)
             return []
-        for node in graph.nodes:
+        for node in nodes:
             self._node(node, graph, scope)
         place = f"The outputs of subgraph {graph.name!r}" if graph.name else "A subgraph's outputs"
         results = [look_up(scope, name, place) for name in graph.outputs]
@@ -98,6 +100,9 @@ class _Lowering:
         node = replace(source, inputs=inputs, outputs=outputs)
         if node.op == "Constant":
             self._constant(node)
+        elif node.op == "Depend":
+            # Its second input has done its work by fixing the program order.
+            builder.current.nodes.append(replace(node, op="Identity", inputs=inputs[:1]))
         elif node.op == "If":
             self._branch(self._all_named(node), scope, None)
         elif node.op == "Call":

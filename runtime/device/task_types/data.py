@@ -16,6 +16,8 @@ from runtime.tasks.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInf
 class KernelLaunchTask(Task[KernelTaskInfo]):
     """The original's TbeTask and AicpuTask: here the kernel, not the task, knows its engine."""
 
+    dynamic_kernel: DynamicKernel | None = None
+
     def distribute(self) -> None:
         context = self.context
         random = context.random_source(self.index, self.info.attrs.get("seed"))
@@ -25,7 +27,9 @@ class KernelLaunchTask(Task[KernelTaskInfo]):
             launch = bind_kernel(kernel, self.info, context.sink.layout, context.memory, random)
             command = Command(launch=launch)
         else:
-            dynamic = DynamicKernel(context.sink, self.index, context.memory, random)
+            dynamic = self.dynamic_kernel = DynamicKernel(
+                context.sink, self.index, context.memory, random
+            )
             dynamic.initialize()
             command = Command(effect=partial(self._drive, dynamic))
         self.stream.append(command)
@@ -40,7 +44,10 @@ class KernelLaunchTask(Task[KernelTaskInfo]):
             # Also after a failure, when the last phase reached is what the user needs to see.
             self.context.dynamic_launches[self.index] = kernel.launch
         if self.info.cost_us is None:
-            spent = kernel.launch.readback_us + kernel.launch.kernel_us
+            spent = (
+                kernel.launch.syncs * self.context.sink.profile.readback_us
+                + kernel.launch.kernel_us
+            )
             self.context.control.clocks[self.stream.lane] = time + spent
         return NO_OUTCOME
 

@@ -1,10 +1,16 @@
-"""Tasks that put entries into a queue and get them out."""
+"""Tasks on a queue."""
 
 from typing import TypeVar
 
 from runtime.device.context import ModelContext
 from runtime.device.factory import TASK_FACTORY, Task
-from runtime.tasks.info import QueueGetTaskInfo, QueuePutTaskInfo, QueueTaskInfo
+from runtime.tasks.info import (
+    QueueClearTaskInfo,
+    QueueGetTaskInfo,
+    QueuePutTaskInfo,
+    QueueSizeTaskInfo,
+    QueueTaskInfo,
+)
 
 QueueInfo = TypeVar("QueueInfo", bound=QueueTaskInfo)
 
@@ -26,3 +32,15 @@ class QueuePutTask(QueueTask[QueuePutTaskInfo]):
 class QueueGetTask(QueueTask[QueueGetTaskInfo]):
     def distribute(self) -> None:
         self.queue.get(self.entry, self.info.pop, self.stream)
+
+
+@TASK_FACTORY.register(QueueSizeTaskInfo)
+class QueueSizeTask(QueueTask[QueueSizeTaskInfo]):
+    def distribute(self) -> None:
+        self.queue.enqueue_size(self.stream, *self.entry)
+
+
+@TASK_FACTORY.register(QueueClearTaskInfo)
+class QueueClearTask(QueueTask[QueueClearTaskInfo]):
+    def distribute(self) -> None:
+        self.queue.enqueue_clear(self.stream)

@@ -1,0 +1,95 @@
+"""What a run of a sink and an eager run have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Self, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from runtime.debug.views import Failure, RunState, Status, TensorState
+from runtime.device.queues import DeviceQueue
+from runtime.errors import OperandError
+from runtime.graph.types import Array
+
+DEFAULT_MAX_STEPS = 10_000_000
+Progress: TypeAlias = Callable[[int], object]
+
+
+class Execution(ABC):
+    """A model at some step. A task that fails counts as a step, and is the last."""
+
+    position: int
+    failure: Failure | None
+    notices: list[str]
+    output_names: tuple[str, ...]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def step(self, count: int = 1, *, progress: Progress | None = None) -> None:
+        """Complete `count` tasks; a negative count goes back."""
+        self.seek(self.position + count, progress=progress)
+
+    def seek(self, step: int, *, progress: Progress | None = None) -> None:
+        """Go to the state after `step` steps, or to the end if that comes first.
+
+        `progress` gets the position now and then. If it raises, the run stays valid there.
+        """
+        self._move(max(0, min(step, self.furthest + DEFAULT_MAX_STEPS)), progress)
+
+    def resume(
+        self, *, max_steps: int = DEFAULT_MAX_STEPS, progress: Progress | None = None
+    ) -> None:
+        """Run to the end, or pause after `max_steps` more steps."""
+        self._move(self.position + max(0, max_steps), progress)
+
+    def outputs(self) -> dict[str, Array]:
+        """The outputs in the graph's order, then what the host has drained from queues."""
+        return {name: self.tensor(name) for name in self.output_names} | self.drained()
+
+    def output_states(self) -> list[TensorState]:
+        return [self.tensor_state(name) for name in (*self.output_names, *self.drained())]
+
+    def drained(self) -> dict[str, Array]:
+        return {name: array for q in self.queues.values() for name, array in q.drained().items()}
+
+    @abstractmethod
+    def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @property
+    @abstractmethod
+    def status(self) -> Status: ...
+
+    @property
+    @abstractmethod
+    def furthest(self) -> int:
+        """The latest step that it has been at."""
+
+    @property
+    @abstractmethod
+    def queues(self) -> Mapping[str, DeviceQueue]: ...
+
+    @abstractmethod
+    def state(self, most: int | None = None) -> RunState: ...
+
+    @abstractmethod
+    def task_name(self, index: int) -> str: ...
+
+    @abstractmethod
+    def tensor(self, name: str) -> Array: ...
+
+    @abstractmethod
+    def tensor_state(self, name: str) -> TensorState: ...
+
+    @abstractmethod
+    def _move(self, target: int, progress: Progress | None) -> None: ...
+
+
+def reason_for(error: BaseException | None) -> str:
+    return str(error) if isinstance(error, OperandError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""Eager mode: the same graph op by op, with control flow on the host and no memory plan."""

@@ -1,0 +1,57 @@
+"""Device memory in eager mode: allocated for each output, and freed with its last user."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runtime.device.memory import POISON, DeviceMemory, as_bytes
+from runtime.graph.types import Value, ValueType
+from runtime.tasks.layout import Placement
+
+
+@dataclass(slots=True, eq=False)
+class Storage:
+    placement: Placement
+    users: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class DeviceAddress:
+    """A tensor on the device. The host knows its type; `value` is for tasks to read and fill."""
+
+    name: str
+    type: ValueType
+    value: Value | None = None
+    # Views share the storage of their source. None until a data-dependent size is known.
+    storage: Storage | None = None
+    contiguous: bool = True
+    # Nothing ever writes it, so the host needs no wait to know its value.
+    constant: bool = False
+
+
+class DeviceContext:
+    """Only the host allocates and frees. Tasks run in order, so freeing need not wait for them."""
+
+    def __init__(self, memory: DeviceMemory) -> None:
+        self.memory = memory
+
+    def allocate(self, name: str, planned: ValueType) -> DeviceAddress:
+        address = DeviceAddress(name, planned, storage=self.storage(planned.nbytes))
+        address.value = np.empty(planned.dims, planned.dtype)
+        as_bytes(address.value).fill(POISON)
+        return address
+
+    def storage(self, nbytes: int) -> Storage:
+        self.memory.require_room(nbytes)
+        return Storage(self.memory.pool.allocate(nbytes))
+
+    def retain(self, address: DeviceAddress) -> DeviceAddress:
+        if address.storage:
+            address.storage.users += 1
+        return address
+
+    def release(self, address: DeviceAddress) -> None:
+        if storage := address.storage:
+            storage.users -= 1
+            if not storage.users:
+                self.memory.pool.free(storage.placement)
