@@ -2,8 +2,11 @@
 
 import msgspec
 
+from app.dims import parse_names
 from app.errors import NotFoundError
 from app.resources import EXAMPLES
+from app.storage.records import CompileOptions
+from runtime.debug.views import Mode
 from runtime.errors import suggest
 
 
@@ -11,11 +14,25 @@ class Example(msgspec.Struct, frozen=True):
     """An entry of `index.json`. Paths are relative to the folder of examples."""
 
     name: str
+    group: str
     title: str
     description: str
     file: str
     inputs: str | None = None
     streams: int | None = None
+    dynamic: str = ""
+    sink_size: int | None = None
+    dump: str = ""
+    mode: Mode = "sink"
+
+    @property
+    def options(self) -> CompileOptions:
+        return CompileOptions(
+            streams=self.streams,
+            dynamic=parse_names(self.dynamic),
+            sink_size=self.sink_size,
+            dump=parse_names(self.dump),
+        )
 
 
 def list_examples() -> list[Example]:

@@ -1,5 +1,6 @@
 """The dashboard's pages. Each is a frame that its modules fill from the REST API."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
@@ -8,9 +9,10 @@ from fastapi.templating import Jinja2Templates
 from app.api import PREFIX
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.resources import TEMPLATES
-from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_STREAMS
-from runtime.formats.run_dumps import RUN_DUMPS
-from runtime.formats.sink_dumps import SINK_DUMPS
+from app.storage.records import SinkRecord
+from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAMS
+from runtime.formats.run_dumps import RUN_DUMPS, RunDump
+from runtime.formats.sink_dumps import SINK_DUMPS, SinkDump
 
 router = APIRouter()
 
@@ -22,35 +24,52 @@ _templates.env.lstrip_blocks = True
 @dataclass(frozen=True, slots=True)
 class Download:
     title: str
+    file_name: str
     # Below the API's prefix.
     path: str
 
 
 @router.get("/")
 def home_page(request: Request) -> Response:
-    return _render(request, "home", default_streams=DEFAULT_STREAMS, max_streams=MAX_STREAMS)
+    return _render(
+        request,
+        "home",
+        default_streams=DEFAULT_STREAMS,
+        max_streams=MAX_STREAMS,
+        max_sink_size=MAX_SINK_SIZE,
+    )
 
 
 @router.get("/sinks/{sink_id}")
 def sink_page(request: Request, sink: CurrentSink) -> Response:
-    return _render(request, "sink", sink=sink, links=_sink_downloads(sink.id))
+    return _render(request, "sink", sink=sink, links=_sink_downloads(sink))
 
 
 @router.get("/runs/{run_id}")
 def run_page(request: Request, service: CurrentService, run: CurrentRun) -> Response:
-    links = _sink_downloads(run.sink_id) + [
-        Download(dump.title, f"/runs/{run.id}/dumps/{kind}") for kind, dump in RUN_DUMPS.items()
-    ]
-    return _render(request, "run", sink=service.sink(run.sink_id), run=run, links=links)
+    sink = service.sink(run.sink_id)
+    dumps = _downloads(RUN_DUMPS, f"/runs/{run.id}", sink)
+    return _render(request, "run", sink=sink, run=run, links=_sink_downloads(sink), dumps=dumps)
 
 
 def error_page(request: Request, status: int, title: str, detail: str) -> Response:
     return _render(request, "error", status=status, title=title, detail=detail)
 
 
-def _sink_downloads(sink_id: str) -> list[Download]:
-    titles = {kind: dump.title for kind, dump in SINK_DUMPS.items()} | {"sink": "The sink (zip)"}
-    return [Download(title, f"/sinks/{sink_id}/dumps/{kind}") for kind, title in titles.items()]
+def _sink_downloads(sink: SinkRecord) -> list[Download]:
+    owner = f"/sinks/{sink.id}"
+    archive = Download("The sink", sink.archive_name, f"{owner}/dumps/sink")
+    return [*_downloads(SINK_DUMPS, owner, sink).values(), archive]
+
+
+def _downloads(
+    dumps: Mapping[str, SinkDump | RunDump], owner: str, sink: SinkRecord
+) -> dict[str, Download]:
+    graph_id = sink.summary.graph_id
+    return {
+        kind: Download(dump.title, dump.name_pattern.format(graph_id), f"{owner}/dumps/{kind}")
+        for kind, dump in dumps.items()
+    }
 
 
 def _render(request: Request, page: str, *, status: int = 200, **values: object) -> Response:

@@ -11,16 +11,17 @@ import msgspec
 from app.jobs import CancelledError, Job, Jobs, new_id
 from app.settings import Settings
 from app.storage.files import SealedFile, seal
-from app.storage.records import CompileOptions, RunRecord, SinkRecord
-from app.storage.staging import Stage
+from app.storage.records import CompileOptions, RunOptions, RunRecord, SinkRecord
+from app.storage.staging import Stage, safe_name
 from app.storage.store import Store
 from app.views import RunView, SinkView
-from app.workers import operations
+from app.workers import operations, questions
 from app.workers.calls import Call, bind
-from app.workers.messages import RunRef, SinkRef
+from app.workers.messages import GraphRef, RunRef, SinkRef
 from app.workers.pool import PATIENCE_SECONDS, Pool
 from app.workers.worker import CANCEL_GRACE_SECONDS, Worker
-from runtime.debug.run import Run
+from runtime.debug.execution import Execution
+from runtime.debug.views import Comparison
 from runtime.tasks.sink import Sink
 
 R = TypeVar("R")
@@ -57,7 +58,7 @@ class Service:
 
         return self.jobs.start(work, about=(sink.id,))
 
-    def ask_run(self, run: RunRecord, call: Call[Run, R]) -> Job[R]:
+    def ask_run(self, run: RunRecord, call: Call[Execution, R]) -> Job[R]:
         """Makes `call` on the run at its stored position, in a worker. That position stays."""
 
         def work(job: Job[R]) -> R:
@@ -66,7 +67,9 @@ class Service:
 
         return self.jobs.start(work, about=(run.id, run.sink_id))
 
-    def move_run(self, run: RunRecord, move: Call[Run, None], most: int | None) -> Job[RunView]:
+    def move_run(
+        self, run: RunRecord, move: Call[Execution, None], most: int | None
+    ) -> Job[RunView]:
         """Makes `move` after the run's earlier moves, and stores the position that it reaches."""
 
         def work(job: Job[RunView]) -> RunView:
@@ -89,7 +92,7 @@ class Service:
             move = None
         state = move.snapshot if move else None
         if state is None:
-            state = await self.ask_run(run, bind(Run.state, most))
+            state = await self.ask_run(run, bind(questions.run_state, most))
         if move:
             labels, events = state.labels[:most], state.events[:most]
             state = replace(state, status="running", labels=labels, events=events)
@@ -129,24 +132,42 @@ class Service:
         return self._start_staged(stage, work)
 
     def create_run(
-        self, sink: SinkRecord, stage: Stage, seed: int, most: int | None
+        self, sink: SinkRecord, stage: Stage, seed: int, options: RunOptions, most: int | None
     ) -> Job[RunView]:
         """Loads and stores a run, with the staged inputs or else those of the upload."""
 
         def work(job: Job[RunView]) -> RunView:
-            run = RunRecord(id=new_id(), sink_id=sink.id, inputs=sink.inputs, seed=seed)
+            run = RunRecord(
+                id=new_id(), sink_id=sink.id, inputs=sink.inputs, seed=seed, options=options
+            )
             ref = self._run_ref(run, sink)
             with self._lease(job, sink.id, ref.keys) as worker:
                 if inputs := _staged_inputs(job, worker, stage):
                     run = msgspec.structs.replace(run, inputs=inputs.digest)
                     ref = msgspec.structs.replace(ref, inputs=str(inputs.path))
-                state = worker.call(job, bind(Run.state, most), ref)
+                state = worker.call(job, bind(questions.run_state, most), ref)
             job.raise_if_cancelled()
             run = msgspec.structs.replace(run, status=state.status)
             self.store.add_run(run, [inputs] if inputs else [])
             return RunView.of(run, state)
 
         return self._start_staged(stage, work, sink.id)
+
+    def compare_modes(self, sink: SinkRecord) -> Job[Comparison]:
+        """Runs the upload's inputs as a sink and eagerly. Neither run is stored."""
+
+        def recipe(options: RunOptions) -> RunRef:
+            run = RunRecord(
+                id=new_id(), sink_id=sink.id, inputs=sink.inputs, seed=0, options=options
+            )
+            return self._run_ref(run, sink)
+
+        def work(job: Job[Comparison]) -> Comparison:
+            call = bind(operations.compare, recipe(RunOptions()), recipe(RunOptions(mode="eager")))
+            with self._lease(job, sink.id, self._sink_ref(sink).keys) as worker:
+                return worker.call(job, call)
+
+        return self.jobs.start(work, about=(sink.id,))
 
     def delete_sink(self, sink: SinkRecord) -> None:
         self.store.delete_sink(sink.id)
@@ -193,10 +214,16 @@ class Service:
     def _sink_ref(self, sink: SinkRecord) -> SinkRef:
         return SinkRef(id=sink.id, archive=str(self.store.files.path(sink.archive)))
 
+    def _graph_ref(self, sink: SinkRecord) -> GraphRef:
+        # The names are those under which the compiler read the files.
+        files = {safe_name(name): str(path) for name, path in self.store.sources(sink.id)}
+        return GraphRef(files=files, options=sink.options)
+
     def _run_ref(self, run: RunRecord, sink: SinkRecord) -> RunRef:
         return RunRef(
             id=run.id,
             sink=self._sink_ref(sink),
+            graph=self._graph_ref(sink) if run.options.mode == "eager" else None,
             inputs=run.inputs and str(self.store.files.path(run.inputs)),
             seed=run.seed,
             options=run.options,

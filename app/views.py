@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 from app.errors import Problem
 from app.jobs import Job, JobStatus, Progress
 from app.storage.records import Kind, RunRecord, SinkRecord
-from runtime.debug.views import RunState, SinkSummary, Status, TensorState
+from runtime.debug.views import LaunchView, Mode, RunState, SinkSummary, Status, TensorState
 
 T = TypeVar("T")
 
@@ -49,6 +49,7 @@ class RunView(RunState):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunListing:
     id: str
+    mode: Mode
     seed: int
     step: int
     status: Status
@@ -61,10 +62,18 @@ class TensorList:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class LaunchList:
+    items: list[LaunchView]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ExampleView:
     name: str
+    group: str
     title: str
     description: str
+    # The mode in which it shows best.
+    mode: Mode
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

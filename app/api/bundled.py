@@ -11,7 +11,6 @@ from app.dependencies import CurrentService
 from app.examples import Example, find_example, list_examples
 from app.resources import EXAMPLES
 from app.service import Service
-from app.storage.records import CompileOptions
 from app.storage.staging import Stage
 from app.views import ExampleView, Page, SinkView
 from runtime.formats.schemas import json_schema
@@ -22,7 +21,13 @@ router = APIRouter(tags=["examples and schemas"])
 @router.get("/examples")
 def get_examples() -> Page[ExampleView]:
     items = [
-        ExampleView(name=example.name, title=example.title, description=example.description)
+        ExampleView(
+            name=example.name,
+            group=example.group,
+            title=example.title,
+            description=example.description,
+            mode=example.mode,
+        )
         for example in list_examples()
     ]
     return Page(total=len(items), items=items)
@@ -37,7 +42,7 @@ async def create_example_sink(
     """Upload a bundled example."""
     example = find_example(name)
     stage = await run_in_threadpool(_stage_example, service, example)
-    return await reply(service.create_sink(stage, CompileOptions(streams=example.streams)))
+    return await reply(service.create_sink(stage, example.options))
 
 
 @router.get("/schemas/{kind}")

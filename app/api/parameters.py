@@ -12,6 +12,8 @@ from runtime.errors import InputError
 # The largest integer that JSON carries exactly into JavaScript.
 LARGEST = 2**53 - 1
 DEFAULT_PAGE_SIZE = 200
+LONGEST_TEXT = 4096
+DUMP_PATTERNS = "Names or ops of tasks, with commas between and `*` for any text; or `all`."
 
 Most = Annotated[
     int | None,

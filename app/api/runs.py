@@ -6,15 +6,18 @@ from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, Uploa
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from app.api.parameters import LARGEST, Most, Paging
+from app.api.parameters import DUMP_PATTERNS, LARGEST, Most, Paging
 from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, download, require_dump
 from app.api.uploads import only_fields, stage_form
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
-from app.views import Page, RunListing, RunView, TensorList
+from app.dims import parse_names
+from app.storage.records import RunOptions
+from app.views import LaunchList, Page, RunListing, RunView, TensorList
 from app.workers import questions
 from app.workers.calls import bind
-from runtime.debug.execution import DEFAULT_MAX_STEPS
-from runtime.debug.run import Run
+from runtime.debug.execution import DEFAULT_MAX_STEPS, Execution
+from runtime.debug.views import DynamicKernelState, Mode
+from runtime.errors import InputError
 from runtime.formats.run_dumps import RUN_DUMPS
 
 router = APIRouter(tags=["runs"])
@@ -45,7 +48,7 @@ ONE_STEP, TO_THE_START, TO_THE_END = Step(), Seek(), Continue()
     status_code=201,
     response_model=RunView,
     responses=MAY_BE_ASYNC,
-    dependencies=[Depends(only_fields("seed", "inputs"))],
+    dependencies=[Depends(only_fields("seed", "inputs", "mode", "host_interval_us"))],
 )
 async def create_run(
     service: CurrentService,
@@ -53,11 +56,24 @@ async def create_run(
     reply: Reply,
     seed: Annotated[int, Form(ge=0, le=LARGEST, description="0 follows the cost model.")] = 0,
     inputs: Annotated[UploadFile | None, File(description="By default, the upload's.")] = None,
+    mode: Annotated[Mode, Form(description="`eager` runs the graph op by op.")] = "sink",
+    host_interval_us: Annotated[
+        float | None,
+        Form(
+            ge=0,
+            allow_inf_nan=False,
+            description="The simulated time to feed or drain one queue entry.",
+        ),
+    ] = None,
     most: Most = None,
 ) -> RunView | Response:
     """Load the sink afresh. The run is at step 0."""
+    if mode == "eager" and seed != 0:
+        problem = "an eager run has one stream, and so only one order"
+        raise InputError("Field 'seed'", problem, "Leave it out, or use mode=sink.")
+    options = RunOptions(mode=mode, host_interval_us=host_interval_us)
     stage = await run_in_threadpool(stage_form, service, [], inputs)
-    return await reply(service.create_run(sink, stage, seed, most))
+    return await reply(service.create_run(sink, stage, seed, options, most))
 
 
 @router.get("/sinks/{sink_id}/runs")
@@ -67,6 +83,7 @@ def list_runs(service: CurrentService, sink: CurrentSink, window: Paging) -> Pag
     items = [
         RunListing(
             id=run.id,
+            mode=run.options.mode,
             seed=run.seed,
             step=run.step,
             status="running" if service.jobs.moving(run.id) else run.status,
@@ -93,7 +110,7 @@ async def step_run(
     service: CurrentService, run: CurrentRun, reply: Reply, body: Step = ONE_STEP, most: Most = None
 ) -> RunView | Response:
     """Complete `count` tasks. A negative count goes back."""
-    return await reply(service.move_run(run, bind(Run.step, body.count), most))
+    return await reply(service.move_run(run, bind(Execution.step, body.count), most))
 
 
 @router.post("/runs/{run_id}/seek", response_model=RunView, responses=MAY_BE_ASYNC)
@@ -105,7 +122,7 @@ async def seek_run(
     most: Most = None,
 ) -> RunView | Response:
     """Go to `step`, or to the end if that comes first."""
-    return await reply(service.move_run(run, bind(Run.seek, body.step), most))
+    return await reply(service.move_run(run, bind(Execution.seek, body.step), most))
 
 
 @router.post("/runs/{run_id}/continue", response_model=RunView, responses=MAY_BE_ASYNC)
@@ -118,7 +135,21 @@ async def continue_run(
 ) -> RunView | Response:
     """Run to the end, or pause after `max_steps` more steps."""
     max_steps = DEFAULT_MAX_STEPS if body.max_steps is None else body.max_steps
-    return await reply(service.move_run(run, bind(Run.resume, max_steps=max_steps), most))
+    return await reply(service.move_run(run, bind(Execution.resume, max_steps=max_steps), most))
+
+
+@router.get("/runs/{run_id}/launches")
+async def list_launches(service: CurrentService, run: CurrentRun) -> LaunchList:
+    """The latest 200 kernel tasks of an eager run, and then the next one."""
+    return LaunchList(items=await service.ask_run(run, bind(questions.launches)))
+
+
+@router.get("/runs/{run_id}/dynamic-kernels/{task}")
+async def get_dynamic_kernel(
+    service: CurrentService, run: CurrentRun, task: Annotated[int, Path(ge=0, le=LARGEST)]
+) -> DynamicKernelState:
+    """What each phase of the task's latest launch found."""
+    return await service.ask_run(run, bind(questions.dynamic_kernel, task))
 
 
 @router.get("/runs/{run_id}/tensors")
@@ -128,6 +159,15 @@ async def list_tensors(
     name: Annotated[list[str] | None, Query(description="By default, the outputs.")] = None,
 ) -> TensorList:
     return TensorList(items=await service.ask_run(run, bind(questions.tensor_states, name or [])))
+
+
+@router.get("/runs/{run_id}/values")
+async def list_values(
+    service: CurrentService, run: CurrentRun, name: str, window: Paging
+) -> questions.ValuePage:
+    """A page of the tensor's elements at this step, in row-major order."""
+    call = bind(questions.tensor_values, name, window.offset, window.limit)
+    return await service.ask_run(run, call)
 
 
 @router.get("/runs/{run_id}/tensor.npy", response_class=Response, responses=A_FILE)
@@ -147,7 +187,9 @@ async def get_run_dump(
     service: CurrentService,
     run: CurrentRun,
     kind: Annotated[str, Path(json_schema_extra={"enum": [*RUN_DUMPS]})],
+    dump: Annotated[list[str] | None, Query(description=DUMP_PATTERNS)] = None,
 ) -> Response:
-    """`trace` is a Chrome trace up to this step, in simulated time."""
+    """Up to this step: a Chrome `trace`, the `tensors` of tasks, or those of the `failure`."""
     require_dump(kind, RUN_DUMPS)
-    return download(await service.ask_run(run, bind(questions.run_dump, kind)))
+    patterns = parse_names(",".join(dump or ()))
+    return download(await service.ask_run(run, bind(questions.run_dump, kind, patterns)))

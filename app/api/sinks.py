@@ -6,19 +6,19 @@ from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, Uploa
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
-from app.api.parameters import LARGEST, Paging
+from app.api.parameters import DUMP_PATTERNS, LARGEST, LONGEST_TEXT, Paging
 from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, attachment, download, require_dump
 from app.api.uploads import only_fields, stage_form
 from app.dependencies import CurrentService, CurrentSink
-from app.dims import parse_dims
+from app.dims import parse_dims, parse_names
 from app.errors import NotFoundError
 from app.storage.records import CompileOptions
 from app.views import Page, SinkView
 from app.workers import questions
 from app.workers.calls import bind
-from runtime.compiler.pipeline import MAX_STREAMS
+from runtime.compiler.pipeline import MAX_SINK_SIZE, MAX_STREAMS
 from runtime.debug.describe import task_page, task_view
-from runtime.debug.views import TaskPage, TaskView
+from runtime.debug.views import Comparison, TaskPage, TaskView
 from runtime.formats.sink_dumps import SINK_DUMPS
 
 router = APIRouter(prefix="/sinks", tags=["sinks"])
@@ -31,7 +31,9 @@ _DUMPS = [*SINK_DUMPS, "sink"]
     status_code=201,
     response_model=SinkView,
     responses=MAY_BE_ASYNC,
-    dependencies=[Depends(only_fields("file", "inputs", "streams", "dims"))],
+    dependencies=[
+        Depends(only_fields("file", "inputs", "streams", "dims", "dynamic", "sink_size", "dump"))
+    ],
 )
 async def create_sink(
     service: CurrentService,
@@ -39,10 +41,23 @@ async def create_sink(
     file: Annotated[list[UploadFile], File(description="A model: its files, or a zip of them.")],
     inputs: Annotated[UploadFile | None, File(description=".npz, .npy or JSON.")] = None,
     streams: Annotated[int | None, Form(ge=1, le=MAX_STREAMS)] = None,
-    dims: Annotated[str, Form(max_length=4096, description="Like `batch=2,seq=16`.")] = "",
+    dims: Annotated[str, Form(max_length=LONGEST_TEXT, description="Like `batch=2,seq=16`.")] = "",
+    dynamic: Annotated[
+        str, Form(max_length=LONGEST_TEXT, description="Dimensions to keep open, like `batch,seq`.")
+    ] = "",
+    sink_size: Annotated[
+        int | None, Form(ge=1, le=MAX_SINK_SIZE, description="Iterations in one launch.")
+    ] = None,
+    dump: Annotated[str, Form(max_length=LONGEST_TEXT, description=DUMP_PATTERNS)] = "",
 ) -> SinkView | Response:
     """Upload ONNX or graph JSON, which is compiled, or a sink, which is taken as written."""
-    options = CompileOptions(streams=streams, dims=parse_dims(dims, "Field 'dims'"))
+    options = CompileOptions(
+        streams=streams,
+        dims=parse_dims(dims, "Field 'dims'"),
+        dynamic=parse_names(dynamic),
+        sink_size=sink_size,
+        dump=parse_names(dump),
+    )
     stage = await run_in_threadpool(stage_form, service, file, inputs)
     return await reply(service.create_sink(stage, options))
 
@@ -85,6 +100,14 @@ async def get_task(service: CurrentService, sink: CurrentSink, index: int) -> Ta
     return await service.ask_sink(sink, bind(task_view, index))
 
 
+@router.post("/{sink_id}/comparison", response_model=Comparison, responses=MAY_BE_ASYNC)
+async def compare_modes(
+    service: CurrentService, sink: CurrentSink, reply: Reply
+) -> Comparison | Response:
+    """Run a graph as a sink and eagerly, and give the simulated cost of each. Nothing is stored."""
+    return await reply(service.compare_modes(sink))
+
+
 @router.get("/{sink_id}/dumps/{kind}", response_class=Response, responses=A_FILE)
 async def get_sink_dump(
     service: CurrentService,
@@ -94,7 +117,7 @@ async def get_sink_dump(
     """`sink` is the compiled sink as a zip, which can be uploaded again."""
     require_dump(kind, _DUMPS)
     if kind == "sink":
-        headers = attachment(f"{sink.summary.name or 'model'}.sink.zip")
+        headers = attachment(sink.archive_name)
         path = service.store.files.path(sink.archive)
         return FileResponse(path, headers=headers, media_type="application/zip")
     return download(await service.ask_sink(sink, bind(questions.sink_dump, kind)))

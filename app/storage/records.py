@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
-from runtime.debug.views import SinkSummary, Status
+from runtime.debug.views import Mode, SinkSummary, Status
 
 Kind: TypeAlias = Literal["graph", "sink"]
 
@@ -16,10 +16,17 @@ Kind: TypeAlias = Literal["graph", "sink"]
 class CompileOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     streams: int | None = None
     dims: dict[str, int] = {}
+    dynamic: list[str] = []
+    sink_size: int | None = None
+    # Patterns of the tasks that get the dump flag. Only these also apply to an uploaded sink.
+    dump: list[str] = []
 
 
 class RunOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The part of a run's recipe beyond its sink, inputs and seed."""
+
+    mode: Mode = "sink"
+    host_interval_us: float | None = None
 
 
 def _now() -> str:
@@ -35,6 +42,10 @@ class SinkRecord(Struct, frozen=True, kw_only=True):
     inputs: str | None
     archive: str
     summary: SinkSummary
+
+    @property
+    def archive_name(self) -> str:
+        return f"{self.summary.name or 'model'}.sink.zip"
 
 
 class RunRecord(Struct, frozen=True, kw_only=True):

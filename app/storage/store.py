@@ -61,6 +61,12 @@ class Store:
             return _record(row, SinkRecord)
         raise NotFoundError("sink", sink_id)
 
+    def sources(self, sink_id: str) -> list[tuple[str, Path]]:
+        """The uploaded files of a sink, each with the name that it came under."""
+        select = "SELECT name, file FROM sources WHERE sink_id = ? ORDER BY position"
+        rows = self._database.query(select, sink_id)
+        return [(row["name"], self.files.path(row["file"])) for row in rows]
+
     def sinks(self, offset: int, limit: int) -> tuple[int, list[SinkRecord]]:
         """How many there are, and a page of them, newest first."""
         return self._page(SinkRecord, "sinks", offset, limit)

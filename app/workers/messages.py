@@ -6,7 +6,7 @@ from typing import IO, Any, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from app.storage.records import RunOptions
+from app.storage.records import CompileOptions, RunOptions
 from app.workers.calls import Call
 from runtime.debug.views import RunState
 
@@ -22,11 +22,20 @@ class SinkRef(Struct, frozen=True, kw_only=True, tag=True):
         return [self.id]
 
 
+class GraphRef(Struct, frozen=True, kw_only=True):
+    """What a sink was made from: the path of each file by its name, and the options."""
+
+    files: dict[str, str]
+    options: CompileOptions
+
+
 class RunRef(Struct, frozen=True, kw_only=True, tag=True):
     """All that a worker needs to bring a run back. `inputs` is a path, like a sink's `archive`."""
 
     id: str
     sink: SinkRef
+    # Given for an eager run, which runs this in place of the sink.
+    graph: GraphRef | None
     inputs: str | None
     seed: int
     options: RunOptions

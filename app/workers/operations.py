@@ -1,4 +1,4 @@
-"""The work behind uploads and moves. It runs in a worker, and stores nothing itself."""
+"""The work behind uploads, moves and comparisons. It runs in a worker, and stores nothing."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -14,12 +14,14 @@ from app.workers.messages import RunRef
 from app.workers.workspace import Workspace
 from runtime.compiler.pipeline import DEFAULT_STREAMS, compile_graph
 from runtime.debug.describe import summarize
+from runtime.debug.execution import Execution
 from runtime.debug.feed import checked_inputs
-from runtime.debug.run import Run
-from runtime.debug.views import RunState, SinkSummary
+from runtime.debug.views import Comparison, RunState, SinkSummary
+from runtime.eager.comparison import compare_modes
 from runtime.formats.arrays import read_arrays, write_arrays
 from runtime.formats.model import read_model
 from runtime.formats.sink_json import write_sink_archive
+from runtime.tasks.selection import with_dump_flags
 from runtime.tasks.sink import Sink
 
 _SNAPSHOT_SECONDS = 0.1
@@ -54,22 +56,32 @@ def compile_upload(
         sink = model
     else:
         workspace.report("compiling")
-        streams = DEFAULT_STREAMS if options.streams is None else options.streams
-        sink = compile_graph(model, inputs=arrays, dims=options.dims, streams=streams)
+        sink = compile_graph(
+            model,
+            inputs=arrays,
+            dims=options.dims,
+            dynamic=options.dynamic,
+            streams=options.streams or DEFAULT_STREAMS,
+            sink_size=options.sink_size or 1,
+        )
+    sink = with_dump_flags(sink, options.dump)
     if arrays is not None:
         checked_inputs(sink, arrays)
     summary = summarize(sink)
-    if sink is model and options != CompileOptions():
-        unused = "This file is a sink, taken as written, so streams and dims do not apply to it."
+    if isinstance(model, Sink) and options != CompileOptions(dump=options.dump):
+        unused = (
+            "This file is a sink, taken as written, "
+            "so streams, dims, dynamic and sink_size do not apply to it."
+        )
         summary = replace(summary, notices=[*summary.notices, unused])
     workspace.report("storing")
     write_sink_archive(sink, Path(archive))
     workspace.keep_sink(sink_id, sink)
-    return Compiled("sink" if sink is model else "graph", summary)
+    return Compiled("sink" if isinstance(model, Sink) else "graph", summary)
 
 
 def move_run(
-    workspace: Workspace, ref: RunRef, move: Call[Run, None], most: int | None
+    workspace: Workspace, ref: RunRef, move: Call[Execution, None], most: int | None
 ) -> RunState:
     """The state that `move` reaches, or has reached when it is cancelled."""
     run = workspace.run(ref)
@@ -87,3 +99,9 @@ def move_run(
     with suppress(CancelledError):
         move.make(run, progress)
     return run.state(most)
+
+
+def compare(workspace: Workspace, as_sink: RunRef, eagerly: RunRef) -> Comparison:
+    # The eager run comes first, since it is the one that may be refused.
+    with workspace.fresh_run(eagerly) as eager_run, workspace.fresh_run(as_sink) as sink_run:
+        return compare_modes(sink_run, eager_run, lambda step: workspace.report("running", step))

@@ -3,8 +3,13 @@
 from dataclasses import dataclass
 from io import BytesIO
 
+from app.errors import NotFoundError
+from runtime.debug.execution import Execution, Progress
 from runtime.debug.run import Run
-from runtime.debug.views import TensorState
+from runtime.debug.statistics import json_numbers
+from runtime.debug.views import DynamicKernelState, LaunchView, RunState, TensorState
+from runtime.eager.run import EagerRun
+from runtime.errors import InputError
 from runtime.formats.arrays import npy_bytes, write_arrays
 from runtime.formats.run_dumps import RUN_DUMPS
 from runtime.formats.sink_dumps import SINK_DUMPS
@@ -20,25 +25,66 @@ class Download:
     content: bytes
 
 
+@dataclass(frozen=True, slots=True)
+class ValuePage:
+    """NaN and the infinities are strings, which JSON has no numbers for."""
+
+    total: int
+    items: list[bool | int | float | str]
+
+
 def sink_dump(sink: Sink, kind: str) -> Download:
     dump = SINK_DUMPS[kind]
     return Download(dump.file_name(sink), dump.media_type, dump.render(sink))
 
 
-def run_dump(run: Run, kind: str) -> Download:
-    dump = RUN_DUMPS[kind]
-    return Download(dump.file_name(run), dump.media_type, dump.render(run))
+def run_state(run: Execution, most: int | None) -> RunState:
+    return run.state(most)
 
 
-def tensor_states(run: Run, names: list[str]) -> list[TensorState]:
+def run_dump(
+    run: Execution, kind: str, patterns: list[str], progress: Progress | None = None
+) -> Download:
+    dump, run = RUN_DUMPS[kind], _sink_run(run, f"Dump {kind!r}")
+    return Download(dump.file_name(run), dump.media_type, dump.render(run, patterns, progress))
+
+
+def dynamic_kernel(run: Execution, task: int) -> DynamicKernelState:
+    state = _sink_run(run, f"Dynamic kernel {task}").dynamic_kernel(task)
+    if state is None:
+        cure = "Give the index of a task of type 'kernel' whose 'dynamic' is true."
+        raise NotFoundError("dynamic kernel", str(task), cure)
+    return state
+
+
+def launches(run: Execution) -> list[LaunchView]:
+    if not isinstance(run, EagerRun):
+        cure = "Start a run with mode=eager, or list the sink's tasks."
+        raise InputError("The launches", "only an eager run has a queue of them", cure)
+    return run.launches()
+
+
+def tensor_states(run: Execution, names: list[str]) -> list[TensorState]:
     return list(map(run.tensor_state, names)) or run.output_states()
 
 
-def tensor_file(run: Run, name: str) -> Download:
+def tensor_values(run: Execution, name: str, offset: int, limit: int) -> ValuePage:
+    values = run.tensor(name).reshape(-1)
+    return ValuePage(values.size, json_numbers(values[offset : offset + limit]))
+
+
+def tensor_file(run: Execution, name: str) -> Download:
     return Download(f"{name}.npy", BINARY, npy_bytes(run.tensor(name)))
 
 
-def outputs_file(run: Run) -> Download:
+def outputs_file(run: Execution) -> Download:
     file = BytesIO()
     write_arrays(run.outputs(), file)
     return Download("outputs.npz", BINARY, file.getvalue())
+
+
+def _sink_run(run: Execution, place: str) -> Run:
+    if not isinstance(run, Run):
+        problem = "it needs a run of the sink, and this run is eager"
+        raise InputError(place, problem, "Start a run with mode=sink.")
+    return run

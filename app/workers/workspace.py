@@ -6,11 +6,15 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from app.storage.records import RunOptions
-from app.workers.messages import Limits, Report, RunRef, SinkRef, position_key
+from app.workers.messages import GraphRef, Limits, Report, RunRef, SinkRef, position_key
+from runtime.debug.execution import Execution
 from runtime.debug.run import Run
 from runtime.debug.views import RunState
+from runtime.eager.run import EagerRun, require_graph
 from runtime.formats.arrays import read_arrays
-from runtime.formats.model import read_model
+from runtime.formats.bundle import File
+from runtime.formats.model import read_files, read_model
+from runtime.graph.types import Array
 from runtime.tasks.sink import Sink
 
 K = TypeVar("K")
@@ -50,7 +54,9 @@ class Workspace:
     def __init__(self, limits: Limits, send_report: Callable[[Report], None]) -> None:
         self._send_report = send_report
         self._sinks: Cache[str, Sink] = Cache(limits.cached_sinks)
-        self._runs: Cache[tuple[str, RunOptions], Run] = Cache(limits.cached_runs, Run.close)
+        self._runs: Cache[tuple[str, RunOptions], Execution] = Cache(
+            limits.cached_runs, lambda run: run.close()
+        )
 
     def report(self, phase: str, step: int | None = None, snapshot: RunState | None = None) -> None:
         """Tells the server how far the work is. Raises `CancelledError` if it should stop."""
@@ -62,15 +68,24 @@ class Workspace:
     def keep_sink(self, sink_id: str, sink: Sink) -> None:
         self._sinks.get(sink_id, lambda: sink)
 
-    def run(self, ref: RunRef) -> Run:
+    def run(self, ref: RunRef) -> Execution:
         """The run at `ref.step`, by replay if it is not there already."""
-        run = self._runs.get((ref.id, ref.options), lambda: self._load_run(ref))
+        run = self._runs.get((ref.id, ref.options), lambda: self.fresh_run(ref))
         # One seek takes a limited number of new steps, and a run may have gone further.
         while (start := run.position) != ref.step:
             run.seek(ref.step, progress=lambda step: self.report("replaying", step))
             if run.position == start:
                 break
         return run
+
+    def fresh_run(self, ref: RunRef) -> Execution:
+        """The run at step 0, outside the cache, for the caller to close."""
+        self.report("loading")
+        inputs = None if ref.inputs is None else read_arrays(Path(ref.inputs))
+        interval = ref.options.host_interval_us
+        if ref.graph:
+            return _eager_run(ref.graph, inputs, interval)
+        return Run(self.sink(ref.sink), inputs, seed=ref.seed, host_interval_us=interval)
 
     def holds(self) -> frozenset[str]:
         keys = set(self._sinks.values)
@@ -89,8 +104,16 @@ class Workspace:
             raise TypeError(f"{ref.archive} does not hold a sink")
         return sink
 
-    def _load_run(self, ref: RunRef) -> Run:
-        sink = self.sink(ref.sink)
-        self.report("loading")
-        inputs = None if ref.inputs is None else read_arrays(Path(ref.inputs))
-        return Run(sink, inputs, seed=ref.seed)
+
+def _eager_run(
+    ref: GraphRef, inputs: dict[str, Array] | None, host_interval_us: float | None
+) -> EagerRun:
+    model = read_files([File.at(Path(path), name) for name, path in ref.files.items()])
+    return EagerRun(
+        require_graph(model),
+        inputs,
+        dims=ref.options.dims,
+        dynamic=ref.options.dynamic,
+        sink_size=ref.options.sink_size or 1,
+        host_interval_us=host_interval_us,
+    )

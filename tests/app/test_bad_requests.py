@@ -28,6 +28,8 @@ BAD_UPLOADS = {
     "no streams": ({"files": {"file": MODEL}, "data": {"streams": 0}}, "'streams'"),
     "misspelt field": ({"files": {"file": MODEL}, "data": {"stream": 2}}, "mean 'streams'"),
     "dims": ({"files": {"file": MODEL}, "data": {"dims": "batch:2"}}, "batch:2"),
+    "sink size": ({"files": {"file": MODEL}, "data": {"sink_size": 0}}, "'sink_size'"),
+    "dump": ({"files": {"file": MODEL}, "data": {"dump": "Ghost*"}}, "'Ghost*'"),
 }
 
 
@@ -54,6 +56,16 @@ BAD_CALLS = [
     ("POST", "{sink}/runs", {"data": {"seed": 2**64}}, 422, "'seed'"),
     ("POST", "{sink}/runs", {"json": {"seed": 1}}, 415, "not a form"),
     ("POST", "{sink}/runs", {"headers": {"Content-Type": "multipart/form-data"}}, 400, "boundary"),
+    ("POST", "{sink}/runs", {"data": {"mode": "lazy"}}, 422, "'mode'"),
+    ("POST", "{sink}/runs", {"data": {"mode": "eager"}}, 422, "task list"),
+    ("POST", "{sink}/runs", {"data": {"mode": "eager", "seed": 1}}, 422, "'seed'"),
+    ("POST", "{sink}/runs", {"data": {"host_interval_us": "nan"}}, 422, "'host_interval_us'"),
+    ("POST", "{sink}/comparison", {}, 422, "task list"),
+    ("GET", "{run}/launches", {}, 422, "mode=eager"),
+    ("GET", "{run}/dynamic-kernels/0", {}, 404, "Dynamic kernel '0'"),
+    ("GET", "{run}/values?name=yy", {}, 422, "'yy'"),
+    ("GET", "{run}/dumps/tensors?dump=Ghost*", {}, 422, "'Ghost*'"),
+    ("GET", "{run}/dumps/failure", {}, 422, "has not failed"),
     ("POST", "{run}/step", {"json": {"count": "many"}}, 422, "'count'"),
     ("POST", "{run}/step", {"json": {"count": 10**30}}, 422, "'count'"),
     ("POST", "{run}/step", {"json": {"cuont": 2}}, 422, "'cuont'"),

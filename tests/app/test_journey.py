@@ -122,7 +122,7 @@ def test_every_example_runs_to_an_end(api):
     examples = api.get("/examples")["items"]
     assert examples
     for example in examples:
-        sink = api.ok("POST", f"/examples/{example['name']}/sinks", 201).json()
+        sink = api.example(example["name"])
         assert api.move(api.start(sink), "continue")["status"] in ("finished", "deadlocked")
     problem_in(api.send("POST", "/examples/none/sinks"), 404)
 

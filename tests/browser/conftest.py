@@ -49,8 +49,13 @@ def page(browser, base_url):
         faults.append(f"outside request: {route.request.url}")
         route.abort()
 
+    def note(message):
+        # Chromium also logs the server's refusals, which the page shows as messages.
+        if message.type == "error" and "status of 422" not in message.text:
+            faults.append(message.text)
+
     context.route(lambda url: not url.startswith(f"{base_url}/"), refuse)
-    context.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    context.on("console", note)
     context.on("weberror", lambda error: faults.append(str(error.error)))
     home = context.new_page()
     home.goto("/")

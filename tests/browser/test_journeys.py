@@ -1,5 +1,6 @@
 import json
 import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,7 @@ def test_a_hang_names_its_tasks_and_draws_the_cycle(page):
     expect(banner).to_contain_text("Deadlocked")
     expect(banner).to_contain_text("Stream 0 is stuck at task 0, waiting for event 1")
     expect(banner).to_contain_text("Stream 1 is stuck at task 3, waiting for event 0")
+    expect(banner).to_contain_text("event 1. It needs the record at task 4")
     expect(page.locator(".arrows [data-emphasis=stuck]")).to_have_count(2)
     press(page, "task 3")
     expect(pane(page, "Task")).to_contain_text("task 3 on stream 1")
@@ -114,6 +116,53 @@ def test_a_failing_kernel_is_named(page):
     start_run(page)
     press(page, "Continue")
     expect(page.locator("#banner")).to_contain_text("Failed at task 0 (Gather) on stream 0")
+    dump = download(page, page.get_by_role("button", name="Download its tensors"))
+    assert dump.suggested_filename == "task_error_dump_graph_0.zip"
+
+
+def test_training_shows_its_queues_and_loss_and_dumps_chosen_tensors(page):
+    run_example(page, "Training in one launch")
+    press(page, "Continue")
+    expect(page.locator("#usage")).to_contain_text("200 of 200")
+    expect(pane(page, "Queues")).to_contain_text("Host fed 200 of 200")
+    expect(pane(page, "Queues").get_by_role("img", name="0 of 4 slots held")).to_have_count(2)
+    chart = pane(page, "Outputs").get_by_role("img", name="losses.0")
+    first, last = re.search(r"from (\S+) to (\S+)", chart.get_attribute("aria-label")).groups()
+    assert float(last) < float(first) / 10
+
+    page.goto(page.url.split("?")[0] + "?step=100")
+    expect_step(page, 100)
+    press(page, "Download")
+    page.get_by_label("Tasks to dump").fill("Tahn")
+    press(page, "Dump")
+    expect(page.get_by_role("alert")).to_contain_text("no task with tensors fits it")
+    press(page, "Download")
+    page.get_by_label("Tasks to dump").fill("Tanh")
+    dump = download(page, page.get_by_role("button", name="Dump", exact=True))
+    with zipfile.ZipFile(dump.path()) as archive:
+        files = [Path(name).name for name in archive.namelist() if name.endswith(".npy")]
+    assert {name.split(".")[0] for name in files} == {"Tanh"}
+
+
+def test_a_decoder_shows_its_dynamic_kernels_and_runs_eagerly_too(page):
+    run_example(page, "A growing decoder")
+    pane(page, "Streams").get_by_role("button", name="Gather").click()
+    expect(pane(page, "Task")).to_contain_text("not launched yet")
+    press(page, "Continue")
+    expect(pane(page, "Task").locator("[data-outcome=done]")).to_have_count(5)
+    expect(pane(page, "Task").get_by_role("row", name="vectors")).to_contain_text("[?,4][7,4]")
+    tokens = pane(page, "Outputs").locator(".tensor-values").first
+    as_a_sink = tokens.text_content()
+
+    page.get_by_role("link", name="decoder", exact=True).click()
+    expect(pane(page, "Sink against eager")).to_contain_text("Both give the same outputs")
+    page.get_by_label("Mode").select_option("eager")
+    start_run(page)
+    page.keyboard.press("]")
+    pane(page, "Launch queue").get_by_role("button", name="Flatten").click()
+    expect(pane(page, "Task")).to_contain_text(re.compile(r"view.*vectors.*0x[0-9a-f]+"))
+    press(page, "Continue")
+    expect(tokens).to_have_text(as_a_sink)
 
 
 def test_a_bad_file_gets_a_place_a_problem_and_a_cure_and_is_not_kept(page):

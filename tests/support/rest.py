@@ -84,6 +84,9 @@ class Api:
         files = {"file": (name, content)} | ({"inputs": ("inputs", inputs)} if inputs else {})
         return self.ok("POST", "/sinks", 201, files=files, data=fields).json()
 
+    def example(self, name):
+        return self.ok("POST", f"/examples/{name}/sinks", 201).json()
+
     def start(self, sink, **options):
         return self.ok("POST", f"/sinks/{sink['id']}/runs", 201, **options).json()
 

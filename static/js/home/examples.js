@@ -3,8 +3,9 @@ import { fill, h, pane } from "../lib/dom.js";
 import { createAndOpen } from "../shared/progress.js";
 import { muted } from "../shared/widgets.js";
 
-function exampleButton({ name, title, description }) {
-  const onclick = () => createAndOpen(`/examples/${name}/sinks`, undefined, "/sinks");
+function exampleButton({ name, title, description, mode }) {
+  const query = { mode: mode === "sink" ? null : mode };
+  const onclick = () => createAndOpen(`/examples/${name}/sinks`, undefined, "/sinks", query);
   return h(
     "button",
     { type: "button", class: "example", onclick },
@@ -15,5 +16,9 @@ function exampleButton({ name, title, description }) {
 
 export async function mountExamples() {
   const { items } = await get("/examples");
-  fill(pane("examples").body, items.map(exampleButton));
+  const groups = [...Map.groupBy(items, ({ group }) => group)];
+  fill(
+    pane("examples").body,
+    groups.map(([title, list]) => h("div", {}, h("h3", {}, title), list.map(exampleButton))),
+  );
 }

@@ -1,8 +1,11 @@
 // The REST client. A call that fails rejects with a Problem.
 
+import { h } from "./dom.js";
 import { queryString } from "./url.js";
 
 const POLL_SECONDS = 0.25;
+// Time for the browser to begin saving a file that the page holds.
+const SAVE_MS = 60_000;
 
 const UNREACHABLE = {
   title: "No answer",
@@ -52,6 +55,19 @@ export const get = (path, query) => send("GET", apiUrl(path, query));
 export const post = (path, { query, body }) => send("POST", apiUrl(path, query), { body });
 
 export const remove = (path) => send("DELETE", apiUrl(path));
+
+/** Save a file. Unlike a plain link, this rejects with the Problem if the server refuses. */
+export async function download(path, query) {
+  const response = await fetch(apiUrl(path, query)).catch(() => {
+    throw new Problem(UNREACHABLE);
+  });
+  if (!response.ok)
+    throw new Problem(await response.json().catch(() => ({ title: `HTTP ${response.status}` })));
+  const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*?)"/);
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), SAVE_MS);
+}
 
 /** A browser fails the upload of a file that has changed as if the network were down. */
 async function requireReadable(fields) {

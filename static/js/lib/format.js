@@ -15,10 +15,11 @@ export const duration = (microseconds) => scaled(microseconds, 1000, ["µs", "ms
 
 export const address = (value) => `0x${value.toString(16)}`;
 
-export function tensorType({ dtype, shape, sequence }) {
-  if (sequence) return `sequence of ${dtype}`;
-  return `${dtype}[${shape === null ? "…" : shape.map((size) => size ?? "?").join(",")}]`;
-}
+export const dims = (shape) =>
+  `[${shape === null ? "…" : shape.map((size) => size ?? "?").join(",")}]`;
+
+export const tensorType = ({ dtype, shape, sequence }) =>
+  sequence ? `sequence of ${dtype}` : dtype + dims(shape);
 
 /** One element of a tensor. NaN and the infinities arrive as strings. */
 export function element(value) {

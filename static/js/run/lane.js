@@ -1,7 +1,7 @@
 import { fill, h } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
 import { VirtualList } from "../lib/virtual-list.js";
-import { fetchTasks, kindOf, markSelection, tail, taskRow } from "../shared/tasks.js";
+import { fetchTasks, kindOf, markers, markSelection, tail, taskRow } from "../shared/tasks.js";
 import { meter, statusBadge } from "../shared/widgets.js";
 
 const FITS_ANY_LANE = 18;
@@ -24,6 +24,7 @@ function row(task, store) {
     store,
     brief,
     summary,
+    markers(task),
     h("span", { class: "hits" }),
     h("span", { class: "mark" }),
   );

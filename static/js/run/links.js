@@ -3,8 +3,10 @@
 import { number } from "../lib/format.js";
 import { linkButton, muted } from "../shared/widgets.js";
 
-export const taskLink = (store, index) =>
-  linkButton(`task ${index}`, () => store.set({ selection: index }), "Show this task");
+export function taskLink(store, index) {
+  const noun = store.state.run.mode === "eager" ? "launch" : "task";
+  return linkButton(`${noun} ${index}`, () => store.set({ selection: index }), `Show this ${noun}`);
+}
 
 /** One execution of a task: its task can be selected, and its step gone back to. */
 export function occurrenceLinks(store, moves, occurrence) {

@@ -4,30 +4,35 @@ import { mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
 import { reportProblems } from "../shared/problem.js";
 import { mountBanner } from "./banner.js";
 import { mountControls } from "./controls.js";
+import { mountDumps } from "./dumps.js";
 import { mountEvents } from "./events.js";
 import { mountKeys } from "./keys.js";
 import { mountLabels } from "./labels.js";
+import { mountLaunches } from "./launches.js";
 import { fetchRun, Moves } from "./moves.js";
 import { mountOutputs } from "./outputs.js";
 import { mountQueues } from "./queues.js";
 import { mountStreams } from "./streams.js";
 import { mountTask } from "./task.js";
+import { mountUsage } from "./usage.js";
 
 const PANES = [
   mountControls,
   mountKeys,
   mountBanner,
-  mountStreams,
-  mountLabels,
-  mountEvents,
+  mountUsage,
   mountQueues,
   mountTask,
   mountOutputs,
 ];
+const PANES_BY_MODE = {
+  sink: [mountStreams, mountLabels, mountEvents, mountDumps],
+  eager: [mountLaunches],
+};
 
-function selectionInUrl(sink) {
+function selectionInUrl(sink, run) {
   const index = urlInteger("task");
-  if (index !== null && index < sink.tasks) return index;
+  if (index !== null && (run.mode === "eager" || index < sink.tasks)) return index;
   return urlParameter("task") === "last" ? "last" : "next";
 }
 
@@ -38,11 +43,13 @@ async function start({ sink: sinkId, run: runId }) {
     // The run at the position that every pane shows.
     run,
     moving: false,
+    // An eager run's latest launches, once they have arrived.
+    launches: null,
     // A task's index, or "next" or "last" to follow the position.
-    selection: selectionInUrl(sink),
+    selection: selectionInUrl(sink, run),
   });
   const moves = new Moves(store);
-  for (const mount of PANES) mount(store, moves);
+  for (const mount of [...PANES, ...PANES_BY_MODE[run.mode]]) mount(store, moves);
 
   const step = urlInteger("step");
   if (run.status === "running") moves.watch();

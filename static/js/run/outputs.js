@@ -1,20 +1,29 @@
+import { get } from "../lib/api.js";
 import { fill, pane } from "../lib/dom.js";
 import { newestOnly } from "../lib/store.js";
 import { empty } from "../shared/widgets.js";
-import { fetchStates, tensorStateCard } from "./tensor-state.js";
+import { fetchChart } from "./chart.js";
+import { tensorStateCard } from "./tensor-state.js";
 
 export function mountOutputs(store, moves) {
   const { root, body, note } = pane("outputs");
   const archive = root.querySelector("header a");
 
   async function show({ sink, run }) {
-    const states = await fetchStates(run, sink.outputs);
-    const cards = sink.outputs.map((tensor) =>
-      tensorStateCard(store, moves, tensor, states.get(tensor.name)),
-    );
+    // The graph's outputs in order, then what the host has drained from queues.
+    const { items } = await get(`/runs/${run.id}/tensors`);
+    const outputs = sink.outputs.map((planned, place) => {
+      const tensor =
+        run.mode === "eager" ? { ...planned, region: "pool", alias_of: null } : planned;
+      return tensorStateCard(store, moves, tensor, items[place]);
+    });
+    const drained = items.slice(outputs.length).map(async (state) => {
+      const chart = await fetchChart(run, state);
+      return tensorStateCard(store, moves, { ...state, region: "host" }, state, chart);
+    });
+    const cards = [...(await Promise.all(drained)), ...outputs];
     note.textContent = run.status === "finished" ? "final" : "so far";
-    archive.hidden =
-      cards.length === 0 || [...states.values()].some(({ content }) => content !== "valid");
+    archive.hidden = cards.length === 0 || items.some(({ content }) => content !== "valid");
     fill(body, cards.length ? cards : empty("This sink has no outputs."));
   }
 

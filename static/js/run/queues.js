@@ -1,22 +1,41 @@
-import { h } from "../lib/dom.js";
-import { number } from "../lib/format.js";
-import { meter } from "../shared/widgets.js";
-import { mountStateTable } from "./state-table.js";
+import { fill, h, pane } from "../lib/dom.js";
+import { count, duration, number } from "../lib/format.js";
+import { badge, empty, muted } from "../shared/widgets.js";
+import { cursorKey, ring } from "./ring.js";
+
+function hostSide({ fed, unfed, drain, host_interval_us }) {
+  const roles = [
+    fed + unfed > 0 && `Host fed ${number(fed)} of ${number(fed + unfed)}`,
+    drain && "Host drains it",
+  ].filter(Boolean);
+  const pace = host_interval_us ? `every ${duration(host_interval_us)} simulated` : "with no delay";
+  return roles.length > 0 && [roles.map((role) => h("p", {}, role)), h("p", {}, muted(pace))];
+}
+
+function queueCard(queue) {
+  const cursor = (name, moves, noun) =>
+    h("p", {}, cursorKey(name), `${name} ${queue[name]}`, muted(` · ${count(moves, noun)}`));
+  const extreme = queue.stored === 0 ? "empty" : queue.stored === queue.size && "full";
+  return h(
+    "div",
+    { class: "queue" },
+    ring(queue),
+    h(
+      "div",
+      {},
+      h("h3", {}, queue.name, " ", extreme && badge("neutral", extreme)),
+      cursor("front", queue.pops, "pop"),
+      cursor("rear", queue.puts, "put"),
+      hostSide(queue),
+    ),
+  );
+}
 
 export function mountQueues(store) {
-  mountStateTable(store, "queues", {
-    headings: ["Queue", "Holds", "Puts", "Pops", "Unfed"],
-    cells: (queue) => [
-      h("strong", {}, queue.name),
-      h(
-        "span",
-        { title: `Front at slot ${queue.front}, rear at slot ${queue.rear}` },
-        meter(queue.stored / queue.size),
-        ` ${number(queue.stored)} of ${number(queue.size)}`,
-      ),
-      number(queue.puts),
-      number(queue.pops),
-      number(queue.unfed),
-    ],
+  const { root, body, note } = pane("queues");
+  store.subscribe(["run"], ({ run: { queues } }) => {
+    root.classList.toggle("unused", queues.length === 0);
+    note.textContent = queues.length || "";
+    fill(body, queues.length ? queues.map(queueCard) : empty("No queues"));
   });
 }

@@ -6,8 +6,8 @@ import { empty, table } from "../shared/widgets.js";
 export function mountStateTable(store, name, { headings, cells, order }) {
   const { root, body, note } = pane(name);
   store.subscribe(["run"], ({ run, sink }) => {
-    const entries = order ? run[name].toSorted(order) : run[name];
-    const total = sink[name] ?? entries.length;
+    const entries = run[name].toSorted(order);
+    const total = sink[name];
     root.classList.toggle("unused", total === 0);
     if (entries.length < total)
       note.textContent = `${entries.length} most relevant of ${number(total)}`;

@@ -3,6 +3,8 @@ import { newestOnly } from "../lib/store.js";
 import { taskDetails } from "../shared/task-details.js";
 import { fetchTask } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
+import { fetchDynamicKernel } from "./dynamic-kernel.js";
+import { launchDetails } from "./launch-details.js";
 import { fetchStates, tensorStateCard } from "./tensor-state.js";
 
 /** The task to show and why. At either end of a run, the nearest thing to what was asked for. */
@@ -18,21 +20,25 @@ function shownTask({ run, selection }) {
   return candidates.find(([index]) => Number.isInteger(index)) ?? [null, ""];
 }
 
+async function sinkTaskDetails(store, moves, { sink, run }, index) {
+  const task = await fetchTask(sink, index);
+  const [states, dynamicKernel] = await Promise.all([
+    fetchStates(run, [...task.inputs, ...task.outputs, ...task.workspaces]),
+    fetchDynamicKernel(run, task),
+  ]);
+  const card = (tensor) => tensorStateCard(store, moves, tensor, states.get(tensor.name));
+  return taskDetails(task, card, dynamicKernel);
+}
+
 export function mountTask(store, moves) {
   const { root, body, note } = pane("task");
+  const isEager = store.state.run.mode === "eager";
+  const details = isEager ? launchDetails : sinkTaskDetails;
 
   async function show(state) {
     const [index, reason] = shownTask(state);
-    if (index === null) return fill(body, empty("No task runs."));
-    const task = await fetchTask(state.sink, index);
-    const states = await fetchStates(state.run, [
-      ...task.inputs,
-      ...task.outputs,
-      ...task.workspaces,
-    ]);
+    fill(body, index === null ? empty("No task runs.") : await details(store, moves, state, index));
     note.textContent = reason;
-    const card = (tensor) => tensorStateCard(store, moves, tensor, states.get(tensor.name));
-    return fill(body, taskDetails(task, card));
   }
 
   for (const button of root.querySelectorAll("[data-follow]")) {
@@ -42,5 +48,5 @@ export function mountTask(store, moves) {
       button.setAttribute("aria-pressed", selection === follow);
     });
   }
-  store.subscribe(["run", "selection"], newestOnly(show));
+  store.subscribe([isEager ? "launches" : "run", "selection"], newestOnly(show));
 }

@@ -28,13 +28,13 @@ export async function fetchStates(run, tensors) {
   return new Map(states.map((state) => [state.name, state]));
 }
 
-function values(state) {
+function values(state, chart) {
   if (state.shape === null) return h("p", {}, muted("A sequence shows no values."));
   const length = state.shape.reduce((product, size) => product * size, 1);
   const head = state.head.map(element).join(", ") + (length > state.head.length ? ", …" : "");
   const statistic = (name) => [muted(`${name} `), element(state[name]), " "];
   return [
-    h("p", { class: "tensor-values", title: head }, length === 0 ? "no elements" : head),
+    chart ?? h("p", { class: "tensor-values", title: head }, length === 0 ? "no elements" : head),
     h(
       "p",
       { class: "tensor-statistics" },
@@ -53,7 +53,8 @@ function downloadLink(run, { name }) {
 const absence = ({ content }) =>
   h("p", {}, badge("neutral", content), " ", muted(NO_VALUE[content]));
 
-export function tensorStateCard(store, moves, tensor, state) {
+/** A `chart` takes the place of the first values. */
+export function tensorStateCard(store, moves, tensor, state, chart) {
   const { shape, address, size, last_write } = state;
   const isValid = state.content === "valid";
   const writer = last_write && [
@@ -64,7 +65,7 @@ export function tensorStateCard(store, moves, tensor, state) {
     { ...tensor, shape: shape ?? tensor.shape, address, size },
     {
       link: isValid && !tensor.sequence && downloadLink(store.state.run, tensor),
-      content: [isValid ? values(state) : absence(state), h("p", {}, writer)],
+      content: [isValid ? values(state, chart) : absence(state), h("p", {}, writer)],
     },
   );
 }

@@ -2,6 +2,7 @@
 
 import { postJob } from "../lib/api.js";
 import { bytes, number } from "../lib/format.js";
+import { queryString } from "../lib/url.js";
 import { clearProblem } from "./problem.js";
 
 const box = document.getElementById("progress");
@@ -50,10 +51,10 @@ export async function runJob(path, { query, body } = {}) {
 }
 
 /** Make a sink or a run and open its page, unless other work is under way. */
-export async function createAndOpen(path, body, page) {
+export async function createAndOpen(path, body, page, query = {}) {
   if (isWorking()) return;
   const created = await runJob(path, { body });
-  if (created) location.assign(`${page}/${created.id}`);
+  if (created) location.assign(`${page}/${created.id}${queryString(query)}`);
 }
 
 box.querySelector("button").addEventListener("click", cancelJob);

@@ -12,8 +12,8 @@ const FLAGS = {
 
 export const section = (title, ...content) => [h("h3", {}, title), content];
 
-/** Everything about a task. `renderTensor` draws each of its operands. */
-export function taskDetails(task, renderTensor) {
+/** Everything about a task. `renderTensor` draws each of its operands, which follow `extra`. */
+export function taskDetails(task, renderTensor, extra) {
   const flags = Object.keys(FLAGS).filter((flag) => task[flag]);
   const attributes = Object.entries(task.attrs).map(([name, value]) => [
     name,
@@ -27,7 +27,13 @@ export function taskDetails(task, renderTensor) {
       icon(kindOf(task)),
       h("strong", {}, task.op),
       muted(`task ${task.index} on stream ${task.stream}`),
-      flags.map((flag) => h("span", { title: FLAGS[flag] }, badge("neutral", flag))),
+      flags.map((flag) =>
+        h(
+          "span",
+          { title: FLAGS[flag] },
+          badge("neutral", flag === "dynamic" ? "host-driven" : flag),
+        ),
+      ),
     ),
     facts([
       ["Name", task.name],
@@ -35,6 +41,7 @@ export function taskDetails(task, renderTensor) {
       ["Does", task.type === "kernel" ? null : task.summary],
       ["Cost", `${duration(task.cost_us)} simulated${task.engine ? `, on ${task.engine}` : ""}`],
     ]),
+    extra,
     Object.entries(operands).map(
       ([title, tensors]) => tensors.length > 0 && section(title, tensors.map(renderTensor)),
     ),

@@ -14,6 +14,8 @@ const KINDS = {
   stream_switch: "activate",
   queue_put: "queue",
   queue_get: "queue",
+  queue_size: "queue",
+  queue_clear: "queue",
   memcpy: "copy",
   clean: "clean",
   end_graph: "end",
@@ -27,6 +29,23 @@ export const fetchTasks = (sink, query) => get(`/sinks/${sink.id}/tasks`, query)
 
 /** A name that loses its start when it does not fit, since scoped names differ at the end. */
 export const tail = (name) => h("span", { class: "tail", title: name }, h("bdi", {}, name));
+
+const MARKERS = [
+  { flag: "atomic", symbol: "atomic", word: "atomic" },
+  { flag: "dynamic", symbol: "host", word: "host-driven" },
+  { flag: "dump", symbol: "download", word: "dump" },
+];
+
+/** What sets a task apart from the others of its type. A narrow list keeps only the icons. */
+export const markers = (task) =>
+  MARKERS.filter(({ flag }) => task[flag]).map(({ symbol, word }) =>
+    h(
+      "span",
+      { class: "marker", "data-kind": symbol, title: word },
+      icon(symbol),
+      h("span", {}, word),
+    ),
+  );
 
 /** A row that selects its task: the index and icon, then `cells`. */
 export function taskRow(task, store, ...cells) {

@@ -4,7 +4,7 @@ import { tail } from "./tasks.js";
 
 function placeOf({ address, size, region, alias_of }) {
   const parts = [
-    address === null ? "no address now" : format.address(address),
+    address === null ? region !== "host" && "no address now" : format.address(address),
     size !== null && format.bytes(size),
     region,
     alias_of && `alias of ${alias_of}`,

@@ -2,6 +2,7 @@ import { get } from "../lib/api.js";
 import { Store } from "../lib/store.js";
 import { mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
 import { reportProblems } from "../shared/problem.js";
+import { mountComparison } from "./comparison.js";
 import { mountRuns, mountStart } from "./runs.js";
 import { mountSummary } from "./summary.js";
 import { mountTaskList } from "./task-list.js";
@@ -16,7 +17,7 @@ async function start(sinkId) {
     stream: urlInteger("stream"),
     selection: urlInteger("task"),
   });
-  for (const mount of [mountSummary, mountTaskList, mountTask]) mount(store);
+  for (const mount of [mountSummary, mountTaskList, mountTask, mountComparison]) mount(store);
   mirrorInUrl(store, ["query", "stream", "selection"], ({ query, stream, selection }) => ({
     q: query,
     stream,

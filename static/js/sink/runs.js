@@ -1,11 +1,24 @@
 import { filledFields, get, remove } from "../lib/api.js";
 import { fill, h, pane } from "../lib/dom.js";
 import { date, number } from "../lib/format.js";
+import { urlParameter } from "../lib/url.js";
 import { createAndOpen } from "../shared/progress.js";
 import { empty, iconButton, muted, statusBadge } from "../shared/widgets.js";
 
+function mountMode({ mode, seed }) {
+  // An eager run has only one order.
+  const update = () => {
+    seed.disabled = mode.value === "eager";
+  };
+  if (urlParameter("mode") === "eager") mode.value = "eager";
+  mode.addEventListener("change", update);
+  addEventListener("pageshow", update);
+  update();
+}
+
 export function mountStart(sinkId) {
   const form = document.getElementById("start");
+  if (form.elements.mode) mountMode(form.elements);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     createAndOpen(`/sinks/${sinkId}/runs`, filledFields(form), "/runs");
@@ -22,7 +35,7 @@ export function mountRuns(sinkId) {
   }
 
   function row(run) {
-    const title = `Seed ${run.seed}, step ${number(run.step)}`;
+    const title = `${run.mode === "eager" ? "Eager" : `Seed ${run.seed}`}, step ${number(run.step)}`;
     return h(
       "li",
       {},

@@ -30,6 +30,8 @@ export function mountSummary(store) {
     h("dl", { class: "counts" }, COUNTS.map(tile)),
     sink.dynamic_tasks > 0 &&
       h("p", {}, muted(`The host drives ${count(sink.dynamic_tasks, "dynamic task")}.`)),
+    sink.sink_size > 1 &&
+      h("p", {}, muted(`One launch runs ${count(sink.sink_size, "iteration")}.`)),
     section(
       "Planned memory",
       bars(sink.memory, (region) => h("span", {}, region), bytes),

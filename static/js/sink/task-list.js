@@ -1,7 +1,7 @@
 import { fill, h, pane } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
 import { VirtualList } from "../lib/virtual-list.js";
-import { fetchTasks, markSelection, tail, taskRow } from "../shared/tasks.js";
+import { fetchTasks, markers, markSelection, tail, taskRow } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
 
 const HEADINGS = ["#", "", "Op", "Name or action", "Stream", "Simulated cost"];
@@ -11,7 +11,12 @@ function row(task, store) {
     task,
     store,
     h("strong", {}, task.op),
-    task.type === "kernel" ? tail(task.name) : h("span", {}, task.summary),
+    h(
+      "span",
+      { class: "task-name" },
+      task.type === "kernel" ? tail(task.name) : h("span", {}, task.summary),
+      markers(task),
+    ),
     h("span", {}, task.stream),
     h("span", {}, duration(task.cost_us)),
   );

@@ -1,0 +1,46 @@
+// A small line chart of what the host has drained from a queue.
+
+import { get } from "../lib/api.js";
+import { h, svg } from "../lib/dom.js";
+import { element, number } from "../lib/format.js";
+
+const MOST_POINTS = 1000;
+
+/** The latest values of a tensor of one dimension, or null if it has too few to draw. */
+export async function fetchChart(run, { name, shape }) {
+  if (shape.length !== 1 || shape[0] < 2) return null;
+  const offset = Math.max(0, shape[0] - MOST_POINTS);
+  const { items } = await get(`/runs/${run.id}/values`, { name, offset, limit: MOST_POINTS });
+  return lineChart(name, items.map(Number), offset);
+}
+
+function lineChart(name, values, offset) {
+  const finite = values.filter(Number.isFinite);
+  if (finite.length < 2) return null;
+  const [low, high] = [Math.min(...finite), Math.max(...finite)];
+  const height = (value) => (high === low ? 0.5 : (high - value) / (high - low));
+  // The line breaks at NaN and the infinities.
+  const segment = (value, at) =>
+    Number.isFinite(value)
+      ? `${Number.isFinite(values[at - 1]) ? "L" : "M"}${at} ${height(value)}`
+      : "";
+  const last = values.length - 1;
+  const label = `${name}, from ${element(values[0])} to ${element(values[last])}`;
+  const axis = (place, ...ends) =>
+    h(
+      "div",
+      { class: place },
+      ends.map((end) => h("span", {}, end)),
+    );
+  return h(
+    "div",
+    { class: "chart" },
+    axis("y-axis", element(high), element(low)),
+    svg(
+      "svg",
+      { viewBox: `0 0 ${last} 1`, preserveAspectRatio: "none", role: "img", "aria-label": label },
+      svg("path", { d: values.map(segment).join("") }),
+    ),
+    axis("x-axis", `entry ${number(offset)}`, number(offset + last)),
+  );
+}

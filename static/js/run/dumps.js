@@ -1,0 +1,33 @@
+// Tensor dumps. The server may refuse one, so they are not plain links.
+
+import { download } from "../lib/api.js";
+import { clearProblem } from "../shared/problem.js";
+import { linkButton } from "../shared/widgets.js";
+
+/** Save a dump, with `button` disabled while the server makes it. */
+async function save(button, run, kind, dump = null) {
+  clearProblem();
+  button.disabled = true;
+  try {
+    await download(`/runs/${run.id}/dumps/${kind}`, { dump });
+  } finally {
+    button.disabled = false;
+  }
+}
+
+export const failureDumpButton = (run) =>
+  linkButton("Download its tensors", ({ target }) => save(target, run, "failure"));
+
+export function mountDumps(store) {
+  const form = document.getElementById("dump");
+  const [chosen, all] = form.querySelectorAll("button");
+  const dump = (button, patterns) =>
+    save(button, store.state.run, "tensors", patterns).finally(() =>
+      form.closest("[popover]").togglePopover(false),
+    );
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    dump(chosen, form.elements.dump.value);
+  });
+  all.addEventListener("click", () => dump(all, "all"));
+}

@@ -1,0 +1,23 @@
+// What the run has cost so far, and how far its sink loop is.
+
+import { fill, h } from "../lib/dom.js";
+import { bytes, number } from "../lib/format.js";
+import { meter } from "../shared/widgets.js";
+
+export function mountUsage(store) {
+  store.subscribe(["run"], ({ run: { usage, iteration, sink_size } }) => {
+    const loop = [`${number(iteration)} of ${number(sink_size)} `, meter(iteration / sink_size)];
+    const figures = [
+      ...(sink_size > 1 ? [["Iteration", loop]] : []),
+      ["Launches", number(usage.launches)],
+      ["Host waits", number(usage.syncs)],
+      ["Planned memory", bytes(usage.planned_bytes)],
+      ["Pool", bytes(usage.pool_bytes)],
+      ["Pool peak", bytes(usage.pool_peak_bytes)],
+    ];
+    fill(
+      document.getElementById("usage"),
+      figures.map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]),
+    );
+  });
+}
