@@ -20,6 +20,8 @@ const placed = (operand) => ({ ...operand, region: operand.contiguous ? "contigu
 export async function launchDetails(store, moves, { run, launches }, index) {
   if (launches === null) return empty("Loading…");
   const launch = launches.find((candidate) => candidate.index === index);
+  if (!launch && index === run.failure?.task)
+    return empty(`The host failed while preparing launch ${index}, so it was never queued.`);
   if (!launch) return empty(`Launch ${index} is not in the launch queue at this step.`);
   // Further from the position, a name and an address may belong to another pass.
   const isCurrent = index === run.step || index === run.step - 1;
