@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from runtime.analysis.checker import check
     from runtime.compiler.pipeline import compile_graph, plan_graph
     from runtime.compiler.task_generator import TaskGenerator
     from runtime.debug.run import Run
@@ -25,6 +26,7 @@ _HOMES = {
     "Run": "debug.run",
     "Sink": "tasks.sink",
     "TaskGenerator": "compiler.task_generator",
+    "check": "analysis.checker",
     "compile_graph": "compiler.pipeline",
     "plan_graph": "compiler.pipeline",
     "read_model": "formats.model",
@@ -38,6 +40,7 @@ __all__ = [
     "Run",
     "Sink",
     "TaskGenerator",
+    "check",
     "compile_graph",
     "plan_graph",
     "read_model",

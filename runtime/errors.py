@@ -32,6 +32,10 @@ class OperandError(Exception):
         return InputError(place, self.problem, self.cure)
 
 
+class OutOfRangeError(OperandError):
+    """A kernel went past the end of a tensor."""
+
+
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     """A cure that offers the known name nearest to `name`, if one is near."""
     by_folded_name = {candidate.casefold(): candidate for candidate in known}

@@ -1,8 +1,10 @@
-"""Limits that protect the host. Each can be set through an environment variable."""
+"""Limits that protect the host. The functions read environment variables."""
 
 import os
 
 from runtime.errors import InputError
+
+DEFAULT_MAX_STEPS = 10_000_000
 
 
 def max_device_bytes() -> int:
@@ -28,6 +30,11 @@ def max_checkpoint_bytes() -> int:
 def max_dump_bytes() -> int:
     """The most that one tensor dump may hold."""
     return _setting("TASKSINK_MAX_DUMP_BYTES", 2**30)
+
+
+def max_search_effort() -> int:
+    """What the checker may spend on a search, in counted units of roughly a microsecond."""
+    return _setting("TASKSINK_MAX_SEARCH_EFFORT", 5_000_000)
 
 
 def _setting(variable: str, default: int) -> int:

@@ -15,7 +15,8 @@ from app.storage.records import RunOptions
 from app.views import LaunchList, Page, RunListing, RunView, TensorList
 from app.workers import questions
 from app.workers.calls import bind
-from runtime.debug.execution import DEFAULT_MAX_STEPS, Execution
+from runtime.limits import DEFAULT_MAX_STEPS
+from runtime.debug.execution import Execution
 from runtime.debug.views import DynamicKernelState, Mode
 from runtime.errors import InputError
 from runtime.formats.run_dumps import RUN_DUMPS

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 
 import click
 
+from app.cli.check import check_command
+from app.cli.diff import diff_command
 from app.cli.dump import dump_command
+from app.cli.explore import explore_command
 from app.cli.files import compile_command, inspect_command
 from app.cli.output import BAD_INPUT, print_json, warn
 from app.cli.run import run_command
@@ -24,11 +27,21 @@ def tasksink() -> None:
     FILE is an ONNX model, graph JSON or sink JSON. Where a model is several files, give them all
     or a zip.
 
-    Exit status: 0 fine; 1 a deadlock, or a failed or unfinished run; 2 bad input.
+    Exit status: 0 fine; 1 a deadlock, a failed or unfinished run, an error finding or a difference;
+    2 bad input; 3 an inconclusive check.
     """
 
 
-for command in (serve_command, run_command, compile_command, inspect_command, dump_command):
+for command in (
+    serve_command,
+    run_command,
+    check_command,
+    explore_command,
+    diff_command,
+    compile_command,
+    inspect_command,
+    dump_command,
+):
     tasksink.add_command(command)
 
 

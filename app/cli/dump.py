@@ -14,6 +14,7 @@ from app.cli.source import (
     max_steps_option,
     seed_option,
     takes_source,
+    witness_option,
 )
 from runtime.errors import InputError, listing, suggest
 
@@ -34,6 +35,7 @@ from runtime.errors import InputError, listing, suggest
     help="A file, or a folder in which the dump gets its usual name. [default: standard output]",
 )
 @seed_option
+@witness_option
 @host_interval_option
 @max_steps_option
 def dump_command(
@@ -41,8 +43,9 @@ def dump_command(
     kind: str,
     output: Path | None,
     seed: int,
+    witness: str | None,
     host_interval_us: float | None,
-    max_steps: int | None,
+    max_steps: int,
 ) -> int:
     """Write a debug dump."""
     from runtime.formats.run_dumps import RUN_DUMPS
@@ -58,7 +61,7 @@ def dump_command(
         sink = source.sink()
         name, content = SINK_DUMPS[kind].file_name(sink), SINK_DUMPS[kind].render(sink)
     else:
-        with source.run(seed, host_interval_us) as run:
+        with source.run(seed, host_interval_us, witness) as run:
             run_to_end(run, max_steps)
             if run.status != "finished":
                 warn(

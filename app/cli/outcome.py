@@ -4,10 +4,8 @@ from typing import Any
 
 from app.cli.output import say
 from runtime.debug.execution import Execution
-from runtime.debug.views import TensorState
+from runtime.debug.run import Run
 from runtime.text import counted
-
-_SHOWN_VALUES = 6
 
 
 def outcome_of(run: Execution) -> dict[str, Any]:
@@ -22,6 +20,11 @@ def outcome_of(run: Execution) -> dict[str, Any]:
         for stream in state.streams
         if stream.task is not None and state.status == "deadlocked"
     ]
+    hang = None
+    if blocked and isinstance(run, Run):
+        from runtime.analysis.hangs import explain_hang
+
+        hang = explain_hang(run)
     return {
         "status": state.status,
         "steps": state.step,
@@ -31,28 +34,25 @@ def outcome_of(run: Execution) -> dict[str, Any]:
         "simulated_time_us": state.time_us,
         "failure": state.failure,
         "blocked": blocked,
+        "hang": hang,
         "outputs": run.output_states(),
         "notices": state.notices,
     }
 
 
-def show_outcome(outcome: dict[str, Any]) -> None:
+def show_outcome(run: Execution, outcome: dict[str, Any]) -> None:
     status, steps = outcome["status"], counted(outcome["steps"], "step")
     say(f"{status} after {steps} ({outcome['simulated_time_us']:,.1f} us of simulated time)")
     if outcome["failure"]:
         say(f"  {outcome['failure'].message}")
-    for stream in outcome["blocked"]:
+    if outcome["hang"] and isinstance(run, Run):
+        from app.cli.diagnostics import show_finding
+
+        show_finding(run.sink, outcome["hang"])
+    for stream in () if outcome["hang"] else outcome["blocked"]:
         say("  stream {stream} is blocked at task {task} ({name}), on {waits_for}".format(**stream))
     if status == "paused":
         say("  The step limit was reached: the model may loop for ever. See --max-steps.")
     if status == "finished":
         for output in outcome["outputs"]:
-            say(f"  {output.name}: {_described(output)}")
-
-
-def _described(tensor: TensorState) -> str:
-    if tensor.content != "valid" or tensor.shape is None:
-        return "a sequence" if tensor.content == "valid" else tensor.content
-    values = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in tensor.head]
-    shown = ", ".join(values[:_SHOWN_VALUES] + ["..."] * (len(values) > _SHOWN_VALUES))
-    return f"{tensor.dtype}{tensor.shape} = [{shown}]"
+            say(f"  {output.name}: {output.summary}")

@@ -15,7 +15,7 @@ import click
 from runtime.errors import InputError
 from runtime.text import one_line
 
-FINE, FAULT, BAD_INPUT = 0, 1, 2
+FINE, FAULT, BAD_INPUT, INCONCLUSIVE = 0, 1, 2, 3
 _QUIET_SECONDS = 0.5
 
 

@@ -25,6 +25,7 @@ from app.cli.source import (
     max_steps_option,
     seed_option,
     takes_source,
+    witness_option,
 )
 from runtime.errors import InputError
 
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     help="eager runs a graph op by op, with control flow on the host.",
 )
 @seed_option
+@witness_option
 @host_interval_option
 @max_steps_option
 @json_option
@@ -52,8 +54,9 @@ def run_command(
     outputs: Sequence[Path],
     mode: str,
     seed: int,
+    witness: str | None,
     host_interval_us: float | None,
-    max_steps: int | None,
+    max_steps: int,
     as_json: bool,
 ) -> int:
     """Run a model to its end.
@@ -66,7 +69,7 @@ def run_command(
     loaded = (
         source.eager_run(host_interval_us)
         if mode == "eager"
-        else source.run(seed, host_interval_us)
+        else source.run(seed, host_interval_us, witness)
     )
     executions = list(zip_longest(source.inputs, outputs)) or [(None, None)]
     outcomes = []
@@ -77,7 +80,7 @@ def run_command(
             run_to_end(loaded, max_steps)
             outcomes.append(outcome_of(loaded))
             if not as_json:
-                show_outcome(outcomes[-1])
+                show_outcome(loaded, outcomes[-1])
             if output:
                 _write_outputs(loaded, output)
             if loaded.status != "finished":
@@ -88,14 +91,10 @@ def run_command(
     return FINE if outcomes[-1]["status"] == "finished" else FAULT
 
 
-def run_to_end(loaded: "Execution", max_steps: int | None) -> None:
-    from runtime.debug.execution import DEFAULT_MAX_STEPS
-
+def run_to_end(loaded: "Execution", max_steps: int) -> None:
     give_notices(loaded.notices)
     with progress_bar("steps") as progress:
-        loaded.resume(
-            max_steps=DEFAULT_MAX_STEPS if max_steps is None else max_steps, progress=progress
-        )
+        loaded.resume(max_steps=max_steps, progress=progress)
 
 
 def _check_outputs(outputs: Sequence[Path], input_count: int) -> None:

@@ -1,7 +1,8 @@
 """The arguments that say which model to use, and how to compile it."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,8 @@ import click
 
 from app.cli.output import give_notices
 from app.dims import parse_dims, parse_names
+from runtime.errors import InputError
+from runtime.limits import DEFAULT_MAX_STEPS
 
 if TYPE_CHECKING:
     from runtime.debug.run import Run
@@ -42,6 +45,9 @@ _PARAMETERS = (
         help="Set the dump flag of the tasks with this name or op (* is any text), or of 'all'.",
     ),
     click.option(
+        "--profile", metavar="NAME|FILE", help="The device: training, inference, or a JSON file."
+    ),
+    click.option(
         "--graph-id", type=click.IntRange(0, 2**32 - 1), help="The number in the names of dumps."
     ),
 )
@@ -56,7 +62,10 @@ class Source:
     dynamic: Sequence[str]
     sink_size: int | None
     dump_patterns: Sequence[str]
+    profile: str | None
     graph_id: int | None
+    # Arrays that stand in for `input_files`.
+    arrays: "dict[str, Array] | None" = None
 
     @cached_property
     def model(self) -> "Graph | Sink":
@@ -68,19 +77,32 @@ class Source:
     def inputs(self) -> "list[dict[str, Array]]":
         from runtime.formats.arrays import read_arrays
 
-        return [read_arrays(path) for path in self.input_files]
+        return (
+            [read_arrays(path) for path in self.input_files]
+            if self.arrays is None
+            else [self.arrays]
+        )
+
+    def only_inputs(self) -> "dict[str, Array]":
+        """The arrays of a command that does one execution."""
+        if len(self.inputs) > 1:
+            raise InputError("Option --inputs", "this command takes one", "Run it once for each.")
+        return next(iter(self.inputs), {})
 
     def sink(self, *, announce: bool = True) -> "Sink":
         """The model, compiled if it is a graph. `announce` prints its notices."""
-        from dataclasses import replace
-
         from runtime.debug.feed import checked_inputs
         from runtime.tasks.selection import with_dump_flags
         from runtime.tasks.sink import Sink
 
         model, options = self.model, self.compile_options()
+        profile = None
+        if self.profile:
+            from runtime.formats.profile_json import read_profile
+
+            profile = read_profile(self.profile)
         if isinstance(model, Sink):
-            sink = model
+            sink = replace(model, profile=profile) if profile else model
             give_notices(
                 f"A sink is taken as written, so --{option.replace('_', '-')} has no effect."
                 for option in options
@@ -88,7 +110,7 @@ class Source:
         else:
             from runtime.compiler.pipeline import compile_graph
 
-            sink = compile_graph(model, inputs=self.inputs, **options)
+            sink = compile_graph(model, inputs=self.inputs, profile=profile, **options)
         for arrays in self.inputs:
             checked_inputs(sink, arrays)
         if announce:
@@ -96,11 +118,20 @@ class Source:
         sink = with_dump_flags(sink, self.dump_patterns)
         return sink if self.graph_id is None else replace(sink, graph_id=self.graph_id)
 
-    def run(self, seed: int, host_interval_us: float | None) -> "Run":
+    def run(self, seed: int, host_interval_us: float | None, witness: str | None = None) -> "Run":
+        """`witness` is a finding's index, with ":1" for the other order of a race."""
         from runtime.debug.run import Run
 
         sink, inputs = self.sink(announce=False), next(iter(self.inputs), None)
-        return Run(sink, inputs, seed=seed, host_interval_us=host_interval_us)
+        if witness is None:
+            return Run(sink, inputs, seed=seed, host_interval_us=host_interval_us)
+        from runtime.analysis.checker import Checker
+
+        if seed or not re.fullmatch(r"[0-9]{1,9}(:[01])?", witness):
+            cure = "Give a finding's number, like 2 or 2:1, and no --seed."
+            raise InputError("Option --witness", f"{witness!r} cannot be used", cure)
+        found = Checker(sink, inputs).witness(*map(int, witness.split(":")))
+        return Run(sink, inputs, host_interval_us=host_interval_us, choices=found.choices or ())
 
     def eager_run(self, host_interval_us: float | None) -> "EagerRun":
         from runtime.eager.run import EagerRun, require_graph
@@ -126,7 +157,9 @@ def takes_source(command: Command) -> Command:
 
     @wraps(command)
     def gather(**given: Any) -> int:
-        source = Source(**{field.name: given.pop(field.name) for field in fields(Source)})
+        source = Source(
+            **{field.name: given.pop(field.name) for field in fields(Source) if field.name in given}
+        )
         return command(source, **given)
 
     gathering: Command = gather
@@ -145,10 +178,15 @@ seed_option = click.option(
 max_steps_option = click.option(
     "--max-steps",
     type=click.IntRange(min=0),
-    help="Pause an execution after this many steps. [default: 10,000,000]",
+    default=DEFAULT_MAX_STEPS,
+    show_default=True,
+    help="Pause an execution after this many steps.",
 )
 host_interval_option = click.option(
     "--host-interval-us",
     type=float,
     help="The simulated time that the host takes to feed or drain one queue entry.",
+)
+witness_option = click.option(
+    "--witness", metavar="N", help="Use the schedule that shows finding N of the check."
 )

@@ -42,6 +42,7 @@ def compile_graph(
     dynamic: Collection[str] = (),
     streams: int = DEFAULT_STREAMS,
     sink_size: int = 1,
+    profile: Profile | None = None,
     graph_id: int = 0,
 ) -> Sink:
     """Compile `graph` for up to `streams` streams.
@@ -51,7 +52,13 @@ def compile_graph(
     One launch runs the graph `sink_size` times.
     """
     planned = plan_graph(
-        graph, inputs=inputs, dims=dims, dynamic=dynamic, streams=streams, sink_size=sink_size
+        graph,
+        inputs=inputs,
+        dims=dims,
+        dynamic=dynamic,
+        streams=streams,
+        sink_size=sink_size,
+        profile=profile,
     )
     return TaskGenerator().gen_tasks(planned, graph_id)
 
@@ -64,11 +71,14 @@ def plan_graph(
     dynamic: Collection[str] = (),
     streams: int = DEFAULT_STREAMS,
     sink_size: int = 1,
+    profile: Profile | None = None,
 ) -> KernelGraph:
     """All of `compile_graph` but the last step: the result is for `TaskGenerator.gen_tasks`."""
     check_range("streams", streams, MAX_STREAMS)
     check_range("sink_size", sink_size, MAX_SINK_SIZE)
-    planned = select_kernels(build_program(graph, inputs, dims or {}, dynamic), Profile())
+    planned = select_kernels(
+        build_program(graph, inputs, dims or {}, dynamic), profile or Profile()
+    )
     repeats = sink_size > 1
     fetches = take_fetches(planned) if repeats else []
     find_liveness(planned)

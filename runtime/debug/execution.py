@@ -10,8 +10,8 @@ from runtime.debug.views import Failure, RunState, Status, TensorState
 from runtime.device.queues import DeviceQueue
 from runtime.errors import OperandError
 from runtime.graph.types import Array
+from runtime.limits import DEFAULT_MAX_STEPS
 
-DEFAULT_MAX_STEPS = 10_000_000
 Progress: TypeAlias = Callable[[int], object]
 
 
@@ -78,8 +78,16 @@ class Execution(ABC):
     @abstractmethod
     def state(self, most: int | None = None) -> RunState: ...
 
+    @property
+    @abstractmethod
+    def last_task(self) -> int | None: ...
+
     @abstractmethod
     def task_name(self, index: int) -> str: ...
+
+    @abstractmethod
+    def last_writes(self) -> tuple[str, ...]:
+        """The tensors that hold the results of the last step."""
 
     @abstractmethod
     def tensor(self, name: str) -> Array: ...

@@ -31,14 +31,14 @@ def run_state(run: "Run", most: int | None) -> RunState:
     past = Past(run.history, run.position, len(run.sink.tasks))
     ready = set(model.scheduler.ready_lanes())
     streams = [_stream_state(model, stream, stream.lane in ready) for stream in model.streams]
-    next_lane = None if run.failure else model.scheduler.next_lane(run.seed, run.position)
+    next_lane = run.next_lane()
     return RunState(
         mode="sink",
         status=run.status,
         step=run.position,
         seed=run.seed,
         time_us=max(model.control.clocks, default=0.0),
-        last_task=run.history.tasks[run.position - 1] if run.position else None,
+        last_task=run.last_task,
         next_task=None if next_lane is None else model.control.cursors[next_lane],
         streams=streams,
         labels=_label_states(model, past, most),

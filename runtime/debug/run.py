@@ -1,6 +1,7 @@
 """One execution of a sink, which can be moved to any step."""
 
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from time import perf_counter
 
@@ -11,12 +12,15 @@ from runtime.debug.checkpoints import Checkpoints
 from runtime.debug.dynamic import dynamic_kernel_state
 from runtime.debug.execution import Execution, Progress, reason_for
 from runtime.debug.feed import complete_inputs, paced
-from runtime.debug.views import DynamicKernelState, Failure, RunState, Status, TensorState
+from runtime.debug.views import Choice, DynamicKernelState, Failure, RunState, Status, TensorState
 from runtime.device.history import History
 from runtime.device.model import RuntimeModel
 from runtime.device.queues import DeviceQueue
 from runtime.device.scheduler import TaskFailedError
+from runtime.device.stream import Command
+from runtime.errors import InputError, OutOfRangeError
 from runtime.graph.types import Array
+from runtime.tasks.info import CleanTaskInfo
 from runtime.tasks.sink import Sink
 
 # Long moves go in slices of about this length, between which progress is reported.
@@ -30,7 +34,7 @@ class Run(Execution):
 
     Seed 0 completes tasks in order of simulated time; other seeds pick other legal orders.
     Missing inputs are generated, and `notices` says so. `host_interval_us` sets the simulated time
-    that the host takes to feed or drain one entry, for every queue.
+    that the host takes to feed or drain one entry, for every queue. `choices` force an order.
     """
 
     def __init__(
@@ -40,14 +44,16 @@ class Run(Execution):
         *,
         seed: int = 0,
         host_interval_us: float | None = None,
+        choices: Sequence[Choice] = (),
     ) -> None:
         if host_interval_us is not None:
             sink = replace(sink, queues=paced(sink.queues, host_interval_us))
         self.sink = sink
         self.seed = seed
         self.output_names = sink.outputs
-        self.model = RuntimeModel(sink)
+        self.model = RuntimeModel(sink, self._watched)
         self.restart(inputs)
+        self.choices = sorted(choices, key=lambda choice: choice.step)
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution on the same loaded model. Variables keep their values."""
@@ -58,6 +64,7 @@ class Run(Execution):
         self.failure = None
         # Runs ahead of `position` after a move back.
         self.history = History()
+        self.choices = []
         self._checkpoints = Checkpoints(self.model)
 
     def close(self) -> None:
@@ -80,8 +87,16 @@ class Run(Execution):
         """Streams, labels, events and queues now. `most` keeps only the busiest of each."""
         return inspection.run_state(self, most)
 
+    @property
+    def last_task(self) -> int | None:
+        return self.history.tasks[self.position - 1] if self.position else None
+
     def task_name(self, index: int) -> str:
         return self.sink.task_name(index)
+
+    def last_writes(self) -> tuple[str, ...]:
+        task = self.sink.tasks[self.history.tasks[self.position - 1]]
+        return () if isinstance(task, CleanTaskInfo) else task.writes
 
     def tensor(self, name: str) -> Array:
         """A copy of the tensor's bytes as they are now, whatever they hold."""
@@ -102,6 +117,46 @@ class Run(Execution):
     def queues(self) -> Mapping[str, DeviceQueue]:
         return self.model.context.queues
 
+    def step_stream(self, stream: int) -> None:
+        """Complete the next task of `stream`, whatever the seed says. Going back replays that."""
+        streams = self.model.context.streams
+        lane = streams[stream].lane if stream in streams else None
+        if self.failure or lane not in self.model.scheduler.ready_lanes():
+            raise InputError(f"Stream {stream}", "it cannot move now", "Step one that is ready.")
+        if lane != self.next_lane():
+            now = self.position
+            past = (choice for choice in self.choices if choice.step < now)
+            self.choices = [replace(c, count=min(c.count, now - c.step)) for c in past]
+            self.choices.append(Choice(now, stream))
+            self.history.truncate(now)
+            self._checkpoints.drop_after(now)
+        self.step()
+
+    def next_lane(self) -> int | None:
+        if self.failure:
+            return None
+        forced, _ = self._forced(1)
+        return (
+            self.model.scheduler.next_lane(self.seed, self.position) if forced is None else forced
+        )
+
+    def _forced(self, count: int) -> tuple[int | None, int]:
+        """The lane that a choice forces now, if it can move, and for how many steps that holds."""
+        now = self.position
+        following = bisect_right(self.choices, now, key=lambda choice: choice.step)
+        if following < len(self.choices):
+            count = min(count, self.choices[following].step - now)
+        if not following or now >= (choice := self.choices[following - 1]).step + choice.count:
+            return None, count
+        stream = self.model.context.streams.get(choice.stream)
+        if stream is None or stream.lane not in self.model.scheduler.ready_lanes():
+            return None, 1
+        return stream.lane, min(count, choice.step + choice.count - now)
+
+    def _watched(self, model: RuntimeModel, index: int, command: Command) -> Command:
+        """A subclass may wrap each task's command, to see what it does."""
+        return command
+
     def _move(self, target: int, progress: Progress | None) -> None:
         nearest = self._checkpoints.latest(target)
         if target < self.position or nearest > self.position:
@@ -121,16 +176,28 @@ class Run(Execution):
             length = max(1, min(fitting, 2 * length, _LONGEST_SLICE))
 
     def _advance(self, count: int) -> int:
-        log = History()
-        try:
-            self.model.scheduler.advance(count, log, seed=self.seed, step=self.position)
-        except TaskFailedError as error:
-            self.failure = self._describe(error)
-        self.history.extend(log, skip=len(self.history) - self.position)
-        self.position += len(log)
-        return len(log)
+        start = self.position
+        while not self.failure and self.position < start + count:
+            lane, length = self._forced(start + count - self.position)
+            log = History()
+            try:
+                self.model.scheduler.advance(
+                    length, log, seed=self.seed, step=self.position, lane=lane
+                )
+            except TaskFailedError as error:
+                self.failure = self._describe(error)
+            if not log:
+                break
+            self.history.extend(log, skip=len(self.history) - self.position)
+            self.position += len(log)
+        return self.position - start
 
     def _describe(self, error: TaskFailedError) -> Failure:
-        task, reason = self.sink.tasks[error.task], reason_for(error.__cause__)
-        message = f"{self.sink.task_place(error.task)} failed: {reason}"
-        return Failure(task=error.task, stream=task.stream, op=task.op_type, message=message)
+        task, cause = self.sink.tasks[error.task], error.__cause__
+        return Failure(
+            task=error.task,
+            stream=task.stream,
+            op=task.op_type,
+            message=f"{self.sink.task_place(error.task)} failed: {reason_for(cause)}",
+            out_of_range=isinstance(cause, OutOfRangeError | IndexError),
+        )

@@ -174,6 +174,17 @@ class Failure:
     stream: int
     op: str
     message: str
+    # It went past the end of a tensor.
+    out_of_range: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Overrides the seed: from position `step` on, `stream` takes the next `count` steps."""
+
+    step: int
+    stream: int
+    count: int = 1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -219,6 +230,13 @@ class TensorState:
     mean: float | None
     nans: int
     infinities: int
+
+    @property
+    def summary(self) -> str:
+        if self.content != "valid" or self.shape is None:
+            return "a sequence" if self.content == "valid" else self.content
+        values = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in self.head]
+        return f"{self.dtype}{self.shape} = [{', '.join(values[:6] + ['...'] * (len(values) > 6))}]"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from runtime.device.pool import Pool
-from runtime.errors import InputError, OperandError
+from runtime.errors import InputError, OperandError, OutOfRangeError
 from runtime.graph.types import Array, Value, ValueType
 from runtime.limits import max_device_bytes
 from runtime.ops import dispatch
@@ -69,7 +69,7 @@ class DeviceMemory:
             self.require_room(0)
         except OperandError as error:
             raise error.at(f"Sink {sink.name!r}") from None
-        self._arenas = {
+        self.arenas = {
             region: np.full(sink.layout.sizes[region], POISON, np.uint8)
             for region in (Region.DYNAMIC, Region.STATIC)
         }
@@ -99,7 +99,7 @@ class DeviceMemory:
             view = self._sink.kernels.constant(name)
             if view is None:
                 placement, planned = self._sink.layout.placements[name], self._type(name)
-                raw = self._arenas[placement.region][placement.offset : placement.end]
+                raw = self.arenas[placement.region][placement.offset : placement.end]
                 view = raw.view(planned.dtype).reshape(planned.dims)
             self._views[name] = view
         return self._views[name]
@@ -134,7 +134,7 @@ class DeviceMemory:
         planned = self._type(name)
         if not isinstance(value, tuple) and not planned.admits(value.shape):
             problem = f"{name!r} was planned as {planned}, but its actual shape is {[*value.shape]}"
-            raise OperandError(problem, "Plan it for that shape, or leave the dimension open.")
+            raise OutOfRangeError(problem, "Plan it for that shape, or leave the dimension open.")
         if planned.is_static:
             self.view(name)[...] = value
             return
@@ -169,7 +169,7 @@ class DeviceMemory:
         kept = {name: self.view(name).copy() for name in self._lasting if name not in self.slots}
         for name in self.slots.keys() - set(self._lasting):
             self.free(name)
-        for arena in self._arenas.values():
+        for arena in self.arenas.values():
             arena.fill(POISON)
         for name, value in kept.items():
             self.view(name)[...] = value
@@ -177,17 +177,17 @@ class DeviceMemory:
     def unload(self) -> None:
         for name in list(self.slots):
             self.free(name)
-        self._arenas.clear()
+        self.arenas.clear()
         self._views.clear()
         self._planned = 0
 
     def snapshot(self) -> MemorySnapshot:
-        arenas = {region: arena.copy() for region, arena in self._arenas.items()}
+        arenas = {region: arena.copy() for region, arena in self.arenas.items()}
         return MemorySnapshot(arenas, self.slots.copy(), self.pool.copy())
 
     def restore(self, snapshot: MemorySnapshot) -> None:
         # In place: the kernels stay bound to these bytes.
-        for region, arena in self._arenas.items():
+        for region, arena in self.arenas.items():
             arena[...] = snapshot.arenas[region]
         self.slots = snapshot.slots.copy()
         self.pool = snapshot.pool.copy()

@@ -1,9 +1,9 @@
 """A sink loaded onto the simulated device."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from runtime.device import task_types  # noqa: F401 - fills the factory
 from runtime.device.context import ModelContext
@@ -42,7 +42,7 @@ class Snapshot:
 class RuntimeModel:
     """Loading creates the streams, events, labels and tasks, then distributes each task."""
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, watch: "Watch | None" = None) -> None:
         self.sink = sink
         self.context = context = _create_resources(sink)
         self.memory, self.control = context.memory, context.control
@@ -53,7 +53,7 @@ class RuntimeModel:
         for index, info in enumerate(sink.tasks):
             try:
                 self.tasks.append(TASK_FACTORY.create(context, info, index))
-                self._distribute(self.tasks[-1])
+                self._distribute(self.tasks[-1], watch)
             except OperandError as error:
                 raise error.at(sink.task_place(index)) from None
         costs = [sink.kernels.cost_us(index) for index in range(len(sink.tasks))]
@@ -108,10 +108,12 @@ class RuntimeModel:
         self.context.dynamic_launches.clear()
         self.context.dynamic_launches.update(snapshot.dynamic_launches)
 
-    def _distribute(self, task: Task[Any]) -> None:
+    def _distribute(self, task: Task[Any], watch: "Watch | None") -> None:
         task.distribute()
         commands = task.stream.commands
         commands[-1] = self.unknown.guard(task.info, commands[-1], self.memory)
+        if watch:
+            commands[-1] = watch(self, task.index, commands[-1])
         if task.info.frees:
             commands[-1] = self._then_free(commands[-1], task.info.frees)
 
@@ -123,6 +125,10 @@ class RuntimeModel:
             return outcome
 
         return command.with_effect(effect)
+
+
+# Gets each task's index and command as it is distributed, and gives the command to use.
+Watch: TypeAlias = Callable[[RuntimeModel, int, Command], Command]
 
 
 def _create_resources(sink: Sink) -> ModelContext:

@@ -101,8 +101,7 @@ class DeviceQueue(TensorsQueue):
         """All that the host has taken out or is about to, with the entries along the first axis."""
         if not self.spec.drain:
             return {}
-        waiting = (self._slots[entry % self.spec.size] for entry in range(self.pops, self.puts))
-        entries = [*self._traffic.drained, *waiting]
+        entries = [*self._traffic.drained, *self.entries()]
         names = feed_names(self.name, self.spec)
         return {
             name: np.array([entry[position] for entry in entries], self.spec.dtype).reshape(

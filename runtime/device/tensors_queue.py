@@ -60,6 +60,10 @@ class TensorsQueue(ABC):
     def is_empty(self) -> bool:
         return self.available_size() == 0
 
+    def entries(self) -> list[list[Array]]:
+        """The stored entries, the front one first."""
+        return [self._slots[entry % self.spec.size] for entry in range(self.pops, self.puts)]
+
     def put(self, tensors: Sequence[Array], stream: Stream | None = None) -> bool:
         """Copy an entry in: at once, returning False if the queue is full, or in stream order."""
         if stream is not None:
@@ -88,8 +92,8 @@ class TensorsQueue(ABC):
 
     def clear(self) -> None:
         """Drop every entry, and keep the memory."""
-        for dropped in range(self.pops, self.puts):
-            for stored in self._slots[dropped % self.spec.size]:
+        for entry in self.entries():
+            for stored in entry:
                 self.clear_memory(stored)
         self.pops = self.puts
 

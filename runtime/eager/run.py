@@ -157,7 +157,7 @@ class EagerRun(Execution):
             step=self.position,
             seed=0,
             time_us=timeline.now,
-            last_task=self.position - 1 if self.position else None,
+            last_task=self.last_task,
             next_task=upcoming if status == "paused" else None,
             streams=[stream],
             labels=[],
@@ -170,8 +170,17 @@ class EagerRun(Execution):
             notices=self.notices,
         )
 
+    @property
+    def last_task(self) -> int | None:
+        return self.position - 1 if self.position else None
+
     def task_name(self, index: int) -> str:
-        return next((view.name for view in self.launches() if view.index == index), "")
+        if self._next and index == self.position:
+            return self._next.task.node.name
+        return next((v.name for v in reversed(self._timeline.recent) if v.index == index), "")
+
+    def last_writes(self) -> tuple[str, ...]:
+        return self._last_writes
 
     def tensor(self, name: str) -> Array:
         if name not in self._program.types and name in (drained := self.drained()):
@@ -223,6 +232,7 @@ class EagerRun(Execution):
         # The names that have had a value, and those whose task failed or was dropped.
         self._made: set[str] = set()
         self._spoiled: set[str] = set()
+        self._last_writes: tuple[str, ...] = ()
         self.position, self.failure = 0, None
         self._next: Launch | None = None
         self._look_ahead()
@@ -250,7 +260,14 @@ class EagerRun(Execution):
     def _push(self, launch: Launch) -> None:
         self._timeline.launch(launch)
         self._in_flight.append(launch.task)
-        self._made.update(launch.task.node.outputs)
+        node = launch.task.node
+        # Packing an input, or copying a jump's argument, is done on a node's behalf.
+        is_own = launch.task.kind not in ("contiguous", "copy") or (node.op, launch.task.kind) == (
+            "Assign",
+            "copy",
+        )
+        self._last_writes = tuple(filter(None, node.outputs)) if is_own else ()
+        self._made.update(self._last_writes)
         self._worker.push(launch.task)
         self.position += 1
 

@@ -49,3 +49,16 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         else:
             launch, speed = self.aicpu_launch_us, self.aicpu_flops_per_us
         return launch + max(kernel.flops / speed, moved / self.bytes_per_us)
+
+
+# Budgets follow the published limits of Ascend's training and inference chips.
+PROFILES = {
+    "training": Profile(),
+    "inference": Profile(
+        name="inference",
+        aicore_flops_per_us=1e6,
+        bytes_per_us=5e4,
+        events=1023,
+        memory_bytes=8 * 2**30,
+    ),
+}

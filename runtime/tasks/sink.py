@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from runtime.graph.model import DEFAULT_OPSET, Queue
 from runtime.ops.cost import Profile
-from runtime.tasks.info import EventTaskInfo, Id, LabelSetTaskInfo, TaskInfo
+from runtime.tasks.info import EventTaskInfo, Id, LabelSetTaskInfo, QueueTaskInfo, TaskInfo
 from runtime.tasks.kernels import KernelTable
 from runtime.tasks.layout import Layout
 from runtime.tasks.tensor import Tensor
@@ -100,6 +100,14 @@ class Sink:
             if isinstance(task, EventTaskInfo):
                 found.setdefault(task.event, []).append(index)
         return dict(sorted(found.items()))
+
+    @cached_property
+    def queue_tasks(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {name: [] for name in self.queues}
+        for index, task in enumerate(self.tasks):
+            if isinstance(task, QueueTaskInfo):
+                found[task.queue].append(index)
+        return found
 
     @cached_property
     def label_tasks(self) -> dict[int, int]:

@@ -47,7 +47,7 @@ def test_a_compiled_sink_runs_and_counts_as_its_graph_does(cli):
 def test_a_hang_exits_with_one_names_the_tasks_and_writes_nothing(cli):
     result = cli("run", SINKS / "wait_cycle.json", "--output", "out.npz")
     assert result.status == 1
-    assert "stream 1 is blocked at task 3" in result.out
+    assert "Streams 0 and 1 wait for each other" in result.out
     assert not Path("out.npz").exists()
 
 

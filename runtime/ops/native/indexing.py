@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runtime.errors import OperandError
+from runtime.errors import OperandError, OutOfRangeError
 from runtime.graph.types import Array, Shape, ValueType
 from runtime.ops.kernel import Kernel, OpCall
 from runtime.ops.operands import (
@@ -34,7 +34,7 @@ _REDUCTIONS: dict[str, np.ufunc] = {
 def _check_range(indices: Array, axis: int, size: int) -> None:
     for index in (indices.min().item(), indices.max().item()) if indices.size else ():
         if not -size <= index < size:
-            raise OperandError(
+            raise OutOfRangeError(
                 f"index {index} is out of range for axis {axis}, which has {size} elements",
                 f"Keep the indices from {-size} to {size - 1}.",
             )

@@ -1,0 +1,66 @@
+"""`tasksink check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from app.cli.output import (
+    FAULT,
+    FINE,
+    INCONCLUSIVE,
+    give_notices,
+    print_json,
+    progress_bar,
+    require_writable,
+    staged,
+    warn,
+)
+from app.cli.source import A_PATH, Source, json_option, max_steps_option, takes_source
+
+if TYPE_CHECKING:
+    from runtime.analysis.checker import Checker
+
+_EXIT_STATUS = {"proved": FINE, "faulty": FAULT, "inconclusive": INCONCLUSIVE}
+
+
+@click.command("check")
+@takes_source
+@click.option(
+    "--fix",
+    "fixed_path",
+    type=A_PATH,
+    help="Apply the fixes, write that sink here, and report on it.",
+)
+@max_steps_option
+@json_option
+def check_command(source: Source, fixed_path: Path | None, max_steps: int, as_json: bool) -> int:
+    """Find races, hangs and memory faults under every schedule, or prove that there are none."""
+    from app.cli.diagnostics import show_report
+    from runtime.analysis.checker import Checker
+
+    if fixed_path:
+        require_writable(fixed_path)
+    sink, inputs = source.sink(announce=False), source.only_inputs()
+    with progress_bar("steps") as progress:
+        checker = Checker(sink, inputs, max_steps=max_steps, progress=progress)
+        if fixed_path:
+            checker = _fix_all(checker, fixed_path)
+        report = checker.report()
+    give_notices(report.notices)
+    if as_json:
+        print_json(report)
+    else:
+        show_report(checker.sink, report)
+    return _EXIT_STATUS[report.verdict]
+
+
+def _fix_all(checker: "Checker", path: Path) -> "Checker":
+    from runtime.formats.sink_json import write_sink
+
+    while fix := next(filter(None, map(checker.fix, range(len(checker.plain.findings)))), None):
+        warn(f"Fixed: {fix.summary}")
+        checker = checker.after(fix.edits)
+    with staged(path) as stand_in:
+        write_sink(checker.sink, stand_in)
+    return checker

@@ -1,0 +1,78 @@
+"""Findings, printed as a compiler prints its diagnostics."""
+
+from collections import Counter
+
+import click
+
+from runtime.analysis.findings import Finding, Note, Report
+from runtime.analysis.wording import numbered
+from runtime.debug.describe import task_summary
+from runtime.tasks.sink import Sink
+from runtime.text import counted, one_line
+
+_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+_VERDICT_COLOURS = {"proved": "green", "faulty": "red", "inconclusive": "yellow"}
+_MOST_FINDINGS = 20
+_MOST_NOTES = 24
+_WIDEST_TASK = 44
+
+
+def show_report(sink: Sink, report: Report) -> None:
+    for number, finding in enumerate(report.findings[:_MOST_FINDINGS]):
+        show_finding(sink, finding)
+        if finding.witnesses:
+            _aside("see it", f"tasksink run FILE --witness {number}")
+        click.echo()
+    if len(report.findings) > _MOST_FINDINGS:
+        click.echo(
+            f"{len(report.findings) - _MOST_FINDINGS:,} more findings; --json lists them all."
+        )
+    if report.unreached:
+        click.echo(f"Never reached with these inputs: {numbered('task', report.unreached, 20)}.")
+    severities = Counter(finding.severity for finding in report.findings)
+    tally = ", ".join(counted(count, severity) for severity, count in severities.items())
+    verdict = click.style(report.verdict, _VERDICT_COLOURS[report.verdict], bold=True)
+    click.echo(f"{verdict}: {tally or 'no findings'}. {report.coverage}")
+
+
+def show_finding(sink: Sink, finding: Finding) -> None:
+    heading = click.style(
+        f"{finding.severity}[{finding.kind}]", _COLOURS[finding.severity], bold=True
+    )
+    click.echo(f"{heading}: {one_line(finding.message)}")
+    notes = finding.notes
+    if not any(note.task is not None for note in notes):
+        notes = [*(Note(task, "") for task in finding.tasks), *notes]
+    rows = [
+        (_place(sink, n.task), _does(sink, n.task), n.text)
+        for n in notes[:_MOST_NOTES]
+        if n.task is not None
+    ]
+    widths = [max((len(row[column]) for row in rows), default=0) for column in (0, 1)]
+    for place, does, text in rows:
+        line = f"  {place:<{widths[0]}} | {does:<{widths[1]}}" + f"  <- {one_line(text)}" * bool(
+            text
+        )
+        click.echo(line.rstrip())
+    for note in notes:
+        if note.task is None:
+            _aside("note", note.text)
+    if finding.effect:
+        _aside("effect", finding.effect.summary)
+    if finding.fix:
+        _aside("fix", f"{finding.fix.summary} The sink is then {finding.fix.verdict}.")
+
+
+def _place(sink: Sink, index: int) -> str:
+    return f"task {index}, stream {sink.tasks[index].stream}"
+
+
+def _does(sink: Sink, index: int) -> str:
+    task = sink.tasks[index]
+    text = one_line(task_summary(task)).replace("→", "->")
+    text = text if len(text) <= _WIDEST_TASK else text[: _WIDEST_TASK - 3] + "..."
+    return f"{text} [{one_line(task.name)}]" if task.name else text
+
+
+def _aside(label: str, text: str) -> None:
+    click.echo(f"  = {click.style(label, bold=True)}: {one_line(text)}")

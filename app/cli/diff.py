@@ -1,0 +1,63 @@
+"""`tasksink diff`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from app.cli.output import FAULT, FINE, give_notices, print_json, progress_bar, say
+from app.cli.source import A_PATH, Source, json_option, seed_option, takes_source
+from runtime.errors import InputError, listing
+
+_TOLERANCE = click.FloatRange(min=0)
+
+
+@click.command("diff")
+@takes_source
+@seed_option
+@click.option(
+    "--against", multiple=True, type=A_PATH, help="The other run's model. [default: FILE]"
+)
+@click.option(
+    "--against-seed", type=click.IntRange(min=0), help="The other run's seed. [default: --seed]"
+)
+@click.option("--against-mode", type=click.Choice(["sink", "eager"]), default="sink")
+@click.option("--rtol", type=_TOLERANCE, default=1e-3, show_default=True)
+@click.option("--atol", type=_TOLERANCE, default=1e-5, show_default=True)
+@json_option
+def diff_command(
+    source: Source,
+    seed: int,
+    against: tuple[Path, ...],
+    against_seed: int | None,
+    against_mode: str,
+    rtol: float,
+    atol: float,
+    as_json: bool,
+) -> int:
+    """Find the first task whose output differs between two runs.
+
+    The other run may have another seed, run op by op, or come from another file, such as the
+    graph that a sink was made from.
+    """
+    from runtime.analysis.diff import diff_runs, inputs_for
+
+    if not against and against_mode == "sink" and against_seed in (None, seed):
+        cure = "Give --against FILE, --against-seed S or --against-mode eager."
+        raise InputError("The other run", "it would be the same as the first", cure)
+    source.only_inputs()
+    first = source.run(seed, None)
+    give_notices(first.notices)
+    other = replace(source, files=against or source.files, dump_patterns=())
+    other = replace(other, arrays=inputs_for(other.model, first))
+    other_seed = seed if against_seed is None else against_seed
+    second = other.eager_run(None) if against_mode == "eager" else other.run(other_seed, None)
+    with first, second, progress_bar("steps") as progress:
+        found = diff_runs(first, second, rtol=rtol, atol=atol, progress=progress)
+    if as_json:
+        print_json(found)
+    else:
+        say(found.summary)
+        if found.differing_outputs:
+            say(f"Outputs that differ: {listing(found.differing_outputs)}.")
+    return FINE if found.same else FAULT

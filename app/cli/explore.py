@@ -1,0 +1,62 @@
+"""`tasksink explore`."""
+
+from dataclasses import replace
+
+import click
+
+from app.cli.output import FAULT, FINE, print_json, progress_bar, say
+from app.cli.source import Source, json_option, max_steps_option, takes_source
+from runtime.text import counted
+
+
+@click.command("explore")
+@takes_source
+@click.option(
+    "--seeds",
+    type=click.IntRange(1, 10**7),
+    default=100,
+    show_default=True,
+    help="How many, from 0 up.",
+)
+@click.option(
+    "--workers", type=click.IntRange(1, 61), help="Processes to use. [default: one for each core]"
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster instead.")
+@max_steps_option
+@json_option
+def explore_command(
+    source: Source,
+    seeds: int,
+    workers: int | None,
+    scheduler: str | None,
+    max_steps: int,
+    as_json: bool,
+) -> int:
+    """Run each FILE under many seeds, and group the outcomes. Here every FILE is a model."""
+    from app.exploring import Workload, explore, open_executor
+    from runtime.analysis.wording import numbered
+
+    workloads = []
+    for path in source.files:
+        one = replace(source, files=[path])
+        workloads.append(Workload.of(str(path), one.sink(), one.only_inputs(), max_steps))
+    with (
+        open_executor(scheduler, workers) as executor,
+        progress_bar("runs", seeds * len(workloads)) as progress,
+    ):
+        results = explore(workloads, range(seeds), executor, progress)
+    is_steady = [[outcome.status for outcome in outcomes] == ["finished"] for outcomes in results]
+    files = list(zip(workloads, is_steady, results, strict=True))
+    if as_json:
+        listed = [
+            {"file": w.name, "steady": steady, "outcomes": found} for w, steady, found in files
+        ]
+        print_json({"seeds": seeds, "files": listed})
+    for workload, _, outcomes in () if as_json else files:
+        say(f"{workload.name}: {counted(len(outcomes), 'outcome')} in {counted(seeds, 'seed')}")
+        for outcome in outcomes:
+            say(
+                XX
+            )
+            say(f"         {outcome.detail}")
+    return FINE if all(is_steady) else FAULT

@@ -1,0 +1,133 @@
+"""Runs many seeds on any `concurrent.futures` executor, and groups the outcomes."""
+
+import io
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import blake2b
+from multiprocessing import get_context
+from typing import cast
+
+from runtime.analysis.hangs import explain_hang
+from runtime.debug.run import Run
+from runtime.errors import InputError
+from runtime.formats.arrays import arrays_in, write_arrays
+from runtime.formats.bundle import File
+from runtime.formats.model import read_files
+from runtime.formats.sink_json import write_sink_archive
+from runtime.graph.types import Array
+from runtime.tasks.sink import Sink
+
+_MOST_BATCHES = 32
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """A sink and its inputs as bytes, so that a worker needs no access to our files."""
+
+    name: str
+    sink: bytes
+    inputs: bytes
+    max_steps: int
+
+    @classmethod
+    def of(cls, name: str, sink: Sink, inputs: Mapping[str, Array], max_steps: int) -> "Workload":
+        archive, arrays = io.BytesIO(), io.BytesIO()
+        write_sink_archive(sink, archive)
+        write_arrays(inputs, arrays)
+        return cls(name, archive.getvalue(), arrays.getvalue(), max_steps)
+
+
+@dataclass(slots=True)
+class Outcome:
+    """The seeds that end in the same way: with the same outputs, blocked tasks or failure."""
+
+    status: str
+    detail: str
+    seeds: list[int]
+
+
+@contextmanager
+def open_executor(scheduler: str | None, workers: int | None) -> Iterator[Executor]:
+    """A pool of processes, or the Dask cluster whose scheduler is at that address."""
+    if scheduler is None:
+        pool = ProcessPoolExecutor(workers, get_context("spawn"))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        cure = 'Install it with pip install ".[dask]", in the folder of tasksink.'
+        raise InputError("Option --scheduler", "Dask is not installed", cure) from None
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        problem = f"no Dask scheduler answers at {scheduler!r} ({error})"
+        raise InputError(
+            "Option --scheduler", problem, "Give its address, as tcp://HOST:PORT."
+        ) from None
+    with client:
+        yield client.get_executor()  # type: ignore[no-untyped-call]
+
+
+def explore(
+    workloads: Sequence[Workload], seeds: range, executor: Executor, progress: Callable[[int], None]
+) -> list[list[Outcome]]:
+    """For each workload, its outcomes in order of their first seed."""
+    batches = [seeds[first::_MOST_BATCHES] for first in range(min(len(seeds), _MOST_BATCHES))]
+    groups: list[dict[str, Outcome]] = [{} for _ in workloads]
+    pending = {
+        executor.submit(run_seeds, workload, batch): group
+        for workload, group in zip(workloads, groups, strict=True)
+        for batch in batches
+    }
+    done = 0
+    for future in as_completed(pending):
+        for key, outcome in future.result().items():
+            known = pending[future].setdefault(key, Outcome(outcome.status, outcome.detail, []))
+            if not known.seeds or outcome.seeds[0] < known.seeds[0]:
+                known.detail = outcome.detail
+            known.seeds = sorted(known.seeds + outcome.seeds)
+            progress(done := done + len(outcome.seeds))
+    return [sorted(group.values(), key=lambda outcome: outcome.seeds) for group in groups]
+
+
+def run_seeds(workload: Workload, seeds: range) -> dict[str, Outcome]:
+    sink = cast(Sink, read_files([File(workload.name, lambda: io.BytesIO(workload.sink))]))
+    inputs = arrays_in(File("inputs", lambda: io.BytesIO(workload.inputs)))
+    outcomes: dict[str, Outcome] = {}
+    for seed in seeds:
+        with Run(sink, inputs, seed=seed) as run:
+            run.resume(max_steps=workload.max_steps)
+            if (key := _key(run)) not in outcomes:
+                outcomes[key] = Outcome(run.status, _detail(run), [])
+            outcomes[key].seeds.append(seed)
+    return outcomes
+
+
+def _key(run: Run) -> str:
+    if run.status != "finished":
+        blocked = run.model.control.cursors if run.status == "deadlocked" else ()
+        return (
+            f"{run.status} {run.failure and run.failure.task} {[max(task, -1) for task in blocked]}"
+        )
+    digest = blake2b()
+    for state in run.output_states():
+        if state.shape is not None and state.content != "unknown":
+            digest.update(str(state.shape).encode() + run.tensor(state.name).tobytes())
+    return digest.hexdigest()
+
+
+def _detail(run: Run) -> str:
+    if run.failure:
+        return run.failure.message
+    if hang := explain_hang(run):
+        return hang.message
+    if run.status == "paused":
+        return "It had not ended at the step limit."
+    return "; ".join(f"{state.name}: {state.summary}" for state in run.output_states())

@@ -1,0 +1,176 @@
+"""Checks a sink under every schedule, and offers a witness and a fix for what it finds."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from numpy.typing import ArrayLike
+
+from runtime.analysis.budgets import budget_findings, range_findings
+from runtime.analysis.effects import race_effect
+from runtime.analysis.examination import Examination
+from runtime.analysis.findings import (
+    HANG_KINDS,
+    Finding,
+    Fix,
+    Report,
+    Witness,
+)
+from runtime.analysis.remedies import remedies
+from runtime.analysis.subject import Subject
+from runtime.analysis.verdicts import report_of
+from runtime.debug.execution import Progress
+from runtime.debug.feed import complete_inputs
+from runtime.errors import InputError
+from runtime.limits import DEFAULT_MAX_STEPS, max_search_effort
+from runtime.tasks.edits import Edit, apply_edits
+from runtime.tasks.sink import Sink
+
+_MOST_PRINTED_CHOICES = 200
+_MOST_ELABORATED = 20
+
+
+def check(
+    sink: Sink,
+    inputs: Mapping[str, ArrayLike] | None = None,
+    *,
+    max_steps: int = DEFAULT_MAX_STEPS,
+    progress: Progress | None = None,
+) -> Report:
+    """Find the races, hangs and memory faults that `sink` has under any schedule, with `inputs`."""
+    return Checker(sink, inputs, max_steps=max_steps, progress=progress).report()
+
+
+class Checker:
+    """A finding is known by its index in the report, which is the same on every machine."""
+
+    def __init__(
+        self,
+        sink: Sink,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        *,
+        max_steps: int = DEFAULT_MAX_STEPS,
+        progress: Progress | None = None,
+    ) -> None:
+        self.sink = sink
+        self._given = inputs
+        self.inputs, notices = complete_inputs(sink, inputs or {})
+        self._subject = Subject(sink, self.inputs, max_steps, progress)
+        self._examination: Examination | None = None
+        self._fixes: dict[int, Fix | None] = {}
+        notices, static = [*sink.notices, *notices], [*range_findings(sink), *budget_findings(sink)]
+        if any(finding.severity == "error" for finding in static):
+            coverage = "The sink cannot be loaded, so it was not run."
+            self.plain = Report(
+                verdict="faulty",
+                findings=static,
+                unreached=list(range(len(sink.tasks))),
+                method="partial",
+                coverage=coverage,
+                steps=0,
+                states=0,
+                notices=notices,
+            )
+        else:
+            self._examination = Examination(self._subject, max_search_effort())
+            # The report without the fixes and the effects of races, which take further runs.
+            self.plain = report_of(self._examination, static, notices)
+        self._own_effort = self._subject.effort
+
+    def report(self, progress: Progress | None = None) -> Report:
+        """With fixes and effects for as many findings as a budget allows."""
+        self._subject.progress = progress or self._subject.progress
+        findings, limit = [], self._subject.effort + max_search_effort()
+        for index, finding in enumerate(self.plain.findings):
+            if index < _MOST_ELABORATED and self._subject.effort + self._own_effort < limit:
+                finding = self.finding(index)
+            findings.append(_printable(finding))
+        return replace(self.plain, findings=findings)
+
+    def finding(self, index: int) -> Finding:
+        """One finding with its witnesses, its fix and, for a race, its effect."""
+        witnesses = self.witnesses(index)
+        finding = self.plain.findings[index]
+        effect = (
+            race_effect(self._subject, finding, witnesses, self.plain.steps)
+            if finding.kind == "race"
+            else None
+        )
+        return replace(finding, witnesses=witnesses, effect=effect, fix=self.fix(index))
+
+    def witnesses(self, index: int) -> list[Witness]:
+        finding = self._find(index)
+        if self._examination and finding.key in self._examination.race_witnesses:
+            return self._examination.race_witnesses[finding.key]()
+        return finding.witnesses
+
+    def witness(self, index: int, order: int = 0) -> Witness:
+        """For a race, `order` 0 lets its first task go first, and 1 its second."""
+        witnesses = self.witnesses(index)
+        if not 0 <= order < len(witnesses):
+            problem = f"it has no witness {order}" if witnesses else "it needs no schedule to show"
+            raise InputError(
+                f"Finding {index}", problem, "A race has orders 0 and 1; other faults have 0."
+            )
+        return witnesses[order]
+
+    def fix(self, index: int) -> Fix | None:
+        """The remedy that leaves the fewest errors, of those that cure it and do no harm."""
+        if index not in self._fixes:
+            self._fixes[index] = min(
+                self._cures(self._find(index)), key=lambda fix: fix.errors_left, default=None
+            )
+        return self._fixes[index]
+
+    def after(self, edits: Sequence[Edit]) -> "Checker":
+        """The check of the sink that `edits` give."""
+        return self._check_alike(apply_edits(self.sink, edits)[0])
+
+    def _check_alike(self, sink: Sink) -> "Checker":
+        subject = self._subject
+        return Checker(sink, self._given, max_steps=subject.max_steps, progress=subject.progress)
+
+    def _cures(self, finding: Finding) -> Iterator[Fix]:
+        before = _errors(self.plain)
+        for summary, edits in remedies(self.sink, finding, self.plain.findings):
+            edited, moved = apply_edits(self.sink, edits)
+            trial = self._check_alike(edited)
+            self._subject.effort += trial._subject.effort
+            after, cured = (
+                _errors(trial.plain),
+                (finding.kind, tuple(map(moved.get, finding.tasks))),
+            )
+            # Only a check of every schedule can promise that there is no new hang.
+            is_safe = trial.plain.method != "partial" and all(
+                after[k] <= before[k] for k in HANG_KINDS
+            )
+            is_progress = after.total() < before.total() + (finding.severity != "error")
+            if is_safe and is_progress and cured not in {f.key for f in trial.plain.findings}:
+                yield Fix(
+                    summary=summary,
+                    edits=edits,
+                    verdict=trial.plain.verdict,
+                    errors_left=after.total(),
+                )
+                if after.keys() <= before.keys():
+                    return
+
+    def _find(self, index: int) -> Finding:
+        if not 0 <= index < len(self.plain.findings):
+            cure = f"The report has {len(self.plain.findings)} findings, counted from 0."
+            raise InputError(f"Finding {index}", "there is no such finding", cure)
+        return self.plain.findings[index]
+
+
+def _errors(report: Report) -> Counter[str]:
+    return Counter(finding.kind for finding in report.findings if finding.severity == "error")
+
+
+def _printable(finding: Finding) -> Finding:
+    witnesses = [
+        replace(witness, choices=None)
+        if len(witness.choices or ()) > _MOST_PRINTED_CHOICES
+        else witness
+        for witness in finding.witnesses
+    ]
+    return replace(finding, witnesses=witnesses)

@@ -1,0 +1,34 @@
+"""Where control can go from a task, whatever the values."""
+
+from itertools import pairwise
+
+from runtime.tasks import info
+from runtime.tasks.sink import Sink
+
+
+class Flow:
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._following = dict(
+            pair for tasks in sink.stream_tasks.values() for pair in pairwise(tasks)
+        )
+
+    def successors(self, index: int) -> list[int]:
+        """The next task on its stream, and those that it jumps to or starts."""
+        task = self._sink.tasks[index]
+        if isinstance(task, info.JumpTaskInfo):
+            return [self._sink.label_tasks[label] for label in task.labels]
+        started = (
+            self._sink.stream_tasks[task.target][:1] if isinstance(task, info.StartTaskInfo) else []
+        )
+        return [*started, *([self._following[index]] if index in self._following else [])]
+
+    def reachable(self, index: int) -> set[int]:
+        """The tasks that can run after it."""
+        found: set[int] = set()
+        pending = [index]
+        while pending:
+            new = [task for task in self.successors(pending.pop()) if task not in found]
+            found.update(new)
+            pending += new
+        return found

@@ -1,0 +1,95 @@
+"""Pairs of tasks that touch the same bytes with nothing to order them."""
+
+from collections import defaultdict
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from runtime.analysis.findings import Finding, Note, Witness
+from runtime.analysis.ordering import Ordering
+from runtime.analysis.trace import Trace
+from runtime.analysis.wording import bytes_text, sentence, shared_bytes, task_at
+
+MOST_RACES = 1000
+Pair: TypeAlias = tuple[int, int]
+# By lane, each task's latest step, the most recent last.
+_Recent: TypeAlias = defaultdict[int, dict[int, dict[int, int]]]
+
+
+def unordered_pairs(trace: Trace, ordering: Ordering) -> dict[Pair, Pair]:
+    """For each racing pair of tasks, the first two of their steps that race."""
+    contested = trace.subject.table.contested
+    found: dict[Pair, Pair] = {}
+    reads: _Recent = defaultdict(dict)
+    writes: _Recent = defaultdict(dict)
+    for step, task in enumerate(trace.tasks, 1):
+        lane, clock = ordering.lanes[step], ordering.clocks[step]
+        for segment, is_write in contested[task]:
+            for by_lane in (writes[segment], reads[segment]) if is_write else (writes[segment],):
+                for other_lane, recent in by_lane.items():
+                    # Newest first, so the cost follows the races rather than the history.
+                    for other in reversed(recent) if other_lane != lane else ():
+                        if recent[other] <= clock[other_lane] or len(found) >= MOST_RACES:
+                            break
+                        found.setdefault(
+                            (min(other, task), max(other, task)), (recent[other], step)
+                        )
+            mine = (writes if is_write else reads)[segment].setdefault(lane, {})
+            mine.pop(task, None)
+            mine[task] = step
+    return found
+
+
+def race_finding(trace: Trace, pair: Pair, steps: Pair) -> Finding:
+    sink = trace.sink
+    one, writes_one, other, writes_other = trace.subject.table.conflicts(*pair)[0]
+    conflict: Literal["write/read", "write/write", "reuse"]
+    conflict = (
+        "reuse"
+        if one.root != other.root
+        else "write/write"
+        if writes_one and writes_other
+        else "write/read"
+    )
+    span = shared_bytes(sink, one.name, other.name)
+    acts = [
+        f"{'frees' if name in sink.tasks[task].frees else 'writes' if writes else 'reads'} {name!r}"
+        for task, name, writes in (
+            (pair[0], one.name, writes_one),
+            (pair[1], other.name, writes_other),
+        )
+    ]
+    message = f"{sentence(task_at(sink, pair[0]))} {acts[0]} and {task_at(sink, pair[1])} {acts[1]}"
+    message += (
+        f", which share {bytes_text(span)}," if conflict == "reuse" else f" ({bytes_text(span)}),"
+    )
+    by_task = {trace.tasks[step - 1]: step for step in steps}
+    passes = [trace.pass_of(by_task[task]) for task in pair]
+    streams = " and stream ".join(str(sink.tasks[task].stream) for task in pair)
+    notes = [
+        Note(task, f"{act}, in its pass {number}" if max(passes) > 1 else act)
+        for task, act, number in zip(pair, acts, passes, strict=True)
+    ]
+    return Finding(
+        kind="race",
+        tasks=list(pair),
+        message=f"{message} and nothing orders them.",
+        notes=[
+            *notes,
+            Note(
+                None,
+                f"No event, start or queue leads from one to the other, between stream {streams}.",
+            ),
+        ],
+        tensors=list(dict.fromkeys((one.name, other.name))),
+        bytes=span,
+        conflict=conflict,
+    )
+
+
+def race_witnesses(trace: Trace, ordering: Ordering, pair: Pair, steps: Pair) -> list[Witness]:
+    """Both tasks are next on their streams; then each goes first in turn."""
+    lead = ordering.lanes_up_to(steps, map(ordering.clocks.__getitem__, steps))
+    lanes = [trace.subject.table.lanes[task] for task in pair]
+    orders = (np.concatenate([lead, order]) for order in (lanes, lanes[::-1]))
+    return [Witness(step=len(lead), choices=trace.reordered(order)) for order in orders]

@@ -1,0 +1,74 @@
+"""The state that decides which tasks run: what switches read, at any remove."""
+
+from collections import defaultdict
+from hashlib import blake2b
+
+from runtime.analysis.accesses import AccessTable
+from runtime.device.memory import as_bytes
+from runtime.device.model import RuntimeModel
+from runtime.device.stream import NEVER
+from runtime.graph.types import Array
+from runtime.ops import dispatch
+from runtime.tasks import info
+
+
+class Steering:
+    def __init__(self, table: AccessTable) -> None:
+        sink = table.sink
+        writers: defaultdict[int, list[int]] = defaultdict(list)
+        putters: defaultdict[str, list[int]] = defaultdict(list)
+        switches = [
+            i
+            for i, t in enumerate(sink.tasks)
+            if isinstance(t, info.JumpTaskInfo | info.StartTaskInfo)
+        ]
+        for index, task in enumerate(sink.tasks if switches else ()):
+            for operand in table.of[index].changes:
+                for segment in operand.segments:
+                    writers[segment].append(index)
+            if isinstance(task, info.QueuePutTaskInfo):
+                putters[task.queue].append(index)
+        self.tasks, pending = set(switches), switches
+        self.tensors: dict[str, None] = {}
+        self.queues: dict[str, None] = {}
+        while pending:
+            index = pending.pop()
+            task = sink.tasks[index]
+            sources: list[int] = []
+            for operand in table.of[index].reads + table.of[index].accumulates:
+                self.tensors[operand.name] = None
+                sources += (writer for s in operand.segments for writer in writers.pop(s, ()))
+            if isinstance(task, info.QueueGetTaskInfo):
+                self.queues[task.queue] = None
+                sources += putters.pop(task.queue, ())
+            pending += set(sources) - self.tasks
+            self.tasks.update(sources)
+        self._random = [
+            index
+            for index in self.tasks
+            if isinstance(task := sink.tasks[index], info.KernelTaskInfo)
+            and dispatch.is_random(task.op, len(task.inputs))
+        ]
+
+    def fingerprint(self, model: RuntimeModel, *, with_all_data: bool = False) -> bytes:
+        """Equal for two states whose futures have the same tasks in them. Times do not count."""
+        memory, queues = model.memory, model.context.queues
+        arrays: list[Array] = list(memory.arenas.values()) if with_all_data else []
+        for name in sorted(memory.slots) if with_all_data else self.tensors:
+            if name in memory.slots or name in model.sink.layout.placements:
+                value = memory.load(name)
+                arrays += value if isinstance(value, tuple) else [value]
+        for name in queues if with_all_data else self.queues:
+            arrays += (tensor for entry in queues[name].entries() for tensor in entry)
+        draws = model.context.draws
+        control = (
+            [max(cursor, -1) for cursor in model.control.cursors],
+            bytes([time != NEVER for time in model.control.set_at]),
+            [(queue.available_size(), queue.unfed) for queue in queues.values()],
+            sorted(draws.items()) if with_all_data else [draws[task] for task in self._random],
+            [array.shape for array in arrays],
+        )
+        digest = blake2b(repr(control).encode(), digest_size=16)
+        for array in arrays:
+            digest.update(as_bytes(array).data)
+        return digest.digest()

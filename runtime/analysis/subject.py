@@ -1,0 +1,56 @@
+"""A sink and its inputs under examination, and the effort that has gone into it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from runtime.analysis.accesses import AccessTable
+from runtime.analysis.steering import Steering
+from runtime.debug.execution import Progress
+from runtime.debug.run import Run
+from runtime.graph.types import Array
+from runtime.tasks.sink import Sink
+
+# Effort is counted, not timed, so that a report is the same on any machine.
+# One unit is roughly a microsecond of the host's time.
+STEP_EFFORT = 10
+LOAD_EFFORT = 100
+_BYTES_PER_UNIT = 2_000
+_FLOPS_PER_UNIT = 50_000
+
+
+class Subject:
+    def __init__(
+        self, sink: Sink, inputs: Mapping[str, Array], max_steps: int, progress: Progress | None
+    ) -> None:
+        self.sink = sink
+        self.inputs = inputs
+        self.max_steps = max_steps
+        self.table = AccessTable(sink)
+        self.effort = 0
+        self.progress = progress
+
+    @cached_property
+    def steering(self) -> Steering:
+        return Steering(self.table)
+
+    @cached_property
+    def task_efforts(self) -> Array:
+        sink, efforts = self.sink, []
+        for index, task in enumerate(sink.tasks):
+            kernel = sink.kernels.static(index)
+            moved = kernel.bytes_moved if kernel else None
+            if moved is None:
+                places = map(sink.layout.placements.get, task.reads + task.writes)
+                moved = sum(place.size for place in places if place)
+            flops = kernel.flops if kernel else 0
+            driven = LOAD_EFFORT * sink.kernels.is_dynamic(index)
+            efforts.append(
+                STEP_EFFORT + driven + moved // _BYTES_PER_UNIT + flops // _FLOPS_PER_UNIT
+            )
+        return np.array(efforts, np.int64)
+
+    def charge_for(self, run: Run) -> None:
+        steps = self.task_efforts[run.history.task_column(run.position)].sum()
+        self.effort += LOAD_EFFORT * (10 + len(self.sink.tasks)) + int(steps)

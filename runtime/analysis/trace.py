@@ -1,0 +1,121 @@
+"""One schedule of a sink, run to its end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from runtime.analysis.findings import Witness
+from runtime.analysis.subject import Subject
+from runtime.analysis.watched import Sighting, WatchedRun
+from runtime.debug.views import Choice
+from runtime.graph.types import Array
+
+# Of a run that does not end, only the beginning is examined.
+_MOST_STEPS_OF_UNFINISHED = 200_000
+_FIRST_CYCLE_TEST = 1024
+_LONGEST_CYCLE = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Cycle:
+    """The steps after `start`, up to `end`, lead back to a state with the same future."""
+
+    start: int
+    end: int
+
+
+class Trace:
+    """Steps count from 1: step k is `tasks[k - 1]`."""
+
+    def __init__(self, subject: Subject, choices: Sequence[Choice] = ()) -> None:
+        self.subject = subject
+        self.sink = subject.sink
+        self.choices = list(choices)
+        run = self.run = WatchedRun(subject.sink, subject.inputs, choices)
+        self.cycle = self._run_to_end()
+        self.status = run.status
+        is_cut_short = self.status == "paused" and not self.cycle
+        length = min(run.position, _MOST_STEPS_OF_UNFINISHED) if is_cut_short else run.position
+        self.task_array = run.history.task_column(length)
+        self.tasks: list[int] = self.task_array.tolist()
+        self.outcomes: list[int] = run.history.outcome_column(length).tolist()
+        self.reached = np.zeros(len(self.sink.tasks), bool)
+        self.reached[run.history.task_column(run.position)] = True
+        subject.charge_for(run)
+
+    @cached_property
+    def lanes(self) -> Array:
+        return np.array(self.subject.table.lanes, np.int64)[self.task_array]
+
+    @property
+    def blocked(self) -> list[int]:
+        cursors = self.run.model.control.cursors
+        return sorted(task for task in cursors if task >= 0) if self.status == "deadlocked" else []
+
+    def step_of(self, sighting: Sighting) -> int | None:
+        steps = np.flatnonzero(self.task_array == sighting.task)
+        return (
+            int(steps[sighting.pass_number - 1]) + 1 if sighting.pass_number <= len(steps) else None
+        )
+
+    def pass_of(self, step: int) -> int:
+        return int(np.count_nonzero(self.task_array[:step] == self.tasks[step - 1]))
+
+    def before(self, step: int) -> Witness:
+        """This same schedule, stopped just before `step`."""
+        return Witness(step=max(step - 1, 0), choices=self.choices)
+
+    def reordered(self, schedule: ArrayLike) -> list[Choice]:
+        """The choices that make a run begin with these lanes."""
+        lanes, shared = np.asarray(schedule, np.int64), 0
+        if not self.choices:
+            length = min(len(lanes), len(self.lanes))
+            differing = np.flatnonzero(lanes[:length] != self.lanes[:length])
+            shared = int(differing[0]) if differing.size else length
+        return choices_for(self.subject, lanes, shared)
+
+    def _run_to_end(self) -> Cycle | None:
+        run, limit = self.run, self.subject.max_steps
+        test_at = max(
+            [
+                _FIRST_CYCLE_TEST + 2 * len(self.sink.tasks),
+                *(c.step + c.count for c in self.choices[-1:]),
+            ]
+        )
+        while True:
+            run.resume(max_steps=min(test_at, limit) - run.position, progress=self.subject.progress)
+            if run.status != "paused" or run.position >= limit:
+                return None
+            if cycle := self._find_cycle(min(test_at // 2, _LONGEST_CYCLE, limit - run.position)):
+                return cycle
+            test_at *= 8
+
+    def _find_cycle(self, most_steps: int) -> Cycle | None:
+        run, steering = self.run, self.subject.steering
+        model, start = run.model, run.position
+        cursors, fingerprint = model.control.cursors.copy(), steering.fingerprint(model)
+        # A stream that could move but has not yet might still end the repetition.
+        idle = set(model.scheduler.ready_lanes())
+        for _ in range(most_steps):
+            run.step()
+            if run.status != "paused":
+                break
+            idle.discard(self.subject.table.lanes[run.history.tasks[-1]])
+            if (
+                not idle
+                and model.control.cursors == cursors
+                and steering.fingerprint(model) == fingerprint
+            ):
+                return Cycle(start, run.position)
+        return None
+
+
+def choices_for(subject: Subject, lanes: Array, start: int = 0) -> list[Choice]:
+    """Choices that force `lanes[start:]`, one for each stretch of a single stream."""
+    streams = list(subject.sink.stream_tasks)
+    begins = (start + np.flatnonzero(np.diff(lanes[start:], prepend=-1))).tolist()
+    stretches = zip(begins, [*begins[1:], len(lanes)], strict=False)
+    return [Choice(begin, streams[lanes[begin]], end - begin) for begin, end in stretches]
