@@ -55,8 +55,7 @@ def explore_command(
     for workload, _, outcomes in () if as_json else files:
         say(f"{workload.name}: {counted(len(outcomes), 'outcome')} in {counted(seeds, 'seed')}")
         for outcome in outcomes:
-            say(
-                XX
-            )
+            examples = numbered("seed", outcome.seeds, 4)
+            say(f"  {len(outcome.seeds):>6,} {outcome.status} ({examples})")
             say(f"         {outcome.detail}")
     return FINE if all(is_steady) else FAULT

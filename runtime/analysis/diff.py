@@ -217,7 +217,8 @@ def _summary(found: Difference) -> str:
         )
     if found.index is None:
         return f"{subject}: its shape is {first.shape} against {second.shape}."
-    return f"{subject}: {counted(found.differing, 'element')}, as {found.index or 'it'} is {first.value} against {second.value}."
+    example = f"{found.index or 'it'} is {first.value} against {second.value}"
+    return f"{subject}, in {counted(found.differing, 'element')}: {example}."
 
 
 def inputs_for(model: Graph | Sink, run: Run) -> dict[str, Array]:
