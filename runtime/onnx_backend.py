@@ -49,9 +49,11 @@ class PreparedModel(BackendRep):
         if self._run.status != "finished":
             failure = self._run.failure
             raise RuntimeError(failure.message if failure else f"The run is {self._run.status}.")
-        outputs = self._run.outputs()
+        values = map(self._run.value, graph.outputs)
         named: Any = namedtupledict("Outputs", graph.outputs)
-        return cast(tuple[Any, ...], named(*(outputs[name] for name in graph.outputs)))
+        return cast(
+            tuple[Any, ...], named(*(list(v) if isinstance(v, tuple) else v for v in values))
+        )
 
 
 def prepare(

@@ -40,7 +40,7 @@ def check_command(source: Source, fixed_path: Path | None, max_steps: int, as_js
     from runtime.analysis.checker import Checker
 
     if fixed_path:
-        require_writable(fixed_path)
+        require_writable(fixed_path, source.paths)
     sink, inputs = source.sink(announce=False), source.only_inputs()
     with progress_bar("steps") as progress:
         checker = Checker(sink, inputs, max_steps=max_steps, progress=progress)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from app.cli.output import FINE, require_writable, staged, warn
+from app.cli.output import FAULT, FINE, require_writable, staged, warn
 from app.cli.run import run_to_end
 from app.cli.source import (
     A_PATH,
@@ -56,7 +56,8 @@ def dump_command(
         cure = suggest(kind, known, f"Use one of {listing(known)}.")
         raise InputError("Option --format", f"there is no dump {kind!r}", cure)
     if output and not output.is_dir():
-        require_writable(output)
+        require_writable(output, source.paths)
+    status = FINE
     if kind in SINK_DUMPS:
         sink = source.sink()
         name, content = SINK_DUMPS[kind].file_name(sink), SINK_DUMPS[kind].render(sink)
@@ -64,6 +65,7 @@ def dump_command(
         with source.run(seed, host_interval_us, witness) as run:
             run_to_end(run, max_steps)
             if run.status != "finished":
+                status = FAULT
                 warn(
                     f"Notice: The run is {run.status} at step {run.position}, where the dump ends."
                 )
@@ -76,4 +78,4 @@ def dump_command(
     else:
         with staged(output / name if output.is_dir() else output) as stand_in:
             stand_in.write_bytes(content)
-    return FINE
+    return status

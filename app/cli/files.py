@@ -21,7 +21,7 @@ def compile_command(source: Source, output: Path) -> int:
     """Write a model as sink JSON. Large constants go in an .npz beside it."""
     from runtime.formats.sink_json import write_sink
 
-    require_writable(output)
+    require_writable(output, source.paths)
     sink = source.sink()
     with staged(output) as stand_in:
         write_sink(sink, stand_in)

@@ -38,8 +38,10 @@ def print_json(document: Any) -> None:
     click.echo(json.dumps(msgspec.to_builtins(document), indent=2))
 
 
-def require_writable(path: Path) -> None:
+def require_writable(path: Path, sources: Iterable[Path] = ()) -> None:
     """Refuse a target before the work for it is done."""
+    if path.resolve() in map(Path.resolve, sources):
+        raise InputError(f"Output {str(path)!r}", "it is also being read", "Name another file.")
     if path.is_dir() or not path.parent.is_dir():
         problem = "it is a folder" if path.is_dir() else "its folder does not exist"
         raise InputError(f"Output {str(path)!r}", problem, "Name a file in a folder that exists.")
@@ -50,11 +52,15 @@ def staged(path: Path) -> Iterator[Path]:
     """A stand-in for `path`. It and any file written beside it are moved into place at the end."""
     require_writable(path)
     try:
-        if path.exists() and not path.is_file():
-            yield path  # A pipe or a device, which must not be replaced.
-            return
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".tasksink-") as folder:
+        # A pipe or a device must be written to, not replaced.
+        is_special = path.exists() and not path.is_file()
+        with tempfile.TemporaryDirectory(
+            dir=None if is_special else path.parent, prefix=".tasksink-"
+        ) as folder:
             yield Path(folder, path.name)
+            if is_special:
+                path.write_bytes(Path(folder, path.name).read_bytes())
+                return
             for written in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
                 written.replace(path.parent / written.name)
     except OSError as error:

@@ -65,7 +65,9 @@ def run_command(
     """
     from app.cli.outcome import outcome_of, show_outcome
 
-    _check_outputs(outputs, len(source.input_files))
+    _check_outputs(outputs, source)
+    if mode == "eager" and (seed or witness or source.dump_patterns or source.streams is not None):
+        warn("Notice: Eager mode has one stream, one order and no dumps; those options do nothing.")
     loaded = (
         source.eager_run(host_interval_us)
         if mode == "eager"
@@ -97,12 +99,13 @@ def run_to_end(loaded: "Execution", max_steps: int) -> None:
         loaded.resume(max_steps=max_steps, progress=progress)
 
 
-def _check_outputs(outputs: Sequence[Path], input_count: int) -> None:
+def _check_outputs(outputs: Sequence[Path], source: Source) -> None:
+    input_count = len(source.input_files)
     if outputs and input_count and len(outputs) != input_count:
         problem = f"it is given {len(outputs)} times, and --inputs {input_count}"
         raise InputError("Option --output", problem, "Give one for each --inputs.")
     for path in outputs:
-        require_writable(path)
+        require_writable(path, source.paths)
 
 
 def _write_outputs(loaded: "Execution", path: Path) -> None:

@@ -83,6 +83,10 @@ class Source:
             else [self.arrays]
         )
 
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.files, *self.input_files]
+
     def only_inputs(self) -> "dict[str, Array]":
         """The arrays of a command that does one execution."""
         if len(self.inputs) > 1:

@@ -58,7 +58,10 @@ class Checker:
         self._subject = Subject(sink, self.inputs, max_steps, progress)
         self._examination: Examination | None = None
         self._fixes: dict[int, Fix | None] = {}
-        notices, static = [*sink.notices, *notices], [*range_findings(sink), *budget_findings(sink)]
+        notices, static = (
+            [*sink.notices, *notices],
+            [*range_findings(sink)] or [*budget_findings(sink)],
+        )
         if any(finding.severity == "error" for finding in static):
             coverage = "The sink cannot be loaded, so it was not run."
             self.plain = Report(
@@ -144,7 +147,7 @@ class Checker:
             is_safe = trial.plain.method != "partial" and all(
                 after[k] <= before[k] for k in HANG_KINDS
             )
-            is_progress = after.total() < before.total() + (finding.severity != "error")
+            is_progress = finding.severity != "error" or after[finding.kind] < before[finding.kind]
             if is_safe and is_progress and cured not in {f.key for f in trial.plain.findings}:
                 yield Fix(
                     summary=summary,
@@ -152,7 +155,7 @@ class Checker:
                     verdict=trial.plain.verdict,
                     errors_left=after.total(),
                 )
-                if after.keys() <= before.keys():
+                if after <= before:
                     return
 
     def _find(self, index: int) -> Finding:

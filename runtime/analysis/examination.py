@@ -21,6 +21,8 @@ from runtime.debug.views import Choice
 from runtime.tasks import info
 
 MOST_OF_A_KIND = 100
+# Another order may make a loop endless, so it gets only a few times the steps of the first.
+_STEP_FACTOR = 4
 
 
 class Examination:
@@ -36,9 +38,8 @@ class Examination:
         self.search: SearchResult | None = None
         self.schedules = 0
         self._counts: dict[str, int] = {}
-        trace, ordering = self._examine(())
-        self.steps = trace.run.position
-        self.is_cut_short = trace.status == "paused" and not trace.cycle
+        trace, ordering = self._examine((), max(subject.max_steps, 1))
+        self.steps, self.is_cut_short = trace.run.position, trace.is_cut_short
         self._note_host_rivals(trace)
         self.is_one_pass = not self.is_cut_short and self._stands_for_all(trace, ordering)
         if not self.is_one_pass and not self.is_cut_short:
@@ -82,8 +83,11 @@ class Examination:
             if subject.effort > limit:
                 break
 
-    def _examine(self, choices: Sequence[Choice]) -> tuple[Trace, Ordering]:
-        trace = Trace(self._subject, choices)
+    def _examine(self, choices: Sequence[Choice], max_steps: int = 0) -> tuple[Trace, Ordering]:
+        forced = sum(choice.step + choice.count for choice in choices[-1:])
+        trace = Trace(
+            self._subject, choices, max_steps or forced + _STEP_FACTOR * (self.steps + 1000)
+        )
         ordering = Ordering(trace)
         self.schedules += 1
         self.reached |= trace.reached
@@ -96,10 +100,11 @@ class Examination:
         return trace, ordering
 
     def _findings_of(self, trace: Trace, ordering: Ordering) -> Iterator[Finding]:
+        # Each racing task, with the tensor that its rival touches.
         table, raced = trace.subject.table, set()
         for pair, steps in unordered_pairs(trace, ordering).items():
             for one, _, other, _ in table.conflicts(*pair):
-                raced |= {(pair[0], one.root), (pair[1], other.root)}
+                raced |= {(pair[0], other.root), (pair[1], one.root)}
             if self._is_new("race", pair):
                 self.race_witnesses["race", pair] = partial(
                     race_witnesses, trace, ordering, pair, steps
@@ -107,11 +112,14 @@ class Examination:
                 yield race_finding(trace, pair, steps)
         unwritten = []
         for misread in misreads_of(trace):
-            found = misread.found
             # What a race explains would only be said twice.
-            if (misread.task, misread.operand.root) in raced or (
-                found and (found.task, found.root) in raced
-            ):
+            root, found = misread.operand.root, misread.found
+            is_overwritten = (
+                found
+                and misread.wanted
+                and raced & {(found.task, root), (misread.task, found.root)}
+            )
+            if (misread.task, root) in raced or is_overwritten:
                 continue
             if misread.task == HOST and misread.kind == "uninitialized_read":
                 unwritten.append(misread.operand.name)

@@ -11,6 +11,8 @@ from runtime.debug.inspection import awaited
 from runtime.debug.past import Past
 from runtime.debug.run import Run
 from runtime.device.stream import LOST, NO_OUTCOME
+from runtime.errors import listing
+from runtime.graph.inputs import feed_names
 from runtime.tasks import info
 from runtime.text import counted
 
@@ -251,6 +253,17 @@ class _Hang:
                 f"{queue.puts:,} put, {queue.pops:,} popped, {counted(queue.spec.size, 'slot')}"
             )
             return _Blame("full_queue", f"which is full ({traffic}) with no pop left to come")
+        hint = (
+            "The host feeds it from the input arrays "
+            f"{listing(feed_names(task.queue, queue.spec))}."
+        )
+        notes = (
+            []
+            if any(
+                self._sink.tasks[i].type == "queue_put" for i in self._sink.queue_tasks[task.queue]
+            )
+            else [Note(None, hint)]
+        )
         wanted = entries_wanted(self._run, task.queue)
         demand = (
             f"at least {queue.puts + 1:,}" if wanted is None else f"{max(wanted, queue.puts + 1):,}"
@@ -258,4 +271,5 @@ class _Hang:
         return _Blame(
             "starved_queue",
             f"which was fed {counted(queue.puts, 'entry', 'entries')} where the run wants {demand}",
+            notes,
         )

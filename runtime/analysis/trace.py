@@ -30,14 +30,14 @@ class Cycle:
 class Trace:
     """Steps count from 1: step k is `tasks[k - 1]`."""
 
-    def __init__(self, subject: Subject, choices: Sequence[Choice] = ()) -> None:
+    def __init__(self, subject: Subject, choices: Sequence[Choice], max_steps: int) -> None:
         self.subject = subject
         self.sink = subject.sink
         self.choices = list(choices)
         run = self.run = WatchedRun(subject.sink, subject.inputs, choices)
-        self.cycle = self._run_to_end()
+        self.cycle = self._run_to_end(max_steps)
         self.status = run.status
-        is_cut_short = self.status == "paused" and not self.cycle
+        is_cut_short = self.is_cut_short = self.status == "paused" and not self.cycle
         length = min(run.position, _MOST_STEPS_OF_UNFINISHED) if is_cut_short else run.position
         self.task_array = run.history.task_column(length)
         self.tasks: list[int] = self.task_array.tolist()
@@ -77,8 +77,8 @@ class Trace:
             shared = int(differing[0]) if differing.size else length
         return choices_for(self.subject, lanes, shared)
 
-    def _run_to_end(self) -> Cycle | None:
-        run, limit = self.run, self.subject.max_steps
+    def _run_to_end(self, limit: int) -> Cycle | None:
+        run = self.run
         test_at = max(
             [
                 _FIRST_CYCLE_TEST + 2 * len(self.sink.tasks),

@@ -38,7 +38,9 @@ class Fact:
         mine, theirs = self.type, other.type
         if (mine.dtype, mine.sequence) != (theirs.dtype, theirs.sequence):
             problem = f"a value is {mine} on one path and {theirs} on another"
-            raise OperandError(problem, "Cast it, so that every branch and pass gives one dtype.")
+            raise OperandError(
+                problem, "Cast it, so that every branch, pass and call gives one dtype."
+            )
         if mine.shape is None or theirs.shape is None or len(mine.shape) != len(theirs.shape):
             return Fact(replace(mine, shape=None))
         shape = (a if a == b else None for a, b in zip(mine.shape, theirs.shape, strict=True))
@@ -59,7 +61,7 @@ def call_for(node: Node, inputs: list[Fact | None]) -> OpCall:
 def is_kept(node: Node) -> bool:
     """Whether a node must run even if its result is known or unused."""
     is_singled_out = node.stream is not None or node.dump or node.clean is not None
-    return is_singled_out or node.op in ASSIGN_OPS or node.op in QUEUE_OPS
+    return is_singled_out or node.op in ASSIGN_OPS or node.op in QUEUE_OPS or node.op == "Fail"
 
 
 class Evaluator:

@@ -15,11 +15,40 @@ from runtime.graph.model import Node
 from runtime.graph.vocabulary import ASSIGN_OPS
 
 
-def infer_and_fold(program: Program) -> None:
-    """Give every value a type, turn folded nodes into constants, and drop unreachable blocks."""
-    inference = _Inference(program)
-    inference.solve()
+def infer_and_fold(program: Program, *, is_specialized: bool) -> None:
+    """Give every value a type, turn folded nodes into constants, and drop unreachable blocks.
+
+    In a graph whose open dimensions we have fixed, a branch may be meant for other sizes. A fault
+    in one becomes a task that fails only if it is reached.
+    """
+    deferred: list[InputError] = []
+    while fault := (inference := _Inference(program)).solve():
+        block, position, error = fault
+        if not (is_specialized and block.is_conditional):
+            raise next(iter(deferred), error)
+        deferred.append(error)
+        _fail_at(program, block, position, error)
+    if not inference.reaches_exit:
+        problem = "its functions call each other for ever, so it has no outputs"
+        endless = InputError(f"Graph {program.name!r}", problem, "Give them a way to return.")
+        raise next(iter(deferred), endless)
+    program.notices += (f"A branch fails if it is taken. {e.place}: {e.problem}." for e in deferred)
     inference.rewrite()
+
+
+def _fail_at(program: Program, block: Block, position: int, error: InputError) -> None:
+    node = block.nodes[position]
+    attrs = {
+        "problem": f"its {node.op} does not fit the sizes that were compiled in: {error.problem}",
+        "cure": "Give other inputs, or keep those dimensions dynamic.",
+    }
+    block.nodes[position:] = [
+        Node(op="Fail", inputs=(), outputs=(), name=node.name, attrs=attrs, origin=node.origin)
+    ]
+    # Nothing follows a failure, so the block leads nowhere.
+    nowhere = Block(id=max(program.blocks) + 1, origin=block.origin)
+    block.end = nowhere.end = Jump(nowhere.id)
+    program.blocks[nowhere.id] = nowhere
 
 
 class _Inference:
@@ -42,7 +71,8 @@ class _Inference:
         # A fault under facts that later widen may be no fault, so it waits for the fixed point.
         self._faults: dict[tuple[int, int], InputError] = {}
 
-    def solve(self) -> None:
+    def solve(self) -> tuple[Block, int, InputError] | None:
+        """The first node that is at fault, if any is."""
         self._reach(self._program.entry.id)
         while self._pending:
             block = self._blocks[heappop(self._pending)]
@@ -50,11 +80,14 @@ class _Inference:
             for position, node in enumerate(block.nodes):
                 self._visit_node(block, position, node)
             self._visit_end(block)
-        if self._faults:
-            raise self._faults[min(self._faults)]
-        if not any(isinstance(self._program.blocks[i].end, Exit) for i in self._reached):
-            problem = "its functions call each other for ever, so it has no outputs"
-            raise InputError(f"Graph {self._program.name!r}", problem, "Give them a way to return.")
+        if not self._faults:
+            return None
+        rank, position = min(self._faults)
+        return self._blocks[rank], position, self._faults[rank, position]
+
+    @property
+    def reaches_exit(self) -> bool:
+        return any(isinstance(self._program.blocks[i].end, Exit) for i in self._reached)
 
     def rewrite(self) -> None:
         program, facts = self._program, self._facts

@@ -1,4 +1,4 @@
-"""Fixes the symbolic dimensions of a graph's inputs: by arrays, by an option, or by default."""
+"""A graph's inputs and outputs. Symbolic dimensions are fixed by arrays, an option or a default."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from runtime.errors import InputError, listing, suggest
+from runtime.graph.blocks import Program
 from runtime.graph.inputs import by_name, default_size, note_dims
 from runtime.graph.model import Graph
 from runtime.graph.types import Array, Dim, ValueType
@@ -87,3 +88,15 @@ def _check_options(
             raise InputError(place, "it is both fixed and dynamic", "Choose one.")
         if not 0 <= dims.get(dim, 0) < 2**62:
             raise InputError(place, f"{dims[dim]} is not a size", "Give a whole number from 0 up.")
+
+
+def output_notices(program: Program) -> list[str]:
+    """Exporters are careless with declared shapes, so an output that differs is no error."""
+    notices = []
+    for name in dict.fromkeys(program.outputs):
+        declared, found = program.declared.get(name), program.types[name]
+        if declared and (
+            declared.dtype != found.dtype or (found.is_static and not declared.admits(found.dims))
+        ):
+            notices.append(f"Output {name!r} is declared as {declared}, but is {found}.")
+    return notices

@@ -87,8 +87,9 @@ def _place(jobs: list[Job], streams: int, crossing_us: float) -> list[Job]:
         else:
             choices = [stream for stream in (*free_at, unused) if stream < streams]
         ready = _ready_times(job, choices, crossing_us)
-        # A result that only the main stream will want has to cross back.
-        way_back = 0.0 if job in needed else crossing_us
+        # Work has to cross back in the end, and where streams meet is the cheapest place.
+        meets = len({need.stream for need in job.needs}) > 1
+        way_back = crossing_us if meets or job not in needed else 0.0
         offers = []
         for stream in choices:
             start = max(ready[stream], free_at.get(stream, 0.0))

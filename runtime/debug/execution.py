@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from runtime.debug.views import Failure, RunState, Status, TensorState
 from runtime.device.queues import DeviceQueue
-from runtime.errors import OperandError
-from runtime.graph.types import Array
+from runtime.errors import InputError, OperandError
+from runtime.graph.types import Array, Value
 from runtime.limits import DEFAULT_MAX_STEPS
 
 Progress: TypeAlias = Callable[[int], object]
@@ -47,8 +47,24 @@ class Execution(ABC):
         self._move(self.position + max(0, max_steps), progress)
 
     def outputs(self) -> dict[str, Array]:
-        """The outputs in the graph's order, then what the host has drained from queues."""
-        return {name: self.tensor(name) for name in self.output_names} | self.drained()
+        """The outputs in the graph's order, then what the host has drained from queues.
+
+        The elements of a sequence `s` are listed as `s.0`, `s.1` and so on.
+        """
+        outputs: dict[str, Array] = {}
+        for name in self.output_names:
+            if isinstance(value := self.value(name), tuple):
+                outputs.update((f"{name}.{position}", part) for position, part in enumerate(value))
+            else:
+                outputs[name] = value
+        return outputs | self.drained()
+
+    def tensor(self, name: str) -> Array:
+        """A copy of the tensor's bytes as they are now, whatever they hold."""
+        if isinstance(value := self.value(name), tuple):
+            cure = "Look at a tensor that is taken out of it."
+            raise InputError(f"Tensor {name!r}", "it is a sequence", cure)
+        return value
 
     def output_states(self) -> list[TensorState]:
         return [self.tensor_state(name) for name in (*self.output_names, *self.drained())]
@@ -90,7 +106,8 @@ class Execution(ABC):
         """The tensors that hold the results of the last step."""
 
     @abstractmethod
-    def tensor(self, name: str) -> Array: ...
+    def value(self, name: str) -> Value:
+        """A copy of a tensor, or the elements of a sequence."""
 
     @abstractmethod
     def tensor_state(self, name: str) -> TensorState: ...

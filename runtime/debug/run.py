@@ -19,7 +19,7 @@ from runtime.device.queues import DeviceQueue
 from runtime.device.scheduler import TaskFailedError
 from runtime.device.stream import Command
 from runtime.errors import InputError, OutOfRangeError
-from runtime.graph.types import Array
+from runtime.graph.types import Value
 from runtime.tasks.info import CleanTaskInfo
 from runtime.tasks.sink import Sink
 
@@ -98,8 +98,7 @@ class Run(Execution):
         task = self.sink.tasks[self.history.tasks[self.position - 1]]
         return () if isinstance(task, CleanTaskInfo) else task.writes
 
-    def tensor(self, name: str) -> Array:
-        """A copy of the tensor's bytes as they are now, whatever they hold."""
+    def value(self, name: str) -> Value:
         if name not in self.sink.tensors and name in (drained := self.drained()):
             return drained[name]
         return tensors.value_of(self.model, name)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from runtime.debug.run import Run
 
 
-def value_of(model: RuntimeModel, name: str) -> Array:
+def value_of(model: RuntimeModel, name: str) -> Value:
     require_tensor(name, model.sink.tensors)
     place = f"Tensor {name!r}"
     if name in model.unknown:
@@ -30,9 +30,7 @@ def value_of(model: RuntimeModel, name: str) -> Array:
         raise InputError(
             place, problem, "Go to a step between its writer and its last reader."
         ) from None
-    if isinstance(value, tuple):
-        raise InputError(place, "it is a sequence", "Look at a tensor that is taken out of it.")
-    return value.copy()
+    return value if isinstance(value, tuple) else value.copy()
 
 
 def tensor_state(run: "Run", name: str) -> TensorState:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
 
@@ -30,17 +31,17 @@ from runtime.eager.address import DeviceContext
 from runtime.eager.async_queue import AsyncQueue
 from runtime.eager.host import Host
 from runtime.eager.kernel_task import KernelTask
-from runtime.eager.launches import Launch, Launcher
+from runtime.eager.launches import Launch, Launcher, Request
 from runtime.eager.timeline import KEPT_LAUNCHES, Timeline
 from runtime.errors import InputError, OperandError
 from runtime.graph.model import Graph, Node
-from runtime.graph.types import Array
+from runtime.graph.types import Value
 from runtime.tasks.sink import Sink
 from runtime.tasks.tensor import Tensor
 
 _PROGRESS_SECONDS = 0.02
 # The host waits for its worker this often, so that a failure is still among the recent launches.
-_MOST_IN_FLIGHT = KEPT_LAUNCHES // 2
+_MOST_IN_FLIGHT = KEPT_LAUNCHES // 2 - 1
 _STREAM_STATUS: dict[Status, StreamStatus] = {"finished": "finished", "deadlocked": "blocked"}
 
 
@@ -182,15 +183,19 @@ class EagerRun(Execution):
     def last_writes(self) -> tuple[str, ...]:
         return self._last_writes
 
-    def tensor(self, name: str) -> Array:
+    def value(self, name: str) -> Value:
         if name not in self._program.types and name in (drained := self.drained()):
             return drained[name]
         require_tensor(name, self._program.types)
         address = self._host.addresses.get(name)
-        if address is None or not isinstance(address.value, np.ndarray):
+        if address is None or address.value is None:
             cure = "Go to a step between its writer and its last reader."
             raise InputError(f"Tensor {name!r}", "no tensor has that name at this step", cure)
-        return np.array(address.value, order="C")
+        return (
+            address.value
+            if isinstance(address.value, tuple)
+            else np.array(address.value, order="C")
+        )
 
     def tensor_state(self, name: str) -> TensorState:
         if name not in self._program.types and name in (drained := self.drained()):
@@ -293,12 +298,23 @@ class EagerRun(Execution):
             self._worker.wait()
         except Exception as error:
             lost = [task for task in in_flight if task.exception]
-            self._spoiled = {
-                name for task in lost for name in task.node.outputs
-            } - self._program.variables
             self.position -= len(lost) - 1
+            lost += self._run_on(self.position + _MOST_IN_FLIGHT)
+            made = {name for task in lost for name in task.node.outputs}
+            self._spoiled = made - self._program.variables
             self._fail(self.position - 1, lost[0].node, error)
         return self.failure is None
+
+    def _run_on(self, limit: int) -> list[KernelTask]:
+        """What the host launches before its own next wait, however the run was being stepped."""
+        dropped = []
+        request: Request | None = self._next
+        with suppress(OperandError):
+            while isinstance(request, Launch) and self._timeline.launches < limit:
+                self._timeline.launch(request)
+                dropped.append(request.task)
+                request = next(self._requests, None)
+        return dropped
 
     def _fail(self, index: int, node: Node | None, error: Exception) -> None:
         op, name = (node.op, node.name) if node else ("", "")

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import IO
@@ -55,9 +55,16 @@ class Bundle:
     files: list[File]
     # The first file given, beside which the files that a model names are also looked for.
     anchor: Path | None
+    # The files that were given one by one, and that no reader has asked for yet.
+    unused: list[File] = field(default_factory=list)
 
     def companion(self, location: str, model: File) -> File:
         """The file that `model` calls `location`, which may not lie outside the model's folder."""
+        found = self._find(location, model)
+        self.unused[:] = [f for f in self.unused if f.name != posixpath.basename(found.name)]
+        return found
+
+    def _find(self, location: str, model: File) -> File:
         relative = posixpath.normpath(location.replace("\\", "/"))
         outside = InputError(
             model.place,
@@ -98,7 +105,7 @@ def open_bundle(given: Sequence[File], anchor: Path | None) -> Iterator[Bundle]:
         for file in given:
             members = _members(file, stack) if file.head().startswith(b"PK") else []
             files += members if members and not _is_one_document(members) else [file]
-        yield Bundle(files, anchor)
+        yield Bundle(files, anchor, [file for file in given if file in files])
 
 
 def open_zip(file: File, stream: IO[bytes]) -> zipfile.ZipFile:

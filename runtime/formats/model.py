@@ -21,6 +21,7 @@ _JSON_READERS: dict[str, Callable[[Any, File, Bundle], Graph | Sink]] = {
     "tasksink.sink": read_sink,
 }
 _WHAT_TO_GIVE = "Give an ONNX model, graph JSON or sink JSON."
+_ARRAY_MAGIC = (b"PK", b"\x93NUMPY")
 # ir_version, then the tag of another of ModelProto's fields.
 _ONNX_START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")
 _ONNX_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*<\s*(ir_version|opset_import)")
@@ -40,6 +41,12 @@ def read_files(files: Sequence[File], anchor: Path | None = None) -> Graph | Sin
             model = _read(file, bundle)
         except RecursionError:
             raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None
+        for extra in bundle.unused:
+            if extra is not file and (
+                extra.head().startswith(_ARRAY_MAGIC) or looks_like_json(extra.head())
+            ):
+                problem = f"{file.name!r} does not use it"
+                raise InputError(extra.place, problem, "Leave it out, or give it as the inputs.")
     return model if model.name else replace(model, name=PurePosixPath(file.name).stem)
 
 
@@ -71,7 +78,7 @@ def _read(file: File, bundle: Bundle) -> Graph | Sink:
 
         return read_onnx(file, bundle, is_text=not _ONNX_START.match(head))
     refuse_mistaken_file(file, head)
-    if head.startswith((b"PK", b"\x93NUMPY")):
+    if head.startswith(_ARRAY_MAGIC):
         raise InputError(file.place, "it holds arrays, not a model", "Give it as the inputs.")
     raise InputError(file.place, "its content is in no format that tasksink reads", _WHAT_TO_GIVE)
 

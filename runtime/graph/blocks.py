@@ -52,6 +52,8 @@ class Block:
     caller: int | None = None
     # Its arguments belong to a function that may run again, so they must be copied.
     is_return_point: bool = False
+    # It lies inside a branch of an If.
+    is_conditional: bool = False
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 
 from runtime.errors import InputError, listing, suggest
 from runtime.graph.model import Graph, Node
@@ -19,29 +19,34 @@ def program_order(nodes: Sequence[Node]) -> tuple[Node, ...]:
     """
     used = [used_names(node) for node in nodes]
     followers, waiting = _dependencies(nodes, used)
-    pending_uses = Counter(name for names in used for name in names)
+    assigned = [_assigned(node) for node in nodes]
+    pending_reads = Counter(
+        name for names, own in zip(used, assigned, strict=True) for name in names - own
+    )
     pure: list[int] = []
     effects: list[int] = []
 
     def make_ready(index: int) -> None:
         heappush(effects if _has_effect(nodes[index]) else pure, index)
 
-    def has_no_reader_left(index: int) -> bool:
-        return all(pending_uses[name] == 1 for name in _assigned(nodes[index]) & used[index])
+    def next_effect() -> int:
+        """The first whose variables have no reader left, or else simply the first."""
+        passed = []
+        while effects and any(pending_reads[name] for name in assigned[effects[0]]):
+            passed.append(heappop(effects))
+        index = heappop(effects) if effects else passed.pop(0)
+        for other in passed:
+            heappush(effects, other)
+        return index
 
     for index, count in enumerate(waiting):
         if not count:
             make_ready(index)
     order = []
     while pure or effects:
-        if pure:
-            index = heappop(pure)
-        else:
-            index = next(filter(has_no_reader_left, sorted(effects)), effects[0])
-            effects.remove(index)
-            heapify(effects)
+        index = heappop(pure) if pure else next_effect()
         order.append(nodes[index])
-        pending_uses.subtract(used[index])
+        pending_reads.subtract(used[index] - assigned[index])
         for follower in followers[index]:
             waiting[follower] -= 1
             if not waiting[follower]:

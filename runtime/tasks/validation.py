@@ -108,6 +108,8 @@ def _check_task(sink: Sink, index: int, task: info.TaskInfo) -> None:
 
 def _check_kernel(sink: Sink, index: int, task: info.KernelTaskInfo) -> None:
     kernel = sink.kernels.static(index)
+    if not task.writes and task.op != "Fail":
+        raise OperandError("it has no output", "Name the tensor that it writes.")
     results = kernel.outputs if kernel else dispatch.infer(sink.kernels.call(task))
     for name, result in zip_longest(task.outputs, results):
         if not name:

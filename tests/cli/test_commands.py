@@ -82,6 +82,8 @@ def test_a_dump_goes_to_standard_output_a_file_or_a_folder(cli):
         (["run", BERT / "model.onnx", "--inputs", BERT / "model.onnx"], "not an .npz"),
         (["run", SINKS / "diamond.json", "--output", "no/folder.npz"], "folder does not exist"),
         (["inspect", SINKS / "diamond.json", "--bogus"], "--bogus"),
+        (["run", BERT / "model.onnx", BERT / "inputs_0.npz"], "give it as the inputs"),
+        (["run", SINKS / "diamond.json", "--output", SINKS / "diamond.json"], "also being read"),
     ],
 )
 def test_bad_input_exits_with_two_and_json_stays_json(cli, args, message):

@@ -189,3 +189,40 @@ def test_a_pinned_stream_serves_several_blocks():
     )
     assert results(document, x=X, n=3) == {"y": (-abs(X)).tolist()}
     assert [t.stream for t in compile_graph(read(document)).tasks if t.name == "inside"] == [5]
+
+
+def test_a_branch_meant_for_other_sizes_fails_only_if_it_is_taken():
+    arms = {
+        "then_branch": body("", "t", node("Add", "x three", "t", name="odd")),
+        "else_branch": body("", "x"),
+    }
+    tensors = {"x": tensor(["n"]), "c": tensor([], "bool"), "three": constant([1, 2, 3])}
+    sink = compile_graph(
+        read(graph_json(tensors, "x c", "y", node("If", "c", "y", **arms))), dims={"n": 4}
+    )
+    assert "'odd'" in sink.notices[0]
+    assert outputs_of(sink, {"x": X, "c": False})["y"].tolist() == X.tolist()
+    assert "do not broadcast" in run_to_end(sink, {"c": True}).failure.message
+
+
+def test_a_scan_does_not_see_its_own_assignments():
+    double = body("row", "out", node("AssignAdd", "w w", ""), node("Neg", "row", "out"))
+    document = graph_json(
+        {"w": constant([10, 20])}, "", "y", node("Scan", "w", "y", body=double, num_scan_inputs=1)
+    )
+    assert results(document) == {"y": [-10, -20]}
+
+
+@pytest.mark.parametrize(
+    ("position", "expected"), [(0, [9, 1, 2]), (2, [1, 2, 9]), (-1, [1, 9, 2])]
+)
+def test_sequences_unbind_insert_and_are_outputs(position, expected):
+    document = graph_json(
+        COUNTS | {"x": tensor([2]), "nine": constant(9.0)},
+        "x n",
+        "s",
+        node("SplitToSequence", "x one", "rows", keepdims=0),
+        node("SequenceInsert", "rows nine n", "s"),
+    )
+    assert results(document, x=[1, 2], n=position) == {f"s.{k}": v for k, v in enumerate(expected)}
+    assert "out of range" in run_to_end(compile_graph(read(document)), {"n": 7}).failure.message

@@ -91,3 +91,12 @@ def test_both_modes_agree_and_the_sink_needs_fewer_launches(name):
     found = compare_modes(Run(compile_graph(graph), inputs), EagerRun(graph, inputs))
     assert found.same_outputs
     assert found.sink.usage.launches < found.eager.usage.launches
+
+
+def test_a_failed_run_is_the_same_however_it_was_stepped():
+    nodes = node("Gather", "x i", "a"), node("Abs", "a", "y")
+    graph = read(graph_json({"x": tensor(), "i": constant([7], "int64")}, "x", "y", *nodes))
+    stepped, resumed = EagerRun(graph), EagerRun(graph)
+    stepped.step()
+    resumed.resume()
+    assert (stepped.state(), stepped.launches()) == (resumed.state(), resumed.launches())

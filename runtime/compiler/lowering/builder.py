@@ -24,6 +24,7 @@ class Builder:
         made = (name for node in graph.nodes for name in node.outputs)
         self.names = Names([*graph.inputs, *graph.values, *made])
         self._block_ids = count()
+        self.branch_depth = 0
         self.current = self.new_block(None)
         self.enter(self.current)
 
@@ -32,6 +33,7 @@ class Builder:
 
     def enter(self, block: Block) -> None:
         self.program.blocks[block.id] = self.current = block
+        block.is_conditional = self.branch_depth > 0
 
     def end(self, end: End) -> None:
         self.current.end = end

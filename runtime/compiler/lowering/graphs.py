@@ -110,6 +110,9 @@ class _Lowering:
         elif node.op in ("Loop", "Scan"):
             lower_repeat = lower_loop if node.op == "Loop" else lower_scan
             lower_repeat(builder, node, lambda body, args: self._subgraph(body, scope, args))
+        elif node.subgraphs():
+            problem = "subgraphs are supported only in If, Loop and Scan"
+            raise InputError(node.place, problem, "Write it as a Loop.")
         else:
             builder.current.nodes.append(node)
         scope.update(
@@ -172,6 +175,7 @@ class _Lowering:
         if_true, if_false = builder.new_block(node), builder.new_block(node)
         join = builder.new_block(node, node.outputs)
         builder.end(Switch(node.inputs[0], (if_false.id, if_true.id)))
+        builder.branch_depth += 1
         for block, attr in ((if_true, "then_branch"), (if_false, "else_branch")):
             builder.enter(block)
             results = self._subgraph(
@@ -179,5 +183,6 @@ class _Lowering:
             )
             if not returning:
                 builder.end(Jump(join.id, tuple(results)))
+        builder.branch_depth -= 1
         if not returning:
             builder.enter(join)

@@ -65,6 +65,8 @@ def lower_scan(builder: Builder, node: Node, inline: Inline) -> None:
     _check_results(node, len(carried), len(body.outputs))
     lengths = [len(sources)] * 2 + [len(body.outputs) - len(carried)] * 2
     axes, directions, output_axes, output_directions = map(_per_tensor, [node] * 4, roles, lengths)
+    # An alias, unless it is of a variable: the body's assignments must not change what is scanned.
+    sources = tuple(builder.emit(node, "Identity", source) for source in sources)
     shape = builder.emit(node, "Shape", sources[0])
     trips = builder.emit(node, "Gather", shape, builder.constant(node, "axis", np.int64(axes[0])))
     minus_one = builder.constant(node, "minus_one", np.int64(-1))

@@ -63,10 +63,13 @@ class MemcpyAsyncTask(Task[MemcpyAsyncTaskInfo]):
         self.stream.append(Command(launch=partial(np.copyto, destination, source)))
 
     def _copy_pooled(self) -> None:
-        value = self.context.memory.load(self.info.src)
-        self.context.memory.store(
-            self.info.dst, value if isinstance(value, tuple) else value.copy()
+        memory = self.context.memory
+        value = memory.load(self.info.src)
+        # Pooled values never change in place, so two slots can share one.
+        is_shared = (
+            isinstance(value, tuple) or self.context.sink.layout.root[self.info.src] in memory.slots
         )
+        memory.store(self.info.dst, value if is_shared else np.array(value))
 
 
 @TASK_FACTORY.register(CleanTaskInfo)

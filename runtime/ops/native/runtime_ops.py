@@ -1,4 +1,4 @@
-"""Operators of the runtime itself: updates of variables, and the stacking of scan outputs."""
+"""Operators of the runtime itself: updates of variables, scan outputs, and failing on purpose."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,8 @@ _UPDATES = {"AssignAdd": np.add, "AssignSub": np.subtract}
 
 
 def _assigned_type(call: OpCall) -> tuple[ValueType, ...]:
+    if call.wanted != (True,):
+        raise OperandError("it needs one output", "In a sink, name the variable as the output too.")
     variable, value = call.input(0), call.input(1)
     fits = not value.is_static or variable.admits(value.dims)
     if value.dtype != variable.dtype or not (fits or (call.op in _UPDATES and value.shape == ())):
@@ -83,3 +85,14 @@ def scan_end(call: OpCall) -> Kernel:
         )
 
     return Kernel(outputs=_stacked_type(call), bind=bind)
+
+
+@operator("Fail", inputs=0)
+def fail(call: OpCall) -> Kernel:
+    """Stands for a node that cannot run with the shapes that the sink was compiled for."""
+    problem, cure = (str(call.required_attr(name)) for name in ("problem", "cure"))
+
+    def launch() -> None:
+        raise OperandError(problem, cure)
+
+    return Kernel(outputs=(), bind=lambda _: launch, engine="aicpu")

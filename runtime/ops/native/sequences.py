@@ -1,0 +1,85 @@
+"""The sequence operators whose reference kernels wrap a position around, or ignore `keepdims`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from runtime.errors import OperandError, OutOfRangeError
+from runtime.graph.types import Array, Value, ValueType
+from runtime.ops.kernel import Buffers, ComputeDependentKernel, OpCall
+from runtime.ops.operands import axis_in, check_count, check_single, shared_dtype
+from runtime.ops.registry import operator
+
+
+def _position(buffers: Buffers, index: int, default: int, places: int) -> int:
+    given = buffers.inputs[index] if index < len(buffers.inputs) else None
+    position, length = default if given is None else given.item(), len(buffers.inputs[0])
+    if not -length <= position < places:
+        problem = f"position {position} is out of range for a sequence of {length}"
+        raise OutOfRangeError(problem, f"Keep it from {-length} to {places - 1}.")
+    return position + length if position < 0 else position
+
+
+def _any_sequence(call: OpCall) -> tuple[ValueType, ...]:
+    check_count("output", len(call.wanted), 1, 1)
+    source = call.input(0)
+    if source.sequence == (call.op == "SplitToSequence"):
+        wanted = "a tensor" if source.sequence else "a sequence"
+        raise OperandError(f"input 0 is {source}", f"Give {call.op} {wanted}.")
+    return (ValueType(source.dtype, None, sequence=True),)
+
+
+@operator("SequenceInsert", inputs=(2, 3), partial=_any_sequence)
+def sequence_insert(call: OpCall) -> ComputeDependentKernel:
+    shared_dtype(call, (0, 1))
+    check_single(call, 2)
+
+    def compute(buffers: Buffers) -> Sequence[Value]:
+        items, item = buffers.inputs[:2]
+        position = _position(buffers, 2, len(items), len(items) + 1)
+        return [(*items[:position], item.copy(), *items[position:])]
+
+    return ComputeDependentKernel(outputs=_any_sequence(call), compute=compute)
+
+
+@operator("SequenceErase", inputs=(1, 2), partial=_any_sequence)
+def sequence_erase(call: OpCall) -> ComputeDependentKernel:
+    check_single(call, 1)
+
+    def compute(buffers: Buffers) -> Sequence[Value]:
+        items = buffers.inputs[0]
+        position = _position(buffers, 1, -1, len(items))
+        return [items[:position] + items[position + 1 :]]
+
+    return ComputeDependentKernel(outputs=_any_sequence(call), compute=compute)
+
+
+@operator("SplitToSequence", inputs=(1, 2), partial=_any_sequence)
+def split_to_sequence(call: OpCall) -> ComputeDependentKernel:
+    outputs = _any_sequence(call)
+    axis = axis_in(call.attrs.get("axis", 0), len(call.input(0).dims))
+    length = call.input(0).dims[axis]
+
+    def compute(buffers: Buffers) -> Sequence[Value]:
+        data, split = buffers.inputs[0], (*buffers.inputs, None)[1]
+        split = np.array(1) if split is None else split
+        parts = (
+            np.split(data, np.cumsum(_sizes(split, length))[:-1], axis)
+            if length or split.ndim
+            else []
+        )
+        # As in onnxruntime, which PyTorch's export of `unbind` relies on.
+        if not call.attrs.get("keepdims", 1) and split.tolist() == 1:
+            parts = [part.squeeze(axis) for part in parts]
+        return [tuple(part.copy() for part in parts)]
+
+    return ComputeDependentKernel(outputs=outputs, compute=compute)
+
+
+def _sizes(split: Array, length: int) -> list[int]:
+    if split.ndim == 0 and split > 0:
+        return [min(int(split), length - start) for start in range(0, length, int(split))]
+    if split.ndim != 1 or split.sum() != length or (split < 0).any():
+        problem = f"the sizes {split.tolist()} do not divide an axis of {length}"
+        raise OperandError(problem, "Give one positive size, or sizes that add up to it.")
+    return list(split.tolist())
