@@ -36,6 +36,7 @@ from runtime.eager.timeline import KEPT_LAUNCHES, Timeline
 from runtime.errors import InputError, OperandError
 from runtime.graph.model import Graph, Node
 from runtime.graph.types import Value
+from runtime.ops.cost import Profile
 from runtime.tasks.sink import Sink
 from runtime.tasks.tensor import Tensor
 
@@ -60,6 +61,7 @@ class EagerRun(Execution):
         dynamic: Collection[str] = (),
         sink_size: int = 1,
         host_interval_us: float | None = None,
+        profile: Profile | None = None,
     ) -> None:
         check_range("sink_size", sink_size, MAX_SINK_SIZE)
         self._sink_size = sink_size
@@ -77,6 +79,7 @@ class EagerRun(Execution):
             if host_interval_us is None
             else paced(program.queues, host_interval_us),
             tasks=(),
+            profile=profile or Profile(),
         )
         self._worker = AsyncQueue()
         self._values, self._draws = dict(program.values), Counter[str]()
