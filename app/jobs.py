@@ -109,7 +109,7 @@ class Jobs:
     def start(
         self, work: Callable[[Job[R]], R], *, about: tuple[str, ...] = (), moves: str | None = None
     ) -> Job[R]:
-        """Jobs that move the same run take turns, in the order in which they were started."""
+        """Jobs with the same `moves` take turns, in the order in which they were started."""
         job: Job[R] = Job(about=about, moves=moves)
         with self._lock:
             earlier = [other for other in self._active if moves and other.moves == moves]

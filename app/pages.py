@@ -10,6 +10,7 @@ from app.api import PREFIX
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.resources import TEMPLATES
 from app.storage.records import SinkRecord
+from runtime.analysis.diff import DEFAULT_ATOL, DEFAULT_RTOL
 from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAMS
 from runtime.formats.run_dumps import RUN_DUMPS, RunDump
 from runtime.formats.sink_dumps import SINK_DUMPS, SinkDump
@@ -50,6 +51,11 @@ def run_page(request: Request, service: CurrentService, run: CurrentRun) -> Resp
     sink = service.sink(run.sink_id)
     dumps = _downloads(RUN_DUMPS, f"/runs/{run.id}", sink)
     return _render(request, "run", sink=sink, run=run, links=_sink_downloads(sink), dumps=dumps)
+
+
+@router.get("/diff")
+def diff_page(request: Request) -> Response:
+    return _render(request, "diff", rtol=DEFAULT_RTOL, atol=DEFAULT_ATOL)
 
 
 def error_page(request: Request, status: int, title: str, detail: str) -> Response:

@@ -17,7 +17,7 @@ from app.storage.store import Store
 from app.views import RunView, SinkView
 from app.workers import operations, questions
 from app.workers.calls import Call, bind
-from app.workers.messages import GraphRef, RunRef, SinkRef
+from app.workers.messages import CheckRef, GraphRef, RunRef, SinkRef
 from app.workers.pool import PATIENCE_SECONDS, Pool
 from app.workers.worker import CANCEL_GRACE_SECONDS, Worker
 from runtime.debug.execution import Execution
@@ -50,10 +50,10 @@ class Service:
 
     def ask_sink(self, sink: SinkRecord, call: Call[Sink, R]) -> Job[R]:
         """Makes `call` on the sink, in a worker."""
-        ref = self._sink_ref(sink)
+        ref = self.sink_ref(sink)
 
         def work(job: Job[R]) -> R:
-            with self._lease(job, sink.id, ref.keys) as worker:
+            with self.lease(job, sink.id, ref.keys) as worker:
                 return worker.call(job, call, ref)
 
         return self.jobs.start(work, about=(sink.id,))
@@ -129,7 +129,7 @@ class Service:
             self.store.add_sink(sink, sources, [archive, inputs] if inputs else [archive])
             return SinkView.of(sink)
 
-        return self._start_staged(stage, work)
+        return self.start_staged(stage, work)
 
     def create_run(
         self, sink: SinkRecord, stage: Stage, seed: int, options: RunOptions, most: int | None
@@ -140,18 +140,29 @@ class Service:
             run = RunRecord(
                 id=new_id(), sink_id=sink.id, inputs=sink.inputs, seed=seed, options=options
             )
-            ref = self._run_ref(run, sink)
-            with self._lease(job, sink.id, ref.keys) as worker:
-                if inputs := _staged_inputs(job, worker, stage):
-                    run = msgspec.structs.replace(run, inputs=inputs.digest)
-                    ref = msgspec.structs.replace(ref, inputs=str(inputs.path))
-                state = worker.call(job, bind(questions.run_state, most), ref)
-            job.raise_if_cancelled()
-            run = msgspec.structs.replace(run, status=state.status)
-            self.store.add_run(run, [inputs] if inputs else [])
-            return RunView.of(run, state)
+            with self.lease(job, sink.id, [sink.id]) as worker:
+                return self.add_run(job, worker, run, _staged_inputs(job, worker, stage), most)
 
-        return self._start_staged(stage, work, sink.id)
+        return self.start_staged(stage, work, sink.id)
+
+    def add_run(
+        self,
+        job: Job[Any],
+        worker: Worker,
+        run: RunRecord,
+        inputs: SealedFile | None,
+        most: int | None,
+    ) -> RunView:
+        """Loads `run` at its step, with `inputs` if they are given, and stores it if that works."""
+        ref = self.run_ref(run, self.sink(run.sink_id))
+        if inputs:
+            run = msgspec.structs.replace(run, inputs=inputs.digest)
+            ref = msgspec.structs.replace(ref, inputs=str(inputs.path))
+        state = worker.call(job, bind(questions.run_state, most), ref)
+        job.raise_if_cancelled()
+        run = msgspec.structs.replace(run, step=state.step, status=state.status)
+        self.store.add_run(run, [inputs] if inputs else [])
+        return RunView.of(run, state)
 
     def compare_modes(self, sink: SinkRecord) -> Job[Comparison]:
         """Runs the upload's inputs as a sink and eagerly. Neither run is stored."""
@@ -160,11 +171,11 @@ class Service:
             run = RunRecord(
                 id=new_id(), sink_id=sink.id, inputs=sink.inputs, seed=0, options=options
             )
-            return self._run_ref(run, sink)
+            return self.run_ref(run, sink)
 
         def work(job: Job[Comparison]) -> Comparison:
             call = bind(operations.compare, recipe(RunOptions()), recipe(RunOptions(mode="eager")))
-            with self._lease(job, sink.id, self._sink_ref(sink).keys) as worker:
+            with self.lease(job, sink.id, self.sink_ref(sink).keys) as worker:
                 return worker.call(job, call)
 
         return self.jobs.start(work, about=(sink.id,))
@@ -177,7 +188,9 @@ class Service:
         self.store.delete_run(run.id)
         self.jobs.cancel(run.id)
 
-    def _start_staged(self, stage: Stage, work: Callable[[Job[R]], R], *about: str) -> Job[R]:
+    def start_staged(self, stage: Stage, work: Callable[[Job[R]], R], *about: str) -> Job[R]:
+        """Starts `work`, and discards `stage` however that ends."""
+
         def then_discard(job: Job[R]) -> R:
             try:
                 return work(job)
@@ -187,7 +200,7 @@ class Service:
         return self.jobs.start(then_discard, about=about)
 
     @contextmanager
-    def _lease(self, job: Job[Any], sink_id: str, keys: list[str]) -> Iterator[Worker]:
+    def lease(self, job: Job[Any], sink_id: str, keys: list[str]) -> Iterator[Worker]:
         try:
             with self._pool.lease(job, keys) as worker:
                 yield worker
@@ -203,26 +216,30 @@ class Service:
         run = self.run(run_id)
         sink = self.sink(run.sink_id)
         try:
-            with self._pool.lease(job, self._run_ref(run, sink).keys) as worker:
+            with self._pool.lease(job, self.run_ref(run, sink).keys) as worker:
                 # A move may have ended during the wait, and going back to before it costs a replay.
                 run = self.run(run_id)
-                yield worker, run, self._run_ref(run, sink)
+                yield worker, run, self.run_ref(run, sink)
         except Exception:
-            self.run(run_id)  # As in `_lease`.
+            self.run(run_id)  # As in `lease`.
             raise
 
-    def _sink_ref(self, sink: SinkRecord) -> SinkRef:
+    def sink_ref(self, sink: SinkRecord) -> SinkRef:
         return SinkRef(id=sink.id, archive=str(self.store.files.path(sink.archive)))
+
+    def check_ref(self, sink: SinkRecord) -> CheckRef:
+        inputs = sink.inputs and str(self.store.files.path(sink.inputs))
+        return CheckRef(sink=self.sink_ref(sink), inputs=inputs)
 
     def _graph_ref(self, sink: SinkRecord) -> GraphRef:
         # The names are those under which the compiler read the files.
         files = {safe_name(name): str(path) for name, path in self.store.sources(sink.id)}
         return GraphRef(files=files, options=sink.options)
 
-    def _run_ref(self, run: RunRecord, sink: SinkRecord) -> RunRef:
+    def run_ref(self, run: RunRecord, sink: SinkRecord) -> RunRef:
         return RunRef(
             id=run.id,
-            sink=self._sink_ref(sink),
+            sink=self.sink_ref(sink),
             graph=self._graph_ref(sink) if run.options.mode == "eager" else None,
             inputs=run.inputs and str(self.store.files.path(run.inputs)),
             seed=run.seed,

@@ -5,7 +5,8 @@ from typing import Any, Generic, Self, TypeVar
 
 from app.errors import Problem
 from app.jobs import Job, JobStatus, Progress
-from app.storage.records import Kind, RunRecord, SinkRecord
+from app.storage.records import Kind, Origin, RunRecord, SinkRecord, Witnessed
+from runtime.analysis.findings import Finding, Verdict
 from runtime.debug.views import LaunchView, Mode, RunState, SinkSummary, Status, TensorState
 
 T = TypeVar("T")
@@ -27,12 +28,20 @@ class SinkView(SinkSummary):
     file_name: str
     created: str
     kind: Kind
+    # Null until its findings have been asked for.
+    verdict: Verdict | None
+    origin: Origin | None
 
     @classmethod
     def of(cls, sink: SinkRecord) -> Self:
-        summary = _values(sink.summary)
         return cls(
-            id=sink.id, file_name=sink.file_name, created=sink.created, kind=sink.kind, **summary
+            id=sink.id,
+            file_name=sink.file_name,
+            created=sink.created,
+            kind=sink.kind,
+            verdict=sink.verdict,
+            origin=sink.origin,
+            **_values(sink.summary),
         )
 
 
@@ -40,10 +49,11 @@ class SinkView(SinkSummary):
 class RunView(RunState):
     id: str
     sink_id: str
+    witness: Witnessed | None
 
     @classmethod
     def of(cls, run: RunRecord, state: RunState) -> Self:
-        return cls(id=run.id, sink_id=run.sink_id, **_values(state))
+        return cls(id=run.id, sink_id=run.sink_id, witness=run.options.witness, **_values(state))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,6 +64,13 @@ class RunListing:
     step: int
     status: Status
     created: str
+    witness: Witnessed | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HangView:
+    # Null unless the run is deadlocked at its step.
+    finding: Finding | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

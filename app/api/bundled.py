@@ -1,7 +1,8 @@
-"""Routes for what comes with tasksink: examples, and the schemas of its file formats."""
+"""Routes for what comes with tasksink: examples, device profiles and JSON Schemas."""
 
 from typing import Any, Literal
 
+import msgspec
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 
@@ -14,6 +15,7 @@ from app.service import Service
 from app.storage.staging import Stage
 from app.views import ExampleView, Page, SinkView
 from runtime.formats.schemas import json_schema
+from runtime.ops.cost import PROFILES
 
 router = APIRouter(tags=["examples and schemas"])
 
@@ -43,6 +45,12 @@ async def create_example_sink(
     example = find_example(name)
     stage = await run_in_threadpool(_stage_example, service, example)
     return await reply(service.create_sink(stage, example.options))
+
+
+@router.get("/profiles")
+def list_profiles() -> Page[dict[str, str | int | float]]:
+    """The device profiles that an upload can name. The first is the default."""
+    return Page(total=len(PROFILES), items=list(map(msgspec.structs.asdict, PROFILES.values())))
 
 
 @router.get("/schemas/{kind}")

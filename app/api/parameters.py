@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Query
+from pydantic import BaseModel
 
 from app.dependencies import CurrentService
 from app.settings import variable
+from runtime.debug.views import Mode
 from runtime.errors import InputError
 
 # The largest integer that JSON carries exactly into JavaScript.
@@ -19,6 +21,16 @@ Most = Annotated[
     int | None,
     Query(ge=0, le=LARGEST, description="Keep only this many labels and this many events."),
 ]
+
+
+class Body(BaseModel, extra="forbid", frozen=True, strict=True):
+    """The JSON of a request."""
+
+
+def require_one_order(mode: Mode, seed: int) -> None:
+    if mode == "eager" and seed != 0:
+        problem = "an eager run has one stream, and so only one order"
+        raise InputError("Field 'seed'", problem, "Leave it out, or use mode=sink.")
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,39 +4,34 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from app.api.parameters import DUMP_PATTERNS, LARGEST, Most, Paging
+from app.api.parameters import DUMP_PATTERNS, LARGEST, Body, Most, Paging, require_one_order
 from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, download, require_dump
 from app.api.uploads import only_fields, stage_form
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.dims import parse_names
 from app.storage.records import RunOptions
-from app.views import LaunchList, Page, RunListing, RunView, TensorList
+from app.views import HangView, LaunchList, Page, RunListing, RunView, TensorList
 from app.workers import questions
 from app.workers.calls import bind
-from runtime.limits import DEFAULT_MAX_STEPS
 from runtime.debug.execution import Execution
 from runtime.debug.views import DynamicKernelState, Mode
-from runtime.errors import InputError
 from runtime.formats.run_dumps import RUN_DUMPS
+from runtime.limits import DEFAULT_MAX_STEPS
 
 router = APIRouter(tags=["runs"])
 
 
-class Move(BaseModel, extra="forbid", frozen=True, strict=True):
-    pass
-
-
-class Step(Move, frozen=True):
+class Step(Body, frozen=True):
     count: int = Field(default=1, ge=-LARGEST, le=LARGEST)
 
 
-class Seek(Move, frozen=True):
+class Seek(Body, frozen=True):
     step: int = Field(default=0, ge=0, le=LARGEST)
 
 
-class Continue(Move, frozen=True):
+class Continue(Body, frozen=True):
     max_steps: int | None = Field(default=None, ge=0, le=LARGEST)
 
 
@@ -69,9 +64,7 @@ async def create_run(
     most: Most = None,
 ) -> RunView | Response:
     """Load the sink afresh. The run is at step 0."""
-    if mode == "eager" and seed != 0:
-        problem = "an eager run has one stream, and so only one order"
-        raise InputError("Field 'seed'", problem, "Leave it out, or use mode=sink.")
+    require_one_order(mode, seed)
     options = RunOptions(mode=mode, host_interval_us=host_interval_us)
     stage = await run_in_threadpool(stage_form, service, [], inputs)
     return await reply(service.create_run(sink, stage, seed, options, most))
@@ -89,6 +82,7 @@ def list_runs(service: CurrentService, sink: CurrentSink, window: Paging) -> Pag
             step=run.step,
             status="running" if service.jobs.moving(run.id) else run.status,
             created=run.created,
+            witness=run.options.witness,
         )
         for run in runs
     ]
@@ -137,6 +131,12 @@ async def continue_run(
     """Run to the end, or pause after `max_steps` more steps."""
     max_steps = DEFAULT_MAX_STEPS if body.max_steps is None else body.max_steps
     return await reply(service.move_run(run, bind(Execution.resume, max_steps=max_steps), most))
+
+
+@router.get("/runs/{run_id}/hang")
+async def get_hang(service: CurrentService, run: CurrentRun) -> HangView:
+    """Why the run is deadlocked: the cause, its culprits and its victims."""
+    return HangView(finding=await service.ask_run(run, bind(questions.hang)))
 
 
 @router.get("/runs/{run_id}/launches")

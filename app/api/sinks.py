@@ -19,6 +19,7 @@ from app.workers.calls import bind
 from runtime.compiler.pipeline import MAX_SINK_SIZE, MAX_STREAMS
 from runtime.debug.describe import task_page, task_view
 from runtime.debug.views import Comparison, TaskPage, TaskView
+from runtime.formats.profile_json import parse_profile
 from runtime.formats.sink_dumps import SINK_DUMPS
 
 router = APIRouter(prefix="/sinks", tags=["sinks"])
@@ -32,7 +33,11 @@ _DUMPS = [*SINK_DUMPS, "sink"]
     response_model=SinkView,
     responses=MAY_BE_ASYNC,
     dependencies=[
-        Depends(only_fields("file", "inputs", "streams", "dims", "dynamic", "sink_size", "dump"))
+        Depends(
+            only_fields(
+                "file", "inputs", "streams", "dims", "dynamic", "sink_size", "dump", "profile"
+            )
+        )
     ],
 )
 async def create_sink(
@@ -49,6 +54,9 @@ async def create_sink(
         int | None, Form(ge=1, le=MAX_SINK_SIZE, description="Iterations in one launch.")
     ] = None,
     dump: Annotated[str, Form(max_length=LONGEST_TEXT, description=DUMP_PATTERNS)] = "",
+    profile: Annotated[
+        str, Form(max_length=LONGEST_TEXT, description="A device profile's name, or its JSON.")
+    ] = "",
 ) -> SinkView | Response:
     """Upload ONNX or graph JSON, which is compiled, or a sink, which is taken as written."""
     options = CompileOptions(
@@ -57,6 +65,7 @@ async def create_sink(
         dynamic=parse_names(dynamic),
         sink_size=sink_size,
         dump=parse_names(dump),
+        profile=parse_profile(profile) if profile else None,
     )
     stage = await run_in_threadpool(stage_form, service, file, inputs)
     return await reply(service.create_sink(stage, options))

@@ -20,7 +20,9 @@ MIGRATIONS: list[list[str]] = [
             options TEXT NOT NULL,
             inputs TEXT,
             archive TEXT NOT NULL,
-            summary TEXT NOT NULL
+            summary TEXT NOT NULL,
+            origin TEXT NOT NULL,
+            verdict TEXT
         )""",
         """CREATE TABLE sources (
             sink_id TEXT NOT NULL REFERENCES sinks (id) ON DELETE CASCADE,

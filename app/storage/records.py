@@ -3,12 +3,15 @@
 Options and summaries are stored as JSON, so a new field needs a default or a migration.
 """
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
-from runtime.debug.views import Mode, SinkSummary, Status
+from runtime.analysis.findings import Verdict
+from runtime.debug.views import Choice, Mode, SinkSummary, Status
+from runtime.ops.cost import Profile
 
 Kind: TypeAlias = Literal["graph", "sink"]
 
@@ -18,8 +21,30 @@ class CompileOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     dims: dict[str, int] = {}
     dynamic: list[str] = []
     sink_size: int | None = None
-    # Patterns of the tasks that get the dump flag. Only these also apply to an uploaded sink.
+    # Only the last two also apply to an uploaded sink.
+    profile: Profile | None = None
+    # Patterns of the tasks that get the dump flag.
     dump: list[str] = []
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """The sink that another was made from, which may since have been deleted."""
+
+    parent_id: str
+    change: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Witnessed:
+    """The finding that a run was made to show. At `step` its fault is about to happen."""
+
+    finding: int
+    order: int
+    step: int
+    kind: str
+    message: str
+    tasks: list[int]
 
 
 class RunOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -27,6 +52,8 @@ class RunOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     mode: Mode = "sink"
     host_interval_us: float | None = None
+    choices: list[Choice] = []
+    witness: Witnessed | None = None
 
 
 def _now() -> str:
@@ -42,6 +69,9 @@ class SinkRecord(Struct, frozen=True, kw_only=True):
     inputs: str | None
     archive: str
     summary: SinkSummary
+    origin: Origin | None = None
+    # None until the sink has been checked.
+    verdict: Verdict | None = None
 
     @property
     def archive_name(self) -> str:

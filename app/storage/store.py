@@ -13,12 +13,13 @@ from app.storage.database import Database
 from app.storage.files import Files, SealedFile
 from app.storage.records import RunRecord, SinkRecord
 from app.storage.staging import StagingArea
+from runtime.analysis.findings import Verdict
 from runtime.debug.views import Status
 from runtime.errors import InputError
 
 Record = TypeVar("Record", SinkRecord, RunRecord)
 
-_JSON_COLUMNS = ("options", "summary")
+_JSON_COLUMNS = ("options", "summary", "origin")
 
 
 class Store:
@@ -50,6 +51,8 @@ class Store:
     ) -> None:
         """`sources` are the uploaded files by name, and `files` those that `sink` names."""
         with self._adding([*files, *(file for _, file in sources)]):
+            if sink.origin:
+                self.sink(sink.origin.parent_id)  # If it is gone, so may be the inputs they share.
             self._database.insert("sinks", **_row(sink))
             for position, (name, file) in enumerate(sources):
                 self._database.insert(
@@ -70,6 +73,9 @@ class Store:
     def sinks(self, offset: int, limit: int) -> tuple[int, list[SinkRecord]]:
         """How many there are, and a page of them, newest first."""
         return self._page(SinkRecord, "sinks", offset, limit)
+
+    def set_verdict(self, sink_id: str, verdict: Verdict) -> None:
+        self._database.query("UPDATE sinks SET verdict = ? WHERE id = ?", verdict, sink_id)
 
     def delete_sink(self, sink_id: str) -> None:
         self._database.query("DELETE FROM sinks WHERE id = ?", sink_id)

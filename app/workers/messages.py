@@ -22,6 +22,21 @@ class SinkRef(Struct, frozen=True, kw_only=True, tag=True):
         return [self.id]
 
 
+class CheckRef(Struct, frozen=True, kw_only=True):
+    """A sink, and the path of the inputs that it is checked with."""
+
+    sink: SinkRef
+    inputs: str | None
+
+    @property
+    def keys(self) -> list[str]:
+        return [check_key(self.sink.id), self.sink.id]
+
+
+def check_key(sink_id: str) -> str:
+    return f"check of {sink_id}"
+
+
 class GraphRef(Struct, frozen=True, kw_only=True):
     """What a sink was made from: the path of each file by its name, and the options."""
 

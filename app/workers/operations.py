@@ -11,7 +11,7 @@ from app.jobs import CancelledError
 from app.storage.records import CompileOptions, Kind
 from app.workers.calls import Call
 from app.workers.messages import RunRef
-from app.workers.workspace import Workspace
+from app.workers.workspace import Workspace, read_inputs
 from runtime.compiler.pipeline import DEFAULT_STREAMS, compile_graph
 from runtime.debug.describe import summarize
 from runtime.debug.execution import Execution
@@ -51,9 +51,9 @@ def compile_upload(
 ) -> Compiled:
     workspace.report("reading")
     model = read_model(*map(Path, sources))
-    arrays = None if inputs is None else read_arrays(Path(inputs))
+    arrays = read_inputs(inputs)
     if isinstance(model, Sink):
-        sink = model
+        sink = replace(model, profile=options.profile or model.profile)
     else:
         workspace.report("compiling")
         sink = compile_graph(
@@ -63,12 +63,15 @@ def compile_upload(
             dynamic=options.dynamic,
             streams=options.streams or DEFAULT_STREAMS,
             sink_size=options.sink_size or 1,
+            profile=options.profile,
         )
     sink = with_dump_flags(sink, options.dump)
     if arrays is not None:
         checked_inputs(sink, arrays)
     summary = summarize(sink)
-    if isinstance(model, Sink) and options != CompileOptions(dump=options.dump):
+    if isinstance(model, Sink) and options != CompileOptions(
+        dump=options.dump, profile=options.profile
+    ):
         unused = (
             "This file is a sink, taken as written, "
             "so streams, dims, dynamic and sink_size do not apply to it."

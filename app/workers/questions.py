@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from io import BytesIO
 
 from app.errors import NotFoundError
+from runtime.analysis.findings import Finding
+from runtime.analysis.hangs import explain_hang
 from runtime.debug.execution import Execution, Progress
 from runtime.debug.run import Run
 from runtime.debug.statistics import json_numbers
@@ -40,6 +42,10 @@ def sink_dump(sink: Sink, kind: str) -> Download:
 
 def run_state(run: Execution, most: int | None) -> RunState:
     return run.state(most)
+
+
+def hang(run: Execution) -> Finding | None:
+    return explain_hang(run) if isinstance(run, Run) else None
 
 
 def run_dump(

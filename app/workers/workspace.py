@@ -5,8 +5,18 @@ from pathlib import Path
 from time import monotonic
 from typing import Generic, TypeVar
 
-from app.storage.records import RunOptions
-from app.workers.messages import GraphRef, Limits, Report, RunRef, SinkRef, position_key
+from app.workers.messages import (
+    CheckRef,
+    GraphRef,
+    Limits,
+    Report,
+    RunRef,
+    SinkRef,
+    check_key,
+    position_key,
+)
+from runtime.analysis import findings
+from runtime.analysis.checker import Checker
 from runtime.debug.execution import Execution
 from runtime.debug.run import Run
 from runtime.debug.views import RunState
@@ -54,9 +64,9 @@ class Workspace:
     def __init__(self, limits: Limits, send_report: Callable[[Report], None]) -> None:
         self._send_report = send_report
         self._sinks: Cache[str, Sink] = Cache(limits.cached_sinks)
-        self._runs: Cache[tuple[str, RunOptions], Execution] = Cache(
-            limits.cached_runs, lambda run: run.close()
-        )
+        self._runs: Cache[str, Execution] = Cache(limits.cached_runs, lambda run: run.close())
+        self._checkers: Cache[str, Checker] = Cache(limits.cached_sinks)
+        self._reports: Cache[str, findings.Report] = Cache(limits.cached_sinks)
 
     def report(self, phase: str, step: int | None = None, snapshot: RunState | None = None) -> None:
         """Tells the server how far the work is. Raises `CancelledError` if it should stop."""
@@ -68,9 +78,19 @@ class Workspace:
     def keep_sink(self, sink_id: str, sink: Sink) -> None:
         self._sinks.get(sink_id, lambda: sink)
 
+    def checker(self, ref: CheckRef) -> Checker:
+        return self._checkers.get(ref.sink.id, lambda: self._check(ref))
+
+    def check_report(self, ref: CheckRef) -> findings.Report:
+        return self._reports.get(ref.sink.id, self.checker(ref).report)
+
     def run(self, ref: RunRef) -> Execution:
         """The run at `ref.step`, by replay if it is not there already."""
-        run = self._runs.get((ref.id, ref.options), lambda: self.fresh_run(ref))
+        held = self._runs.values.get(ref.id)
+        # Only choices that differ from the stored ones cost a reload.
+        if isinstance(held, Run) and held.choices != ref.options.choices:
+            self._runs.drop(ref.id)
+        run = self._runs.get(ref.id, lambda: self.fresh_run(ref))
         # One seek takes a limited number of new steps, and a run may have gone further.
         while (start := run.position) != ref.step:
             run.seek(ref.step, progress=lambda step: self.report("replaying", step))
@@ -81,21 +101,35 @@ class Workspace:
     def fresh_run(self, ref: RunRef) -> Execution:
         """The run at step 0, outside the cache, for the caller to close."""
         self.report("loading")
-        inputs = None if ref.inputs is None else read_arrays(Path(ref.inputs))
+        inputs = read_inputs(ref.inputs)
         interval = ref.options.host_interval_us
         if ref.graph:
             return _eager_run(ref.graph, inputs, interval)
-        return Run(self.sink(ref.sink), inputs, seed=ref.seed, host_interval_us=interval)
+        return Run(
+            self.sink(ref.sink),
+            inputs,
+            seed=ref.seed,
+            host_interval_us=interval,
+            choices=ref.options.choices,
+        )
 
     def holds(self) -> frozenset[str]:
-        keys = set(self._sinks.values)
-        for (run_id, _), run in self._runs.values.items():
+        keys = {*self._sinks.values, *map(check_key, self._checkers.values)}
+        for run_id, run in self._runs.values.items():
             keys |= {run_id, position_key(run_id, run.position)}
         return frozenset(keys)
 
     def drop_idle(self, seconds: float) -> None:
-        self._runs.drop_idle(seconds)
-        self._sinks.drop_idle(seconds)
+        for cache in self._runs, self._reports, self._checkers, self._sinks:
+            cache.drop_idle(seconds)
+
+    def _check(self, ref: CheckRef) -> Checker:
+        sink = self.sink(ref.sink)
+        self.report("checking")
+        # The checker keeps this callback, which reports to whichever job is being served.
+        return Checker(
+            sink, read_inputs(ref.inputs), progress=lambda step: self.report("checking", step)
+        )
 
     def _load_sink(self, ref: SinkRef) -> Sink:
         self.report("loading")
@@ -103,6 +137,10 @@ class Workspace:
         if not isinstance(sink, Sink):
             raise TypeError(f"{ref.archive} does not hold a sink")
         return sink
+
+
+def read_inputs(path: str | None) -> dict[str, Array] | None:
+    return None if path is None else read_arrays(Path(path))
 
 
 def _eager_run(
@@ -116,4 +154,5 @@ def _eager_run(
         dynamic=ref.options.dynamic,
         sink_size=ref.options.sink_size or 1,
         host_interval_us=host_interval_us,
+        profile=ref.options.profile,
     )

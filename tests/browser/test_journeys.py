@@ -7,41 +7,18 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.pages import (
+    expect_step,
+    pane,
+    press,
+    run_example,
+    sink_of,
+    start_run,
+    upload_json,
+)
+
 ROOT = Path(__file__).parents[2]
 ONNX = ROOT / "tests" / "data" / "onnx"
-
-
-def pane(page, title):
-    return page.get_by_role("region", name=title, exact=True)
-
-
-def press(page, button):
-    page.get_by_role("button", name=button, exact=True).click()
-
-
-def upload_json(page, document):
-    file = {"name": "mine.json", "mimeType": "application/json"}
-    page.get_by_label("Model files").set_input_files(
-        file | {"buffer": json.dumps(document).encode()}
-    )
-
-
-def sink_of(tasks, **fields):
-    return {"format": "tasksink.sink", "version": 1, "name": "mine", "tasks": tasks} | fields
-
-
-def expect_step(page, step):
-    expect(page.get_by_label("Step number")).to_have_value(str(step))
-
-
-def start_run(page):
-    press(page, "Start a run")
-    expect_step(page, 0)
-
-
-def run_example(page, title):
-    page.get_by_role("button", name=title).click()
-    start_run(page)
 
 
 def download(page, link):
@@ -91,9 +68,8 @@ def test_a_hang_names_its_tasks_and_draws_the_cycle(page):
     run_example(page, "A tiny hang")
     banner = page.locator("#banner")
     expect(banner).to_contain_text("Deadlocked")
-    expect(banner).to_contain_text("Stream 0 is stuck at task 0, waiting for event 1")
-    expect(banner).to_contain_text("Stream 1 is stuck at task 3, waiting for event 0")
-    expect(banner).to_contain_text("event 1. It needs the record at task 4")
+    expect(banner).to_contain_text("Streams 0 and 1 wait for each other")
+    expect(banner).to_contain_text("waits for event 1; task 4 would release it")
     expect(page.locator(".arrows [data-emphasis=stuck]")).to_have_count(2)
     press(page, "task 3")
     expect(pane(page, "Task")).to_contain_text("task 3 on stream 1")
@@ -224,6 +200,8 @@ def test_a_long_list_holds_only_the_rows_in_view(page):
     labels = [{"type": "label_set", "stream": n % 2, "label": n} for n in range(5000)]
     upload_json(page, sink_of(labels))
     tasks = pane(page, "Tasks")
+    # Its warnings take room from the list.
+    expect(pane(page, "Findings")).to_be_visible()
     rows = tasks.locator(".task-row")
     expect(rows.first).to_contain_text("label 0")
     tasks.locator(".pane-body").evaluate("list => list.scrollTo(0, list.scrollHeight)")

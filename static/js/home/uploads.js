@@ -1,6 +1,7 @@
 import { get, remove } from "../lib/api.js";
 import { fill, h, icon, pane } from "../lib/dom.js";
 import { count, date, number } from "../lib/format.js";
+import { lookBadge } from "../shared/diagnostics.js";
 import { empty, iconButton, linkButton, muted } from "../shared/widgets.js";
 
 const PAGE_SIZE = 20;
@@ -16,11 +17,13 @@ export function mountUploads() {
   }
 
   function row(sink) {
-    const about = [sink.file_name, count(sink.tasks, "task"), count(sink.streams, "stream")];
+    const source = sink.origin?.change ?? sink.file_name;
+    const about = [count(sink.tasks, "task"), count(sink.streams, "stream"), source];
     return h(
       "li",
       {},
       h("a", { href: `/sinks/${sink.id}` }, h("strong", {}, sink.name), muted(about.join(" · "))),
+      sink.verdict && lookBadge(sink.verdict),
       muted(date(sink.created)),
       iconButton("delete", `Delete ${sink.name}`, () => discard(sink)),
     );

@@ -56,13 +56,20 @@ export const post = (path, { query, body }) => send("POST", apiUrl(path, query),
 
 export const remove = (path) => send("DELETE", apiUrl(path));
 
-/** Save a file. Unlike a plain link, this rejects with the Problem if the server refuses. */
-export async function download(path, query) {
+async function fetchFile(path, query) {
   const response = await fetch(apiUrl(path, query)).catch(() => {
     throw new Problem(UNREACHABLE);
   });
   if (!response.ok)
     throw new Problem(await response.json().catch(() => ({ title: `HTTP ${response.status}` })));
+  return response;
+}
+
+export const getText = async (path) => (await fetchFile(path)).text();
+
+/** Save a file. Unlike a plain link, this rejects with the Problem if the server refuses. */
+export async function download(path, query) {
+  const response = await fetchFile(path, query);
   const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*?)"/);
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: name }).click();
@@ -86,13 +93,13 @@ async function requireReadable(fields) {
 }
 
 /**
- * POST as a job, and wait for its result. Aborting `signal` cancels it; the result is then what the
+ * Make a call as a job, and wait for its result. Aborting `signal` cancels it; the result is then what the
  * job had reached, or null.
  */
-export async function postJob(path, { query, body, signal, onUpload, onProgress }) {
+export async function awaitJob(method, path, { query, body, signal, onUpload, onProgress }) {
   const headers = { Prefer: "respond-async" };
   if (body instanceof FormData) await requireReadable(body);
-  let job = await send("POST", apiUrl(path, query), { body, headers, signal, onUpload });
+  let job = await send(method, apiUrl(path, query), { body, headers, signal, onUpload });
   let cancelled = false;
   while (job?.status === "running") {
     if (signal.aborted && !cancelled) {

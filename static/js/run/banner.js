@@ -1,10 +1,10 @@
+import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
+import { inWords, noteList } from "../shared/diagnostics.js";
 import { callout, showNotices } from "../shared/widgets.js";
 import { failureDumpButton } from "./dumps.js";
 import { taskLink } from "./links.js";
-
-const RECORDS_NAMED = 3;
 
 function finished(run, store) {
   const last = run.last_task !== null && [" The last was ", taskLink(store, run.last_task), "."];
@@ -12,29 +12,22 @@ function finished(run, store) {
   return callout("good", "check", h("strong", {}, "Finished"), extent, last);
 }
 
-/** The records that would release a stream, if it is stuck at a wait. */
-function neededRecord(stream, run, store) {
-  const event = run.events.find(({ waiting }) => waiting.includes(stream));
-  if (!event) return null;
-  if (event.record_tasks.length === 0) return " No task records it.";
-  const links = event.record_tasks
-    .slice(0, RECORDS_NAMED)
-    .map((task, place) => [place > 0 && " or ", taskLink(store, task)]);
-  const others = event.record_tasks.length - links.length;
-  return [" It needs the record at ", links, others > 0 && `, or one of ${others} more`, "."];
+async function explainHang(box, run, store, moves) {
+  const { finding } = await get(`/runs/${run.id}/hang`);
+  if (!finding || store.state.run !== run) return;
+  const links = {
+    onTask: (task) => store.set({ selection: task }),
+    onStep: (step) => moves.seek(step),
+  };
+  fill(box, ` (${inWords(finding.cause)}). ${finding.message}`);
+  box.after(noteList(store.state.sink, finding, links) || "");
 }
 
-function deadlocked(run, store) {
-  const blocked = run.streams.filter(({ status }) => status === "blocked");
-  const line = ({ id, task, waits_for }) =>
-    h(
-      "li",
-      {},
-      [`Stream ${id} is stuck at `, taskLink(store, task), `, waiting for ${waits_for}.`],
-      neededRecord(id, run, store),
-    );
-  const lead = [h("strong", {}, "Deadlocked"), ` at step ${number(run.step)}: no stream can move.`];
-  return callout("bad", "wait", lead, h("ul", {}, blocked.map(line)));
+function deadlocked(run, store, moves) {
+  const reason = h("span", {}, ": no stream can move.");
+  explainHang(reason, run, store, moves);
+  const lead = [h("strong", {}, "Deadlocked"), ` at step ${number(run.step)}`];
+  return callout("bad", "wait", lead, reason);
 }
 
 function failed(run, store) {
@@ -50,11 +43,11 @@ function failed(run, store) {
 
 const ENDINGS = { finished, deadlocked, failed };
 
-export function mountBanner(store) {
+export function mountBanner(store, moves) {
   const banner = document.getElementById("banner");
   let shownNotices = "";
   store.subscribe(["run"], ({ run }) => {
-    fill(banner, ENDINGS[run.status]?.(run, store));
+    fill(banner, ENDINGS[run.status]?.(run, store, moves));
     // Drawing the same notices again would close them under the reader.
     if (run.notices.join() !== shownNotices) showNotices(run.notices);
     shownNotices = run.notices.join();

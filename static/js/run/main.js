@@ -3,6 +3,7 @@ import { Store } from "../lib/store.js";
 import { mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
 import { reportProblems } from "../shared/problem.js";
 import { mountBanner } from "./banner.js";
+import { mountCompare } from "./compare.js";
 import { mountControls } from "./controls.js";
 import { mountDumps } from "./dumps.js";
 import { mountEvents } from "./events.js";
@@ -15,10 +16,13 @@ import { mountQueues } from "./queues.js";
 import { mountStreams } from "./streams.js";
 import { mountTask } from "./task.js";
 import { mountUsage } from "./usage.js";
+import { mountWitness } from "./witness.js";
 
 const PANES = [
   mountControls,
   mountKeys,
+  mountCompare,
+  mountWitness,
   mountBanner,
   mountUsage,
   mountQueues,

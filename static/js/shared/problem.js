@@ -8,19 +8,22 @@ const box = document.getElementById("problem");
 
 export const clearProblem = () => fill(box);
 
-function showProblem({ status, title, detail, place, problem, cure }) {
+export function problemCallout({ status, title, detail, place, problem, cure }) {
   const parts = facts([
     ["Place", place],
     ["Problem", problem ?? detail],
     ["Cure", cure],
   ]);
-  const message = callout(
+  return callout(
     "bad",
     "alert",
     h("strong", {}, status === UNPROCESSABLE ? "This input cannot be used" : title),
     parts,
   );
-  fill(box, dismissible(message));
+}
+
+function showProblem(details) {
+  fill(box, dismissible(problemCallout(details)));
   box.scrollIntoView({ block: "nearest" });
 }
 

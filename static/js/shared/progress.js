@@ -1,6 +1,6 @@
 // The page's one progress bar, and the job that it stands for.
 
-import { postJob } from "../lib/api.js";
+import { awaitJob } from "../lib/api.js";
 import { bytes, number } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
 import { clearProblem } from "./problem.js";
@@ -29,7 +29,7 @@ export function cancelJob() {
   current?.abort();
 }
 
-/** POST as a job, with progress and a cancel button. See `postJob` for the result. */
+/** POST as a job, with progress and a cancel button. See `awaitJob` for the result. */
 export async function runJob(path, { query, body } = {}) {
   current = new AbortController();
   clearProblem();
@@ -37,7 +37,7 @@ export async function runJob(path, { query, body } = {}) {
   box.hidden = false;
   try {
     const onUpload = body instanceof FormData ? showUpload : undefined;
-    return await postJob(path, {
+    return await awaitJob("POST", path, {
       query,
       body,
       signal: current.signal,
@@ -50,11 +50,12 @@ export async function runJob(path, { query, body } = {}) {
   }
 }
 
-/** Make a sink or a run and open its page, unless other work is under way. */
+/** Make a sink or a run and open its page, unless other work is under way. Tells if it did. */
 export async function createAndOpen(path, body, page, query = {}) {
-  if (isWorking()) return;
+  if (isWorking()) return false;
   const created = await runJob(path, { body });
   if (created) location.assign(`${page}/${created.id}${queryString(query)}`);
+  return created !== null;
 }
 
 box.querySelector("button").addEventListener("click", cancelJob);

@@ -1,6 +1,6 @@
 // What the graph costs as a sink and op by op.
 
-import { Problem, postJob } from "../lib/api.js";
+import { awaitJob, Problem } from "../lib/api.js";
 import { fill, h, pane } from "../lib/dom.js";
 import { bytes, duration, number } from "../lib/format.js";
 import { empty, linkButton, meter, muted } from "../shared/widgets.js";
@@ -62,7 +62,7 @@ export function mountComparison({ state: { sink } }) {
     const cancel = linkButton("Cancel", () => job.abort());
     fill(body, empty("Running both modes…", cancel));
     try {
-      const comparison = await postJob(`/sinks/${sink.id}/comparison`, {
+      const comparison = await awaitJob("POST", `/sinks/${sink.id}/comparison`, {
         signal: job.signal,
         onProgress() {},
       });

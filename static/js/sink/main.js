@@ -3,10 +3,23 @@ import { Store } from "../lib/store.js";
 import { mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
 import { reportProblems } from "../shared/problem.js";
 import { mountComparison } from "./comparison.js";
+import { mountEditor } from "./editing.js";
+import { mountFindings } from "./findings.js";
 import { mountRuns, mountStart } from "./runs.js";
 import { mountSummary } from "./summary.js";
 import { mountTaskList } from "./task-list.js";
 import { mountTask } from "./task.js";
+import { mountVerdict } from "./verdict.js";
+
+const PANES = [
+  mountSummary,
+  mountTaskList,
+  mountTask,
+  mountFindings,
+  mountEditor,
+  mountVerdict,
+  mountComparison,
+];
 
 async function start(sinkId) {
   mountStart(sinkId);
@@ -16,12 +29,19 @@ async function start(sinkId) {
     query: urlParameter("q") ?? "",
     stream: urlInteger("stream"),
     selection: urlInteger("task"),
+    // `{task}`, for the list to select and bring into view.
+    sought: null,
+    // The checker's report once it has arrived, and the index of the finding that is open.
+    report: null,
+    finding: urlInteger("finding"),
   });
-  for (const mount of [mountSummary, mountTaskList, mountTask, mountComparison]) mount(store);
-  mirrorInUrl(store, ["query", "stream", "selection"], ({ query, stream, selection }) => ({
-    q: query,
-    stream,
-    task: selection,
+  for (const mount of PANES) mount(store);
+  mirrorInUrl(store, ["query", "stream", "selection", "finding"], (state) => ({
+    q: state.query,
+    stream: state.stream,
+    task: state.selection,
+    // The first finding is open anyway.
+    finding: state.finding || null,
   }));
 }
 

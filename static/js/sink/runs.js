@@ -2,6 +2,7 @@ import { filledFields, get, remove } from "../lib/api.js";
 import { fill, h, pane } from "../lib/dom.js";
 import { date, number } from "../lib/format.js";
 import { urlParameter } from "../lib/url.js";
+import { runTitle } from "../shared/counterparts.js";
 import { createAndOpen } from "../shared/progress.js";
 import { empty, iconButton, muted, statusBadge } from "../shared/widgets.js";
 
@@ -35,7 +36,7 @@ export function mountRuns(sinkId) {
   }
 
   function row(run) {
-    const title = `${run.mode === "eager" ? "Eager" : `Seed ${run.seed}`}, step ${number(run.step)}`;
+    const title = `${runTitle(run)}, step ${number(run.step)}`;
     return h(
       "li",
       {},

@@ -1,8 +1,9 @@
 import { fill, h, pane } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
 import { VirtualList } from "../lib/virtual-list.js";
+import { lookBadge } from "../shared/diagnostics.js";
 import { fetchTasks, markers, markSelection, tail, taskRow } from "../shared/tasks.js";
-import { empty } from "../shared/widgets.js";
+import { badge, empty } from "../shared/widgets.js";
 
 const HEADINGS = ["#", "", "Op", "Name or action", "Stream", "Simulated cost"];
 
@@ -16,10 +17,27 @@ function row(task, store) {
       { class: "task-name" },
       task.type === "kernel" ? tail(task.name) : h("span", {}, task.summary),
       markers(task),
+      h("span", { class: "flag" }),
     ),
     h("span", {}, task.stream),
     h("span", {}, duration(task.cost_us)),
   );
+}
+
+/** For each task that the report names, how to draw its flag. Its first finding wins. */
+function flagsOf({ findings, unreached }) {
+  const neverRan = () => badge("neutral", "unreached");
+  const flags = new Map(unreached.map((task) => [task, neverRan]));
+  for (const { tasks, severity, kind } of findings.toReversed())
+    for (const task of tasks) flags.set(task, () => lookBadge(severity, kind));
+  return flags;
+}
+
+function markFlags(list, flags) {
+  for (const { item, element } of list.rows.values()) {
+    const place = element.querySelector(".flag");
+    if (flags.has(item.index) && !place.hasChildNodes()) place.append(flags.get(item.index)());
+  }
 }
 
 function mountFilters(root, store) {
@@ -39,8 +57,9 @@ function mountFilters(root, store) {
 }
 
 export function mountTaskList(store) {
-  const { sink, selection } = store.state;
+  const { sink } = store.state;
   const { root, body, note } = pane("tasks");
+  let flags = new Map();
   const nothing = empty("No task matches.");
   body.before(
     h(
@@ -61,12 +80,26 @@ export function mountTaskList(store) {
       note.textContent =
         (list.total < sink.tasks ? `${number(list.total)} of ` : "") + number(sink.tasks);
       markSelection(list, store.state.selection);
+      markFlags(list, flags);
     },
   });
   mountFilters(root, store);
-  store.subscribe(["query", "stream"], () => list.reload());
+  let loaded;
+  store.subscribe(["query", "stream"], () => {
+    loaded = list.reload();
+  });
+  store.subscribe(["report"], ({ report, selection, query, stream }) => {
+    if (report) flags = flagsOf(report);
+    // Findings take room from the list. Without a filter, a task's index is its row.
+    if (selection !== null && !query && stream === null)
+      requestAnimationFrame(() => list.reveal(selection));
+    list.render();
+  });
+  store.subscribe(["sought"], async ({ sought }) => {
+    if (!sought) return;
+    store.set({ query: "", stream: null, selection: sought.task });
+    await loaded;
+    list.reveal(sought.task);
+  });
   store.subscribe(["selection"], () => list.render());
-  // Without a filter, a task's index is its row.
-  if (selection !== null && !store.state.query && store.state.stream === null)
-    list.reveal(selection);
 }

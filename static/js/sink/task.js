@@ -4,6 +4,7 @@ import { taskDetails } from "../shared/task-details.js";
 import { fetchTask } from "../shared/tasks.js";
 import { tensorCard } from "../shared/tensor.js";
 import { empty } from "../shared/widgets.js";
+import { taskEdits } from "./editing.js";
 
 async function details({ sink, selection }) {
   if (selection === null || selection >= sink.tasks) {
@@ -13,7 +14,8 @@ async function details({ sink, selection }) {
       "Choose one to see its operands and their addresses.",
     );
   }
-  return taskDetails(await fetchTask(sink, selection), (tensor) => tensorCard(tensor));
+  const task = await fetchTask(sink, selection);
+  return taskDetails(task, (tensor) => tensorCard(tensor), taskEdits(sink, task));
 }
 
 export function mountTask(store) {

@@ -1,0 +1,62 @@
+"""Routes that make a new sink from a stored one."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Response
+from pydantic import Field
+
+from app import analysis
+from app.api.parameters import LARGEST, LONGEST_TEXT, Body
+from app.api.replies import MAY_BE_ASYNC, Reply
+from app.dependencies import CurrentService, CurrentSink
+from app.errors import encodable
+from app.views import SinkView
+from app.workers.analyses import Change, Edits, Rewrite
+from runtime.errors import InputError
+from runtime.tasks.edits import Edit
+
+router = APIRouter(prefix="/sinks/{sink_id}", tags=["edits"])
+
+Id = Annotated[int, Field(ge=0, le=LARGEST)]
+
+
+class TaskEdit(Body, frozen=True):
+    """`record` and `await` add a task after `task`; `wait` and `clean` add one before it."""
+
+    action: Literal["drop", "move", "record", "wait", "await", "clean"]
+    task: Id
+    stream: Id | None = None
+    event: Id | None = None
+    tensors: list[Annotated[str, Field(max_length=LONGEST_TEXT)]] = Field(default_factory=list)
+
+    def as_edit(self) -> Edit:
+        return Edit(**self.model_dump(exclude={"tensors"}), tensors=tuple(self.tensors))
+
+
+class SinkEdit(Body, frozen=True):
+    """Either `edits`, whose indices are those of the sink before, or the whole new `text`."""
+
+    edits: list[TaskEdit] = Field(default_factory=list)
+    text: str | None = None
+
+    def as_change(self) -> Change:
+        if bool(self.edits) == (self.text is not None):
+            problem = "it needs either 'edits' or 'text'"
+            raise InputError("The request body", problem, "Give one of them, and not both.")
+        if self.text is not None:
+            return Rewrite(encodable(self.text).encode())
+        return Edits([edit.as_edit() for edit in self.edits])
+
+
+@router.get("/text")
+async def get_sink_text(service: CurrentService, sink: CurrentSink) -> Response:
+    """The sink's JSON, to edit and send back. Its large constants stay on the server."""
+    return Response(await analysis.sink_text(service, sink), media_type="application/json")
+
+
+@router.post("/edits", status_code=201, response_model=SinkView, responses=MAY_BE_ASYNC)
+async def edit_sink(
+    service: CurrentService, sink: CurrentSink, reply: Reply, body: SinkEdit
+) -> SinkView | Response:
+    """A new sink with the same inputs. This one stays as it is."""
+    return await reply(analysis.derive_sink(service, sink, body.as_change()))

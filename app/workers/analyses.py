@@ -1,0 +1,161 @@
+"""The work behind checks, edits and diffs. It runs in a worker, and stores nothing."""
+
+from io import BytesIO
+from pathlib import Path
+
+from msgspec import Struct
+
+from app.errors import NotFoundError
+from app.storage.records import RunOptions, Witnessed
+from app.workers.messages import CheckRef, RunRef, SinkRef
+from app.workers.workspace import Workspace, read_inputs
+from runtime.analysis.checker import Checker
+from runtime.analysis.diff import Diff, diff_runs, inputs_for
+from runtime.analysis.findings import Finding, Report
+from runtime.debug.describe import summarize, task_summary
+from runtime.debug.feed import checked_inputs
+from runtime.debug.run import Run
+from runtime.debug.views import SinkSummary
+from runtime.errors import InputError
+from runtime.formats.arrays import write_arrays
+from runtime.formats.bundle import File, open_bundle
+from runtime.formats.json_text import parse_json
+from runtime.formats.sink_json import read_sink, write_sink_archive
+from runtime.tasks.edits import Edit, apply_edits
+from runtime.tasks.sink import Sink
+from runtime.text import counted
+
+# A browser's text area is slow beyond this.
+MOST_TEXT_BYTES = 2**21
+_TEXT_NAME = "sink.json"
+_MOST_DESCRIBED = 4
+_EDIT_WORDS = {
+    "drop": "Drop {task}.",
+    "move": "Move {task} to stream {edit.stream}.",
+    "record": "Record event {edit.event} after {task}.",
+    "wait": "Wait for event {edit.event} before {task}.",
+    "await": "Wait for event {edit.event} after {task}.",
+    "clean": "Add a clean before {task}.",
+}
+
+
+class FixOf(Struct, frozen=True, tag=True):
+    finding: int
+
+
+class Edits(Struct, frozen=True, tag=True):
+    edits: list[Edit]
+
+
+class Rewrite(Struct, frozen=True, tag=True):
+    text: bytes
+
+
+Change = FixOf | Edits | Rewrite
+
+
+class Derived(Struct, frozen=True):
+    change: str
+    summary: SinkSummary
+
+
+def report(workspace: Workspace, ref: CheckRef) -> Report:
+    return workspace.check_report(ref)
+
+
+def finding(workspace: Workspace, ref: CheckRef, index: int) -> Finding:
+    return _checker_with(workspace, ref, index).finding(index)
+
+
+def witness_options(workspace: Workspace, ref: CheckRef, index: int, order: int) -> RunOptions:
+    checker = _checker_with(workspace, ref, index)
+    witness, found = checker.witness(index, order), checker.plain.findings[index]
+    shown = Witnessed(
+        finding=index,
+        order=order,
+        step=witness.step,
+        kind=found.kind,
+        message=found.message,
+        tasks=found.tasks,
+    )
+    choices = sorted(witness.choices or (), key=lambda choice: choice.step)
+    return RunOptions(choices=choices, witness=shown)
+
+
+def sink_text(workspace: Workspace, ref: SinkRef) -> bytes:
+    with open_bundle([File.at(Path(ref.archive))], None) as bundle:
+        text = next(f for f in bundle.files if f.name == _TEXT_NAME).read(MOST_TEXT_BYTES + 1)
+    if len(text) > MOST_TEXT_BYTES:
+        cure = "Download the sink, edit its sink.json, and upload the zip."
+        raise InputError("The sink", f"its JSON is over {MOST_TEXT_BYTES:,} bytes", cure)
+    return text
+
+
+def derive(
+    workspace: Workspace, parent: CheckRef, change: Change, *, sink_id: str, archive: str
+) -> Derived:
+    """Writes the sink that `change` makes of `parent`."""
+    if isinstance(change, Rewrite):
+        workspace.report("reading")
+        sink, words = _rewritten(parent.sink, change.text), "Edit the JSON."
+        checked_inputs(sink, read_inputs(parent.inputs) or {})
+    else:
+        before = workspace.sink(parent.sink)
+        if isinstance(change, FixOf):
+            edits, words = _fix(workspace, parent, change.finding)
+        else:
+            edits, words = change.edits, _described(before, change.edits)
+        sink, _ = apply_edits(before, edits)
+    summary = summarize(sink)
+    workspace.report("storing")
+    write_sink_archive(sink, Path(archive))
+    workspace.keep_sink(sink_id, sink)
+    return Derived(words, summary)
+
+
+def carry_inputs(workspace: Workspace, source: RunRef, target: SinkRef, path: str) -> None:
+    """Writes the inputs of `source` as `target` names them."""
+    with Run(workspace.sink(source.sink), read_inputs(source.inputs)) as run:
+        write_arrays(inputs_for(workspace.sink(target), run), Path(path))
+
+
+def diff(workspace: Workspace, first: RunRef, second: RunRef, rtol: float, atol: float) -> Diff:
+    with workspace.fresh_run(first) as one, workspace.fresh_run(second) as other:
+        return diff_runs(
+            one, other, rtol=rtol, atol=atol, progress=lambda n: workspace.report("running", n)
+        )
+
+
+def _checker_with(workspace: Workspace, ref: CheckRef, index: int) -> Checker:
+    checker = workspace.checker(ref)
+    if index >= (total := len(checker.plain.findings)):
+        cure = f"The report has {counted(total, 'finding')}, counted from 0."
+        raise NotFoundError("finding", str(index), cure)
+    return checker
+
+
+def _fix(workspace: Workspace, ref: CheckRef, index: int) -> tuple[list[Edit], str]:
+    fix = _checker_with(workspace, ref, index).fix(index)
+    if fix is None:
+        raise InputError(f"Finding {index}", "no safe fix is known", "Edit the sink yourself.")
+    return fix.edits, fix.summary
+
+
+def _described(sink: Sink, edits: list[Edit]) -> str:
+    if len(edits) > _MOST_DESCRIBED:
+        return f"Make {counted(len(edits), 'edit')}."
+    sentences = []
+    for edit in edits:
+        task = f"task {edit.task} ({task_summary(sink.tasks[edit.checked(sink).task])})"
+        sentences.append(_EDIT_WORDS[edit.action].format(task=task, edit=edit))
+    return " ".join(sentences)
+
+
+def _rewritten(parent: SinkRef, text: bytes) -> Sink:
+    """The large constants that `text` names are those in the parent's archive."""
+    file = File(_TEXT_NAME, lambda: BytesIO(text))
+    with open_bundle([File.at(Path(parent.archive))], None) as bundle:
+        try:
+            return read_sink(parse_json(file), file, bundle)
+        except RecursionError:
+            raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None

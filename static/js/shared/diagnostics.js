@@ -1,0 +1,69 @@
+// How a verdict and a finding's notes look, on any page.
+
+import { h, icon } from "../lib/dom.js";
+import { count, number } from "../lib/format.js";
+import { fetchTask } from "./tasks.js";
+import { badge, linkButton, muted } from "./widgets.js";
+
+const MOST_NOTES = 24;
+
+// The tone and icon of each verdict and severity.
+export const LOOKS = {
+  proved: ["good", "check"],
+  faulty: ["bad", "cross"],
+  inconclusive: ["warn", "alert"],
+  error: ["bad", "cross"],
+  warning: ["warn", "alert"],
+  info: ["neutral", "info"],
+};
+
+export const inWords = (name) => name.replaceAll("_", " ");
+
+export function lookBadge(look, text = look) {
+  const [tone, symbol] = LOOKS[look];
+  return badge(tone, icon(symbol), inWords(text));
+}
+
+/** What a task does, filled in when it arrives. */
+function taskSummary(sink, index) {
+  const cells = [h("span", { class: "muted" }), h("code")];
+  fetchTask(sink, index).then(({ stream, summary }) => {
+    cells[0].textContent = `stream ${stream}`;
+    cells[1].textContent = summary;
+    cells[1].title = summary;
+  });
+  return cells;
+}
+
+/** A line for each note, as a compiler quotes source. `onTask` and `onStep` follow its links. */
+export function noteList(sink, finding, { onTask, onStep }) {
+  const namesTasks = finding.notes.some(({ task }) => task !== null);
+  const bare = namesTasks ? [] : finding.tasks.map((task) => ({ task, text: "", step: null }));
+  const notes = [...bare, ...finding.notes];
+  const line = ({ task, text, step }) =>
+    h(
+      "li",
+      { class: task === null ? "aside" : null },
+      task !== null && [
+        linkButton(`task ${task}`, () => onTask(task), "Show this task"),
+        taskSummary(sink, task),
+      ],
+      h(
+        "span",
+        {},
+        text,
+        step !== null &&
+          onStep && [muted(" at "), linkButton(`step ${number(step)}`, () => onStep(step))],
+      ),
+    );
+  const others = notes.length - MOST_NOTES;
+  return (
+    notes.length > 0 &&
+    h(
+      "ul",
+      { class: "notes" },
+      notes.slice(0, MOST_NOTES).map(line),
+      others > 0 && h("li", { class: "aside" }, `The JSON has ${count(others, "more note")}.`),
+    )
+  );
+}

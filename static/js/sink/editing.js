@@ -1,0 +1,88 @@
+// Changes that make a new sink: to one task, or to the JSON.
+
+import { getText, Problem } from "../lib/api.js";
+import { fill, h, icon } from "../lib/dom.js";
+import { problemCallout } from "../shared/problem.js";
+import { cancelJob, createAndOpen } from "../shared/progress.js";
+
+const submit = (sink, change) => createAndOpen(`/sinks/${sink.id}/edits`, change, "/sinks");
+
+export function taskEdits(sink, task) {
+  const edit = (fields) => submit(sink, { edits: [{ task: task.index, ...fields }] });
+  const ids = sink.stream_list.map(({ id }) => id);
+  const streams = h(
+    "select",
+    { "aria-label": "Stream to move to" },
+    ids.filter((id) => id !== task.stream).map((id) => h("option", { value: id }, `stream ${id}`)),
+    h("option", { value: Math.max(...ids) + 1 }, "a new stream"),
+  );
+  const move = () => edit({ action: "move", stream: Number(streams.value) });
+  return h(
+    "p",
+    { class: "actions", title: "Each makes a new sink and checks it. This one stays as it is." },
+    h(
+      "button",
+      { type: "button", onclick: () => edit({ action: "drop" }) },
+      icon("delete"),
+      "Drop",
+    ),
+    h(
+      "span",
+      { class: "button-group" },
+      h("button", { type: "button", onclick: move }, "Move to"),
+      streams,
+    ),
+  );
+}
+
+/** Select the line that a problem names, by its number or as the task that it holds. */
+function selectPlace(area, place = "") {
+  const lines = area.value.split("\n");
+  const line = place.match(/line (\d+)/)?.[1];
+  const task = place.match(/(?:^Task |tasks\[)(\d+)/)?.[1];
+  const taskLines = [...lines.keys()].filter((at) => /^\s*\{"type":/.test(lines[at]));
+  const at = line ? line - 1 : taskLines[task];
+  area.focus();
+  if (lines[at] === undefined) return;
+  const start = lines.slice(0, at).reduce((sum, text) => sum + text.length + 1, 0);
+  area.setSelectionRange(start, start + lines[at].length);
+  area.scrollTop = (area.scrollHeight * at) / lines.length - area.clientHeight / 2;
+}
+
+export function mountEditor({ state: { sink } }) {
+  const dialog = document.getElementById("editor");
+  const area = dialog.querySelector("textarea");
+  const refusal = dialog.querySelector("[role=alert]");
+  const save = dialog.querySelector(".primary");
+  const opener = document.getElementById("edit");
+  let original = null;
+
+  opener.disabled = false;
+  opener.addEventListener("click", async () => {
+    // The text stays when the dialog closes, so no edit is lost.
+    if (original === null) area.value = original = await getText(`/sinks/${sink.id}/text`);
+    dialog.showModal();
+  });
+  dialog.addEventListener("close", cancelJob);
+  dialog.querySelector("[name=revert]").addEventListener("click", () => {
+    if (confirm("Discard your edits?")) area.value = original;
+  });
+  addEventListener("beforeunload", (event) => {
+    if (original !== null && area.value !== original && !save.disabled) event.preventDefault();
+  });
+  addEventListener("pageshow", () => {
+    save.disabled = false;
+  });
+  save.addEventListener("click", async () => {
+    save.disabled = true;
+    fill(refusal);
+    try {
+      save.disabled = await submit(sink, { text: area.value });
+    } catch (error) {
+      save.disabled = false;
+      if (!(error instanceof Problem)) throw error;
+      fill(refusal, problemCallout(error.details));
+      selectPlace(area, error.details.place);
+    }
+  });
+}

@@ -1,0 +1,124 @@
+// One finding: a line that opens to its notes, its effect, its witnesses and its fix.
+
+import { fill, h, icon } from "../lib/dom.js";
+import * as format from "../lib/format.js";
+import { openDiff } from "../shared/counterparts.js";
+import { inWords, lookBadge, noteList } from "../shared/diagnostics.js";
+import { paneJob } from "../shared/pane-job.js";
+import { createAndOpen, isWorking, runJob } from "../shared/progress.js";
+import { facts, muted } from "../shared/widgets.js";
+
+const OUTPUTS_SHOWN = 3;
+
+function orderForm(order) {
+  const form = new FormData();
+  form.set("order", order);
+  return form;
+}
+
+const openWitness = (path, order, query) =>
+  createAndOpen(`${path}/runs`, orderForm(order), "/runs", query);
+
+async function diffOrders(path) {
+  const witness = (order) => runJob(`${path}/runs`, { body: orderForm(order) });
+  const first = !isWorking() && (await witness(0));
+  const second = first && (await witness(1));
+  if (second) openDiff(first, second);
+}
+
+const action = (symbol, text, onclick, kind) =>
+  h("button", { type: "button", class: kind, onclick }, icon(symbol), text);
+
+/** An output's first elements. Those that `other` does not share stand out. */
+function outputLine({ name, content, head, shape }, other) {
+  if (content !== "valid") return h("code", {}, `${name} is ${content}`);
+  const values = head.map((value, place) => [
+    place > 0 && ", ",
+    h(value === other?.head[place] ? "span" : "mark", {}, format.element(value)),
+  ]);
+  const size = (shape ?? []).reduce((product, extent) => product * extent, 1);
+  return h("code", {}, `${name} = [`, values, size > head.length && ", …", "]");
+}
+
+function raceOrders({ orders }, path) {
+  const card = ({ first, status, outputs }, order) =>
+    h(
+      "div",
+      { class: "order" },
+      h("strong", {}, `Task ${first} first`, status !== "finished" && muted(` · ${status}`)),
+      action("play", "Open this order", () => openWitness(path, order)),
+      outputs
+        .slice(0, OUTPUTS_SHOWN)
+        .map((output, place) => outputLine(output, orders[1 - order]?.outputs[place])),
+    );
+  return h("div", { class: "orders" }, orders.map(card));
+}
+
+const span = ({ size, address, region }) =>
+  `${format.bytes(size)} at ${format.address(address)}, ${region}`;
+
+function outcome({ verdict, errors_left }) {
+  const left = errors_left > 0 ? `, with ${format.count(errors_left, "error")} left` : "";
+  return muted(` The sink is then ${verdict}${left}.`);
+}
+
+function explanation(finding, path, store) {
+  const { bytes, conflict, cause, effect, fix, witnesses } = finding;
+  const links = {
+    onTask: (task) => store.set({ sought: { task } }),
+    onStep: witnesses.length > 0 && ((step) => openWitness(path, 0, { step })),
+  };
+  const applyFix = () => createAndOpen(`${path}/fix`, undefined, "/sinks");
+  return [
+    noteList(store.state.sink, finding, links),
+    facts([
+      ["Cause", cause && inWords(cause)],
+      ["Bytes", bytes && [span(bytes), conflict && muted(` · ${conflict}`)]],
+      ["Effect", effect && [effect.summary, raceOrders(effect, path)]],
+      ["Fix", fix && [fix.summary, outcome(fix)]],
+    ]),
+    h(
+      "p",
+      { class: "actions" },
+      fix && action("check", "Apply the fix", applyFix, "primary"),
+      !effect &&
+        witnesses.length > 0 &&
+        action("play", "Open the witness", () => openWitness(path, 0)),
+      effect?.differs && action("diff", "Diff the two orders", () => diffOrders(path)),
+    ),
+  ];
+}
+
+export function findingEntry(finding, index, store) {
+  const path = `/sinks/${store.state.sink.id}/findings/${index}`;
+  const body = h("div", { class: "explanation" });
+  const progress = h("div");
+
+  async function complete() {
+    const full = await paneJob(progress, { title: "Looking for a fix", path, retry: complete });
+    if (full) fill(body, explanation(full, path, store));
+  }
+
+  function ontoggle({ target }) {
+    if (target.open) store.set({ finding: index });
+    else if (store.state.finding === index) store.set({ finding: null });
+    if (!target.open || body.hasChildNodes()) return;
+    fill(body, explanation(finding, path, store), progress);
+    target.scrollIntoView({ block: "nearest" });
+    // A report works out fixes and effects only for its first findings.
+    if (!finding.fix && !finding.effect) complete();
+  }
+
+  return h(
+    "details",
+    { class: "finding", name: "finding", ontoggle },
+    h(
+      "summary",
+      {},
+      h("span", { class: "finding-index" }, index),
+      h("span", { title: finding.severity }, lookBadge(finding.severity, finding.kind)),
+      h("span", { class: "message" }, finding.message),
+    ),
+    body,
+  );
+}

@@ -1,0 +1,79 @@
+// Checks the sink, and says what came of it.
+
+import { fill, h } from "../lib/dom.js";
+import { count, number } from "../lib/format.js";
+import { diffAgainst } from "../shared/counterparts.js";
+import { LOOKS } from "../shared/diagnostics.js";
+import { paneJob } from "../shared/pane-job.js";
+import { isWorking, runJob } from "../shared/progress.js";
+import { callout, linkButton, muted } from "../shared/widgets.js";
+
+const UNREACHED_NAMED = 40;
+const HEADLINES = {
+  proved: ["Proved", "No race, hang or memory fault"],
+  faulty: ["Faulty"],
+  inconclusive: ["Inconclusive", "No fault found, but not every schedule was tried"],
+};
+
+function unreachedTasks({ unreached }, store) {
+  const link = (task) => [linkButton(String(task), () => store.set({ sought: { task } })), " "];
+  const others = unreached.length - UNREACHED_NAMED;
+  return h(
+    "details",
+    {},
+    h("summary", {}, `${count(unreached.length, "task")} never reached with these inputs`),
+    unreached.slice(0, UNREACHED_NAMED).map(link),
+    others > 0 && `and ${number(others)} more`,
+  );
+}
+
+function verdict(report, store) {
+  const [word, meaning] = HEADLINES[report.verdict];
+  const tally = [...Map.groupBy(report.findings, ({ severity }) => severity)]
+    .map(([severity, findings]) => count(findings.length, severity))
+    .join(", ");
+  return callout(
+    ...LOOKS[report.verdict],
+    h(
+      "p",
+      { class: "headline" },
+      h("strong", {}, word),
+      h("span", {}, `${[meaning, tally].filter(Boolean).join("; ")}.`),
+      muted(report.coverage),
+    ),
+    report.notices
+      .filter((notice) => !store.state.sink.notices.includes(notice))
+      .map((notice) => h("p", {}, muted(notice))),
+    report.unreached.length > 0 && unreachedTasks(report, store),
+  );
+}
+
+function origin(sink) {
+  const { parent_id, change } = sink.origin;
+  async function diffWithParent() {
+    const run = !isWorking() && (await runJob(`/sinks/${sink.id}/runs`));
+    if (run) await diffAgainst(run, { sink_id: parent_id });
+  }
+  return callout(
+    "neutral",
+    "edit",
+    ["Made from ", h("a", { href: `/sinks/${parent_id}`, class: "link" }, "its parent")],
+    ` by this change: ${change} `,
+    linkButton("Diff against the parent", diffWithParent),
+  );
+}
+
+export function mountVerdict(store) {
+  const { sink } = store.state;
+  const box = document.getElementById("verdict");
+  if (sink.origin) fill(document.getElementById("origin"), origin(sink));
+
+  async function check() {
+    const path = `/sinks/${sink.id}/findings`;
+    const report = await paneJob(box, { title: "Checking every schedule", path, retry: check });
+    if (!report) return;
+    fill(box, verdict(report, store));
+    store.set({ report });
+  }
+  check();
+}
