@@ -9,6 +9,7 @@ import pytest
 
 from app.cli import main, tasksink
 from runtime import Graph, compile_graph
+from tests.support import operator_table
 from tests.support.documents import EXAMPLES, outputs_of, read_bytes
 
 ROOT = Path(__file__).parents[1]
@@ -64,3 +65,7 @@ def test_its_links_lead_somewhere():
         folder = ROOT if page == "README.md" else ROOT / "docs"
         for target in re.findall(r"\]\((?!http)([^)#]+)", text):
             assert (folder / target).exists(), (page, target)
+
+
+def test_its_table_of_operators_is_up_to_date():
+    assert operator_table.PAGE.read_text("utf-8") == operator_table.table()

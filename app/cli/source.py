@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from runtime.eager.run import EagerRun
     from runtime.graph.model import Graph
     from runtime.graph.types import Array
+    from runtime.ops.cost import Profile
     from runtime.tasks.sink import Sink
 
 A_PATH = click.Path(path_type=Path, readable=False)
@@ -100,11 +101,7 @@ class Source:
         from runtime.tasks.sink import Sink
 
         model, options = self.model, self.compile_options()
-        profile = None
-        if self.profile:
-            from runtime.formats.profile_json import read_profile
-
-            profile = read_profile(self.profile)
+        profile = self.device_profile()
         if isinstance(model, Sink):
             sink = replace(model, profile=profile) if profile else model
             give_notices(
@@ -142,9 +139,17 @@ class Source:
 
         options = self.compile_options()
         options.pop("streams", None)
+        options["profile"] = self.device_profile()
         return EagerRun(
             require_graph(self.model), self.inputs, host_interval_us=host_interval_us, **options
         )
+
+    def device_profile(self) -> "Profile | None":
+        if self.profile is None:
+            return None
+        from runtime.formats.profile_json import read_profile
+
+        return read_profile(self.profile)
 
     def compile_options(self) -> dict[str, Any]:
         options = {

@@ -1,15 +1,18 @@
 """A sink and its inputs under examination, and the effort that has gone into it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace as with_fields
 
 from runtime.analysis.accesses import AccessTable
 from runtime.analysis.steering import Steering
 from runtime.debug.execution import Progress
 from runtime.debug.run import Run
 from runtime.graph.types import Array
+from runtime.tasks.info import KernelTaskInfo
 from runtime.tasks.sink import Sink
 
 # Effort is counted, not timed, so that a report is the same on any machine.
@@ -24,7 +27,7 @@ class Subject:
     def __init__(
         self, sink: Sink, inputs: Mapping[str, Array], max_steps: int, progress: Progress | None
     ) -> None:
-        self.sink = sink
+        self.sink = sink = _passable(sink)
         self.inputs = inputs
         self.max_steps = max_steps
         self.table = AccessTable(sink)
@@ -54,3 +57,14 @@ class Subject:
     def charge_for(self, run: Run) -> None:
         steps = self.task_efforts[run.history.task_column(run.position)].sum()
         self.effort += LOAD_EFFORT * (10 + len(self.sink.tasks)) + int(steps)
+
+
+def _passable(sink: Sink) -> Sink:
+    """The checker needs only what an unsupported kernel touches, so it runs past one."""
+    if not any(getattr(task, "unsupported", False) for task in sink.tasks):
+        return sink
+    tasks = (
+        with_fields(t, unsupported=False) if isinstance(t, KernelTaskInfo) else t
+        for t in sink.tasks
+    )
+    return replace(sink, tasks=tuple(tasks))

@@ -68,12 +68,14 @@ class Evaluator:
     """Infers a node's output types, and folds it if its inputs are known and the budget allows."""
 
     def __init__(self, program: Program) -> None:
-        self._queues = program.queues
+        self._program, self._queues = program, program.queues
         self._bytes_left = max_folded_bytes()
 
     def outputs(self, node: Node, inputs: list[Fact | None]) -> list[Fact | None]:
         if node.op in QUEUE_OPS:
             return self._queue_outputs(node, inputs)
+        if node.op in self._program.unsupported:
+            return [Fact(self._program.declared[name]) if name else None for name in node.outputs]
         if node.origin and node.op in ("ScanStart", "ScanEnd"):
             return [_scan_output(node, inputs)]
         call = call_for(node, inputs)

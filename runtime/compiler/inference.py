@@ -96,7 +96,7 @@ class _Inference:
         program.blocks = {i: block for i, block in program.blocks.items() if i in self._reached}
         for block in program.blocks.values():
             block.nodes = [
-                replace(node, inputs=node.inputs[:1]) if node.op == "ScanEnd" else node
+                _settled(node, program)
                 for node in block.nodes
                 if is_kept(node) or any(name and facts[name].value is None for name in node.outputs)
             ]
@@ -177,6 +177,18 @@ class _Inference:
         if index.value is None:
             return switch.targets
         return (switch.targets[min(int(index.value.item()), len(switch.targets) - 1)],)
+
+
+def _settled(node: Node, program: Program) -> Node:
+    """The node as it runs, now that types are known."""
+    if node.op == "ScanEnd":
+        return replace(node, inputs=node.inputs[:1])
+    if (
+        node.op in ("Cast", "CastLike")
+        and program.types[node.inputs[0]].dtype == program.types[node.outputs[0]].dtype
+    ):
+        return replace(node, op="Identity", inputs=node.inputs[:1], attrs={})
+    return node
 
 
 def _place(block: Block) -> str:

@@ -34,6 +34,7 @@ class KernelNode:
     clean_name: str = ""
     frees: tuple[str, ...] = ()
     dump: bool = False
+    unsupported: bool = False
     non_task: bool = False
     # None where the host drives the node, or where the profile's fixed price applies.
     cost_us: float | None = None

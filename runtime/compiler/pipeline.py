@@ -19,7 +19,7 @@ from runtime.compiler.signature import output_notices, specialize
 from runtime.compiler.simplify import simplify
 from runtime.compiler.sink_loop import insert_sink_loop, take_fetches
 from runtime.compiler.streams import assign_streams
-from runtime.compiler.support import check_operators
+from runtime.compiler.support import find_unsupported
 from runtime.compiler.task_generator import TaskGenerator
 from runtime.errors import InputError
 from runtime.graph.blocks import Program
@@ -97,11 +97,11 @@ def build_program(
     graph: Graph, inputs: Inputs, dims: Mapping[str, int], dynamic: Collection[str]
 ) -> Program:
     """The front end: typed basic blocks, with constants folded and dead code gone."""
-    check_operators(graph)
     executions = [inputs] if isinstance(inputs, Mapping) else inputs or []
     specialized, notices = specialize(graph, executions, dims, dynamic)
     program = lower(specialized)
     program.notices = notices
+    find_unsupported(program)
     is_specialized = any(graph.types[name] != specialized.types[name] for name in graph.inputs)
     infer_and_fold(program, is_specialized=is_specialized)
     program.notices += output_notices(program)

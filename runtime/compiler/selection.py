@@ -27,7 +27,7 @@ def select_kernels(program: Program, profile: Profile) -> KernelGraph:
         )
         for node in block.nodes:
             if not needs_no_task(program, node):
-                selected.nodes += _select(graph, node, facts)
+                selected.nodes += _select(graph, node, facts, node.op in program.unsupported)
             elif node.op == "Split":
                 split = KernelNode(op=node.op, name=node.name, non_task=True)
                 selected.splits.setdefault(graph.owners[node.inputs[0]][0], []).append(split)
@@ -40,7 +40,9 @@ def _source(made: Block | Node) -> str:
     return label_of(made.origin) if made.origin else ""
 
 
-def _select(graph: KernelGraph, node: Node, facts: dict[str, Fact]) -> list[KernelNode]:
+def _select(
+    graph: KernelGraph, node: Node, facts: dict[str, Fact], is_unsupported: bool
+) -> list[KernelNode]:
     selected = KernelNode(
         op=node.op,
         inputs=node.inputs,
@@ -52,6 +54,11 @@ def _select(graph: KernelGraph, node: Node, facts: dict[str, Fact]) -> list[Kern
     before: list[KernelNode] = []
     if node.op == "Assign":
         selected = replace(graph.copy(node.inputs[1], node.outputs[0]), stream=node.stream)
+    elif is_unsupported:
+        selected.attrs, selected.unsupported = {}, True
+        selected.cost_us = graph.profile.copy_us(
+            sum(facts[n].type.nbytes for n in selected.written)
+        )
     elif node.op in QUEUE_OPS:
         before = _fix_entry(graph, selected)
     elif kernel := _static_kernel(node, facts):

@@ -51,11 +51,13 @@ def specialize(
     def concrete(dim: Dim) -> Dim:
         return fixed.get(dim, dim) if isinstance(dim, str) else dim
 
-    for name, declared in types.items():
-        types[name] = replace(declared, shape=tuple(map(concrete, declared.shape or ())))
+    types = {
+        name: replace(declared, shape=declared.shape and tuple(map(concrete, declared.shape)))
+        for name, declared in {**graph.types, **types}.items()
+    }
     assumed = ", ".join(f"{dim} = {size}" for dim, size in defaults.items())
     notices = [f"Default sizes were used: {assumed}. Give inputs or dimensions to change them."]
-    graph = replace(graph, inputs=inputs, overridable=(), types={**graph.types, **types})
+    graph = replace(graph, inputs=inputs, overridable=(), types=types)
     return graph, notices if defaults else []
 
 

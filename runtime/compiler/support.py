@@ -1,32 +1,42 @@
-"""Refuses a graph with unknown operators, naming all of them at once."""
+"""Operators that have no kernel here. One message names them all."""
 
 from runtime.errors import InputError, suggest
-from runtime.graph.model import Graph, Node
-from runtime.graph.vocabulary import STRUCTURAL_OPS
+from runtime.graph.blocks import Program
+from runtime.graph.model import Node
+from runtime.graph.vocabulary import QUEUE_OPS, STRUCTURAL_OPS
 from runtime.ops import dispatch
 
 
-def check_operators(graph: Graph) -> None:
+def find_unsupported(program: Program) -> None:
+    """Those of other domains whose shapes the file declares become tasks. Any other is an error."""
     uses: dict[tuple[str, int], list[Node]] = {}
-    for node in graph.walk():
-        uses.setdefault((node.op, node.opset), []).append(node)
-    unknown = [
-        nodes
-        for (op, opset), nodes in uses.items()
-        if op not in STRUCTURAL_OPS and not dispatch.is_known(op, opset)
-    ]
+    for node in program.nodes():
+        if not node.origin and node.op not in QUEUE_OPS:
+            uses.setdefault((node.op, node.opset), []).append(node)
+    unknown = [nodes for key, nodes in uses.items() if not dispatch.is_known(*key)]
     if not unknown:
         return
-    first, known = unknown[0][0], [*dispatch.known_operators(), *STRUCTURAL_OPS]
-    cure = "Use operators that ONNX defines, or export the model without custom ones."
-    if first.op in known:
-        cure = f"{first.op} belongs to another opset than {first.opset}; change the opset."
-    else:
-        cure = suggest(first.op, known, cure)
-    if len(unknown) == 1 and len(unknown[0]) == 1:
-        raise InputError(first.place, f"there is no operator {first.op!r}", cure)
     listed = ", ".join(
         f"{nodes[0].op} ({len(nodes)}, as in {nodes[0].name or next(iter(nodes[0].outputs), '')!r})"
         for nodes in unknown
     )
-    raise InputError(f"Graph {graph.name!r}", f"it uses unknown operators: {listed}", cure)
+    if all(_can_be_a_task(node, program) for nodes in unknown for node in nodes):
+        program.unsupported = {nodes[0].op for nodes in unknown}
+        program.notices.append(
+            f"These operators are not supported: {listed}. "
+            "The sink can be inspected and checked, but a run stops at the first of them."
+        )
+        return
+    first, known = unknown[0][0], [*dispatch.known_operators(), *STRUCTURAL_OPS]
+    if first.op in known:
+        cure = f"{first.op} belongs to another opset than {first.opset}; change the opset."
+    else:
+        cure = suggest(first.op, known, "Export the model with operators from the manual's table.")
+    if len(unknown) == 1 and len(unknown[0]) == 1:
+        raise InputError(first.place, f"there is no operator {first.op!r}", cure)
+    raise InputError(f"Graph {program.name!r}", f"it uses unknown operators: {listed}", cure)
+
+
+def _can_be_a_task(node: Node, program: Program) -> bool:
+    types = [program.declared.get(name) for name in node.outputs if name]
+    return "." in node.op and all(declared and declared.is_static for declared in types)

@@ -112,6 +112,8 @@ def _launch_kernel(node: KernelNode, name: str, sink_opset: int) -> info.TaskInf
         attrs=dict(node.attrs),
         opset=None if node.opset == sink_opset else node.opset,
         workspaces=node.workspaces,
+        opaque=node.unsupported,
+        unsupported=node.unsupported,
         atomic=node.atomic,
         atomic_workspaces=node.atomic_workspaces,
     )

@@ -47,6 +47,9 @@ class UnknownValues:
             return command
         is_opaque = isinstance(task, info.KernelTaskInfo) and task.opaque
 
+        if isinstance(task, info.KernelTaskInfo) and task.unsupported:
+            return command.with_effect(_refuse)
+
         def effect(time: float) -> int:
             unknown = [name for name in task.reads + task.accumulates if name in self]
             is_unknown = is_opaque or bool(unknown)
@@ -91,3 +94,9 @@ class UnknownValues:
             self.slots.add(name)
         else:
             self.slots.discard(name)
+
+
+def _refuse(_: float) -> int:
+    raise OperandError(
+        "its operator is not supported", "The sink can still be inspected and checked."
+    )

@@ -46,6 +46,13 @@ class File:
         with self.open() as stream:
             return stream.read(size)
 
+    def read_part(self, offset: int, length: int | None) -> bytes:
+        """As much of that range as the file has."""
+        with self.open() as stream:
+            size = stream.seek(0, 2)
+            left = size - stream.seek(min(max(offset, 0), size))
+            return stream.read(left if length is None else min(length, left))
+
     def head(self) -> bytes:
         return self.read(_HEAD_BYTES)
 

@@ -20,10 +20,12 @@ _JSON_READERS: dict[str, Callable[[Any, File, Bundle], Graph | Sink]] = {
     "tasksink.graph": read_graph,
     "tasksink.sink": read_sink,
 }
-_WHAT_TO_GIVE = "Give an ONNX model, graph JSON or sink JSON."
+_WHAT_TO_GIVE = "Give an ONNX or MindIR model, graph JSON or sink JSON."
 _ARRAY_MAGIC = (b"PK", b"\x93NUMPY")
 # ir_version, then the tag of another of ModelProto's fields.
 _ONNX_START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")
+# A version as text, then the producer's name.
+_MINDIR_START = re.compile(rb"\n[\x01-\x10][0-9.]+\x12")
 _ONNX_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*<\s*(ir_version|opset_import)")
 
 
@@ -66,7 +68,7 @@ def _is_model(file: File) -> bool:
     head = file.head()
     if looks_like_json(head):
         return b"tasksink." in file.read().replace(b"\0", b"")
-    return bool(_ONNX_START.match(head) or _ONNX_TEXT_START.match(head))
+    return any(start.match(head) for start in (_ONNX_START, _ONNX_TEXT_START, _MINDIR_START))
 
 
 def _read(file: File, bundle: Bundle) -> Graph | Sink:
@@ -77,6 +79,10 @@ def _read(file: File, bundle: Bundle) -> Graph | Sink:
         from runtime.formats.onnx_model import read_onnx
 
         return read_onnx(file, bundle, is_text=not _ONNX_START.match(head))
+    if _MINDIR_START.match(head):
+        from runtime.formats.mindir.reader import read_mindir
+
+        return read_mindir(file, bundle)
     refuse_mistaken_file(file, head)
     if head.startswith(_ARRAY_MAGIC):
         raise InputError(file.place, "it holds arrays, not a model", "Give it as the inputs.")

@@ -12,6 +12,7 @@ from onnx import AttributeProto, inliner, numpy_helper, parser
 from runtime.errors import InputError, OperandError
 from runtime.formats.bundle import Bundle, File
 from runtime.formats.node_attrs import with_checked_attrs
+from runtime.formats.protobuf_schema import text_of
 from runtime.graph.model import Graph, Node
 from runtime.graph.order import program_order
 from runtime.graph.types import Array, Dim, ValueType
@@ -67,40 +68,35 @@ def _prefix(domain: str) -> str:
     return "" if domain in _DEFAULT_DOMAINS else f"{domain}."
 
 
-def _text(name: str | bytes) -> str:
-    """Protobuf hands over a string that is not UTF-8 as bytes."""
-    return name if isinstance(name, str) else name.decode(errors="backslashreplace")
-
-
 @dataclass(frozen=True, slots=True)
 class _Reader:
     versions: dict[str, int]
     find_file: Callable[[str], File]
 
     def graph(self, proto: onnx.GraphProto) -> Graph:
-        values = {_text(tensor.name): self.array(tensor) for tensor in proto.initializer}
+        values = {text_of(tensor.name): self.array(tensor) for tensor in proto.initializer}
         values |= {
-            _text(sparse.values.name): self.dense(sparse) for sparse in proto.sparse_initializer
+            text_of(sparse.values.name): self.dense(sparse) for sparse in proto.sparse_initializer
         }
         described = (*proto.value_info, *proto.output, *proto.input)
-        types = {_text(info.name): _value_type(info) for info in described}
+        types = {text_of(info.name): _value_type(info) for info in described}
         return Graph(
-            name=_text(proto.name),
-            inputs=tuple(_text(info.name) for info in proto.input),
-            outputs=tuple(_text(info.name) for info in proto.output),
+            name=text_of(proto.name),
+            inputs=tuple(text_of(info.name) for info in proto.input),
+            outputs=tuple(text_of(info.name) for info in proto.output),
             nodes=program_order([self.node(node) for node in proto.node]),
             types={name: found for name, found in types.items() if found},
             values=values,
         )
 
     def node(self, proto: onnx.NodeProto) -> Node:
-        prefix = _prefix(_text(proto.domain))
+        prefix = _prefix(text_of(proto.domain))
         node = Node(
-            op=prefix + _text(proto.op_type),
-            inputs=tuple(map(_text, proto.input)),
-            outputs=tuple(map(_text, proto.output)),
-            name=_text(proto.name),
-            attrs={_text(attr.name): self.attr(attr) for attr in proto.attribute},
+            op=prefix + text_of(proto.op_type),
+            inputs=tuple(map(text_of, proto.input)),
+            outputs=tuple(map(text_of, proto.output)),
+            name=text_of(proto.name),
+            attrs={text_of(attr.name): self.attr(attr) for attr in proto.attribute},
             opset=self.versions.get(prefix, 0),
         )
         if not 0 < node.opset < 2**31:
@@ -119,7 +115,7 @@ class _Reader:
     def plain(self, value: Any) -> Any:
         match value:
             case bytes():
-                return _text(value)
+                return text_of(value)
             case onnx.TensorProto():
                 return self.array(value)
             case onnx.SparseTensorProto():
@@ -149,10 +145,8 @@ class _Reader:
         return array
 
     def external_bytes(self, fields: dict[str, str]) -> bytes:
-        with self.find_file(fields["location"]).open() as stream:
-            size = stream.seek(0, 2)
-            offset = stream.seek(min(int(fields.get("offset", 0)), size))
-            return stream.read(min(int(fields.get("length", size)), size - offset))
+        length = int(fields["length"]) if "length" in fields else None
+        return self.find_file(fields["location"]).read_part(int(fields.get("offset", 0)), length)
 
     def dense(self, sparse: onnx.SparseTensorProto) -> Array:
         values, indices = self.array(sparse.values), self.array(sparse.indices)
@@ -186,4 +180,4 @@ def _value_type(info: onnx.ValueInfoProto) -> ValueType | None:
 def _dim(dim: onnx.TensorShapeProto.Dimension) -> Dim:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
-    return None if dim.dim_param in _NAMELESS_DIMS else _text(dim.dim_param)
+    return None if dim.dim_param in _NAMELESS_DIMS else text_of(dim.dim_param)

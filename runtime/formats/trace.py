@@ -1,11 +1,12 @@
 """A run up to its position as a Chrome trace, which Perfetto opens. Its times are simulated."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
 
-from runtime.debug.causes import releasers
+from runtime.debug.causes import activations, releases
 from runtime.debug.describe import task_summary
 from runtime.debug.run import Run
 
@@ -44,8 +45,8 @@ def _events(run: Run) -> Iterator[dict[str, Any]]:
                 "does": task_summary(task),
             },
         }
-    for step, cause in releasers(sink, history, steps).items():
-        flow = {"name": "releases", "cat": "order", "id": step}
+    for number, (cause, step) in enumerate(chain(activations(run, steps), releases(run, steps))):
+        flow = {"name": "releases", "cat": "order", "id": number}
         yield at(cause) | flow | {"ph": "s"}
         yield at(step) | flow | {"ph": "f", "bp": "e"}
 

@@ -73,6 +73,8 @@ class Program:
     values: dict[str, Array] = field(default_factory=dict)
     variables: set[str] = field(default_factory=set)
     queues: dict[str, Queue] = field(default_factory=dict)
+    # Operators with no kernel, whose outputs have their declared types.
+    unsupported: set[str] = field(default_factory=set)
     notices: list[str] = field(default_factory=list)
 
     @property

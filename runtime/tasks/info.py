@@ -77,6 +77,8 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
     atomic_workspaces: tuple[Id, ...] = ()
     # Machine code that does not run here: its operands are declared, and its results unknown.
     opaque: bool = False
+    # An opaque kernel that stands for an operator which we lack: a run fails when it gets there.
+    unsupported: bool = False
 
     @property
     def op_type(self) -> str:

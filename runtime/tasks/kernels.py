@@ -105,7 +105,8 @@ class KernelTable:
         if kernel := self.static(index):
             return profile.kernel_us(kernel, (tensors[name].type for name in task.reads))
         if isinstance(task, KernelTaskInfo | CleanTaskInfo | MemcpyAsyncTaskInfo | QueueTaskInfo):
-            return profile.copy_us(sum(tensors[n].type.nbytes for n in task.reads + task.writes))
+            types = (tensors[name].type for name in task.reads + task.writes)
+            return profile.copy_us(sum(operand.nbytes for operand in types if operand.is_static))
         return profile.control_us
 
     def _has_fixed_operands(self, index: int) -> bool:

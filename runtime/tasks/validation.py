@@ -80,7 +80,7 @@ def _check_operands(sink: Sink, task: info.TaskInfo) -> None:
         if any(position >= len(task.workspaces) for position in task.atomic_workspaces):
             problem = f"'atomic_workspaces' goes past its {len(task.workspaces)} workspaces"
             raise OperandError(problem, "Give positions in 'workspaces', counting from 0.")
-        fixed = task.scratch + (task.reads + task.writes if task.opaque else task.accumulates)
+        fixed = task.scratch + (task.writes if task.opaque else task.accumulates)
     elif isinstance(task, info.CleanTaskInfo | info.QueueTaskInfo):
         fixed = task.reads + task.writes
     else:

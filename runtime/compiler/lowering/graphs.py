@@ -120,7 +120,9 @@ class _Lowering:
         )
 
     def _inputs(self, node: Node, scope: Scope) -> tuple[str, ...]:
-        if node.op in ("Call", "If", "Scan") and "" in node.inputs:
+        if "" in node.inputs and (
+            node.op in ("Call", "If") or (node.op == "Scan" and node.opset > 8)
+        ):
             raise InputError(node.place, "one of its inputs has no name", "Name each of them.")
         return tuple(name and look_up(scope, name, node.place) for name in node.inputs)
 

@@ -1,0 +1,1 @@
+"""Reads MindSpore's MindIR, with no dependency on MindSpore."""

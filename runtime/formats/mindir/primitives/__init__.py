@@ -1,0 +1,13 @@
+"""MindSpore's primitives, in terms of our operators. Importing this package registers them all."""
+
+from runtime.formats.mindir.primitives import (
+    arithmetic,
+    indexing,
+    layers,
+    reductions,
+    structure,
+    training,
+    windows,
+)
+
+__all__ = ["arithmetic", "indexing", "layers", "reductions", "structure", "training", "windows"]
