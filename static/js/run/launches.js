@@ -50,7 +50,8 @@ function row(launch, store, period) {
 }
 
 export function mountLaunches(store) {
-  const { body, note } = pane("launches");
+  const { body } = pane("launches");
+  const note = document.getElementById("launches-note");
   const headings = HEADINGS.map((text) => h("span", {}, text));
   body.before(h("div", { class: "launch-headings" }, headings));
 

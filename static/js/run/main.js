@@ -14,11 +14,13 @@ import { fetchRun, Moves } from "./moves.js";
 import { mountOutputs } from "./outputs.js";
 import { mountQueues } from "./queues.js";
 import { mountStreams } from "./streams.js";
+import { mountTabs, tabNames } from "./tabs.js";
 import { mountTask } from "./task.js";
 import { mountUsage } from "./usage.js";
 import { mountWitness } from "./witness.js";
 
 const PANES = [
+  mountTabs,
   mountControls,
   mountKeys,
   mountCompare,
@@ -51,6 +53,11 @@ async function start({ sink: sinkId, run: runId }) {
     launches: null,
     // A task's index, or "next" or "last" to follow the position.
     selection: selectionInUrl(sink, run),
+    tab: tabNames.find((name) => name === urlParameter("tab")) ?? "streams",
+    // The selected tensor's name.
+    tensor: urlParameter("tensor"),
+    // The sink's findings, once they have arrived.
+    findings: null,
   });
   const moves = new Moves(store);
   for (const mount of [...PANES, ...PANES_BY_MODE[run.mode]]) mount(store, moves);
@@ -58,9 +65,11 @@ async function start({ sink: sinkId, run: runId }) {
   const step = urlInteger("step");
   if (run.status === "running") moves.watch();
   else if (step !== null && step !== run.step) moves.seek(step);
-  mirrorInUrl(store, ["run", "selection"], (state) => ({
+  mirrorInUrl(store, ["run", "selection", "tab", "tensor"], (state) => ({
     step: state.run.step,
     task: state.selection === "next" ? null : state.selection,
+    tab: state.tab === "streams" ? null : state.tab,
+    tensor: state.tensor,
   }));
 }
 

@@ -15,13 +15,12 @@ function wakeWhenSeen(lane) {
 }
 
 export function mountStreams(store) {
-  const { body, note } = pane("streams");
+  const { body } = pane("streams");
   const lanes = new Map();
   const arrows = new Arrows(lanes, store);
   for (const { id } of store.state.run.streams)
     lanes.set(id, new Lane(id, store, () => arrows.redraw()));
   const elements = [...lanes.values()].map(({ element }) => element);
-  note.textContent = lanes.size;
   fill(
     body,
     lanes.size
@@ -30,7 +29,10 @@ export function mountStreams(store) {
   );
   lanes.forEach(wakeWhenSeen);
 
-  async function revealSelection({ sink, selection }) {
+  let drawn = false;
+
+  async function revealSelection({ sink, selection, tab }) {
+    if (tab !== "streams") return;
     for (const lane of lanes.values()) lane.markRows();
     // A row that was just clicked must stay under the pointer.
     if (!Number.isInteger(selection) || document.activeElement.matches(".task-row")) return;
@@ -38,8 +40,11 @@ export function mountStreams(store) {
     lanes.get(stream).reveal(position);
   }
 
-  store.subscribe(["run"], ({ run }) => {
+  // A hidden lane cannot scroll, so it catches up when it is shown.
+  store.subscribe(["run", "tab"], ({ run, tab }) => {
+    if (tab !== "streams" && drawn) return;
+    drawn = true;
     for (const stream of run.streams) lanes.get(stream.id).update(stream);
   });
-  store.subscribe(["selection"], newestOnly(revealSelection));
+  store.subscribe(["selection", "tab"], newestOnly(revealSelection));
 }

@@ -1,14 +1,15 @@
-import { fill, pane } from "../lib/dom.js";
+import { fill, h, pane } from "../lib/dom.js";
 import { newestOnly } from "../lib/store.js";
 import { taskDetails } from "../shared/task-details.js";
 import { fetchTask } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
 import { fetchDynamicKernel } from "./dynamic-kernel.js";
 import { launchDetails } from "./launch-details.js";
+import { paneContext } from "./tabs.js";
 import { fetchStates, tensorStateCard } from "./tensor-state.js";
 
 /** The task to show and why. At either end of a run, the nearest thing to what was asked for. */
-function shownTask({ run, selection }) {
+export function shownTask({ run, selection }) {
   const candidates = [
     [Number.isInteger(selection) ? selection : null, "selected"],
     [selection === "last" ? run.last_task : null, "just ran"],
@@ -34,10 +35,16 @@ export function mountTask(store, moves) {
   const { root, body, note } = pane("task");
   const isEager = store.state.run.mode === "eager";
   const details = isEager ? launchDetails : sinkTaskDetails;
+  const content = h("div", {}, empty("Loading…"));
+  const neighbours = h("div");
+  fill(body, content, neighbours);
+  if (!isEager)
+    import("./neighbours.js").then(({ mount }) => mount(neighbours, paneContext(store, moves)));
 
   async function show(state) {
     const [index, reason] = shownTask(state);
-    fill(body, index === null ? empty("No task runs.") : await details(store, moves, state, index));
+    const shown = index !== null && (await details(store, moves, state, index));
+    fill(content, shown || empty("No task runs."));
     note.textContent = reason;
   }
 

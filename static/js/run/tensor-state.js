@@ -64,6 +64,7 @@ export function tensorStateCard(store, moves, tensor, state, chart) {
   return tensorCard(
     { ...tensor, shape: shape ?? tensor.shape, address, size },
     {
+      onSelect: () => store.set({ tensor: tensor.name, tab: "tensor" }),
       link: isValid && !tensor.sequence && downloadLink(store.state.run, tensor),
       content: [isValid ? values(state, chart) : absence(state), h("p", {}, writer)],
     },

@@ -12,13 +12,19 @@ function placeOf({ address, size, region, alias_of }) {
   return parts.filter(Boolean).join(" · ");
 }
 
-/** A tensor's name, type and place, with `link` beside the place and `content` below it. */
-export function tensorCard(tensor, { link, content } = {}) {
+/**
+ * A tensor's name, type and place, with `link` beside the place and `content` below it. With
+ * `onSelect`, the name is a button.
+ */
+export function tensorCard(tensor, { link, content, onSelect } = {}) {
   const place = placeOf(tensor);
+  const name = onSelect
+    ? h("button", { type: "button", class: "link", onclick: onSelect }, tail(tensor.name))
+    : tail(tensor.name);
   return h(
     "div",
     { class: "tensor" },
-    h("p", { class: "tensor-line" }, tail(tensor.name), h("code", {}, format.tensorType(tensor))),
+    h("p", { class: "tensor-line" }, name, h("code", {}, format.tensorType(tensor))),
     h(
       "p",
       { class: "tensor-line" },
