@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import msgspec
 from fastapi import APIRouter, Request, Response
 from fastapi.templating import Jinja2Templates
 
@@ -21,6 +22,12 @@ _templates = Jinja2Templates(directory=TEMPLATES)
 _templates.env.trim_blocks = True
 _templates.env.lstrip_blocks = True
 
+_COMPILE_LIMITS = {
+    "default_streams": DEFAULT_STREAMS,
+    "max_streams": MAX_STREAMS,
+    "max_sink_size": MAX_SINK_SIZE,
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Download:
@@ -32,13 +39,7 @@ class Download:
 
 @router.get("/")
 def home_page(request: Request) -> Response:
-    return _render(
-        request,
-        "home",
-        default_streams=DEFAULT_STREAMS,
-        max_streams=MAX_STREAMS,
-        max_sink_size=MAX_SINK_SIZE,
-    )
+    return _render(request, "home", limits=_COMPILE_LIMITS)
 
 
 @router.get("/sinks/{sink_id}")
@@ -50,7 +51,18 @@ def sink_page(request: Request, sink: CurrentSink) -> Response:
 def run_page(request: Request, service: CurrentService, run: CurrentRun) -> Response:
     sink = service.sink(run.sink_id)
     dumps = _downloads(RUN_DUMPS, f"/runs/{run.id}", sink)
-    return _render(request, "run", sink=sink, run=run, links=_sink_downloads(sink), dumps=dumps)
+    profile = msgspec.json.encode(sink.options.profile).decode() if sink.options.profile else ""
+    links = _sink_downloads(sink)
+    return _render(
+        request,
+        "run",
+        sink=sink,
+        run=run,
+        links=links,
+        dumps=dumps,
+        profile=profile,
+        limits=_COMPILE_LIMITS,
+    )
 
 
 @router.get("/diff")

@@ -74,9 +74,9 @@ class Service:
 
         def work(job: Job[RunView]) -> RunView:
             with self._lease_for_run(job, run.id) as (worker, start, ref):
-                state = worker.call(job, bind(operations.move_run, ref, move, most))
-                self.store.move_run(start, state.step, state.status)
-            view = RunView.of(run, state)
+                moved = worker.call(job, bind(operations.move_run, ref, move, most))
+                self.store.move_run(start, moved.state.step, moved.state.status, moved.options)
+            view = RunView.of(msgspec.structs.replace(start, options=moved.options), moved.state)
             if job.cancelled:
                 raise CancelledError(view)
             return view

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from app import analysis
-from app.api.parameters import LARGEST, LONGEST_TEXT, Body
+from app.api.parameters import LONGEST_TEXT, Body, Id
 from app.api.replies import MAY_BE_ASYNC, Reply
 from app.dependencies import CurrentService, CurrentSink
 from app.errors import encodable
@@ -16,8 +16,6 @@ from runtime.errors import InputError
 from runtime.tasks.edits import Edit
 
 router = APIRouter(prefix="/sinks/{sink_id}", tags=["edits"])
-
-Id = Annotated[int, Field(ge=0, le=LARGEST)]
 
 
 class TaskEdit(Body, frozen=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Query
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.dependencies import CurrentService
 from app.settings import variable
@@ -17,6 +17,7 @@ DEFAULT_PAGE_SIZE = 200
 LONGEST_TEXT = 4096
 DUMP_PATTERNS = "Names or ops of tasks, with commas between and `*` for any text; or `all`."
 
+Id = Annotated[int, Field(ge=0, le=LARGEST)]
 Most = Annotated[
     int | None,
     Query(ge=0, le=LARGEST, description="Keep only this many labels and this many events."),

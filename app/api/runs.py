@@ -6,14 +6,14 @@ from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, Uploa
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from app.api.parameters import DUMP_PATTERNS, LARGEST, Body, Most, Paging, require_one_order
+from app.api.parameters import DUMP_PATTERNS, LARGEST, Body, Id, Most, Paging, require_one_order
 from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, download, require_dump
-from app.api.uploads import only_fields, stage_form
+from app.api.uploads import InputsOf, only_fields, stage_form
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.dims import parse_names
 from app.storage.records import RunOptions
 from app.views import HangView, LaunchList, Page, RunListing, RunView, TensorList
-from app.workers import questions
+from app.workers import debugging, questions
 from app.workers.calls import bind
 from runtime.debug.execution import Execution
 from runtime.debug.views import DynamicKernelState, Mode
@@ -33,6 +33,8 @@ class Seek(Body, frozen=True):
 
 class Continue(Body, frozen=True):
     max_steps: int | None = Field(default=None, ge=0, le=LARGEST)
+    backwards: bool = False
+    task: Id | None = Field(default=None, description="Stop only when this task is next.")
 
 
 # What a request with no body means.
@@ -44,7 +46,7 @@ ONE_STEP, TO_THE_START, TO_THE_END = Step(), Seek(), Continue()
     status_code=201,
     response_model=RunView,
     responses=MAY_BE_ASYNC,
-    dependencies=[Depends(only_fields("seed", "inputs", "mode", "host_interval_us"))],
+    dependencies=[Depends(only_fields("seed", "inputs", "inputs_of", "mode", "host_interval_us"))],
 )
 async def create_run(
     service: CurrentService,
@@ -52,6 +54,7 @@ async def create_run(
     reply: Reply,
     seed: Annotated[int, Form(ge=0, le=LARGEST, description="0 follows the cost model.")] = 0,
     inputs: Annotated[UploadFile | None, File(description="By default, the upload's.")] = None,
+    inputs_of: InputsOf = None,
     mode: Annotated[Mode, Form(description="`eager` runs the graph op by op.")] = "sink",
     host_interval_us: Annotated[
         float | None,
@@ -66,7 +69,7 @@ async def create_run(
     """Load the sink afresh. The run is at step 0."""
     require_one_order(mode, seed)
     options = RunOptions(mode=mode, host_interval_us=host_interval_us)
-    stage = await run_in_threadpool(stage_form, service, [], inputs)
+    stage = await run_in_threadpool(stage_form, service, [], inputs, inputs_of)
     return await reply(service.create_run(sink, stage, seed, options, most))
 
 
@@ -128,9 +131,10 @@ async def continue_run(
     body: Continue = TO_THE_END,
     most: Most = None,
 ) -> RunView | Response:
-    """Run to the end, or pause after `max_steps` more steps."""
+    """Run to the nearest breakpoint or end, or pause after `max_steps` steps."""
     max_steps = DEFAULT_MAX_STEPS if body.max_steps is None else body.max_steps
-    return await reply(service.move_run(run, bind(Execution.resume, max_steps=max_steps), most))
+    move = bind(debugging.resume, backwards=body.backwards, task=body.task, max_steps=max_steps)
+    return await reply(service.move_run(run, move, most))
 
 
 @router.get("/runs/{run_id}/hang")

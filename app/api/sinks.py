@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 
 from app.api.parameters import DUMP_PATTERNS, LARGEST, LONGEST_TEXT, Paging
 from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, attachment, download, require_dump
-from app.api.uploads import only_fields, stage_form
+from app.api.uploads import InputsOf, only_fields, stage_form, stage_stored
 from app.dependencies import CurrentService, CurrentSink
 from app.dims import parse_dims, parse_names
 from app.errors import NotFoundError
@@ -25,26 +25,10 @@ from runtime.formats.sink_dumps import SINK_DUMPS
 router = APIRouter(prefix="/sinks", tags=["sinks"])
 
 _DUMPS = [*SINK_DUMPS, "sink"]
+_OPTIONS = ("streams", "dims", "dynamic", "sink_size", "dump", "profile")
 
 
-@router.post(
-    "",
-    status_code=201,
-    response_model=SinkView,
-    responses=MAY_BE_ASYNC,
-    dependencies=[
-        Depends(
-            only_fields(
-                "file", "inputs", "streams", "dims", "dynamic", "sink_size", "dump", "profile"
-            )
-        )
-    ],
-)
-async def create_sink(
-    service: CurrentService,
-    reply: Reply,
-    file: Annotated[list[UploadFile], File(description="A model: its files, or a zip of them.")],
-    inputs: Annotated[UploadFile | None, File(description=".npz, .npy or JSON.")] = None,
+def compile_options(
     streams: Annotated[int | None, Form(ge=1, le=MAX_STREAMS)] = None,
     dims: Annotated[str, Form(max_length=LONGEST_TEXT, description="Like `batch=2,seq=16`.")] = "",
     dynamic: Annotated[
@@ -57,9 +41,8 @@ async def create_sink(
     profile: Annotated[
         str, Form(max_length=LONGEST_TEXT, description="A device profile's name, or its JSON.")
     ] = "",
-) -> SinkView | Response:
-    """Upload ONNX or graph JSON, which is compiled, or a sink, which is taken as written."""
-    options = CompileOptions(
+) -> CompileOptions:
+    return CompileOptions(
         streams=streams,
         dims=parse_dims(dims, "Field 'dims'"),
         dynamic=parse_names(dynamic),
@@ -67,7 +50,48 @@ async def create_sink(
         dump=parse_names(dump),
         profile=parse_profile(profile) if profile else None,
     )
+
+
+Options = Annotated[CompileOptions, Depends(compile_options)]
+Inputs = Annotated[UploadFile | None, File(description=".npz, .npy or JSON.")]
+
+
+@router.post(
+    "",
+    status_code=201,
+    response_model=SinkView,
+    responses=MAY_BE_ASYNC,
+    dependencies=[Depends(only_fields("file", "inputs", *_OPTIONS))],
+)
+async def create_sink(
+    service: CurrentService,
+    reply: Reply,
+    file: Annotated[list[UploadFile], File(description="A model: its files, or a zip of them.")],
+    options: Options,
+    inputs: Inputs = None,
+) -> SinkView | Response:
+    """Upload ONNX or graph JSON, which is compiled, or a sink, which is taken as written."""
     stage = await run_in_threadpool(stage_form, service, file, inputs)
+    return await reply(service.create_sink(stage, options))
+
+
+@router.post(
+    "/{sink_id}/recompile",
+    status_code=201,
+    response_model=SinkView,
+    responses=MAY_BE_ASYNC,
+    dependencies=[Depends(only_fields("inputs", "inputs_of", *_OPTIONS))],
+)
+async def recompile_sink(
+    service: CurrentService,
+    sink: CurrentSink,
+    reply: Reply,
+    options: Options,
+    inputs: Inputs = None,
+    inputs_of: InputsOf = None,
+) -> SinkView | Response:
+    """A new sink from this one's stored files and inputs, with the options given here."""
+    stage = await run_in_threadpool(stage_stored, service, sink, inputs, inputs_of)
     return await reply(service.create_sink(stage, options))
 
 

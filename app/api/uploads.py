@@ -2,16 +2,25 @@
 
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request, UploadFile
+from fastapi import Form, Request, UploadFile
 
+from app.api.parameters import LONGEST_TEXT
 from app.errors import RefusedError
 from app.service import Service
+from app.storage.records import SinkRecord
 from app.storage.staging import Stage
 from runtime.errors import InputError, listing, suggest
 
 _FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+
+InputsOf = Annotated[
+    str | None,
+    Form(
+        max_length=LONGEST_TEXT, description="A run whose given inputs to take, in place of a file."
+    ),
+]
 
 
 def only_fields(*known: str) -> Callable[[Request], Coroutine[Any, Any, None]]:
@@ -45,11 +54,46 @@ def new_stage(service: Service) -> Iterator[Stage]:
         raise
 
 
-def stage_form(service: Service, files: Sequence[UploadFile], inputs: UploadFile | None) -> Stage:
+def stage_form(
+    service: Service,
+    files: Sequence[UploadFile],
+    inputs: UploadFile | None,
+    inputs_of: str | None = None,
+) -> Stage:
     with new_stage(service) as stage:
         for file in files:
             stage.add_source(file.filename or "upload", file.file)
-        # A browser sends an empty, nameless part for a file input that was left alone.
-        if inputs is not None and (inputs.filename or inputs.size):
-            stage.add_inputs(inputs.filename or "inputs", inputs.file)
+        _stage_inputs(service, stage, inputs, inputs_of)
         return stage
+
+
+def stage_stored(
+    service: Service, sink: SinkRecord, inputs: UploadFile | None, inputs_of: str | None
+) -> Stage:
+    """The files that `sink` was made from, with its inputs unless others are given."""
+    with new_stage(service) as stage:
+        for name, path in service.store.sources(sink.id):
+            with path.open("rb") as content:
+                stage.add_source(name, content)
+        _stage_inputs(service, stage, inputs, inputs_of)
+        if stage.given_inputs is None and inputs_of is None:
+            _stage_stored_inputs(service, stage, sink.inputs)
+        return stage
+
+
+def _stage_inputs(
+    service: Service, stage: Stage, inputs: UploadFile | None, inputs_of: str | None
+) -> None:
+    # A browser sends an empty, nameless part for a file input that was left alone.
+    if inputs is not None and (inputs.filename or inputs.size):
+        if inputs_of is not None:
+            raise InputError("Field 'inputs_of'", "'inputs' is given too", "Send one of them.")
+        stage.add_inputs(inputs.filename or "inputs", inputs.file)
+    elif inputs_of is not None:
+        _stage_stored_inputs(service, stage, service.run(inputs_of).inputs)
+
+
+def _stage_stored_inputs(service: Service, stage: Stage, digest: str | None) -> None:
+    if digest is not None:
+        with service.store.files.path(digest).open("rb") as content:
+            stage.add_inputs("inputs.npz", content)

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, field
 
 from runtime.analysis.findings import Verdict
-from runtime.debug.views import Choice, Mode, SinkSummary, Status
+from runtime.debug.views import Breakpoint, Choice, Mode, SinkSummary, Status
 from runtime.ops.cost import Profile
 
 Kind: TypeAlias = Literal["graph", "sink"]
@@ -54,6 +54,7 @@ class RunOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host_interval_us: float | None = None
     choices: list[Choice] = []
     witness: Witnessed | None = None
+    breakpoints: list[Breakpoint] = []
 
 
 def _now() -> str:

@@ -11,7 +11,7 @@ import msgspec
 from app.errors import NotFoundError, RefusedError
 from app.storage.database import Database
 from app.storage.files import Files, SealedFile
-from app.storage.records import RunRecord, SinkRecord
+from app.storage.records import RunOptions, RunRecord, SinkRecord
 from app.storage.staging import StagingArea
 from runtime.analysis.findings import Verdict
 from runtime.debug.views import Status
@@ -95,14 +95,17 @@ class Store:
         """How many the sink has, and a page of them, newest first."""
         return self._page(RunRecord, "runs WHERE sink_id = ?", offset, limit, sink_id)
 
-    def move_run(self, run: RunRecord, step: int, status: Status) -> None:
-        """Stores the position that a move reached from `run`."""
+    def move_run(
+        self, run: RunRecord, step: int, status: Status, options: RunOptions | None = None
+    ) -> None:
+        """Stores the position that a move reached from `run`, and the options that it left."""
         with self._database.transaction():
             if self.run(run.id) != run:
                 problem = "another server on the same data folder has just moved it"
                 raise RefusedError(409, f"Run {run.id!r}", problem, "Try again.")
-            update = "UPDATE runs SET step = ?, status = ? WHERE id = ?"
-            self._database.query(update, step, status, run.id)
+            update = "UPDATE runs SET step = ?, status = ?, options = ? WHERE id = ?"
+            encoded = msgspec.json.encode(options or run.options).decode()
+            self._database.query(update, step, status, encoded, run.id)
 
     def delete_run(self, run_id: str) -> None:
         self._database.query("DELETE FROM runs WHERE id = ?", run_id)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from app.jobs import CancelledError
-from app.storage.records import CompileOptions, Kind
+from app.storage.records import CompileOptions, Kind, RunOptions
 from app.workers.calls import Call
 from app.workers.messages import RunRef
 from app.workers.workspace import Workspace, read_inputs
@@ -16,6 +16,7 @@ from runtime.compiler.pipeline import DEFAULT_STREAMS, compile_graph
 from runtime.debug.describe import summarize
 from runtime.debug.execution import Execution
 from runtime.debug.feed import checked_inputs
+from runtime.debug.run import Run
 from runtime.debug.views import Comparison, RunState, SinkSummary
 from runtime.eager.comparison import compare_modes
 from runtime.formats.arrays import read_arrays, write_arrays
@@ -32,6 +33,11 @@ _SNAPSHOT_SHARE = 0.05
 class Compiled(Struct, frozen=True):
     kind: Kind
     summary: SinkSummary
+
+
+class Moved(Struct, frozen=True):
+    state: RunState
+    options: RunOptions
 
 
 def convert_inputs(workspace: Workspace, given: str, target: str) -> None:
@@ -85,7 +91,7 @@ def compile_upload(
 
 def move_run(
     workspace: Workspace, ref: RunRef, move: Call[Execution, None], most: int | None
-) -> RunState:
+) -> Moved:
     """The state that `move` reaches, or has reached when it is cancelled."""
     run = workspace.run(ref)
     snapshot_due = monotonic()
@@ -101,7 +107,19 @@ def move_run(
     workspace.report("running", run.position)
     with suppress(CancelledError):
         move.make(run, progress)
-    return run.state(most)
+    return Moved(run.state(most), _options_after(run, ref))
+
+
+def _options_after(run: Execution, ref: RunRef) -> RunOptions:
+    if not isinstance(run, Run):
+        return ref.options
+    witness = ref.options.witness
+    # Another order on the way to a fault need not lead to it.
+    if witness and run.choices != ref.options.choices and ref.step < witness.step:
+        witness = None
+    return structs.replace(
+        ref.options, choices=run.choices, breakpoints=run.stops.points, witness=witness
+    )
 
 
 def compare(workspace: Workspace, as_sink: RunRef, eagerly: RunRef) -> Comparison:

@@ -51,12 +51,12 @@ def hang(run: Execution) -> Finding | None:
 def run_dump(
     run: Execution, kind: str, patterns: list[str], progress: Progress | None = None
 ) -> Download:
-    dump, run = RUN_DUMPS[kind], _sink_run(run, f"Dump {kind!r}")
+    dump, run = RUN_DUMPS[kind], sink_run(run, f"Dump {kind!r}")
     return Download(dump.file_name(run), dump.media_type, dump.render(run, patterns, progress))
 
 
 def dynamic_kernel(run: Execution, task: int) -> DynamicKernelState:
-    state = _sink_run(run, f"Dynamic kernel {task}").dynamic_kernel(task)
+    state = sink_run(run, f"Dynamic kernel {task}").dynamic_kernel(task)
     if state is None:
         cure = "Give the index of a task of type 'kernel' whose 'dynamic' is true."
         raise NotFoundError("dynamic kernel", str(task), cure)
@@ -89,7 +89,7 @@ def outputs_file(run: Execution) -> Download:
     return Download("outputs.npz", BINARY, file.getvalue())
 
 
-def _sink_run(run: Execution, place: str) -> Run:
+def sink_run(run: Execution, place: str) -> Run:
     if not isinstance(run, Run):
         problem = "it needs a run of the sink, and this run is eager"
         raise InputError(place, problem, "Start a run with mode=sink.")

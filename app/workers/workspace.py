@@ -91,6 +91,8 @@ class Workspace:
         if isinstance(held, Run) and held.choices != ref.options.choices:
             self._runs.drop(ref.id)
         run = self._runs.get(ref.id, lambda: self.fresh_run(ref))
+        if isinstance(run, Run) and run.stops.points != ref.options.breakpoints:
+            run.set_breakpoints(ref.options.breakpoints)
         # One seek takes a limited number of new steps, and a run may have gone further.
         while (start := run.position) != ref.step:
             run.seek(ref.step, progress=lambda step: self.report("replaying", step))

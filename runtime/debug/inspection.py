@@ -49,6 +49,9 @@ def run_state(run: "Run", most: int | None) -> RunState:
         sink_size=run.sink.loop.size if run.sink.loop else 1,
         failure=run.failure,
         notices=run.notices,
+        breakpoints=run.stops.points,
+        hits=run.stops.hits(),
+        forced_steps=sum(choice.count for choice in run.choices),
     )
 
 

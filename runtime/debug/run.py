@@ -1,7 +1,7 @@
 """One execution of a sink, which can be moved to any step."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from time import perf_counter
 
@@ -12,7 +12,17 @@ from runtime.debug.checkpoints import Checkpoints
 from runtime.debug.dynamic import dynamic_kernel_state
 from runtime.debug.execution import Execution, Progress, reason_for
 from runtime.debug.feed import complete_inputs, paced
-from runtime.debug.views import Choice, DynamicKernelState, Failure, RunState, Status, TensorState
+from runtime.debug.stops import Stops
+from runtime.debug.views import (
+    Breakpoint,
+    Choice,
+    DynamicKernelState,
+    Failure,
+    Length,
+    RunState,
+    Status,
+    TensorState,
+)
 from runtime.device.history import History
 from runtime.device.model import RuntimeModel
 from runtime.device.queues import DeviceQueue
@@ -20,6 +30,7 @@ from runtime.device.scheduler import TaskFailedError
 from runtime.device.stream import Command
 from runtime.errors import InputError, OutOfRangeError
 from runtime.graph.types import Value
+from runtime.limits import DEFAULT_MAX_STEPS
 from runtime.tasks.info import CleanTaskInfo
 from runtime.tasks.sink import Sink
 
@@ -52,6 +63,7 @@ class Run(Execution):
         self.seed = seed
         self.output_names = sink.outputs
         self.model = RuntimeModel(sink, self._watched)
+        self.stops = Stops(self, ())
         self.restart(inputs)
         self.choices = sorted(choices, key=lambda choice: choice.step)
 
@@ -65,6 +77,7 @@ class Run(Execution):
         # Runs ahead of `position` after a move back.
         self.history = History()
         self.choices = []
+        self._length: int | None = None
         self._checkpoints = Checkpoints(self.model)
 
     def close(self) -> None:
@@ -129,7 +142,65 @@ class Run(Execution):
             self.choices.append(Choice(now, stream))
             self.history.truncate(now)
             self._checkpoints.drop_after(now)
+            self._length = None
         self.step()
+
+    def set_breakpoints(self, points: Sequence[Breakpoint]) -> None:
+        """Replace the breakpoints. Only `run_to_stop` heeds them."""
+        self.stops = Stops(self, points)
+
+    def run_to_stop(
+        self,
+        *,
+        backwards: bool = False,
+        task: int | None = None,
+        max_steps: int = DEFAULT_MAX_STEPS,
+        progress: Progress | None = None,
+    ) -> None:
+        """Continue to the nearest breakpoint or, if `task` is given, until that task is next."""
+        stops = self.stops if task is None else Stops(self, [Breakpoint(kind="task", target=task)])
+        if backwards:
+            stops.backwards(max(0, self.position - max_steps), progress)
+        else:
+            stops.forwards(self.position + max_steps, progress)
+
+    def length(self, seconds: float | None = None, progress: Progress | None = None) -> Length:
+        """Look ahead for the end, for about `seconds` or up to the step limit, and come back."""
+        if self._length is None:
+            here, began = self.position, perf_counter()
+            try:
+                for _ in self.slices(self.furthest + DEFAULT_MAX_STEPS, skip_to=self.furthest):
+                    if seconds is not None and perf_counter() - began > seconds:
+                        break
+                    if progress:
+                        progress(self.position)
+                if self.status != "paused":
+                    self._length = self.position
+            finally:
+                self.seek(here)
+        return Length(self.furthest, complete=self._length is not None)
+
+    def slices(self, target: int, *, skip_to: int | None = None) -> Iterator[None]:
+        """Advance to `target`, yielding after each short slice of work.
+
+        With `skip_to`, begin at the last checkpoint up to that step, unless the run is nearer.
+        """
+        if skip_to is not None:
+            nearest = self._checkpoints.latest(skip_to)
+            if skip_to < self.position or nearest > self.position:
+                self._checkpoints.restore(nearest)
+                self.position, self.failure = nearest, None
+        length = 8
+        while self.position < target and not self.failure:
+            wanted, began = min(length, target - self.position), perf_counter()
+            taken = self._advance(wanted)
+            seconds = perf_counter() - began
+            if taken < wanted or self.failure:
+                return
+            self._checkpoints.passed(self.position, seconds)
+            yield
+            fitting = int(length * _SLICE_SECONDS / max(seconds, 1e-6))
+            length = max(1, min(fitting, 2 * length, _LONGEST_SLICE))
 
     def next_lane(self) -> int | None:
         if self.failure:
@@ -157,22 +228,9 @@ class Run(Execution):
         return command
 
     def _move(self, target: int, progress: Progress | None) -> None:
-        nearest = self._checkpoints.latest(target)
-        if target < self.position or nearest > self.position:
-            self._checkpoints.restore(nearest)
-            self.position, self.failure = nearest, None
-        length = 8
-        while self.position < target and not self.failure:
-            wanted, began = min(length, target - self.position), perf_counter()
-            taken = self._advance(wanted)
-            seconds = perf_counter() - began
-            if taken < wanted or self.failure:
-                return
-            self._checkpoints.passed(self.position, seconds)
+        for _ in self.slices(target, skip_to=target):
             if progress and self.position < target:
                 progress(self.position)
-            fitting = int(length * _SLICE_SECONDS / max(seconds, 1e-6))
-            length = max(1, min(fitting, 2 * length, _LONGEST_SLICE))
 
     def _advance(self, count: int) -> int:
         start = self.position

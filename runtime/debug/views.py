@@ -1,6 +1,6 @@
 """Plain descriptions of a sink and a run, for pages, REST and the CLI. All times are simulated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from runtime.graph.types import Dim
@@ -8,6 +8,9 @@ from runtime.graph.types import Dim
 Mode: TypeAlias = Literal["sink", "eager"]
 Status: TypeAlias = Literal["paused", "running", "finished", "deadlocked", "failed"]
 StreamStatus: TypeAlias = Literal["dormant", "ready", "blocked", "stopped", "finished"]
+BreakpointKind: TypeAlias = Literal[
+    "task", "op", "label", "event", "write", "non_finite", "above", "below"
+]
 # `overwritten`: another tensor has taken its bytes. `unknown`: an opaque kernel made it.
 Content: TypeAlias = Literal["valid", "unwritten", "overwritten", "freed", "unknown"]
 
@@ -188,6 +191,27 @@ class Choice:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Breakpoint:
+    """The first four kinds stop before a task. The others watch a tensor, and stop after one."""
+
+    kind: BreakpointKind
+    # A task's index or name, an op type, an id, or a tensor's name. Null watches every tensor.
+    target: int | str | None = None
+    threshold: float | None = None
+    # Stop only at this pass of a task, counted from 1.
+    on_pass: int | None = None
+    enabled: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Length:
+    """The steps of a whole run. Unless it is `complete`, there are at least so many."""
+
+    steps: int
+    complete: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class RunState:
     mode: Mode
     status: Status
@@ -207,6 +231,11 @@ class RunState:
     sink_size: int
     failure: Failure | None
     notices: list[str]
+    breakpoints: list[Breakpoint] = field(default_factory=list)
+    # The indices of the breakpoints that hold at this step.
+    hits: list[int] = field(default_factory=list)
+    # The steps whose stream was chosen by hand or by a witness, and not by the seed.
+    forced_steps: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,0 +1,109 @@
+"""Routes of the debugger: chosen orders, breakpoints, histories and search."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from app.api.parameters import LARGEST, LONGEST_TEXT, Body, Id, Most, Paging
+from app.api.replies import MAY_BE_ASYNC, Reply
+from app.dependencies import CurrentRun, CurrentService, CurrentSink
+from app.errors import encodable
+from app.views import RunView
+from app.workers import debugging
+from app.workers.calls import bind
+from runtime.debug.passes import PassPage
+from runtime.debug.search import Matches, search
+from runtime.debug.views import Breakpoint, BreakpointKind, Length
+from runtime.errors import InputError
+
+router = APIRouter(tags=["debugger"])
+
+_MOST_BREAKPOINTS = 256
+_LONGEST_LOG = 2**20
+_GLANCE_SECONDS = 0.05
+
+OptionalId = Annotated[int | None, Query(ge=0, le=LARGEST)]
+
+
+class StreamStep(Body, frozen=True):
+    stream: Id
+
+
+class NewBreakpoint(Body, frozen=True):
+    kind: BreakpointKind
+    target: Id | Annotated[str, Field(max_length=LONGEST_TEXT)] | None = None
+    threshold: float | None = Field(default=None, allow_inf_nan=False)
+    on_pass: int | None = Field(default=None, ge=1, le=LARGEST)
+    enabled: bool = True
+
+
+class Breakpoints(Body, frozen=True):
+    items: list[NewBreakpoint] = Field(max_length=_MOST_BREAKPOINTS)
+
+
+class Search(Body, frozen=True):
+    text: str = Field(min_length=1, max_length=_LONGEST_LOG)
+
+
+@router.post("/runs/{run_id}/step-stream", response_model=RunView, responses=MAY_BE_ASYNC)
+async def step_stream(
+    service: CurrentService, run: CurrentRun, reply: Reply, body: StreamStep, most: Most = None
+) -> RunView | Response:
+    """Complete the next task of a ready stream. The choice is stored, and replays."""
+    return await reply(service.move_run(run, bind(debugging.step_stream, body.stream), most))
+
+
+@router.put("/runs/{run_id}/breakpoints")
+async def set_breakpoints(
+    service: CurrentService, run: CurrentRun, body: Breakpoints, most: Most = None
+) -> RunView:
+    """Replace the run's breakpoints and watchpoints. One that is given twice is kept once."""
+    points = list(dict.fromkeys(Breakpoint(**item.model_dump()) for item in body.items))
+    return await service.move_run(run, bind(debugging.set_breakpoints, points), most)
+
+
+@router.get("/runs/{run_id}/length")
+async def get_length(service: CurrentService, run: CurrentRun) -> Length:
+    """The steps of the whole run, as far as a moment's look ahead finds them."""
+    return await service.ask_run(run, bind(debugging.length, _GLANCE_SECONDS))
+
+
+@router.post("/runs/{run_id}/length", response_model=Length, responses=MAY_BE_ASYNC)
+async def measure_length(
+    service: CurrentService, run: CurrentRun, reply: Reply
+) -> Length | Response:
+    """Look ahead to the end, or to the step limit. The run's position stays."""
+    return await reply(service.ask_run(run, bind(debugging.length, None)))
+
+
+@router.get("/runs/{run_id}/passes")
+async def list_passes(
+    service: CurrentService,
+    run: CurrentRun,
+    window: Paging,
+    task: OptionalId = None,
+    label: OptionalId = None,
+    event: OptionalId = None,
+    queue: Annotated[str | None, Query(max_length=LONGEST_TEXT)] = None,
+) -> PassPage:
+    """The history of one task, label, event or queue up to this step, newest first."""
+    subjects: dict[str, int | str | None] = {
+        "task": task,
+        "label": label,
+        "event": event,
+        "queue": queue,
+    }
+    given = [(kind, target) for kind, target in subjects.items() if target is not None]
+    if len(given) != 1:
+        cure = "Give one of 'task', 'label', 'event' and 'queue'."
+        raise InputError("The query", f"it names {len(given)} subjects", cure)
+    kind, target = given[0]
+    call = bind(debugging.passes, kind, target, window.offset, window.limit)
+    return await service.ask_run(run, call)
+
+
+@router.post("/sinks/{sink_id}/search")
+async def search_sink(service: CurrentService, sink: CurrentSink, body: Search) -> Matches:
+    """Tasks and tensors by name, or the tasks that a device's error log is about."""
+    return await service.ask_sink(sink, bind(search, encodable(body.text)))

@@ -1,0 +1,46 @@
+"""The debugger's moves and questions, as a worker makes them on either kind of run."""
+
+from app.workers.questions import sink_run
+from runtime.debug.breakpoints import tasks_of
+from runtime.debug.execution import Execution, Progress
+from runtime.debug.passes import PassPage, pass_page
+from runtime.debug.run import Run
+from runtime.debug.views import Breakpoint, Length
+
+
+def resume(
+    run: Execution,
+    *,
+    backwards: bool,
+    task: int | None,
+    max_steps: int,
+    progress: Progress | None = None,
+) -> None:
+    if isinstance(run, Run) or task is not None:
+        sink_run(run, "Field 'task'").run_to_stop(
+            backwards=backwards, task=task, max_steps=max_steps, progress=progress
+        )
+    elif backwards:
+        run.step(-max_steps, progress=progress)
+    else:
+        run.resume(max_steps=max_steps, progress=progress)
+
+
+def step_stream(run: Execution, stream: int) -> None:
+    sink_run(run, "Stepping one stream").step_stream(stream)
+
+
+def set_breakpoints(run: Execution, points: list[Breakpoint]) -> None:
+    sink_run(run, "A breakpoint").set_breakpoints(points)
+
+
+def length(run: Execution, seconds: float | None, progress: Progress | None = None) -> Length:
+    if isinstance(run, Run):
+        return run.length(seconds, progress)
+    # An eager run has no checkpoints, so coming back would cost a replay from the start.
+    return Length(run.furthest, complete=run.status != "paused")
+
+
+def passes(run: Execution, kind: str, target: int | str, offset: int, limit: int) -> PassPage:
+    run = sink_run(run, "A history of passes")
+    return pass_page(run, tasks_of(run.sink, kind, target), offset, limit)

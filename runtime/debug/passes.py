@@ -1,0 +1,90 @@
+"""The history of a task, label, event or queue: each pass so far, and what led to it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from runtime.debug.past import Past
+from runtime.debug.views import Occurrence
+from runtime.device.stream import LOST
+from runtime.graph.types import Array
+from runtime.tasks import info
+from runtime.tasks.sink import Sink
+
+if TYPE_CHECKING:
+    from runtime.debug.run import Run
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pass:
+    """One execution of a task. It is complete at `step`."""
+
+    step: int
+    task: int
+    type: str
+    stream: int
+    # It counts this task's executions, from 1.
+    number: int
+    end_us: float
+    # A record on a set event, or a start of a running stream.
+    lost: bool
+    # The record that released a wait, or else the jump or activation that led here.
+    cause: Occurrence | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PassPage:
+    total: int
+    items: list[Pass]
+
+
+def pass_page(run: "Run", tasks: list[int], offset: int, limit: int) -> PassPage:
+    """The passes of `tasks` up to the run's position, newest first."""
+    sink = run.sink
+    past = Past(run.history, run.position - bool(run.failure), len(sink.tasks))
+    entries = np.flatnonzero(np.isin(past.tasks, tasks))
+    numbers = pass_numbers(past.tasks[entries])
+    shown = np.arange(len(entries))[::-1][offset : offset + limit]
+    causes = {task: _causes(sink, past, task) for task in set(past.tasks[entries[shown]].tolist())}
+    items = []
+    for entry, number in zip(entries[shown].tolist(), numbers[shown].tolist(), strict=True):
+        task = run.history.tasks[entry]
+        items.append(
+            Pass(
+                step=entry + 1,
+                task=task,
+                type=sink.tasks[task].type,
+                stream=sink.tasks[task].stream,
+                number=number,
+                end_us=run.history.ends[entry],
+                lost=run.history.outcomes[entry] == LOST,
+                cause=past.at(causes[task][number - 1]),
+            )
+        )
+    return PassPage(total=len(entries), items=items)
+
+
+def pass_numbers(tasks: Array) -> Array:
+    """For each element, how often its value has occurred up to and including it."""
+    order = np.argsort(tasks, kind="stable")
+    grouped = tasks[order]
+    numbers = np.empty(len(tasks), np.int64)
+    numbers[order] = np.arange(1, len(tasks) + 1) - np.searchsorted(grouped, grouped)
+    return numbers
+
+
+def _causes(sink: Sink, past: Past, index: int) -> Array:
+    """For each pass of a task, the position after its cause, or 0."""
+    task = sink.tasks[index]
+    if isinstance(task, info.EventWaitTaskInfo):
+        users = sink.event_tasks[task.event]
+        records = [user for user in users if isinstance(sink.tasks[user], info.EventRecordTaskInfo)]
+        is_cause = np.isin(past.tasks, records) & (past.outcomes != LOST)
+    else:
+        is_cause = past.outcomes == index
+    entries = np.flatnonzero(past.tasks == index)
+    steps = np.concatenate(([0], np.flatnonzero(is_cause) + 1))
+    latest = steps[np.searchsorted(steps, entries, side="right") - 1]
+    # A cause from before the task's previous pass belongs to that one.
+    return np.where(latest > np.concatenate(([0], entries[:-1])), latest, 0)
