@@ -1,6 +1,6 @@
 import { reportProblems } from "../shared/problem.js";
+import { mountProfile } from "../shared/profile.js";
 import { mountExamples } from "./examples.js";
-import { mountProfile } from "./profile.js";
 import { mountUpload } from "./upload.js";
 import { mountUploads } from "./uploads.js";
 

@@ -54,6 +54,8 @@ export const get = (path, query) => send("GET", apiUrl(path, query));
 
 export const post = (path, { query, body }) => send("POST", apiUrl(path, query), { body });
 
+export const put = (path, { query, body }) => send("PUT", apiUrl(path, query), { body });
+
 export const remove = (path) => send("DELETE", apiUrl(path));
 
 async function fetchFile(path, query) {

@@ -1,6 +1,7 @@
 import { fill } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { statusBadge } from "../shared/widgets.js";
+import { hasEnded } from "./moves.js";
 
 // A move that ends sooner than this leaves the status alone, or stepping would make it flicker.
 const QUICK_MOVE_MS = 250;
@@ -39,12 +40,12 @@ export function mountControls(store, moves) {
   store.subscribe(["run"], ({ run }) => {
     stepField.value = run.step;
     document.getElementById("time").textContent = duration(run.time_us);
-    const hasEnded = !["paused", "running"].includes(run.status);
     const isSpent = {
       reset: run.step === 0,
+      reverse: run.step === 0,
       back: run.step === 0,
-      step: hasEnded,
-      resume: hasEnded,
+      step: hasEnded(run),
+      resume: hasEnded(run),
     };
     // Not `disabled`, which would take the focus away in the middle of stepping.
     for (const button of buttons)

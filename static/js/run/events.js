@@ -1,4 +1,4 @@
-import { h, icon } from "../lib/dom.js";
+import { icon } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { badge, muted } from "../shared/widgets.js";
 import { occurrenceLinks } from "./links.js";
@@ -20,10 +20,9 @@ const byRelevance = (a, b) =>
   b.waiting.length - a.waiting.length || b.set - a.set || lastRecordStep(b) - lastRecordStep(a);
 
 export function mountEvents(store, moves) {
-  mountStateTable(store, "events", {
+  mountStateTable(store, moves, "event", {
     headings: ["Event", "State", "Records", "Waits", "Last record"],
     cells: (event) => [
-      h("strong", {}, event.id),
       state(event),
       [number(event.records), event.lost > 0 && [" ", badge("bad", `${number(event.lost)} lost`)]],
       number(event.waits),

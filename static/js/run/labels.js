@@ -1,4 +1,3 @@
-import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { muted } from "../shared/widgets.js";
 import { occurrenceLinks, taskLink } from "./links.js";
@@ -7,10 +6,9 @@ import { mountStateTable } from "./state-table.js";
 const lastJumpStep = (label) => label.last_jump?.step ?? 0;
 
 export function mountLabels(store, moves) {
-  mountStateTable(store, "labels", {
+  mountStateTable(store, moves, "label", {
     headings: ["Label", "Place", "Hits", "Last jump"],
     cells: (label) => [
-      h("strong", {}, label.id),
       [taskLink(store, label.task), muted(` on stream ${label.stream}`)],
       number(label.hits),
       occurrenceLinks(store, moves, label.last_jump),

@@ -1,8 +1,10 @@
-import { fill, h } from "../lib/dom.js";
+import { fill, h, icon } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
 import { VirtualList } from "../lib/virtual-list.js";
 import { fetchTasks, kindOf, markers, markSelection, tail, taskRow } from "../shared/tasks.js";
 import { meter, statusBadge } from "../shared/widgets.js";
+import { findingsOf, toneOf } from "./findings.js";
+import { stopOf, toggleStop } from "./stops.js";
 
 const FITS_ANY_LANE = 18;
 
@@ -12,7 +14,25 @@ function scopeOf({ name, op }) {
   return name.startsWith(op, cut + 1) ? name.slice(0, Math.max(cut, 0)) : name;
 }
 
-function row(task, store) {
+function gutter(task, moves) {
+  const toggle = (event) => {
+    event.stopPropagation();
+    if (task.type === "label_set") toggleStop(moves, "label", task.label);
+    else toggleStop(moves, "task", task.index);
+  };
+  const title = "Set or clear a breakpoint";
+  return h("span", { class: "gutter", title, onclick: toggle }, h("span", { class: "stop" }));
+}
+
+function markFindings(flag, findings) {
+  const kinds = [...new Set(findings.map(({ kind }) => kind))].join(", ");
+  if (flag.title === kinds) return;
+  flag.title = kinds;
+  flag.className = `flag ${toneOf(findings)}`;
+  fill(flag, findings.length > 0 && icon("alert"));
+}
+
+function row(task, store, moves) {
   // A narrow lane has room only for a kernel's op and the end of its name.
   const brief =
     task.type === "kernel" &&
@@ -22,9 +42,11 @@ function row(task, store) {
   return taskRow(
     task,
     store,
+    gutter(task, moves),
     brief,
     summary,
     markers(task),
+    h("span", { class: "flag" }),
     h("span", { class: "hits" }),
     h("span", { class: "mark" }),
   );
@@ -49,15 +71,27 @@ function markOf(index, stream, run) {
 export class Lane {
   header = h("header");
   #store;
+  #moves;
   #onRender;
+  #state = h("div", { class: "lane-state" });
+  #stepButton;
   #stream;
   #list = null;
   #viewport = h("div", { class: "lane-tasks" });
 
-  constructor(id, store, onRender) {
+  constructor(id, store, moves, onRender) {
     this.id = id;
     this.#store = store;
+    this.#moves = moves;
     this.#onRender = onRender;
+    const label = `Step stream ${id}`;
+    const onclick = () => this.#stream.status === "ready" && moves.stepStream(id);
+    this.#stepButton = h(
+      "button",
+      { type: "button", class: "lane-step", "aria-label": label, title: label, onclick },
+      icon("step"),
+    );
+    fill(this.header, this.#state, this.#stepButton);
     this.element = h(
       "section",
       { class: "lane", "aria-label": `Stream ${id}` },
@@ -77,7 +111,7 @@ export class Lane {
       total: this.#stream.tasks,
       fetchPage: (offset, limit) =>
         fetchTasks(this.#store.state.sink, { offset, limit, stream: this.id }),
-      renderRow: (task) => row(task, this.#store),
+      renderRow: (task) => row(task, this.#store, this.#moves),
       onRender: () => this.markRows(),
     });
     this.follow();
@@ -88,8 +122,9 @@ export class Lane {
     const place = whereabouts(stream);
     const passed = stream.position ?? (stream.status === "finished" ? stream.tasks : 0);
     this.element.dataset.status = stream.status;
+    this.#stepButton.setAttribute("aria-disabled", stream.status !== "ready");
     fill(
-      this.header,
+      this.#state,
       h("h3", {}, `Stream ${stream.id}`),
       statusBadge(stream.status),
       h("span", { class: "whereabouts", title: place }, place),
@@ -115,12 +150,14 @@ export class Lane {
 
   markRows() {
     if (!this.#list) return;
-    const { run, selection } = this.#store.state;
+    const { run, selection, findings } = this.#store.state;
     markSelection(this.#list, selection);
     for (const { item, element } of this.rows) {
       const mark = markOf(item.index, this.#stream, run);
       const label = kindOf(item) === "label" && run.labels.find(({ id }) => id === item.label);
       element.dataset.mark = mark;
+      element.dataset.stop = stopOf(run, item);
+      markFindings(element.querySelector(".flag"), findingsOf(findings, item.index));
       element.querySelector(".mark").textContent = mark;
       element.querySelector(".hits").textContent = label?.hits ? `×${number(label.hits)}` : "";
     }

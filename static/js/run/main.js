@@ -3,16 +3,21 @@ import { Store } from "../lib/store.js";
 import { mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
 import { reportProblems } from "../shared/problem.js";
 import { mountBanner } from "./banner.js";
+import { mountBreakpoints } from "./breakpoints.js";
 import { mountCompare } from "./compare.js";
 import { mountControls } from "./controls.js";
 import { mountDumps } from "./dumps.js";
 import { mountEvents } from "./events.js";
+import { mountFindings } from "./findings.js";
 import { mountKeys } from "./keys.js";
 import { mountLabels } from "./labels.js";
 import { mountLaunches } from "./launches.js";
 import { fetchRun, Moves } from "./moves.js";
+import { mountOptions } from "./options.js";
 import { mountOutputs } from "./outputs.js";
 import { mountQueues } from "./queues.js";
+import { mountScrubber } from "./scrubber.js";
+import { mountSearch } from "./search.js";
 import { mountStreams } from "./streams.js";
 import { mountTabs, tabNames } from "./tabs.js";
 import { mountTask } from "./task.js";
@@ -22,6 +27,8 @@ import { mountWitness } from "./witness.js";
 const PANES = [
   mountTabs,
   mountControls,
+  mountScrubber,
+  mountOptions,
   mountKeys,
   mountCompare,
   mountWitness,
@@ -32,7 +39,15 @@ const PANES = [
   mountOutputs,
 ];
 const PANES_BY_MODE = {
-  sink: [mountStreams, mountLabels, mountEvents, mountDumps],
+  sink: [
+    mountStreams,
+    mountLabels,
+    mountEvents,
+    mountDumps,
+    mountBreakpoints,
+    mountSearch,
+    mountFindings,
+  ],
   eager: [mountLaunches],
 };
 
@@ -58,6 +73,12 @@ async function start({ sink: sinkId, run: runId }) {
     tensor: urlParameter("tensor"),
     // The sink's findings, once they have arrived.
     findings: null,
+    // The label, event or queue whose passes are listed, as in "label:0".
+    history: urlParameter("history"),
+    // It grows whenever a step of a chosen stream may have changed what lies ahead.
+    order: 0,
+    // The tensor for which a watchpoint is being written.
+    watchDraft: null,
   });
   const moves = new Moves(store);
   for (const mount of [...PANES, ...PANES_BY_MODE[run.mode]]) mount(store, moves);
@@ -65,11 +86,12 @@ async function start({ sink: sinkId, run: runId }) {
   const step = urlInteger("step");
   if (run.status === "running") moves.watch();
   else if (step !== null && step !== run.step) moves.seek(step);
-  mirrorInUrl(store, ["run", "selection", "tab", "tensor"], (state) => ({
+  mirrorInUrl(store, ["run", "selection", "tab", "tensor", "history"], (state) => ({
     step: state.run.step,
     task: state.selection === "next" ? null : state.selection,
     tab: state.tab === "streams" ? null : state.tab,
     tensor: state.tensor,
+    history: state.history,
   }));
 }
 

@@ -1,4 +1,4 @@
-import { get, post } from "../lib/api.js";
+import { get, post, put } from "../lib/api.js";
 import { clearProblem } from "../shared/problem.js";
 import { cancelJob, runJob } from "../shared/progress.js";
 
@@ -8,6 +8,8 @@ const query = { most: 100 };
 const WATCH_MS = 500;
 
 export const fetchRun = (id) => get(`/runs/${id}`, query);
+
+export const hasEnded = (run) => !["paused", "running"].includes(run.status);
 
 /** Sends the moves one at a time, in the order asked, and puts each new state in the store. */
 export class Moves {
@@ -37,8 +39,35 @@ export class Moves {
     this.seek(0);
   }
 
+  /** Like `seek`, but of the positions that a drag passes only the newest is waited for. */
+  scrub(step) {
+    if (this.#waiting.at(-1)?.route === "seek") this.#waiting.pop();
+    this.seek(step);
+  }
+
+  end() {
+    this.seek(Number.MAX_SAFE_INTEGER);
+  }
+
   resume() {
-    if (this.#waiting.at(-1)?.route !== "continue") this.#add("continue", {});
+    this.#add("continue", {});
+  }
+
+  reverse() {
+    this.#add("continue", { backwards: true });
+  }
+
+  runTo(task, backwards = false) {
+    this.#add("continue", { task, backwards });
+  }
+
+  stepStream(stream) {
+    this.#add("step-stream", { stream });
+  }
+
+  /** `edit` gets the breakpoints as they are when its turn comes, and gives the new ones. */
+  editBreakpoints(edit) {
+    this.#add("breakpoints", { edit });
   }
 
   cancel() {
@@ -65,8 +94,12 @@ export class Moves {
     clearProblem();
     this.#store.set({ moving: true });
     try {
-      while (this.#waiting.length)
-        this.#store.set({ run: await this.#send(this.#waiting.shift()) });
+      while (this.#waiting.length) {
+        const move = this.#waiting.shift();
+        const run = await this.#send(move);
+        const { order } = this.#store.state;
+        this.#store.set({ run, order: move.route === "step-stream" ? order + 1 : order });
+      }
     } finally {
       // After a failure, the moves behind it would start from a position that nobody meant.
       this.#waiting = [];
@@ -75,10 +108,11 @@ export class Moves {
   }
 
   async #send({ route, body }) {
-    const { id } = this.#store.state.run;
+    const { id, breakpoints } = this.#store.state.run;
     const path = `/runs/${id}/${route}`;
+    if (body.edit) return put(path, { query, body: { items: body.edit(breakpoints) } });
     // One step cannot be cancelled, so it skips the round trip of a job. Going back may replay.
-    if (body.count === 1) return post(path, { query, body });
+    if (body.count === 1 || route === "step-stream") return post(path, { query, body });
     return (await runJob(path, { query, body })) ?? fetchRun(id);
   }
 }

@@ -1,6 +1,7 @@
 import { fill, h, pane } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
 import { badge, empty, muted } from "../shared/widgets.js";
+import { historyLink, withHistory } from "./history.js";
 import { cursorKey, ring } from "./ring.js";
 
 function hostSide({ fed, unfed, drain, host_interval_us }) {
@@ -12,9 +13,11 @@ function hostSide({ fed, unfed, drain, host_interval_us }) {
   return roles.length > 0 && [roles.map((role) => h("p", {}, role)), h("p", {}, muted(pace))];
 }
 
-function queueCard(queue) {
+function queueCard(store, queue) {
   const cursor = (name, moves, noun) =>
     h("p", {}, cursorKey(name), `${name} ${queue[name]}`, muted(` · ${count(moves, noun)}`));
+  const isEager = store.state.run.mode === "eager";
+  const title = isEager ? queue.name : historyLink(store, "queue", queue.name);
   const extreme = queue.stored === 0 ? "empty" : queue.stored === queue.size && "full";
   return h(
     "div",
@@ -23,7 +26,7 @@ function queueCard(queue) {
     h(
       "div",
       {},
-      h("h3", {}, queue.name, " ", extreme && badge("neutral", extreme)),
+      h("h3", {}, title, " ", extreme && badge("neutral", extreme)),
       cursor("front", queue.pops, "pop"),
       cursor("rear", queue.puts, "put"),
       hostSide(queue),
@@ -31,11 +34,12 @@ function queueCard(queue) {
   );
 }
 
-export function mountQueues(store) {
+export function mountQueues(store, moves) {
   const { root, body, note } = pane("queues");
-  store.subscribe(["run"], ({ run: { queues } }) => {
+  withHistory(store, moves, "queue", ({ run: { queues } }) => {
+    const cards = queues.map((queue) => queueCard(store, queue));
     root.classList.toggle("unused", queues.length === 0);
     note.textContent = queues.length || "";
-    fill(body, queues.length ? queues.map(queueCard) : empty("No queues"));
+    fill(body, queues.length ? cards : empty("No queues"));
   });
 }

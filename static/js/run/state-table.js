@@ -1,17 +1,24 @@
 import { fill, pane } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { empty, table } from "../shared/widgets.js";
+import { historyLink, withHistory } from "./history.js";
+import { stopButton } from "./stops.js";
 
-/** A pane with a row for each entry of the run's list called `name`, sorted by `order`. */
-export function mountStateTable(store, name, { headings, cells, order }) {
+/** A pane with a row for each label or event of the run, sorted by `order`. */
+export function mountStateTable(store, moves, kind, { headings, cells, order }) {
+  const name = `${kind}s`;
   const { root, body, note } = pane(name);
-  store.subscribe(["run"], ({ run, sink }) => {
+  withHistory(store, moves, kind, ({ run, sink }) => {
     const entries = run[name].toSorted(order);
     const total = sink[name];
+    const row = (entry) => [
+      [stopButton(run, moves, kind, entry.id), historyLink(store, kind, entry.id)],
+      ...cells(entry),
+    ];
     root.classList.toggle("unused", total === 0);
     if (entries.length < total)
       note.textContent = `${entries.length} most relevant of ${number(total)}`;
     else note.textContent = total || "";
-    fill(body, total ? table(headings, entries.map(cells)) : empty(`No ${name}`));
+    fill(body, total ? table(headings, entries.map(row)) : empty(`No ${name}`));
   });
 }

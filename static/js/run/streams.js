@@ -14,12 +14,12 @@ function wakeWhenSeen(lane) {
   observer.observe(lane.element);
 }
 
-export function mountStreams(store) {
+export function mountStreams(store, moves) {
   const { body } = pane("streams");
   const lanes = new Map();
   const arrows = new Arrows(lanes, store);
   for (const { id } of store.state.run.streams)
-    lanes.set(id, new Lane(id, store, () => arrows.redraw()));
+    lanes.set(id, new Lane(id, store, moves, () => arrows.redraw()));
   const elements = [...lanes.values()].map(({ element }) => element);
   fill(
     body,
@@ -46,5 +46,6 @@ export function mountStreams(store) {
     drawn = true;
     for (const stream of run.streams) lanes.get(stream.id).update(stream);
   });
+  store.subscribe(["findings"], () => lanes.forEach((lane) => lane.markRows()));
   store.subscribe(["selection", "tab"], newestOnly(revealSelection));
 }

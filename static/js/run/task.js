@@ -6,6 +6,7 @@ import { empty } from "../shared/widgets.js";
 import { fetchDynamicKernel } from "./dynamic-kernel.js";
 import { launchDetails } from "./launch-details.js";
 import { paneContext } from "./tabs.js";
+import { fetchLatestPass, taskActions } from "./task-actions.js";
 import { fetchStates, tensorStateCard } from "./tensor-state.js";
 
 /** The task to show and why. At either end of a run, the nearest thing to what was asked for. */
@@ -23,12 +24,13 @@ export function shownTask({ run, selection }) {
 
 async function sinkTaskDetails(store, moves, { sink, run }, index) {
   const task = await fetchTask(sink, index);
-  const [states, dynamicKernel] = await Promise.all([
+  const [states, dynamicKernel, latest] = await Promise.all([
     fetchStates(run, [...task.inputs, ...task.outputs, ...task.workspaces]),
     fetchDynamicKernel(run, task),
+    fetchLatestPass(run, index),
   ]);
   const card = (tensor) => tensorStateCard(store, moves, tensor, states.get(tensor.name));
-  return taskDetails(task, card, dynamicKernel);
+  return taskDetails(task, card, [taskActions(store, moves, run, task, latest), dynamicKernel]);
 }
 
 export function mountTask(store, moves) {
@@ -55,5 +57,5 @@ export function mountTask(store, moves) {
       button.setAttribute("aria-pressed", selection === follow);
     });
   }
-  store.subscribe([isEager ? "launches" : "run", "selection"], newestOnly(show));
+  store.subscribe([isEager ? "launches" : "run", "selection", "findings"], newestOnly(show));
 }

@@ -4,7 +4,7 @@ import { apiUrl, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { element, number } from "../lib/format.js";
 import { tensorCard } from "../shared/tensor.js";
-import { badge, muted } from "../shared/widgets.js";
+import { badge, linkButton, muted } from "../shared/widgets.js";
 import { occurrenceLinks } from "./links.js";
 
 // Keeps a request's address within what servers accept, however many operands a task has.
@@ -50,6 +50,11 @@ function downloadLink(run, { name }) {
   return h("a", { href, download: "", "aria-label": `Download ${name} as .npy` }, ".npy");
 }
 
+function watchLink(store, { name, region }) {
+  if (store.state.run.mode === "eager" || region === "host") return null;
+  return linkButton("watch", () => store.set({ watchDraft: { name } }), `Stop when ${name} changes`);
+}
+
 const absence = ({ content }) =>
   h("p", {}, badge("neutral", content), " ", muted(NO_VALUE[content]));
 
@@ -65,7 +70,12 @@ export function tensorStateCard(store, moves, tensor, state, chart) {
     { ...tensor, shape: shape ?? tensor.shape, address, size },
     {
       onSelect: () => store.set({ tensor: tensor.name, tab: "tensor" }),
-      link: isValid && !tensor.sequence && downloadLink(store.state.run, tensor),
+      link: h(
+        "span",
+        { class: "tensor-links" },
+        watchLink(store, tensor),
+        isValid && !tensor.sequence && downloadLink(store.state.run, tensor),
+      ),
       content: [isValid ? values(state, chart) : absence(state), h("p", {}, writer)],
     },
   );

@@ -5,10 +5,11 @@ import { bytes, number } from "../lib/format.js";
 import { meter } from "../shared/widgets.js";
 
 export function mountUsage(store) {
-  store.subscribe(["run"], ({ run: { usage, iteration, sink_size } }) => {
+  store.subscribe(["run"], ({ run: { usage, iteration, sink_size, forced_steps } }) => {
     const loop = [`${number(iteration)} of ${number(sink_size)} `, meter(iteration / sink_size)];
     const figures = [
       ...(sink_size > 1 ? [["Iteration", loop]] : []),
+      ...(forced_steps > 0 ? [["Forced steps", number(forced_steps)]] : []),
       ["Launches", number(usage.launches)],
       ["Host waits", number(usage.syncs)],
       ["Planned memory", bytes(usage.planned_bytes)],

@@ -1,0 +1,93 @@
+// The list of breakpoints and watchpoints, and the form that adds one.
+
+import { fill, h, icon, pane } from "../lib/dom.js";
+import { badge, iconButton } from "../shared/widgets.js";
+import { inWords, isWatch } from "./stops.js";
+
+const HINTS = { task: "Index or name", op: "MatMul", label: "0", event: "0" };
+
+function pointIn({ kind, target, threshold, on_pass }) {
+  const text = target.value.trim();
+  const isId = ["task", "label", "event"].includes(kind.value) && /^\d{1,15}$/.test(text);
+  return {
+    kind: kind.value,
+    target: isId ? Number(text) : text || null,
+    threshold: threshold.disabled ? null : threshold.valueAsNumber,
+    on_pass: on_pass.valueAsNumber || null,
+  };
+}
+
+function mountForm(store, moves) {
+  const form = document.getElementById("add-breakpoint");
+  const { kind, target, threshold } = form.elements;
+
+  function adapt() {
+    const { sink } = store.state;
+    const watches = isWatch({ kind: kind.value });
+    const tensors = [...sink.inputs, ...sink.outputs].map(({ name }) => name);
+    const offers = watches ? tensors : kind.value === "op" ? Object.keys(sink.ops) : [];
+    fill(
+      target.list,
+      offers.map((value) => h("option", { value })),
+    );
+    target.placeholder = HINTS[kind.value] ?? "Any tensor";
+    target.required = !watches;
+    threshold.disabled = !["above", "below"].includes(kind.value);
+  }
+
+  kind.addEventListener("change", adapt);
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const point = pointIn(form.elements);
+    moves.editBreakpoints((points) => [...points, point]);
+    form.hidePopover();
+  });
+  store.subscribe(["watchDraft"], ({ watchDraft }) => {
+    if (watchDraft) {
+      kind.value = "write";
+      target.value = watchDraft.name;
+      form.showPopover();
+    }
+    adapt();
+  });
+}
+
+function row(point, isHit, moves) {
+  const words = inWords(point);
+  // By content, since an earlier edit that is still on its way may shift the indices.
+  const isThis = (other) => inWords(other) === words;
+  const enable = ({ target: { checked } }) =>
+    moves.editBreakpoints((points) =>
+      points.map((other) => (isThis(other) ? { ...other, enabled: checked } : other)),
+    );
+  const discard = () => moves.editBreakpoints((points) => points.filter((p) => !isThis(p)));
+  return h(
+    "li",
+    { "data-stop": isWatch(point) ? "watch" : "break" },
+    h(
+      "label",
+      { title: words },
+      h("input", { type: "checkbox", checked: point.enabled, onchange: enable }),
+      h("span", { class: "stop" }),
+      h("span", {}, words),
+    ),
+    isHit && badge("bad", icon("pause"), "hit"),
+    iconButton("cross", `Remove ${words}`, discard),
+  );
+}
+
+export function mountBreakpoints(store, moves) {
+  const { body, note } = pane("breakpoints");
+  let shown = "";
+  mountForm(store, moves);
+  store.subscribe(["run"], ({ run: { breakpoints, hits } }) => {
+    const content = JSON.stringify([breakpoints, hits]);
+    if (content === shown) return;
+    shown = content;
+    note.textContent = breakpoints.length || "none";
+    body.hidden = breakpoints.length === 0;
+    const rows = breakpoints.map((point, index) => row(point, hits.includes(index), moves));
+    fill(body, h("ul", {}, rows));
+    rows[hits[0]]?.scrollIntoView({ block: "nearest" });
+  });
+}

@@ -1,0 +1,82 @@
+// The passes of one label, event or queue, which take the place of its pane's list.
+
+import { get } from "../lib/api.js";
+import { fill, h, icon, pane } from "../lib/dom.js";
+import { duration, number } from "../lib/format.js";
+import { newestOnly } from "../lib/store.js";
+import { badge, empty, linkButton, muted, table } from "../shared/widgets.js";
+import { occurrenceLinks } from "./links.js";
+
+const AT_A_TIME = 50;
+
+/** The store's `history` is "label:0", "event:3" or "queue:losses". */
+export const historyLink = (store, kind, id) =>
+  h(
+    "button",
+    {
+      type: "button",
+      class: "link subject",
+      "aria-label": `History of ${kind} ${id}`,
+      title: "Show its history by pass",
+      onclick: () => store.set({ history: `${kind}:${id}` }),
+    },
+    id,
+  );
+
+export const causeInWords = ({ type }) => (type === "event_wait" ? "released by " : "reached from ");
+
+function cells(store, moves, entry) {
+  return [
+    h("strong", {}, number(entry.number)),
+    [muted(`${entry.type.replace(/^\w+?_/, "")} `), occurrenceLinks(store, moves, entry)],
+    [
+      entry.lost && badge("bad", "lost"),
+      entry.cause && [muted(causeInWords(entry)), occurrenceLinks(store, moves, entry.cause)],
+    ],
+    duration(entry.end_us),
+  ];
+}
+
+/** Draws the pane of `kind`: by `drawList(state)`, unless one of its entries is chosen. */
+export function withHistory(store, moves, kind, drawList) {
+  const { root, body, note } = pane(`${kind}s`);
+  const close = () => store.set({ history: null });
+  const back = h("button", { type: "button", onclick: close }, icon("back"), `All ${kind}s`);
+  const chosen = ({ history }) =>
+    history?.startsWith(`${kind}:`) ? history.slice(kind.length + 1) : null;
+  let offset = 0;
+  note.after(back);
+
+  const drawHistory = newestOnly(async (id) => {
+    const query = { [kind]: id, offset, limit: AT_A_TIME };
+    const { total, items } = await get(`/runs/${store.state.run.id}/passes`, query);
+    if (chosen(store.state) !== id) return;
+    const turn = (text, by) =>
+      linkButton(text, () => {
+        offset += by;
+        body.scrollTop = 0;
+        drawHistory(id);
+      });
+    const rows = items.map((entry) => cells(store, moves, entry));
+    note.textContent = `${kind} ${id}: ${number(total)} so far`;
+    fill(
+      body,
+      total ? table(["Pass", "Task", "Cause", "Simulated"], rows) : empty("No pass yet"),
+      h(
+        "p",
+        { class: "pages" },
+        offset > 0 && turn("Later", -AT_A_TIME),
+        offset + AT_A_TIME < total && turn("Earlier", AT_A_TIME),
+      ),
+    );
+  });
+
+  store.subscribe(["run", "history"], (state) => {
+    const id = chosen(state);
+    back.hidden = id === null;
+    offset = 0;
+    root.classList.toggle("in-history", id !== null);
+    if (id === null) drawList(state);
+    else drawHistory(id);
+  });
+}

@@ -1,0 +1,74 @@
+// Finds tasks and tensors by name, or the task that a pasted device log is about.
+
+import { post } from "../lib/api.js";
+import { fill, h, icon } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { newestOnly } from "../lib/store.js";
+import { kindOf, tail } from "../shared/tasks.js";
+import { badge, empty, muted } from "../shared/widgets.js";
+
+const SETTLE_MS = 120;
+const MOVES = { ArrowDown: 1, ArrowUp: -1 };
+
+function listing({ tasks, total, guess, tensors, note }, choose, tab) {
+  const result = (kind, changes, ...content) =>
+    h("button", { type: "button", "data-kind": kind, onclick: () => choose(changes) }, content);
+  const taskResult = (task) =>
+    result(
+      kindOf(task),
+      { selection: task.index, tab: tab === "tensor" ? "streams" : tab },
+      icon(kindOf(task)),
+      h("strong", {}, task.type === "kernel" ? task.op : task.summary),
+      tail(task.name),
+      task.index === guess && badge("warn", "guess"),
+      muted(`task ${task.index} · stream ${task.stream}`),
+    );
+  const tensorResult = (name) =>
+    result("tensor", { tensor: name, tab: "tensor" }, icon("view"), tail(name), muted("tensor"));
+  if (!note && total + tensors.length === 0) return empty("No task or tensor matches.");
+  return [
+    note !== "" && h("p", {}, note),
+    tasks.map(taskResult),
+    total > tasks.length && h("p", {}, `${number(total - tasks.length)} more tasks match.`),
+    tensors.map(tensorResult),
+  ];
+}
+
+export function mountSearch(store) {
+  const menu = document.getElementById("search");
+  const field = menu.querySelector("textarea");
+  const results = menu.querySelector(".results");
+  let timer;
+
+  function choose(changes) {
+    menu.hidePopover();
+    // The focus is back where it was, and a lane does not scroll while one of its rows has it.
+    document.activeElement.blur();
+    store.set(changes);
+  }
+
+  async function find() {
+    const { sink, tab } = store.state;
+    const text = field.value.trim();
+    const matches = text && (await post(`/sinks/${sink.id}/search`, { body: { text } }));
+    if (text === field.value.trim()) fill(results, text && listing(matches, choose, tab));
+  }
+
+  const findNewest = newestOnly(find);
+  field.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(findNewest, SETTLE_MS);
+  });
+  menu.addEventListener("toggle", ({ newState }) => newState === "open" && field.select());
+  menu.addEventListener("keydown", async (event) => {
+    if (event.key in MOVES) {
+      event.preventDefault();
+      const stops = [field, ...results.querySelectorAll("button")];
+      stops[stops.indexOf(event.target) + MOVES[event.key]]?.focus();
+    } else if (event.key === "Enter" && event.target === field && !event.shiftKey) {
+      event.preventDefault();
+      await find();
+      (results.querySelector("button:has(.badge)") ?? results.querySelector("button"))?.click();
+    }
+  });
+}

@@ -1,0 +1,62 @@
+// What the debugger adds to a task's details: moves, its latest pass, and its findings.
+
+import { get } from "../lib/api.js";
+import { h, icon } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { linkButton, muted } from "../shared/widgets.js";
+import { findingLinks } from "./findings.js";
+import { causeInWords } from "./history.js";
+import { occurrenceLinks, taskLink } from "./links.js";
+import { stopButton } from "./stops.js";
+
+const RECORDS_NAMED = 4;
+
+function latestPass(store, moves, latest) {
+  if (!latest) return h("p", {}, muted("It has not run yet."));
+  const { number: passes, step, cause } = latest;
+  return h(
+    "p",
+    {},
+    muted(`Pass ${number(passes)} was `),
+    linkButton(`step ${number(step)}`, () => moves.seek(step), "Go to this step"),
+    cause && [muted(`, ${causeInWords(latest)}`), occurrenceLinks(store, moves, cause)],
+  );
+}
+
+function awaitedRecords(store, run, task) {
+  const event = run.events.find(({ id }) => id === task.event);
+  const isBlocked = run.streams.some((s) => s.task === task.index && s.status === "blocked");
+  if (!event || !isBlocked) return null;
+  const links = event.record_tasks
+    .slice(0, RECORDS_NAMED)
+    .map((record, place) => [place > 0 && muted(" or "), taskLink(store, record)]);
+  return h("p", {}, links.length ? [muted("Waits for "), links] : muted("No task records it."));
+}
+
+export async function fetchLatestPass(run, index) {
+  return (await get(`/runs/${run.id}/passes`, { task: index, limit: 1 })).items[0];
+}
+
+export function taskActions(store, moves, run, task, latest) {
+  const move = (symbol, text, title, backwards) =>
+    h(
+      "button",
+      { type: "button", title, onclick: () => moves.runTo(task.index, backwards) },
+      icon(symbol),
+      text,
+    );
+  return h(
+    "div",
+    { class: "task-actions" },
+    h(
+      "p",
+      { class: "task-moves" },
+      move("reverse", "Back to it", "Go back to just before its last pass (Shift+U)", true),
+      move("play", "Run to it", "Run until it is next (U)", false),
+      stopButton(run, moves, "task", task.index, "Break"),
+    ),
+    latestPass(store, moves, latest),
+    awaitedRecords(store, run, task),
+    findingLinks(store.state, task.index),
+  );
+}
