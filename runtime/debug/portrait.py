@@ -1,0 +1,92 @@
+"""A tensor's values at a glance: their histogram and a heat map."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from runtime.debug.execution import Execution
+from runtime.debug.statistics import as_reals, json_numbers
+from runtime.debug.views import TensorState
+from runtime.graph.types import Array
+
+BINS = 40
+MOST_ROWS, MOST_COLUMNS = 64, 128
+# Elements that are widened to float64 at a time.
+_CHUNK = 1 << 18
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HeatMap:
+    """One plane of the last two axes. A cell stands for `cell_rows` by `cell_columns` elements.
+
+    It is NaN if one of them is, and otherwise the one farthest from zero.
+    """
+
+    plane: int
+    planes: int
+    cell_rows: int
+    cell_columns: int
+    cells: list[list[bool | int | float | str]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Portrait:
+    """Only a valid tensor that has elements gets more than its state."""
+
+    state: TensorState
+    zeros: int = 0
+    # The row-major index of the first NaN or infinity.
+    first_not_finite: int | None = None
+    # The finite elements, in equal bins from the state's `min` to its `max`.
+    histogram: list[int] | None = None
+    heat_map: HeatMap | None = None
+
+
+def portrait(run: Execution, name: str, plane: int = 0) -> Portrait:
+    """A `plane` past the last one gives the last, since a shape may change from step to step."""
+    state = run.tensor_state(name)
+    if state.content != "valid" or state.shape is None or not prod(state.shape):
+        return Portrait(state=state)
+    array = run.tensor(name)
+    flat, zeros, first_not_finite = array.reshape(-1), 0, None
+    histogram = np.zeros(1 if state.min == state.max else BINS, np.int64)
+    for start in range(0, flat.size, _CHUNK):
+        chunk = as_reals(flat[start : start + _CHUNK])
+        is_finite = np.isfinite(chunk)
+        if first_not_finite is None and not is_finite.all():
+            first_not_finite = start + int(is_finite.argmin())
+        zeros += int(np.count_nonzero(chunk == 0))
+        histogram += np.bincount(_bins(chunk[is_finite], state), minlength=len(histogram))
+    return Portrait(
+        state=state,
+        zeros=zeros,
+        first_not_finite=first_not_finite,
+        histogram=None if state.min is None else histogram.tolist(),
+        heat_map=_heat_map(np.atleast_2d(array), plane),
+    )
+
+
+def _bins(finite: Array, state: TensorState) -> Array:
+    if state.min is None or state.max is None or state.min == state.max:
+        return np.zeros(finite.size, np.intp)
+    # Scaled first, since the distance between finite numbers need not be finite.
+    scale = max(-state.min, state.max)
+    low, high = state.min / scale, state.max / scale
+    return np.minimum(((finite / scale - low) / (high - low) * BINS).astype(np.intp), BINS - 1)
+
+
+def _heat_map(array: Array, plane: int) -> HeatMap:
+    rows, columns = array.shape[-2:]
+    planes = array.reshape(-1, rows, columns)
+    plane = min(plane, len(planes) - 1)
+    cell_rows, cell_columns = -(-rows // MOST_ROWS), -(-columns // MOST_COLUMNS)
+    lefts, cells = np.arange(0, columns, cell_columns), []
+    for top in range(0, rows, cell_rows):
+        band = as_reals(planes[plane, top : top + cell_rows])
+        lows = np.minimum.reduceat(band.min(axis=0), lefts)
+        highs = np.maximum.reduceat(band.max(axis=0), lefts)
+        cells.append(json_numbers(np.where(-lows > highs, lows, highs)))
+    return HeatMap(
+        plane=plane, planes=len(planes), cell_rows=cell_rows, cell_columns=cell_columns, cells=cells
+    )

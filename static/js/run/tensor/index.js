@@ -1,0 +1,152 @@
+import { apiUrl, get, Problem } from "../../lib/api.js";
+import { fill, h, icon } from "../../lib/dom.js";
+import * as format from "../../lib/format.js";
+import { newestOnly } from "../../lib/store.js";
+import { problemCallout } from "../../shared/problem.js";
+import { badge, empty, facts, muted } from "../../shared/widgets.js";
+import { HeatMap } from "./heat-map.js";
+import { histogram } from "./histogram.js";
+import { faultBadges, origin } from "./origin.js";
+import { coordinates, lengthOf, Values } from "./values.js";
+
+const NO_VALUE = {
+  unwritten: ["Not written yet", "Nothing has written this tensor at this step."],
+  overwritten: ["Its bytes are reused", "Another tensor has been written over it."],
+  freed: ["Freed", "It has gone back to the pool."],
+  unknown: ["Unknown", "It stems from an opaque kernel, which does not run here."],
+};
+
+const card = (name, title, ...content) =>
+  h("div", { class: `tensor-card ${name}` }, h("h3", {}, title), content);
+
+export function mount(element, context) {
+  const { store, runPath } = context;
+  const { inputs, outputs } = store.state.sink;
+  const shownName = () => store.state.tensor ?? outputs[0]?.name ?? null;
+  const heading = h("div", { class: "tensor-heading" });
+  const history = h("div", { class: "tensor-origin" });
+  const figures = h("div", { class: "tensor-figures" });
+  const absence = h("div");
+  const values = new Values(runPath);
+  const heatMap = new HeatMap({ onPlane: () => refresh(), onPick: (index) => values.goTo(index) });
+  const pictures = h(
+    "div",
+    { class: "tensor-pictures", hidden: "" },
+    figures,
+    card("heat", heatMap.title, heatMap.element),
+    card("values", values.title, values.element),
+  );
+  const field = h("input", {
+    type: "text",
+    list: "tensor-names",
+    placeholder: "Tensor name",
+    spellcheck: "false",
+    "aria-label": "Tensor name",
+    onchange: () => store.set({ tensor: field.value || null }),
+  });
+  const names = [...outputs, ...inputs].map(({ name }) => h("option", { value: name }));
+  const bar = h(
+    "div",
+    { class: "plot-bar" },
+    field,
+    h("datalist", { id: "tensor-names" }, names),
+    heading,
+  );
+  const body = h("div", { class: "tensor-body" }, history, absence, pictures);
+  const root = h("div", { class: "plot-pane tensor-pane" }, bar, body);
+  fill(element, root);
+
+  function showAbsence(content) {
+    pictures.hidden = Boolean(content);
+    fill(absence, content);
+  }
+
+  async function show(name) {
+    const portrait = await get(`${runPath}/portrait`, { name, plane: heatMap.planeOf(name) });
+    const { state } = portrait;
+    const [writer] = await Promise.all([
+      origin(context, state),
+      portrait.heat_map && values.show(state),
+    ]);
+    fill(heading, describe(runPath, state));
+    fill(history, writer);
+    showAbsence(!portrait.heat_map && whyNothing(state));
+    if (!portrait.heat_map) return;
+    fill(
+      figures,
+      card("statistics", "Statistics", statistics(portrait, values)),
+      card("histogram", "Histogram", histogram(portrait)),
+    );
+    heatMap.show(portrait);
+  }
+
+  function showOnly(content) {
+    fill(heading);
+    fill(history);
+    showAbsence(content);
+  }
+
+  const refresh = newestOnly(async () => {
+    const name = shownName();
+    if (!root.clientWidth) return;
+    if (name === null) return showOnly(empty("Type a tensor's name, or click one in any pane."));
+    await show(name).catch((error) => {
+      if (!(error instanceof Problem)) throw error;
+      showOnly(problemCallout(error.details));
+    });
+  });
+
+  new ResizeObserver(() => refresh()).observe(bar);
+  store.subscribe(["tensor"], () => (field.value = shownName() ?? ""));
+  store.subscribe(["tensor", "run"], () => refresh());
+}
+
+function describe(runPath, state) {
+  const { name, content, address, size, shape } = state;
+  const isValid = content === "valid";
+  const href = apiUrl(`${runPath}/tensor.npy`, { name });
+  return [
+    h("code", {}, format.tensorType(state)),
+    address !== null &&
+      h("span", { class: "tensor-place" }, `${format.address(address)} · ${format.bytes(size)}`),
+    isValid ? faultBadges(state) : badge("neutral", content),
+    isValid && shape && h("a", { href, download: "" }, icon("download"), " Download .npy"),
+  ];
+}
+
+function whyNothing({ content, shape }) {
+  const valid = shape
+    ? ["No elements", "One of its dimensions is 0."]
+    : ["A sequence", "Look at a tensor that is taken out of it."];
+  const [title, reason] = NO_VALUE[content] ?? valid;
+  return empty(icon("idle"), h("strong", {}, title), reason);
+}
+
+function statistics({ state, zeros, first_not_finite: first }, values) {
+  const figure = (value) => (value === null ? muted("none") : format.element(value));
+  const goToFirst = () => values.goTo(first);
+  return facts([
+    ["Elements", format.number(lengthOf(state.shape))],
+    ["Min", figure(state.min)],
+    ["Max", figure(state.max)],
+    ["Mean", figure(state.mean)],
+    ["Zeros", format.number(zeros)],
+    ["NaN", format.number(state.nans)],
+    ["Infinite", format.number(state.infinities)],
+    [
+      "First bad",
+      first === null
+        ? null
+        : h(
+            "button",
+            {
+              type: "button",
+              class: "link",
+              title: "Show the first NaN or infinity",
+              onclick: goToFirst,
+            },
+            coordinates(state.shape, first),
+          ),
+    ],
+  ]);
+}

@@ -1,0 +1,94 @@
+import { get } from "../../lib/api.js";
+import { fill, h } from "../../lib/dom.js";
+import { AXIS_HEIGHT, Plot } from "../plot/plot.js";
+import { Range } from "../plot/range.js";
+import { legend, refuseEager, Survey } from "../plot/survey.js";
+import { opTable } from "./op-table.js";
+import { GUTTER, laneHeight, paintTimeline } from "./paint.js";
+
+const NARROWEST_US = 0.01;
+const COLUMN_PIXELS = 3;
+// A hang gets this share of the run's time after its end, to show who is left waiting.
+const HANG_SHARE = 0.18;
+
+export function mount(element, context) {
+  if (refuseEager(element, context, "The timeline")) return;
+  const { store, moves, runPath } = context;
+  // `lanes` counts streams from the top, and only scrolls.
+  const view = { time: new Range(NARROWEST_US), lanes: new Range(1), tracks: [], firstLane: 0 };
+  const ops = h("div", {
+    class: "op-times",
+    tabindex: 0,
+    role: "group",
+    "aria-label": "Time by op type",
+  });
+
+  const plot = new Plot({
+    label: "Simulated time by stream",
+    x: view.time,
+    y: view.lanes,
+    position: () => store.state.run.time_us,
+    paint(brush) {
+      arrange();
+      return survey.extent ? paintTimeline(brush, view, survey.extent, store.state, open) : [];
+    },
+    onView: () => loadWindow(),
+    goTo(time) {
+      const begun = view.tracks.flatMap(({ slices }) => slices).filter((s) => s.start_us <= time);
+      moves.seek(begun.reduce((latest, { step }) => Math.max(latest, step), 0));
+    },
+  });
+
+  const survey = new Survey(context, plot, () => {
+    const { time_us, status } = survey.extent;
+    view.time.setWhole(time_us * (status === "deadlocked" ? 1 + HANG_SHARE : 1) || 1);
+    loadOps();
+  });
+
+  function open({ step, task }) {
+    store.set({ selection: task });
+    moves.seek(step);
+  }
+
+  function arrange() {
+    const { width, height } = plot.size;
+    const streams = store.state.run.streams.length;
+    const room = Math.max(1, height - AXIS_HEIGHT);
+    const fitting = room / laneHeight(room, streams);
+    Object.assign(view.time, { from: GUTTER, to: width - 12 });
+    Object.assign(view.lanes, { from: AXIS_HEIGHT, to: height, whole: Math.max(streams, fitting) });
+    view.lanes.show(view.lanes.start, fitting);
+  }
+
+  const loadWindow = survey.loader(async (steps) => {
+    arrange();
+    const { time, lanes } = view;
+    const offset = Math.floor(lanes.start);
+    const { tracks } = await get(`${runPath}/timeline`, {
+      steps,
+      start_us: time.start,
+      end_us: time.end,
+      columns: Math.max(1, Math.ceil((time.to - time.from) / COLUMN_PIXELS)),
+      offset,
+      limit: Math.ceil(lanes.end) - offset,
+    });
+    Object.assign(view, { tracks, firstLane: offset });
+    plot.redraw();
+  });
+
+  const loadOps = survey.loader(async (steps) => {
+    fill(ops, opTable((await get(`${runPath}/op-times`, { steps })).items));
+  });
+
+  const looks = { task: "task", critical: "critical path", wait: "waiting", ahead: "not yet run" };
+  const bar = h("div", { class: "plot-bar" }, survey.note, legend(looks), plot.controls());
+  fill(element, h("div", { class: "plot-pane timeline" }, bar, plot.element, ops));
+
+  store.subscribe(["selection", "findings"], () => plot.redraw());
+  store.subscribe(["run"], ({ run }) => {
+    const { start } = view.time;
+    if (survey.extent) view.time.reveal(run.time_us);
+    if (start === view.time.start) plot.redraw();
+    else plot.viewChanged();
+  });
+}

@@ -1,0 +1,170 @@
+import { h } from "../../lib/dom.js";
+import { duration, number } from "../../lib/format.js";
+import { kindOf } from "../../shared/tasks.js";
+import { facts } from "../../shared/widgets.js";
+import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/plot.js";
+import { decimalStrides } from "../plot/range.js";
+import { findingsOf, findingTitle } from "../plot/survey.js";
+
+export const GUTTER = 112;
+
+// As in tasks.css.
+const COLOURS = {
+  record: "event",
+  wait: "event",
+  queue: "event",
+  label: "flow",
+  jump: "flow",
+  activate: "activation",
+  clean: "good",
+  end: "muted",
+};
+// More arrows than this hide the tasks, so then only the selected task keeps its own.
+const MOST_ARROWS = 40;
+
+export const laneHeight = (room, streams) => Math.min(56, Math.max(26, room / streams));
+
+/** Draw the tracks, and give the slices as targets. `open(slice)` goes to one. */
+export function paintTimeline(brush, view, extent, state, open) {
+  const { time, lanes, tracks, firstLane } = view;
+  const height = lanes.pixel(1) - lanes.pixel(0);
+  const places = new Map(state.run.streams.map(({ id }, lane) => [id, lane]));
+  const middleOf = (stream) => lanes.pixel(places.get(stream) + 0.5);
+  const faults = new Map(
+    findingsOf(state)
+      .filter(({ severity }) => severity === "error")
+      .flatMap((finding) => finding.tasks.map((task) => [task, finding])),
+  );
+  const targets = [];
+  drawAxis(brush, time, "Simulated time", timeTicks(time));
+
+  brush.within({ x: 0, y: AXIS_HEIGHT, width: brush.width, height: brush.height }, () => {
+    tracks.forEach((track, place) => {
+      const top = lanes.pixel(firstLane + place);
+      const band = { y: Math.round(top + height * 0.2), height: Math.round(height * 0.6) };
+      drawHeading(brush, track, extent, top, height);
+      if (extent.status === "deadlocked") drawHang(brush, time, track.stream, band);
+      for (const slice of track.slices) {
+        if (slice.end_us < time.start || slice.reached_us > time.end) continue;
+        const fault = slice.count === 1 && faults.get(slice.task);
+        const box = drawSlice(brush, time, slice, band, state, fault);
+        targets.push({ box, describe: () => describe(slice, fault), act: () => open(slice) });
+      }
+    });
+    const area = { x: time.from, y: 0, width: brush.width, height: brush.height };
+    brush.within(area, () => drawArrows(brush, view, middleOf, height * 0.3, state.selection));
+  });
+  drawPosition(brush, time, state.run.time_us, `step ${number(state.run.step)}`);
+  return targets;
+}
+
+function timeTicks(time) {
+  const { values, stride } = time.ticks(90, decimalStrides);
+  const [unit, size] = stride >= 1e5 ? ["s", 1e6] : stride >= 100 ? ["ms", 1e3] : ["µs", 1];
+  const digits = { maximumFractionDigits: Math.max(0, -Math.floor(Math.log10(stride / size))) };
+  return values.map((at) => [at, `${(at / size).toLocaleString("en-US", digits)} ${unit}`]);
+}
+
+function drawHeading(brush, { stream, busy_us }, extent, top, height) {
+  const [middle, isTall] = [top + height / 2, height >= 36];
+  const busy = `${Math.round((100 * busy_us) / (extent.time_us || 1))}% busy`;
+  brush.text(`Stream ${stream.id}`, 12, isTall ? middle - 7 : middle, { bold: true });
+  if (isTall) brush.text(busy, 12, middle + 8, { colour: "muted" });
+  brush.fill({ x: 0, y: Math.round(top + height) - 1, width: brush.width, height: 1 }, "line");
+}
+
+function drawHang(brush, time, stream, { y, height }) {
+  if (stream.status !== "blocked" || stream.time_us > time.end) return;
+  const box = boxBetween(time, stream.time_us, time.whole, y, height);
+  brush.hatch(box, "bad", 0.45);
+  const words = `stuck on ${stream.waits_for}`;
+  brush.tag(words, time.to - brush.measure(words, true) / 2 - 8, y + height / 2, "bad");
+}
+
+function drawSlice(brush, time, slice, { y, height }, { run, selection }, fault) {
+  const isAhead = slice.step > run.step;
+  const colour = COLOURS[kindOf(slice)] ?? "accent";
+  const whole = boxBetween(time, slice.reached_us, slice.end_us, y, height);
+  if (
+    time.pixel(slice.start_us) - time.pixel(slice.reached_us) >= 2 &&
+    slice.start_us > time.start
+  ) {
+    const inset = Math.round(height / 4);
+    const wait = boxBetween(time, slice.reached_us, slice.start_us, y + inset, height - 2 * inset);
+    brush.hatch(wait, "warn", isAhead ? 0.4 : 0.8);
+  }
+  if (slice.start_us > time.end) return whole;
+
+  const box = boxBetween(time, slice.start_us, slice.end_us, y, height);
+  const isWide = box.width > 5 && slice.count === 1;
+  if (slice.critical) brush.fill({ ...box, y: y + height + 1, height: 3 }, "text", 0.85);
+  if (isWide) box.width -= 1;
+  else
+    Object.assign(box, {
+      x: Math.floor(box.x),
+      width: Math.ceil(box.x + box.width) - Math.floor(box.x),
+    });
+  const tint = slice.count > 1 ? "accent" : colour;
+  brush.fill(box, "surface");
+  brush.fill(box, tint, isAhead ? (isWide ? 0.12 : 0.3) : 0.9);
+  if (isAhead && isWide) brush.outline(box, tint, { opacity: 0.5 });
+  if (isWide && brush.measure(slice.op) <= box.width - 6) {
+    brush.text(slice.op, box.x + 3, y + height / 2, { colour: isAhead ? "text" : "surface" });
+  }
+  if (fault) {
+    brush.outline(box, "bad", { weight: 2 });
+    brush.tag("!", box.x + box.width / 2, y - 2, "bad");
+  }
+  if (slice.count === 1 && slice.task === selection) {
+    const around = { x: box.x - 2, y: y - 2, width: box.width + 4, height: height + 3 };
+    brush.outline(around, "text", { weight: 1.5 });
+  }
+  return whole;
+}
+
+/** From each record, put, pop or activation to the step in another stream that followed it. */
+function drawArrows(brush, { time, tracks }, middleOf, reach, selection) {
+  const links = tracks.flatMap(({ stream, slices }) =>
+    slices
+      .filter(({ cause }) => cause && cause.stream !== stream.id)
+      .map((slice) => ({ slice, stream: stream.id })),
+  );
+  for (const { slice, stream } of links) {
+    const isSelected = slice.task === selection;
+    if (links.length > MOST_ARROWS && !isSelected) continue;
+    const [source, target] = [middleOf(slice.cause.stream), middleOf(stream)];
+    const down = Math.sign(target - source);
+    const from = [time.pixel(slice.cause.end_us), source + down * reach];
+    const [x, y] = [time.pixel(slice.start_us), target - down * reach];
+    const [colour, opacity] = isSelected ? ["text", 1] : ["event", 0.7];
+    brush.line([from, [x, y - down * 5]], colour, { opacity });
+    brush.shape(
+      [
+        [x, y],
+        [x - 3, y - down * 6],
+        [x + 3, y - down * 6],
+      ],
+      colour,
+      opacity,
+    );
+  }
+}
+
+function describe(slice, fault) {
+  const isOne = slice.count === 1;
+  const waited = slice.start_us - slice.reached_us;
+  const { cause } = slice;
+  return [
+    h("strong", {}, isOne ? `${slice.op}, task ${slice.task}` : `${number(slice.count)} steps`),
+    facts([
+      ["Name", isOne ? slice.name : null],
+      [isOne ? "Step" : "From step", number(slice.step)],
+      ["Starts", `${duration(slice.start_us)} simulated`],
+      ["Takes", `${duration(slice.busy_us)} simulated`],
+      ["Waited", waited > 0 ? `${duration(waited)} simulated` : null],
+      ["Follows", cause && `step ${number(cause.step)} on stream ${cause.stream}`],
+      ["Critical path", slice.critical ? "yes" : "no"],
+      ["Finding", fault ? findingTitle(fault) : null],
+    ]),
+  ];
+}
