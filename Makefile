@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: serve test lint setup
+.PHONY: serve test lint lint-js bench-dashboard setup
 
 serve: $(READY)
 	$(BIN)/tasksink serve $(ARGS)
@@ -16,7 +16,18 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Only this needs Node.js.
+lint-js: node_modules/.ready
+	npx --no-install eslint --max-warnings 0 static/js
+
+bench-dashboard: $(READY)
+	$(BIN)/python -m benchmarks.dashboard $(ARGS)
+
 setup: $(READY)
+
+node_modules/.ready: package.json
+	npm install --silent --no-package-lock --ignore-scripts
+	touch $@
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
