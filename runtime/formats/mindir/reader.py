@@ -34,6 +34,11 @@ from runtime.graph.vocabulary import ASSIGN_OPS, CONTROL_OPS
 
 _EXPORT_AGAIN = "Download or export the model again."
 _MOST_FUNCTIONS = 20_000
+_IN_PLACE_SPELLINGS = {
+    "InplaceAddsExt": "AddExt",
+    "InplaceFloorDivide": "FloorDiv",
+    "InplaceFloorDivides": "FloorDiv",
+}
 
 
 def read_mindir(file: File, bundle: Bundle) -> Graph:
@@ -191,7 +196,16 @@ class _Translator:
             return _FUNCTION_VALUES[op](emit, *inputs)
         attrs = {text_of(attr.name): wire.constant_of(attr) for attr in entry.attribute}
         has_token = op not in ("MakeTuple", "Depend") and inputs and isinstance(inputs[-1], Token)
-        return self._apply(Use(op, inputs[:-1] if has_token else inputs, attrs, result), emit)
+        use = Use(op, inputs[:-1] if has_token else inputs, attrs, result)
+        plain = _IN_PLACE_SPELLINGS.get(op, op.removeprefix("Inplace"))
+        if plain == op or plain not in RULES:
+            return self._apply(use, emit)
+        old, new = inputs[0], self._apply(replace(use, op=plain), emit)
+        if isinstance(old, Tensor) and old.is_parameter:
+            return emit.assign("Assign", old, new)
+        # Any other tensor is a value here, so each of its names moves on to the new one.
+        scope.update((name, new) for name, value in list(scope.items()) if value is old)
+        return new
 
     def _apply(self, use: Use, emit: Emitter) -> Any:
         first = len(emit.nodes)
@@ -230,7 +244,19 @@ class _Translator:
 
     def _conformed(self, call: Closure, emit: Emitter) -> Closure:
         """The arguments as the formals have them: a constant range may stand for an open one."""
-        formals = map(wire.formal_type, self._graphs[call.graph].input)
+        inputs = self._graphs[call.graph].input
+        mutable = [
+            argument.name
+            for argument, formal in zip(call.bound, inputs, strict=True)
+            if isinstance(argument, Tensor)
+            and is_data(argument)
+            and formal.tensor
+            and formal.tensor[0].ref_key
+        ]
+        if len(set(mutable)) < len(mutable):
+            problem = "a tensor that is changed in place enters a loop or branch under two names"
+            raise OperandError(problem, "Write x = x + 1 rather than x += 1 there.")
+        formals = map(wire.formal_type, inputs)
         bound = (
             emit.cast(argument, formal.dtype)
             if isinstance(formal, ValueType) and (is_data(argument) or isinstance(argument, tuple))

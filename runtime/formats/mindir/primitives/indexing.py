@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from runtime.errors import OperandError
-from runtime.formats.mindir.emitter import Emitter, Tensor, Use, primitive, shape_of
+from runtime.formats.mindir.emitter import Emitter, Tensor, Use, as_tuple, primitive, shape_of
 
 _FAR = 2**62
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
@@ -49,6 +49,14 @@ def strided_slice(emit: Emitter, use: Use) -> Any:
     return emit.op("Unsqueeze", x, tuple(new_axes)) if new_axes else x
 
 
+@primitive("ReverseV2")
+def reverse(emit: Emitter, use: Use) -> Any:
+    axes = as_tuple(use.option(1, "axis"))
+    return emit.op(
+        "Slice", use.inputs[0], (-1,) * len(axes), (-_FAR,) * len(axes), axes, (-1,) * len(axes)
+    )
+
+
 @primitive("Slice")
 def slice_by_size(emit: Emitter, use: Use) -> Any:
     begin, size = (emit.cast(vector, np.int64) for vector in use.inputs[1:3])
@@ -89,6 +97,13 @@ def gather_along(emit: Emitter, use: Use) -> Any:
 @primitive("GatherNd")
 def gather_by_coordinates(emit: Emitter, use: Use) -> Any:
     return emit.op("GatherND", use.inputs[0], emit.cast(use.inputs[1], np.int64))
+
+
+@primitive("TensorScatterUpdate", "TensorScatterAdd")
+def scatter(emit: Emitter, use: Use) -> Any:
+    x, indices, updates = use.inputs
+    reduction = "add" if use.op == "TensorScatterAdd" else "none"
+    return emit.op("ScatterND", x, emit.cast(indices, np.int64), updates, reduction=reduction)
 
 
 @primitive("OneHot", "OneHotExt")
