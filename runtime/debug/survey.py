@@ -1,7 +1,6 @@
 """A look ahead over a whole run, which leaves the run where it stands."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, TypeVar
@@ -56,10 +55,6 @@ class Survey:
         return steps == covered or (has_ended and steps > covered)
 
 
-class _OutOfTimeError(Exception):
-    pass
-
-
 _LATEST: WeakKeyDictionary[Run, Survey] = WeakKeyDictionary()
 
 
@@ -99,12 +94,8 @@ def _go_ahead(run: Run, steps: int | None, progress: Progress | None) -> None:
         return
     run.seek(min(run.furthest, MOST_STEPS), progress=progress)
     deadline = monotonic() + _DEFAULT_SECONDS
-
-    def until_deadline(step: int) -> None:
-        if progress:
-            progress(step)
+    for _ in run.slices(_DEFAULT_STEPS):
         if monotonic() > deadline:
-            raise _OutOfTimeError
-
-    with suppress(_OutOfTimeError):
-        run.seek(max(run.position, _DEFAULT_STEPS), progress=until_deadline)
+            return
+        if progress:
+            progress(run.position)

@@ -4,7 +4,7 @@ import { bytes, number } from "../../lib/format.js";
 import { badge, linkButton, muted } from "../../shared/widgets.js";
 import { Plot } from "../plot/plot.js";
 import { Range } from "../plot/range.js";
-import { findingsOf, legend, refuseEager, Survey } from "../plot/survey.js";
+import { legend, refuseEager, Survey } from "../plot/survey.js";
 import { BLOCKS_TOP, GUTTER, paintMemory } from "./paint.js";
 
 const COLUMN_PIXELS = 2;
@@ -75,7 +75,9 @@ export function mount(element, context) {
           linkButton(`step ${number(lower_bound_step)}`, () => moves.seek(lower_bound_step)),
         ],
       ),
-      lower_bound_bytes > 0 && figure("Ratio", (peak_bytes / lower_bound_bytes).toFixed(2)),
+      lower_bound_bytes > peak_bytes
+        ? badge("bad", "More is live than the plan holds")
+        : lower_bound_bytes > 0 && figure("Ratio", (peak_bytes / lower_bound_bytes).toFixed(2)),
       store.state.sink.dynamic_tasks > 0 &&
         figure("Pool, not drawn", bytes(run.usage.pool_peak_bytes), "Its peak so far"),
       omitted > 0 && muted(`Zoom in for ${number(omitted)} smaller blocks`),
@@ -94,7 +96,9 @@ export function mount(element, context) {
 
   function showSwitches() {
     for (const [name, button] of buttons) {
-      const found = findingsOf(store.state).filter((finding) => finding.bytes?.region === name);
+      const found = (store.state.findings ?? []).filter(
+        (finding) => finding.bytes?.region === name,
+      );
       button.setAttribute("aria-pressed", name === region);
       fill(button, name, found.length > 0 && badge("bad", `! ${found.length}`));
     }

@@ -1,9 +1,9 @@
 import { h } from "../../lib/dom.js";
 import { address, bytes, number } from "../../lib/format.js";
+import { inWords } from "../../shared/diagnostics.js";
 import { facts } from "../../shared/widgets.js";
 import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/plot.js";
 import { decimalStrides } from "../plot/range.js";
-import { findingsOf, findingTitle } from "../plot/survey.js";
 
 export const GUTTER = 84;
 const LEVELS_HEIGHT = 46;
@@ -30,7 +30,7 @@ export function paintMemory(brush, view, state, select) {
   drawOffsets(brush, view);
 
   const blocks = map.blocks.filter(({ born, died }) => died > steps.start && born < steps.end);
-  const findings = findingsOf(state).filter((finding) => finding.bytes?.region === map.region);
+  const findings = (state.findings ?? []).filter((finding) => finding.bytes?.region === map.region);
   const area = {
     x: steps.from,
     y: offsets.to,
@@ -127,8 +127,8 @@ function drawBlock(brush, view, block, { run, tensor }) {
     if (part) brush.outline(grown(part, -1.5), "text", { dashes: [3, 2], opacity: 0.65 });
   }
   if (box.height >= 13 && box.width >= 14 && block.count === 1) {
-    const style = { align: "center", bold: isLive, room: box.width - 6 };
-    brush.text(block.name, box.x + box.width / 2, box.y + box.height / 2, style);
+    const style = { bold: isLive, room: box.width - 12 };
+    brush.text(block.name, box.x + 8, box.y + Math.min(12, box.height / 2), style);
   }
   if ([block, ...block.aliases].some(({ name }) => name === tensor)) {
     brush.outline(grown(box, 1), "text", { weight: 2 });
@@ -172,7 +172,8 @@ function drawFinding(brush, view, finding) {
   const box = { ...bytesAt, y: bytesAt.y + bytesAt.height - height, height };
   brush.hatch(box, colour, 0.8);
   brush.outline(box, colour, { weight: 1.5 });
-  brush.tag(`! ${findingTitle(finding)}`, box.x + box.width / 2, box.y - 9, colour);
+  const title = `! ${inWords(finding.kind)}`;
+  brush.tag(title, box.x + brush.measure(title, true) / 2 + 8, box.y - 10, colour);
   return box;
 }
 

@@ -18,10 +18,6 @@ export const legend = (entries) =>
     Object.entries(entries).map(([look, text]) => h("li", { "data-look": look }, text)),
   );
 
-export const findingsOf = ({ findings }) => findings ?? [];
-
-export const findingTitle = ({ kind }) => kind.replaceAll("_", " ");
-
 /** Keeps a look ahead over the run up to date while its pane is in view. */
 export class Survey {
   /** `{steps, status, time_us}`, or null until the first look ahead ends. */

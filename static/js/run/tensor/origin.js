@@ -17,6 +17,8 @@ export const faultBadges = ({ nans, infinities }) => [
 
 export async function origin({ store, moves }, state) {
   const { run, sink } = store.state;
+  // What last wrote the bytes of an unwritten tensor has nothing to do with it.
+  if (state.content === "unwritten") return null;
   if (!state.last_write) return state.content === "valid" && muted("No task has written it.");
   const { task: index, step } = state.last_write;
   const task = run.mode === "eager" ? null : await fetchTask(sink, index);

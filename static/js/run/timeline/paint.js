@@ -1,10 +1,10 @@
 import { h } from "../../lib/dom.js";
 import { duration, number } from "../../lib/format.js";
+import { inWords } from "../../shared/diagnostics.js";
 import { kindOf } from "../../shared/tasks.js";
 import { facts } from "../../shared/widgets.js";
 import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/plot.js";
 import { decimalStrides } from "../plot/range.js";
-import { findingsOf, findingTitle } from "../plot/survey.js";
 
 export const GUTTER = 112;
 
@@ -31,7 +31,7 @@ export function paintTimeline(brush, view, extent, state, open) {
   const places = new Map(state.run.streams.map(({ id }, lane) => [id, lane]));
   const middleOf = (stream) => lanes.pixel(places.get(stream) + 0.5);
   const faults = new Map(
-    findingsOf(state)
+    (state.findings ?? [])
       .filter(({ severity }) => severity === "error")
       .flatMap((finding) => finding.tasks.map((task) => [task, finding])),
   );
@@ -108,8 +108,11 @@ function drawSlice(brush, time, slice, { y, height }, { run, selection }, fault)
   brush.fill(box, "surface");
   brush.fill(box, tint, isAhead ? (isWide ? 0.12 : 0.3) : 0.9);
   if (isAhead && isWide) brush.outline(box, tint, { opacity: 0.5 });
-  if (isWide && brush.measure(slice.op) <= box.width - 6) {
-    brush.text(slice.op, box.x + 3, y + height / 2, { colour: isAhead ? "text" : "surface" });
+  if (isWide && box.width >= 28) {
+    const style = { colour: isAhead ? "text" : "surface" };
+    brush.within({ ...box, width: box.width - 2 }, () =>
+      brush.text(slice.op, box.x + 3, y + height / 2, style),
+    );
   }
   if (fault) {
     brush.outline(box, "bad", { weight: 2 });
@@ -164,7 +167,7 @@ function describe(slice, fault) {
       ["Waited", waited > 0 ? `${duration(waited)} simulated` : null],
       ["Follows", cause && `step ${number(cause.step)} on stream ${cause.stream}`],
       ["Critical path", slice.critical ? "yes" : "no"],
-      ["Finding", fault ? findingTitle(fault) : null],
+      ["Finding", fault ? inWords(fault.kind) : null],
     ]),
   ];
 }
