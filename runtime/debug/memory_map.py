@@ -35,6 +35,7 @@ class Block:
 
     name: str
     count: int
+    address: int
     offset: int
     size: int
     born: int
@@ -57,8 +58,6 @@ class Level:
 class MemoryMap:
     extent: Extent
     region: PlannedRegion
-    # The address of offset 0.
-    base: int
     # What the plan takes.
     peak_bytes: int
     # The most padded bytes that are live at once in this order, and the first step with that many.
@@ -95,7 +94,6 @@ def memory_map(
     return MemoryMap(
         extent=seen.extent,
         region=region,
-        base=Region(region).base,
         peak_bytes=run.sink.layout.sizes[Region(region)],
         lower_bound_bytes=int(lives.live_bytes.max(initial=0)),
         lower_bound_step=int(np.append(0, lives.live_bytes).argmax()),
@@ -126,6 +124,7 @@ def _block(run: Run, lives: Lives, life: int, count: int, died: int) -> Block:
     return Block(
         name=name,
         count=count,
+        address=places[name].address,
         offset=places[name].offset,
         size=places[name].size,
         born=int(lives.born[life]),

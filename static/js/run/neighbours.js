@@ -5,8 +5,11 @@ import { fill, h, svg } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { newestOnly } from "../lib/store.js";
 import { tail } from "../shared/tasks.js";
-import { muted } from "../shared/widgets.js";
+import { linkButton, muted } from "../shared/widgets.js";
 import { shownTask } from "./task.js";
+
+// The server indexes a sink for its first graph, which for more tasks would hold up the page.
+const QUICK_TASKS = 5000;
 
 /** An arrow from the right of one box to the left of another, in the space of `frame`. */
 function arrow(frame, from, to) {
@@ -18,7 +21,13 @@ function arrow(frame, from, to) {
   return svg("path", { d: `${curve}H${right}m-4 -3l4 3l-4 3` });
 }
 
-export function mount(element, { store, sinkPath }) {
+export function mount(element, context) {
+  const start = () => mountGraph(element, context);
+  if (context.store.state.sink.tasks <= QUICK_TASKS) start();
+  else fill(element, h("h3", {}, "Producers and consumers"), linkButton("Show them", start));
+}
+
+function mountGraph(element, { store, sinkPath }) {
   const arrows = svg("svg", { "aria-hidden": "true" });
   const graph = h("div", { class: "neighbours" });
   let shown = null;

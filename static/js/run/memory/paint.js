@@ -42,7 +42,7 @@ export function paintMemory(brush, view, state, select) {
     // The small ones come last, so that they are never hidden.
     for (const block of blocks.toSorted((one, other) => other.size - one.size)) {
       const box = drawBlock(brush, view, block, state);
-      const describe = () => describeBlock(block, map, findings);
+      const describe = () => describeBlock(block, findings);
       if (box) targets.push({ box, describe, act: () => select(block.name) });
     }
     drawLimit(brush, view, map.lower_bound_bytes, "lower bound", "good", 0.45);
@@ -158,14 +158,17 @@ function drawLimit(brush, { steps, offsets }, size, name, colour, along) {
   brush.tag(`${name} ${bytes(size)}`, steps.to - along * (steps.to - steps.from), y - 8, colour);
 }
 
+const concerns = ({ tensors }, block) =>
+  [block, ...block.aliases].some(({ name }) => tensors.includes(name));
+
 /** Over the bytes that it concerns, for as long as its tensors are live. */
 function drawFinding(brush, view, finding) {
-  const { steps, map } = view;
-  const isNamed = ({ name }) => finding.tensors.includes(name);
-  const lives = map.blocks.filter((block) => [block, ...block.aliases].some(isNamed));
-  const born = lives.length ? Math.min(...lives.map((life) => life.born)) : steps.start;
-  const died = lives.length ? Math.max(...lives.map((life) => life.died)) : steps.end;
-  const bytesAt = boxOf(view, born, died, finding.bytes.address - map.base, finding.bytes.size);
+  const lives = view.map.blocks.filter((block) => concerns(finding, block));
+  if (!lives.length) return null;
+  const born = Math.min(...lives.map((life) => life.born));
+  const died = Math.max(...lives.map((life) => life.died));
+  const offset = lives[0].offset + finding.bytes.address - lives[0].address;
+  const bytesAt = boxOf(view, born, died, offset, finding.bytes.size);
   if (!bytesAt) return null;
   const colour = finding.severity === "error" ? "bad" : "warn";
   const height = Math.max(8, bytesAt.height);
@@ -177,18 +180,17 @@ function drawFinding(brush, view, finding) {
   return box;
 }
 
-function describeBlock(block, { base }, findings) {
-  const { name, count, born, died, offset, size, reuses, aliases } = block;
-  const isNamed = ({ tensors }) => [block, ...aliases].some((part) => tensors.includes(part.name));
+function describeBlock(block, findings) {
+  const { name, count, born, died, size, reuses, aliases } = block;
   return [
     h("strong", {}, count === 1 ? name : `${name} and ${number(count - 1)} more lives`),
     facts([
-      ["Address", address(base + offset)],
+      ["Address", address(block.address)],
       ["Size", `${bytes(size)}, padded to ${bytes(padded(size))}`],
       ["Live", `steps ${number(born + 1)} to ${number(died)}`],
       ["Reuses", reuses],
       ["Aliases", aliases.map((alias) => alias.name).join(", ")],
-      ["Finding", findings.find(isNamed)?.message],
+      ["Finding", findings.find((finding) => concerns(finding, block))?.message],
     ]),
   ];
 }

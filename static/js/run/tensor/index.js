@@ -13,7 +13,7 @@ const NO_VALUE = {
   unwritten: ["Not written yet", "Nothing has written this tensor at this step."],
   overwritten: ["Its bytes are reused", "Another tensor has been written over it."],
   freed: ["Freed", "It has gone back to the pool."],
-  unknown: ["Unknown", "It stems from an opaque kernel, which does not run here."],
+  unknown: ["Unknown", "The kernels that would make its value do not run here."],
 };
 
 const card = (name, title, ...content) =>
