@@ -128,6 +128,8 @@ def _detail(run: Run) -> str:
         return run.failure.message
     if hang := explain_hang(run):
         return hang.message
+    if run.pending_branch:
+        return f"Task {run.pending_branch.task} switches on an unknown value; check takes each way."
     if run.status == "paused":
         return "It had not ended at the step limit."
     return "; ".join(f"{state.name}: {state.summary}" for state in run.output_states())

@@ -24,8 +24,8 @@ INTERRUPTED = 130
 def tasksink() -> None:
     """Compile a graph into an accelerator task list, and debug it on a simulated device.
 
-    FILE is an ONNX or MindIR model, graph JSON or sink JSON. Where a model is several files, give
-    them all or a zip.
+    FILE is an ONNX, MindIR or Ascend .om model, graph JSON, sink JSON or a task-info dump. Where a
+    model is several files, give them all or a zip.
 
     Exit status: 0 fine; 1 a deadlock, a failed or unfinished run, an error finding or a difference;
     2 bad input; 3 an inconclusive check.

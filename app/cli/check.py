@@ -58,9 +58,12 @@ def check_command(source: Source, fixed_path: Path | None, max_steps: int, as_js
 def _fix_all(checker: "Checker", path: Path) -> "Checker":
     from runtime.formats.sink_json import write_sink
 
+    original = checker
     while fix := next(filter(None, map(checker.fix, range(len(checker.plain.findings)))), None):
         warn(f"Fixed: {fix.summary}")
         checker = checker.after(fix.edits)
+    if checker is original:
+        warn("Notice: There was no fix to apply, so the sink is written as it was.")
     with staged(path) as stand_in:
         write_sink(checker.sink, stand_in)
     return checker

@@ -46,6 +46,10 @@ def inspect_command(source: Source, with_tasks: bool, as_json: bool) -> int:
         print_json(asdict(summary) | ({"task_list": tasks} if with_tasks else {}))
         return FINE
     say(f"{summary.name}: {_counts(sink)}")
+    for fact, value in summary.facts.items():
+        say(f"  {fact}: {value}")
+    if sink.is_valueless:
+        say(f"  {summary.notices[-1]}")
     for role, tensors in (("input", summary.inputs), ("output", summary.outputs)):
         for tensor in tensors:
             say(f"  {role} {tensor.name}: {_type(tensor)}")

@@ -35,6 +35,7 @@ def outcome_of(run: Execution) -> dict[str, Any]:
         "failure": state.failure,
         "blocked": blocked,
         "hang": hang,
+        "pending_branch": state.pending_branch,
         "outputs": run.output_states(),
         "notices": state.notices,
     }
@@ -51,7 +52,10 @@ def show_outcome(run: Execution, outcome: dict[str, Any]) -> None:
         show_finding(run.sink, outcome["hang"])
     for stream in () if outcome["hang"] else outcome["blocked"]:
         say("  stream {stream} is blocked at task {task} ({name}), on {waits_for}".format(**stream))
-    if status == "paused":
+    if pending := outcome["pending_branch"]:
+        ways = ", ".join(f"{number} ({way})" for number, way in enumerate(pending.options))
+        say(f"  Task {pending.task} switches on an unknown value. Pick with --branch: {ways}.")
+    elif status == "paused":
         say("  The step limit was reached: the model may loop for ever. See --max-steps.")
     if status == "finished":
         for output in outcome["outputs"]:

@@ -46,6 +46,13 @@ if TYPE_CHECKING:
 )
 @seed_option
 @witness_option
+@click.option(
+    "--branch",
+    "branches",
+    multiple=True,
+    type=click.IntRange(min=0),
+    help="The way that the next switch on an unknown value goes. It may repeat.",
+)
 @host_interval_option
 @max_steps_option
 @json_option
@@ -55,6 +62,7 @@ def run_command(
     mode: str,
     seed: int,
     witness: str | None,
+    branches: Sequence[int],
     host_interval_us: float | None,
     max_steps: int,
     as_json: bool,
@@ -79,7 +87,7 @@ def run_command(
         for number, (inputs, output) in enumerate(executions):
             if number:
                 loaded.restart(inputs)
-            run_to_end(loaded, max_steps)
+            run_to_end(loaded, max_steps, branches)
             outcomes.append(outcome_of(loaded))
             if not as_json:
                 show_outcome(loaded, outcomes[-1])
@@ -93,10 +101,16 @@ def run_command(
     return FINE if outcomes[-1]["status"] == "finished" else FAULT
 
 
-def run_to_end(loaded: "Execution", max_steps: int) -> None:
+def run_to_end(loaded: "Execution", max_steps: int, branches: Sequence[int] = ()) -> None:
+    from runtime.debug.run import Run
+
     give_notices(loaded.notices)
     with progress_bar("steps") as progress:
         loaded.resume(max_steps=max_steps, progress=progress)
+        for branch in branches:
+            if isinstance(loaded, Run) and loaded.pending_branch:
+                loaded.take_branch(branch)
+                loaded.resume(max_steps=max_steps - loaded.position, progress=progress)
 
 
 def _check_outputs(outputs: Sequence[Path], source: Source) -> None:

@@ -23,6 +23,8 @@ class Accesses:
     accumulates: tuple[Operand, ...]
     writes: tuple[Operand, ...]
     frees: tuple[Operand, ...]
+    # Those of `writes` that are left as junk.
+    scratch: tuple[Operand, ...]
 
     @property
     def changes(self) -> tuple[Operand, ...]:
@@ -54,7 +56,13 @@ class AccessTable:
         ]
 
     def _accesses(self, task: TaskInfo) -> Accesses:
-        groups = (task.reads, task.accumulates, task.writes + task.scratch, task.frees)
+        groups = (
+            task.reads,
+            task.accumulates,
+            task.writes + task.scratch,
+            task.frees,
+            task.scratch,
+        )
         return Accesses(*(self.operands_of(names) if names else () for names in groups))
 
     def _touched(self, task: int) -> list[tuple[Operand, bool]]:

@@ -13,7 +13,8 @@ def caution_findings(trace: Trace, ordering: Ordering) -> Iterator[Finding]:
     yield from _sightings(trace)
     if trace.status == "finished":
         yield from _unjoined(trace, ordering)
-        if not ordering.rivalries:
+        # The events in a real chip's file are not its user's to remove.
+        if not ordering.rivalries and not trace.sink.facts:
             yield from _redundant_events(trace, ordering)
 
 

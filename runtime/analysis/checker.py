@@ -1,11 +1,12 @@
 """Checks a sink under every schedule, and offers a witness and a fix for what it finds."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
+from runtime.analysis.branching import ways_through
 from runtime.analysis.budgets import budget_findings, range_findings
 from runtime.analysis.effects import race_effect
 from runtime.analysis.examination import Examination
@@ -18,7 +19,7 @@ from runtime.analysis.findings import (
 )
 from runtime.analysis.remedies import remedies
 from runtime.analysis.subject import Subject
-from runtime.analysis.verdicts import report_of
+from runtime.analysis.verdicts import report_of, unexamined
 from runtime.debug.execution import Progress
 from runtime.debug.feed import complete_inputs
 from runtime.errors import InputError
@@ -56,29 +57,26 @@ class Checker:
         self._given = inputs
         self.inputs, notices = complete_inputs(sink, inputs or {})
         self._subject = Subject(sink, self.inputs, max_steps, progress)
-        self._examination: Examination | None = None
+        self._examinations: list[Examination] = []
         self._fixes: dict[int, Fix | None] = {}
         notices, static = (
             [*sink.notices, *notices],
             [*range_findings(sink)] or [*budget_findings(sink)],
         )
-        if any(finding.severity == "error" for finding in static):
-            coverage = "The sink cannot be loaded, so it was not run."
-            self.plain = Report(
-                verdict="faulty",
-                findings=static,
-                unreached=list(range(len(sink.tasks))),
-                method="partial",
-                coverage=coverage,
-                steps=0,
-                states=0,
-                notices=notices,
-            )
-        else:
-            self._examination = Examination(self._subject, max_search_effort())
-            # The report without the fixes and the effects of races, which take further runs.
-            self.plain = report_of(self._examination, static, notices)
+        # The report without the fixes and the effects of races, which take further runs.
+        self.plain = self._examine(static, notices)
         self._own_effort = self._subject.effort
+
+    def _examine(self, static: list[Finding], notices: list[str]) -> Report:
+        sink, subject = self.sink, self._subject
+        if sink.uncheckable or any(finding.severity == "error" for finding in static):
+            return unexamined(
+                sink, sink.uncheckable or "the sink cannot be loaded", static, notices
+            )
+        ways, has_all_ways = ways_through(subject)
+        for subject.picks in ways:
+            self._examinations.append(Examination(subject, max_search_effort() // len(ways)))
+        return report_of(sink, self._examinations, has_all_ways, static, notices)
 
     def report(self, progress: Progress | None = None) -> Report:
         """With fixes and effects for as many findings as a budget allows."""
@@ -87,6 +85,8 @@ class Checker:
         for index, finding in enumerate(self.plain.findings):
             if index < _MOST_ELABORATED and self._subject.effort + self._own_effort < limit:
                 finding = self.finding(index)
+            elif finding.kind != "race":
+                finding = replace(finding, witnesses=self.witnesses(index))
             findings.append(_printable(finding))
         return replace(self.plain, findings=findings)
 
@@ -103,9 +103,12 @@ class Checker:
 
     def witnesses(self, index: int) -> list[Witness]:
         finding = self._find(index)
-        if self._examination and finding.key in self._examination.race_witnesses:
-            return self._examination.race_witnesses[finding.key]()
-        return finding.witnesses
+        for examination in self._examinations:
+            if finding.key in examination.findings:
+                make = examination.race_witnesses.get(finding.key)
+                found = make() if make else examination.findings[finding.key].witnesses
+                return [replace(w, choices=[*examination.picks, *(w.choices or ())]) for w in found]
+        return []
 
     def witness(self, index: int, order: int = 0) -> Witness:
         """For a race, `order` 0 lets its first task go first, and 1 its second."""
@@ -143,10 +146,7 @@ class Checker:
                 _errors(trial.plain),
                 (finding.kind, tuple(map(moved.get, finding.tasks))),
             )
-            # Only a check of every schedule can promise that there is no new hang.
-            is_safe = trial.plain.method != "partial" and all(
-                after[k] <= before[k] for k in HANG_KINDS
-            )
+            is_safe = self._is_no_worse(trial.plain, moved)
             is_progress = finding.severity != "error" or after[finding.kind] < before[finding.kind]
             if is_safe and is_progress and cured not in {f.key for f in trial.plain.findings}:
                 yield Fix(
@@ -157,6 +157,21 @@ class Checker:
                 )
                 if after <= before:
                     return
+
+    def _is_no_worse(self, after: Report, moved: dict[int, int]) -> bool:
+        """No new hang, and no task that can no longer run. Only a full check can promise that."""
+
+        def hangs(report: Report, index_of: Callable[[int], int]) -> set[Hashable]:
+            found = (f for f in report.findings if f.kind in HANG_KINDS)
+            return {(f.kind, f.cause, *map(index_of, f.tasks)) for f in found}
+
+        was_reached = {moved[task] for task in moved.keys() - set(self.plain.unreached)}
+        has_no_new_hang = hangs(after, int) <= hangs(self.plain, moved.__getitem__)
+        return (
+            after.method != "partial"
+            and has_no_new_hang
+            and was_reached.isdisjoint(after.unreached)
+        )
 
     def _find(self, index: int) -> Finding:
         if not 0 <= index < len(self.plain.findings):

@@ -1,6 +1,7 @@
 """Whose data each byte holds, and the reads that find someone else's or none."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,11 @@ class Writer(NamedTuple):
     task: int
     step: int
     accumulated: bool = False
+    # It was a workspace, which is left as junk.
+    is_junk: bool = False
+
+    def serves(self, operand: Operand) -> bool:
+        return self.root == operand.root and not self.is_junk
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,77 +40,69 @@ class Contents:
         self._table = table
         self.writers: list[Writer | None] = [None] * table.segment_count
         self.last_writes: dict[str, Writer] = {}
+        # The segments that each tensor has ever held.
+        self._held: dict[str, frozenset[range]] = {}
         sink = table.sink
-        loaded = [name for name, tensor in sink.tensors.items() if tensor.value is not None]
+        loaded = [name for name, t in sink.tensors.items() if t.value is not None or t.unknown]
         for operand in table.operands_of([*loaded, *sink.inputs]):
             self._write(operand, Writer(operand.root, operand.name, HOST, 0))
 
     def copy(self) -> "Contents":
-        twin = object.__new__(Contents)
-        twin._table, twin.writers, twin.last_writes = (
-            self._table,
-            self.writers.copy(),
-            self.last_writes.copy(),
-        )
+        twin = copy(self)
+        twin.writers, twin.last_writes = self.writers.copy(), self.last_writes.copy()
+        twin._held = self._held.copy()
         return twin
 
     def owners(self) -> tuple[str | None, ...]:
-        return tuple(writer.root if writer else None for writer in self.writers)
+        return tuple(
+            writer.root if writer and not writer.is_junk else None for writer in self.writers
+        )
 
     def apply(self, task: int, step: int) -> list[Misread]:
-        accesses, writers, misreads = self._table.of[task], self.writers, []
+        accesses, misreads = self._table.of[task], []
         for operand in accesses.reads:
-            for segment in operand.segments:
-                if (found := writers[segment]) is None or found.root != operand.root:
-                    misreads.append(self._misread(task, step, operand, found))
-                    break
+            misreads += self._read(task, step, operand)
         for operand in accesses.accumulates:
             misreads += self._accumulation(task, step, operand)
         for operand in accesses.writes:
-            self._write(
-                operand,
-                Writer(operand.root, operand.name, task, step, operand in accesses.accumulates),
-            )
+            kinds = operand in accesses.accumulates, operand in accesses.scratch
+            self._write(operand, Writer(operand.root, operand.name, task, step, *kinds))
         for operand in accesses.frees:
-            writers[operand.segments.start] = None
+            self.writers[operand.segments.start] = None
         return misreads
 
     def read_outputs(self, step: int) -> Iterator[Misread]:
         for operand in self._table.operands_of(self._table.sink.outputs):
-            strangers = [
-                w for w in self._writers_of(operand) if w is None or w.root != operand.root
-            ]
-            if strangers:
-                yield self._misread(HOST, step, operand, strangers[0])
-
-    def _writers_of(self, operand: Operand) -> list[Writer | None]:
-        return self.writers[operand.segments.start : operand.segments.stop]
+            yield from self._read(HOST, step, operand)
 
     def _write(self, operand: Operand, writer: Writer) -> None:
-        self.writers[operand.segments.start : operand.segments.stop] = [writer] * len(
-            operand.segments
-        )
-        self.last_writes[operand.root] = writer
+        segments = operand.segments
+        self.writers[segments.start : segments.stop] = [writer] * len(segments)
+        if not writer.is_junk:
+            self.last_writes[operand.root] = writer
+            if segments not in (held := self._held.get(operand.root, frozenset())):
+                self._held[operand.root] = held | {segments}
 
-    def _misread(self, task: int, step: int, operand: Operand, found: Writer | None) -> Misread:
-        wanted = self.last_writes.get(operand.root)
-        # With its last write after the stranger's, only a part of the tensor was ever written.
-        is_clobbered = found and wanted and wanted.step <= found.step
-        return Misread(
-            "clobbered" if is_clobbered else "uninitialized_read",
-            task,
-            step,
-            operand,
-            found,
-            wanted,
-        )
+    def _read(self, task: int, step: int, operand: Operand) -> list[Misread]:
+        wanted, unwritten = self.last_writes.get(operand.root), []
+        for segment in operand.segments:
+            found = self.writers[segment]
+            if found is None or not found.serves(operand):
+                if found and any(segment in held for held in self._held.get(operand.root, ())):
+                    return [Misread("clobbered", task, step, operand, found, wanted)]
+                unwritten.append(found)
+        # Real files size a read for the largest batch, or take in the padding between its parts.
+        if not unwritten or (
+            self._table.sink.is_valueless and len(unwritten) < len(operand.segments)
+        ):
+            return []
+        return [Misread("uninitialized_read", task, step, operand, unwritten[0], wanted)]
 
     def _accumulation(self, task: int, step: int, operand: Operand) -> list[Misread]:
-        wanted, writers = self.last_writes.get(operand.root), self._writers_of(operand)
-        for found in writers:
-            if found is None or found.root != operand.root:
+        wanted, stale = self.last_writes.get(operand.root), []
+        for found in self.writers[operand.segments.start : operand.segments.stop]:
+            if found is None or not found.serves(operand):
                 return [Misread("missing_clean", task, step, operand, found, wanted)]
-        stale = [found for found in writers if found and found.accumulated and found.task == task]
-        return [
-            Misread("stale_accumulation", task, step, operand, found, wanted) for found in stale[:1]
-        ]
+            if found.accumulated and found.task == task:
+                stale = [Misread("stale_accumulation", task, step, operand, found, wanted)]
+        return stale

@@ -39,7 +39,9 @@ def entries_wanted(run: Run, queue: str) -> int | None:
     if queue in Steering(AccessTable(sink)).queues:
         return None
     with _NeverStarved(run, queue) as trial:
-        while trial.status == "paused" and trial.position < _MOST_STEPS:
+        while (
+            trial.status == "paused" and not trial.pending_branch and trial.position < _MOST_STEPS
+        ):
             if max(trial.model.control.clocks) > _MOST_SIMULATED_US:
                 break
             trial.step(_SLICE)

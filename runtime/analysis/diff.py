@@ -107,10 +107,11 @@ def _results(run: Execution, progress: Progress | None) -> list[_Result]:
     run.seek(0)
     results, bytes_left = [], max_dump_bytes()
     while run.status == "paused" and run.position < MOST_STEPS and bytes_left > 0:
+        before = run.position
         run.step()
         if progress and not run.position % _PROGRESS_STEPS:
             progress(run.position)
-        if (task := run.last_task) is None or run.failure:
+        if (task := run.last_task) is None or run.failure or run.position == before:
             break
         for tensor in run.last_writes():
             if (value := _value(run, tensor)) is not None:

@@ -40,6 +40,8 @@ def race_effect(
         name = differing[0]
         shown = _contrast(name, one[name], other[name])
         summary = f"{shown[0]} with task {first} first, and {shown[1]} with task {second} first."
+    elif subject.sink.is_valueless:
+        summary = "This task list has no values, so the outputs cannot be compared."
     else:
         summary = "These two orders give the same outputs. Other inputs or schedules may not."
     return RaceEffect(summary=summary, differs=bool(differing) or ends[0] != ends[1], orders=orders)

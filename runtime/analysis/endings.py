@@ -64,7 +64,7 @@ def _endless(trace: Trace, cycle: Cycle) -> Finding:
         kind="incomplete",
         tasks=_unreached(trace),
         message=(
-            f"The run never ends: {numbered('task', repeated)} repeat every "
+            f"A run never ends: {numbered('task', repeated)} repeat every "
             f"{counted(cycle.end - cycle.start, 'step')}, and nothing that a switch reads changes."
         ),
         notes=[Note(task, "goes the same way every time") for task in turns[:_MOST_NOTES]],

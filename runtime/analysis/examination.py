@@ -18,6 +18,7 @@ from runtime.analysis.search import Key, Search, SearchResult, lanes_of
 from runtime.analysis.subject import Subject
 from runtime.analysis.trace import Trace, choices_for
 from runtime.debug.views import Choice
+from runtime.graph.types import Array
 from runtime.tasks import info
 
 MOST_OF_A_KIND = 100
@@ -28,6 +29,7 @@ _STEP_FACTOR = 4
 class Examination:
     def __init__(self, subject: Subject, budget: int) -> None:
         self._subject, self._budget = subject, budget
+        self.picks = subject.picks
         self.findings: dict[Key, Finding] = {}
         # Those of a race take a walk over the trace, so they are made only when asked for.
         self.race_witnesses: dict[Key, Callable[[], list[Witness]]] = {}
@@ -49,6 +51,11 @@ class Examination:
     def has_errors(self) -> bool:
         return any(finding.severity == "error" for finding in self.findings.values())
 
+    @property
+    def is_complete(self) -> bool:
+        search = self.search
+        return self.is_one_pass or bool(search and search.is_complete and not search.has_dead_ends)
+
     def _stands_for_all(self, trace: Trace, ordering: Ordering) -> bool:
         """Whether every schedule runs the same tasks, paired in the same way."""
         kinds = {kind for kind, _ in self.findings}
@@ -67,13 +74,17 @@ class Examination:
         self.reached[list(search.reached)] = True
         limit = subject.effort + self._budget
         for key, path in search.leads.items():
-            if (
-                key not in self.findings
-                and key[0] not in self.capped
-                and (subject.effort < limit or not self.has_errors)
-            ):
-                self._examine(choices_for(subject, lanes_of(path)))
-        if search.is_complete and not any(kind == "task_failed" for kind, _ in search.leads):
+            lanes = lanes_of(path)
+            # A race's lead ends with its two tasks, and the first may block the second.
+            orders = [lanes, np.append(lanes[:-2], lanes[:-3:-1])] if key[0] == "race" else [lanes]
+            for order in orders:
+                is_wanted = key not in self.findings and key[0] not in self.capped
+                if is_wanted and (subject.effort < limit or not self.has_errors):
+                    self._examine(choices_for(subject, order))
+            if key[0] == "race":
+                # These are sure to show it, whatever other races steer.
+                self.race_witnesses[key] = partial(_witnesses, subject, orders)
+        if search.is_complete and not search.has_dead_ends:
             # Where a race steers a switch, two tasks can be unordered and yet never meet.
             self.findings = {
                 k: f for k, f in self.findings.items() if k[0] != "race" or k in search.leads
@@ -153,6 +164,10 @@ class Examination:
             ]
             if rivals:
                 self.shared_queues.setdefault(name, rivals)
+
+
+def _witnesses(subject: Subject, orders: list[Array]) -> list[Witness]:
+    return [Witness(step=len(order) - 2, choices=choices_for(subject, order)) for order in orders]
 
 
 def most_of(kind: str) -> int:

@@ -18,9 +18,8 @@ class Flow:
         task = self._sink.tasks[index]
         if isinstance(task, info.JumpTaskInfo):
             return [self._sink.label_tasks[label] for label in task.labels]
-        started = (
-            self._sink.stream_tasks[task.target][:1] if isinstance(task, info.StartTaskInfo) else []
-        )
+        targets = task.targets if isinstance(task, info.StartTaskInfo) else ()
+        started = [first for t in targets for first in self._sink.stream_tasks[t][:1]]
         return [*started, *([self._following[index]] if index in self._following else [])]
 
     def reachable(self, index: int) -> set[int]:

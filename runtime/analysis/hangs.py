@@ -90,7 +90,12 @@ class _Hang:
             cause=cause,
             culprits=[*blames, *cycle],
             victims=victims,
-            witnesses=[Witness(step=self._fault_step(notes), choices=list(self._run.choices))],
+            witnesses=[
+                Witness(
+                    step=self._fault_step(notes),
+                    choices=[c for c in self._run.choices if c.branch is None],
+                )
+            ],
         )
 
     def _fault_step(self, notes: list[Note]) -> int:

@@ -48,7 +48,7 @@ def start_targets(sink: Sink, task: info.TaskInfo) -> list[int]:
         return sorted(
             {sink.tasks[sink.label_tasks[label]].stream for label in task.labels} - {task.stream}
         )
-    return [task.target] if isinstance(task, info.StartTaskInfo) else []
+    return list(task.targets) if isinstance(task, info.StartTaskInfo) else []
 
 
 def event_history(

@@ -1,7 +1,7 @@
 """Edits that might cure a finding, the likeliest first. Only a new check can tell."""
 
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import pairwise, permutations
 from typing import TypeAlias
 
 from runtime.analysis.findings import Finding
@@ -27,6 +27,14 @@ def remedies(sink: Sink, finding: Finding, findings: list[Finding]) -> Iterator[
         edges = list(dict.fromkeys(_edges(sink, finding, findings)))
         yield from (_ordered(sink, *edge) for edge in edges)
         yield from (_handshake(sink, *edge) for edge in edges)
+        for first, second in edges:
+            (*_, after_first), (top, turn, _) = (
+                _loop_around(sink, first),
+                _loop_around(sink, second),
+            )
+            # Outside the loops; or so that the next pass of the second waits for the first.
+            further = dict.fromkeys([(after_first, top), (first, turn)])
+            yield from (_ordered(sink, *edge) for edge in further if edge != (first, second))
 
 
 def _edges(sink: Sink, race: Finding, findings: list[Finding]) -> Iterator[tuple[int, int]]:
@@ -53,6 +61,16 @@ def _edges(sink: Sink, race: Finding, findings: list[Finding]) -> Iterator[tuple
         ]
         yield max(before for before, _ in pairs), min(after for _, after in pairs)
         yield first, second
+
+
+def _loop_around(sink: Sink, task: int) -> tuple[int, int, int]:
+    """Of the outermost loop around `task`: its label, its jump back, and the task after that."""
+    found = task, task, task
+    for jump, following in pairwise(sink.stream_tasks[sink.tasks[task].stream]):
+        tops = [sink.label_tasks[label] for label in getattr(sink.tasks[jump], "labels", ())]
+        if jump >= task and (top := min(tops, default=jump + 1)) <= task:
+            found = min(found[0], top), jump, following
+    return found
 
 
 def _new_event(sink: Sink) -> int:

@@ -20,7 +20,7 @@ from runtime.debug.run import Run
 from runtime.device.history import History
 from runtime.device.model import Snapshot
 from runtime.device.scheduler import TaskFailedError
-from runtime.device.stream import LOST
+from runtime.device.stream import LOST, NoPickError
 from runtime.errors import InputError
 from runtime.graph.types import Array
 from runtime.tasks import info
@@ -38,6 +38,7 @@ _PROGRESS_STATES = 256
 class SearchResult:
     states: int = 0
     is_complete: bool = True
+    has_dead_ends: bool = False
     # Some schedule comes back to a state that it has been in.
     repeats: bool = False
     # A schedule for each fault, by the key that its finding has.
@@ -76,7 +77,7 @@ class Search:
         self._subject, self._sink, self._table = subject, subject.sink, subject.table
         self._limit = subject.effort + budget
         self._with_all_data = with_all_data
-        self._run = Run(subject.sink, subject.inputs)
+        self._run = Run(subject.sink, subject.inputs, choices=subject.picks)
         self._model = self._run.model
         self._efforts: list[int] = subject.task_efforts.tolist()
         self._is_visible = self._visible_tasks()
@@ -175,8 +176,11 @@ class Search:
             leads.setdefault((misread.kind, tuple(tasks_of(misread))), position.path)
         try:
             self._model.scheduler.advance(1, log, lane=lane)
-        except TaskFailedError:
-            leads.setdefault(("task_failed", (index,)), position.path)
+        except TaskFailedError as error:
+            # What the other streams would have done meanwhile is not known.
+            self.result.has_dead_ends = True
+            if not isinstance(error.__cause__, NoPickError):
+                leads.setdefault(("task_failed", (index,)), position.path)
             return False
         task = self._sink.tasks[index]
         position.has_ended |= isinstance(task, info.EndGraphTaskInfo)
@@ -195,7 +199,7 @@ class Search:
         for misread in position.contents.read_outputs(position.steps + 1):
             leads.setdefault((misread.kind, tuple(tasks_of(misread))), position.path)
         if self._has_end and not position.has_ended:
-            leads.setdefault(("incomplete", ()), position.path)
+            leads.setdefault(("unended", ()), position.path)
         if self._with_all_data:
             try:
                 values = self._run.outputs().values()

@@ -55,7 +55,8 @@ class Steering:
         memory, queues = model.memory, model.context.queues
         arrays: list[Array] = list(memory.arenas.values()) if with_all_data else []
         for name in sorted(memory.slots) if with_all_data else self.tensors:
-            if name in memory.slots or name in model.sink.layout.placements:
+            is_held = name in memory.slots or name in model.sink.layout.placements
+            if is_held and name not in model.unknown:
                 value = memory.load(name)
                 arrays += value if isinstance(value, tuple) else [value]
         for name in queues if with_all_data else self.queues:
@@ -67,6 +68,7 @@ class Steering:
             [(queue.available_size(), queue.unfed) for queue in queues.values()],
             sorted(draws.items()) if with_all_data else [draws[task] for task in self._random],
             [array.shape for array in arrays],
+            sorted(model.unknown.picks_used.items()),
         )
         digest = blake2b(repr(control).encode(), digest_size=16)
         for array in arrays:

@@ -11,6 +11,7 @@ from runtime.analysis.accesses import AccessTable
 from runtime.analysis.steering import Steering
 from runtime.debug.execution import Progress
 from runtime.debug.run import Run
+from runtime.debug.views import Choice
 from runtime.graph.types import Array
 from runtime.tasks.info import KernelTaskInfo
 from runtime.tasks.sink import Sink
@@ -32,6 +33,8 @@ class Subject:
         self.max_steps = max_steps
         self.table = AccessTable(sink)
         self.effort = 0
+        # The branches that are being examined, of switches on unknown values.
+        self.picks: list[Choice] = []
         self.progress = progress
 
     @cached_property
@@ -43,7 +46,7 @@ class Subject:
         sink, efforts = self.sink, []
         for index, task in enumerate(sink.tasks):
             kernel = sink.kernels.static(index)
-            moved = kernel.bytes_moved if kernel else None
+            moved = kernel.bytes_moved if kernel else 0 if sink.is_valueless else None
             if moved is None:
                 places = map(sink.layout.placements.get, task.reads + task.writes)
                 moved = sum(place.size for place in places if place)

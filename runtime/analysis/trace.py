@@ -34,7 +34,7 @@ class Trace:
         self.subject = subject
         self.sink = subject.sink
         self.choices = list(choices)
-        run = self.run = WatchedRun(subject.sink, subject.inputs, choices)
+        run = self.run = WatchedRun(subject.sink, subject.inputs, [*subject.picks, *choices])
         self.cycle = self._run_to_end(max_steps)
         self.status = run.status
         is_cut_short = self.is_cut_short = self.status == "paused" and not self.cycle
@@ -87,7 +87,7 @@ class Trace:
         )
         while True:
             run.resume(max_steps=min(test_at, limit) - run.position, progress=self.subject.progress)
-            if run.status != "paused" or run.position >= limit:
+            if run.status != "paused" or run.position >= limit or run.pending_branch:
                 return None
             if cycle := self._find_cycle(min(test_at // 2, _LONGEST_CYCLE, limit - run.position)):
                 return cycle
@@ -101,7 +101,7 @@ class Trace:
         idle = set(model.scheduler.ready_lanes())
         for _ in range(most_steps):
             run.step()
-            if run.status != "paused":
+            if run.status != "paused" or run.pending_branch:
                 break
             idle.discard(self.subject.table.lanes[run.history.tasks[-1]])
             if (

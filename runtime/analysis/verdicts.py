@@ -1,62 +1,114 @@
 """Turns an examination into a report that claims no more than was shown."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from runtime.analysis.examination import Examination, most_of
 from runtime.analysis.findings import Finding, Note, Report, Verdict
+from runtime.analysis.wording import numbered
+from runtime.tasks.sink import Sink
 from runtime.text import counted
 
 _SEVERITIES = ("error", "warning", "info")
 
 
-def report_of(examination: Examination, static: list[Finding], notices: list[str]) -> Report:
-    search = examination.search
-    findings = [*examination.findings.values(), *static, *_doubts(examination)]
+def report_of(
+    sink: Sink,
+    examinations: list[Examination],
+    has_all_ways: bool,
+    static: list[Finding],
+    notices: list[str],
+) -> Report:
+    """There is one examination for each way through the switches on unknown values."""
+    found = {f.key: f for e in reversed(examinations) for f in (*e.findings.values(), *_doubts(e))}
+    findings = [*found.values(), *static]
+    if suspects := [
+        index for index, task in enumerate(sink.tasks) if getattr(task, "suspect", False)
+    ]:
+        # They may give the very order whose lack looks like a fault.
+        findings = [
+            *(replace(finding, severity="warning") for finding in findings),
+            _suspicion(suspects),
+        ]
     findings.sort(
-        key=lambda f: (_SEVERITIES.index(f.severity), f.kind != "deadlock", f.kind, f.tasks)
+        key=lambda f: (
+            _SEVERITIES.index(f.severity),
+            f.kind not in ("deadlock", "suspect"),
+            f.kind,
+            f.tasks,
+        )
     )
+    weakest = min(examinations, key=lambda e: (e.is_complete, e.is_one_pass))
     method: Literal["one_pass", "search", "partial"] = "partial"
-    steps = counted(examination.steps, "step")
-    if examination.is_one_pass:
-        method, coverage = (
-            "one_pass",
-            f"One pass of {steps} stands for every schedule, with these inputs.",
-        )
-    elif search is None:
-        coverage = f"The run had not ended after {steps}, so only its beginning was examined."
-    elif search.is_complete:
-        method, coverage = (
-            "search",
-            f"Every schedule was searched, through {counted(search.states, 'state')}, with these "
-            "inputs.",
-        )
-    else:
-        coverage = (
-            f"The search stopped after {counted(search.states, 'state')}, and "
-            f"{counted(examination.schedules, 'schedule')} ran to the end. Other schedules may "
-            "have other faults."
-        )
+    if weakest.is_complete and has_all_ways and not suspects:
+        method = "one_pass" if weakest.is_one_pass else "search"
     verdict: Verdict = "proved"
     if any(finding.severity == "error" for finding in findings):
         verdict = "faulty"
-    elif method == "partial" or examination.shared_queues or (search and search.repeats):
+    elif method == "partial" or any(
+        e.shared_queues or (e.search and e.search.repeats) for e in examinations
+    ):
         verdict = "inconclusive"
-    caps = [
-        f"Only the first {most_of(kind):,} findings of kind {kind!r} are listed."
-        for kind in sorted(examination.capped)
-    ]
+    coverage = _coverage(weakest)
+    if len(examinations) > 1 or not has_all_ways:
+        ways = f"{'All' if has_all_ways else 'Only'} {counted(len(examinations), 'way')}"
+        coverage = f"{ways} through the switches on unknown values were taken. For each: {coverage}"
+    capped = sorted(set().union(*(e.capped for e in examinations)))
     return Report(
         verdict=verdict,
         findings=findings,
-        unreached=np.flatnonzero(~examination.reached).tolist(),
+        unreached=np.flatnonzero(~np.any([e.reached for e in examinations], axis=0)).tolist(),
         method=method,
-        coverage=coverage,
-        steps=examination.steps,
-        states=search.states if search else 0,
-        notices=[*notices, *caps],
+        coverage=coverage + " The suspect tasks were taken to order nothing." * bool(suspects),
+        steps=max(e.steps for e in examinations),
+        states=sum(e.search.states for e in examinations if e.search),
+        notices=[
+            *notices,
+            *(f"Only the first {most_of(k):,} findings of kind {k!r} are listed." for k in capped),
+        ],
+    )
+
+
+def unexamined(sink: Sink, why: str, static: list[Finding], notices: list[str]) -> Report:
+    return Report(
+        verdict="faulty" if any(f.severity == "error" for f in static) else "inconclusive",
+        findings=static,
+        unreached=list(range(len(sink.tasks))),
+        method="partial",
+        coverage=f"The check cannot be made: {why}.",
+        steps=0,
+        states=0,
+        notices=notices,
+    )
+
+
+def _coverage(examination: Examination) -> str:
+    search, steps = examination.search, counted(examination.steps, "step")
+    if examination.is_one_pass:
+        return f"One pass of {steps} stands for every schedule, with these inputs."
+    if search is None:
+        return f"The run had not ended after {steps}, so only its beginning was examined."
+    states = counted(search.states, "state")
+    if examination.is_complete:
+        return f"Every schedule was searched, through {states}, with these inputs."
+    ran = counted(examination.schedules, "schedule")
+    return (
+        f"The search stopped after {states}, and {ran} ran in full. Others may have other faults."
+    )
+
+
+def _suspicion(suspects: list[int]) -> Finding:
+    return Finding(
+        kind="suspect",
+        severity="warning",
+        tasks=suspects,
+        message=(
+            f"What {numbered('task', suspects)} may wait for or signal is not known: collectives, "
+            "unknown task types and missing targets are not modelled."
+        ),
     )
 
 

@@ -63,6 +63,8 @@ class WatchedRun(Run):
     ) -> int:
         outcome = command.apply(time)
         self._passes[index] += 1
+        if task.index in self.model.unknown:
+            return outcome
         value = int(self.model.memory.scalar_reader(task.index)())
         if not 0 <= value < len(task.labels):
             self.odd_indices.setdefault(index, Sighting(index, self._passes[index], value))

@@ -17,6 +17,10 @@ from runtime.tasks import info
 from runtime.tasks.layout import Region
 from runtime.tasks.sink import Sink
 
+_NO_VALUES = (
+    "The kernels of this task list do not run here, so no tensor has a value. "
+    "Times are estimated from the sizes of operands."
+)
 _SUMMARIES = {
     "kernel": "{op}({reads}) {plus}→ {writes}",
     "clean": "zero {writes}",
@@ -28,6 +32,7 @@ _SUMMARIES = {
     "label_switch": "switch on {index} to label {choices}",
     "stream_active": "start stream {target}",
     "stream_switch": "if {left} {cond} {right}, switch to stream {target}",
+    "stream_switch_n": "switch on {index} to stream {choices}",
     "queue_put": "put {reads} into queue {queue}",
     "queue_get": "{take} queue {queue} → {writes}",
     "queue_size": "size of queue {queue} → {writes}",
@@ -49,7 +54,8 @@ def summarize(sink: Sink) -> SinkSummary:
         outputs=[tensor_view(sink, name) for name in sink.outputs],
         memory={region.value: size for region, size in sink.layout.sizes.items()},
         ops=dict(Counter(task.op_type for task in sink.tasks).most_common()),
-        notices=list(sink.notices),
+        notices=[*sink.notices, *[_NO_VALUES] * sink.is_valueless],
+        facts=dict(sink.facts),
         sink_size=sink.loop.size if sink.loop else 1,
     )
 
@@ -93,6 +99,7 @@ def task_view(sink: Sink, index: int) -> TaskView:
         label=getattr(task, "label", None),
         labels=list(getattr(task, "labels", ())),
         target=getattr(task, "target", None),
+        targets=list(getattr(task, "targets", ())),
         queue=getattr(task, "queue", None),
         attrs={key: _shown(value) for key, value in kernel.attrs.items()} if kernel else {},
         inputs=[tensor_view(sink, name) for name in task.reads],
@@ -121,7 +128,7 @@ def task_summary(task: info.TaskInfo) -> str:
     }
     fields["plus"] = "+" if fields.get("atomic") else ""
     fields["take"] = "pop" if fields.get("pop") else "peek at"
-    fields["choices"] = " or ".join(map(str, fields.get("labels", ())))
+    fields["choices"] = " or ".join(map(str, fields.get("labels") or fields.get("targets", ())))
     return _SUMMARIES.get(task.type, task.type.replace("_", " ")).format_map(fields)
 
 

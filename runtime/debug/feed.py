@@ -23,11 +23,15 @@ def complete_inputs(
     """Every input that has no default, generated if it is missing, and a notice if any was."""
     dims: dict[str, int] = {}
     inputs = _checked(sink, given, dims)
-    missing = [n for n in sink.inputs if n not in inputs and sink.tensors[n].value is None]
+    missing = [n for n in sink.inputs if n not in inputs and not _is_loaded(sink, n)]
     for name in missing:
         inputs[name] = generated(name, sink.tensors[name].type, dims)
     notice = f"No values were given for {listing(missing)}, so they are generated."
     return inputs, [notice] if missing else []
+
+
+def _is_loaded(sink: Sink, name: str) -> bool:
+    return sink.tensors[name].value is not None or sink.tensors[sink.layout.root[name]].unknown
 
 
 def _checked(sink: Sink, given: Mapping[str, ArrayLike], dims: dict[str, int]) -> dict[str, Array]:
@@ -36,6 +40,9 @@ def _checked(sink: Sink, given: Mapping[str, ArrayLike], dims: dict[str, int]) -
     for name, queue in sink.queues.items():
         types |= _feed_types(name, queue, inputs)
     for name, array in inputs.items():
+        if name in sink.tensors and sink.tensors[sink.layout.root[name]].unknown:
+            problem = "this task list has no values, so an array would have no effect"
+            raise InputError(f"Input {name!r}", problem, "Leave the inputs out.")
         note_dims(name, types[name], array.shape, dims)
         try:
             inputs[name] = converted(array, types[name].dtype)

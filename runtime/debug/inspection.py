@@ -49,6 +49,7 @@ def run_state(run: "Run", most: int | None) -> RunState:
         sink_size=run.sink.loop.size if run.sink.loop else 1,
         failure=run.failure,
         notices=run.notices,
+        pending_branch=run.pending_branch,
         breakpoints=run.stops.points,
         hits=run.stops.hits(),
         forced_steps=sum(choice.count for choice in run.choices),
@@ -172,3 +173,11 @@ def queue_state(queue: DeviceQueue) -> QueueState:
         drain=queue.spec.drain,
         host_interval_us=queue.spec.host_interval_us,
     )
+
+
+def branch_options(task: info.TaskInfo) -> list[str]:
+    """The ways that a switch can go, in words."""
+    if isinstance(task, info.JumpTaskInfo):
+        return [f"label {label}" for label in task.labels]
+    stays = ["go on"] if isinstance(task, info.StreamSwitchTaskInfo) else []
+    return [*stays, *(f"stream {target}" for target in getattr(task, "targets", ()))]

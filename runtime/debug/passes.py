@@ -1,19 +1,17 @@
 """The history of a task, label, event or queue: each pass so far, and what led to it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from runtime.debug.past import Past
+from runtime.debug.causes import releases
+from runtime.debug.past import Past, pass_numbers
+from runtime.debug.run import Run
 from runtime.debug.views import Occurrence
 from runtime.device.stream import LOST
 from runtime.graph.types import Array
 from runtime.tasks import info
 from runtime.tasks.sink import Sink
-
-if TYPE_CHECKING:
-    from runtime.debug.run import Run
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,7 +27,7 @@ class Pass:
     end_us: float
     # A record on a set event, or a start of a running stream.
     lost: bool
-    # The record that released a wait, or else the jump or activation that led here.
+    # The record, put or pop that released it, or else the jump or activation that led here.
     cause: Occurrence | None
 
 
@@ -39,7 +37,7 @@ class PassPage:
     items: list[Pass]
 
 
-def pass_page(run: "Run", tasks: list[int], offset: int, limit: int) -> PassPage:
+def pass_page(run: Run, tasks: list[int], offset: int, limit: int) -> PassPage:
     """The passes of `tasks` up to the run's position, newest first."""
     sink = run.sink
     past = Past(run.history, run.position - bool(run.failure), len(sink.tasks))
@@ -47,6 +45,9 @@ def pass_page(run: "Run", tasks: list[int], offset: int, limit: int) -> PassPage
     numbers = pass_numbers(past.tasks[entries])
     shown = np.arange(len(entries))[::-1][offset : offset + limit]
     causes = {task: _causes(sink, past, task) for task in set(past.tasks[entries[shown]].tolist())}
+    hand_overs: dict[int, int] = {}
+    if any(isinstance(sink.tasks[task], info.QueueTaskInfo) for task in causes):
+        hand_overs = {entry: cause + 1 for cause, entry in releases(run, len(past.tasks))}
     items = []
     for entry, number in zip(entries[shown].tolist(), numbers[shown].tolist(), strict=True):
         task = run.history.tasks[entry]
@@ -59,19 +60,10 @@ def pass_page(run: "Run", tasks: list[int], offset: int, limit: int) -> PassPage
                 number=number,
                 end_us=run.history.ends[entry],
                 lost=run.history.outcomes[entry] == LOST,
-                cause=past.at(causes[task][number - 1]),
+                cause=past.at(hand_overs.get(entry) or causes[task][number - 1]),
             )
         )
     return PassPage(total=len(entries), items=items)
-
-
-def pass_numbers(tasks: Array) -> Array:
-    """For each element, how often its value has occurred up to and including it."""
-    order = np.argsort(tasks, kind="stable")
-    grouped = tasks[order]
-    numbers = np.empty(len(tasks), np.int64)
-    numbers[order] = np.arange(1, len(tasks) + 1) - np.searchsorted(grouped, grouped)
-    return numbers
 
 
 def _causes(sink: Sink, past: Past, index: int) -> Array:

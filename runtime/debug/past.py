@@ -48,3 +48,12 @@ class Past:
         steps = np.zeros(self._task_count, np.int64)
         np.maximum.at(steps, tasks, entries + 1)
         return steps
+
+
+def pass_numbers(tasks: Array) -> Array:
+    """For each element, how often its value has occurred up to and including it."""
+    order = np.argsort(tasks, kind="stable")
+    grouped = tasks[order]
+    numbers = np.empty(len(tasks), np.int64)
+    numbers[order] = np.arange(1, len(tasks) + 1) - np.searchsorted(grouped, grouped)
+    return numbers

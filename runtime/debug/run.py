@@ -19,6 +19,7 @@ from runtime.debug.views import (
     DynamicKernelState,
     Failure,
     Length,
+    PendingBranch,
     RunState,
     Status,
     TensorState,
@@ -27,7 +28,7 @@ from runtime.device.history import History
 from runtime.device.model import RuntimeModel
 from runtime.device.queues import DeviceQueue
 from runtime.device.scheduler import TaskFailedError
-from runtime.device.stream import Command
+from runtime.device.stream import Command, NoPickError
 from runtime.errors import InputError, OutOfRangeError
 from runtime.graph.types import Value
 from runtime.limits import DEFAULT_MAX_STEPS
@@ -93,6 +94,29 @@ class Run(Execution):
         return "deadlocked" if max(self.model.control.cursors, default=-1) >= 0 else "finished"
 
     @property
+    def choices(self) -> list[Choice]:
+        return self._choices
+
+    @choices.setter
+    def choices(self, choices: list[Choice]) -> None:
+        self._choices = choices
+        self._turns = [choice for choice in choices if choice.branch is None]
+        picks = self.model.unknown.picks = {}
+        for choice in choices:
+            if choice.branch is not None:
+                picks.setdefault(choice.stream, []).append(choice.branch)
+
+    @property
+    def pending_branch(self) -> PendingBranch | None:
+        lane = self.next_lane() if self.sink.has_unknowns else None
+        if lane is None:
+            return None
+        index = self.model.control.cursors[lane]
+        if not self.model.unknown.needs_pick(self.sink.tasks[index]):
+            return None
+        return PendingBranch(task=index, options=inspection.branch_options(self.sink.tasks[index]))
+
+    @property
     def furthest(self) -> int:
         return len(self.history)
 
@@ -136,14 +160,36 @@ class Run(Execution):
         if self.failure or lane not in self.model.scheduler.ready_lanes():
             raise InputError(f"Stream {stream}", "it cannot move now", "Step one that is ready.")
         if lane != self.next_lane():
-            now = self.position
-            past = (choice for choice in self.choices if choice.step < now)
-            self.choices = [replace(c, count=min(c.count, now - c.step)) for c in past]
-            self.choices.append(Choice(now, stream))
-            self.history.truncate(now)
-            self._checkpoints.drop_after(now)
-            self._length = None
+            self._depart(Choice(self.position, stream))
         self.step()
+
+    def take_branch(self, branch: int) -> None:
+        """Complete the next task, a switch on an unknown value, the way that `branch` says."""
+        lane = self.next_lane()
+        task = None if lane is None else self.sink.tasks[self.model.control.cursors[lane]]
+        is_open = task and any(name in self.model.unknown for name in task.reads)
+        if task is None or not is_open or not 0 <= branch < len(inspection.branch_options(task)):
+            problem = "the next task is no switch on an unknown value that has such a branch"
+            raise InputError(f"Branch {branch}", problem, "Pick one of the state's pending_branch.")
+        self._depart(
+            Choice(self.position, task.stream), Choice(self.position, task.stream, 0, branch)
+        )
+        self.step()
+
+    def _depart(self, *choices: Choice) -> None:
+        """Take another way from here, and forget the old one."""
+        now, taken = self.position, self.model.unknown.picks_used.copy()
+        kept = []
+        for choice in self.choices:
+            if choice.branch is None and choice.step < now:
+                kept.append(replace(choice, count=min(choice.count, now - choice.step)))
+            elif choice.branch is not None and taken[choice.stream] > 0:
+                taken[choice.stream] -= 1
+                kept.append(choice)
+        self.choices = [*kept, *choices]
+        self.history.truncate(now)
+        self._checkpoints.drop_after(now)
+        self._length = None
 
     def set_breakpoints(self, points: Sequence[Breakpoint]) -> None:
         """Replace the breakpoints. Only `run_to_stop` heeds them."""
@@ -167,14 +213,16 @@ class Run(Execution):
     def length(self, seconds: float | None = None, progress: Progress | None = None) -> Length:
         """Look ahead for the end, for about `seconds` or up to the step limit, and come back."""
         if self._length is None:
-            here, began = self.position, perf_counter()
+            here, known, began = self.position, self.furthest, perf_counter()
             try:
-                for _ in self.slices(self.furthest + DEFAULT_MAX_STEPS, skip_to=self.furthest):
-                    if seconds is not None and perf_counter() - began > seconds:
+                for _ in self.slices(known + DEFAULT_MAX_STEPS, skip_to=known):
+                    if self.position <= known:
+                        began = perf_counter()
+                    elif seconds is not None and perf_counter() - began > seconds:
                         break
                     if progress:
                         progress(self.position)
-                if self.status != "paused":
+                if self.status != "paused" or self.pending_branch:
                     self._length = self.position
             finally:
                 self.seek(here)
@@ -213,10 +261,10 @@ class Run(Execution):
     def _forced(self, count: int) -> tuple[int | None, int]:
         """The lane that a choice forces now, if it can move, and for how many steps that holds."""
         now = self.position
-        following = bisect_right(self.choices, now, key=lambda choice: choice.step)
-        if following < len(self.choices):
-            count = min(count, self.choices[following].step - now)
-        if not following or now >= (choice := self.choices[following - 1]).step + choice.count:
+        following = bisect_right(self._turns, now, key=lambda choice: choice.step)
+        if following < len(self._turns):
+            count = min(count, self._turns[following].step - now)
+        if not following or now >= (choice := self._turns[following - 1]).step + choice.count:
             return None, count
         stream = self.model.context.streams.get(choice.stream)
         if stream is None or stream.lane not in self.model.scheduler.ready_lanes():
@@ -242,7 +290,10 @@ class Run(Execution):
                     length, log, seed=self.seed, step=self.position, lane=lane
                 )
             except TaskFailedError as error:
-                self.failure = self._describe(error)
+                if isinstance(error.__cause__, NoPickError):
+                    log.truncate(len(log) - 1)
+                else:
+                    self.failure = self._describe(error)
             if not log:
                 break
             self.history.extend(log, skip=len(self.history) - self.position)

@@ -61,8 +61,8 @@ def _named_in_log(sink: Sink, text: str) -> Matches | None:
             by_name.setdefault(name, []).append(index)
     found: dict[int, None] = {}
     for word in _WORD.finditer(text):
-        name = next((name for name in _readings(word[0]) if name in by_name), None)
-        if name is None:
+        name = next((name for name in _readings(word[0]) if name in by_name), "")
+        if not name:
             continue
         before = text[max(0, word.start() - _INTRODUCTION_LENGTH) : word.start()]
         before += word[0][: word[0].rfind(name)]

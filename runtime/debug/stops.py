@@ -4,6 +4,7 @@ The history says where the tasks concerned ran, so the device goes at full speed
 only where a value has to be tested.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ import numpy as np
 
 from runtime.debug.breakpoints import Trigger
 from runtime.debug.execution import Progress
-from runtime.debug.passes import pass_numbers
+from runtime.debug.past import pass_numbers
 from runtime.debug.views import Breakpoint
 from runtime.graph.types import Array
 
@@ -59,17 +60,23 @@ class Stops:
         if not self._triggers:
             run.resume(max_steps=limit - run.position, progress=progress)
             return
-        start = begin = run.position
+        lowest, length = run.position + 1, _FIRST_WINDOW
+        begin, known = run.position, min(limit, run.furthest)
+        while begin < known:
+            end = min(known, begin + length)
+            if (stop := next(search.stops(begin, end, lowest, limit), None)) is not None:
+                run.seek(stop, progress=progress)
+                return
+            begin, length = end, min(2 * length, _LONGEST_WINDOW)
+        run.seek(begin, progress=progress)
+        # Beyond the history, the run goes a little ahead and comes back if it passed a stop.
         slices, count = run.slices(limit), 1
         while True:
-            for _ in islice(slices, count):
-                pass
+            deque(islice(slices, count), maxlen=0)
             end = run.position
-            if end == begin:
-                return
-            stop = next(search.stops(begin, end, start + 1, limit), None)
+            stop = next(search.stops(begin, end, lowest, limit), None)
             run.seek(end if stop is None else stop)
-            if stop is not None:
+            if stop is not None or end == begin:
                 return
             if progress and end < limit:
                 progress(end)
@@ -107,7 +114,7 @@ class _Search:
             if trigger.tests_values:
                 if self._progress and tested % _TESTS_PER_REPORT == _TESTS_PER_REPORT - 1:
                     self._progress(run.position)
-                run.seek(position)
+                run.seek(position, progress=self._progress)
                 if run.failure or not trigger.holds(run.model, run.history.tasks[position - 1]):
                     continue
             yield position

@@ -21,7 +21,7 @@ def value_of(model: RuntimeModel, name: str) -> Value:
     require_tensor(name, model.sink.tensors)
     place = f"Tensor {name!r}"
     if name in model.unknown:
-        problem = "it has no value, since it stems from an opaque kernel"
+        problem = "it has no value, since the kernels that would make one do not run here"
         raise InputError(place, problem, "Only its address and size can be shown.")
     try:
         value = model.memory.load(name)
@@ -92,7 +92,11 @@ def _content(run: "Run", name: str) -> tuple[Content, Occurrence | None]:
     mine, foreign = past.latest(own), past.latest(others)
     last_write = past.latest([*own, *others])
     root = layout.root[stored]
-    is_loaded = sink.tensors[root].value is not None or root in map(layout.root.get, sink.inputs)
+    is_loaded = (
+        sink.tensors[root].value is not None
+        or sink.tensors[root].unknown
+        or root in map(layout.root.get, sink.inputs)
+    )
     if mine is None and not is_loaded:
         return "unwritten", last_write
     if foreign and (mine is None or foreign.step > mine.step):

@@ -54,6 +54,8 @@ class TaskView:
     # The labels that it may jump to.
     labels: list[int]
     target: int | None
+    # The streams that it may start.
+    targets: list[int]
     queue: str | None
     attrs: dict[str, Any]
     inputs: list[TensorView]
@@ -92,6 +94,8 @@ class SinkSummary:
     ops: dict[str, int]
     notices: list[str]
     sink_size: int
+    # What a real chip's file says of itself.
+    facts: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -188,6 +192,16 @@ class Choice:
     step: int
     stream: int
     count: int = 1
+    # With a `count` of 0: the way that the stream's next switch on an unknown value goes.
+    branch: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PendingBranch:
+    """The next task switches on an unknown value, so the run waits to be told which way."""
+
+    task: int
+    options: list[str]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -231,6 +245,7 @@ class RunState:
     sink_size: int
     failure: Failure | None
     notices: list[str]
+    pending_branch: PendingBranch | None = None
     breakpoints: list[Breakpoint] = field(default_factory=list)
     # The indices of the breakpoints that hold at this step.
     hits: list[int] = field(default_factory=list)

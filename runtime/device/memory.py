@@ -60,7 +60,8 @@ class DeviceMemory:
 
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
-        self._planned = sum(sink.layout.sizes.values())
+        sizes = dict.fromkeys(sink.layout.sizes, 0) if sink.is_valueless else sink.layout.sizes
+        self._planned = sum(sizes.values())
         self._limit = max_device_bytes()
         self._views: dict[str, Array] = {}
         self.slots: dict[str, Slot] = {}
@@ -70,7 +71,7 @@ class DeviceMemory:
         except OperandError as error:
             raise error.at(f"Sink {sink.name!r}") from None
         self.arenas = {
-            region: np.full(sink.layout.sizes[region], POISON, np.uint8)
+            region: np.full(sizes[region], POISON, np.uint8)
             for region in (Region.DYNAMIC, Region.STATIC)
         }
         self._lasting = [
@@ -99,7 +100,10 @@ class DeviceMemory:
             view = self._sink.kernels.constant(name)
             if view is None:
                 placement, planned = self._sink.layout.placements[name], self._type(name)
-                raw = self.arenas[placement.region][placement.offset : placement.end]
+                if self._sink.is_valueless or placement.region is Region.WEIGHTS:
+                    raw = np.empty(placement.size, np.uint8)  # Unknown, and so never read.
+                else:
+                    raw = self.arenas[placement.region][placement.offset : placement.end]
                 view = raw.view(planned.dtype).reshape(planned.dims)
             self._views[name] = view
         return self._views[name]

@@ -48,7 +48,6 @@ class RuntimeModel:
         self.memory, self.control = context.memory, context.control
         self.streams = list(context.streams.values())
         self.unknown = UnknownValues(sink)
-        self.unknown.reset()
         self.tasks: list[Task[Any]] = []
         for index, info in enumerate(sink.tasks):
             try:
@@ -64,9 +63,9 @@ class RuntimeModel:
         """Submit the model: write the inputs, clear the events, and start the head streams."""
         if self._has_run:
             self.memory.poison_temporaries()
-            self.unknown.forget_temporaries()
             self.context.dynamic_launches.clear()
         self._has_run = True
+        self.unknown.reset()
         self.control.reset(self.streams, len(self.context.events))
         for name in self.sink.inputs:
             if name in inputs:

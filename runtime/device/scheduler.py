@@ -8,7 +8,7 @@ import numpy as np
 
 from runtime.device.control import FINISHED, ControlState
 from runtime.device.history import History
-from runtime.device.stream import NEVER, NO_OUTCOME, Command, Stream
+from runtime.device.stream import NEVER, NO_OUTCOME, Command, NoPickError, Stream
 
 _MASK = 2**64 - 1
 
@@ -99,6 +99,8 @@ class Scheduler:
                             refresh(other, begins, due)
                 except Exception as error:
                     cursors[lane] = task
+                    if isinstance(error, NoPickError):
+                        clocks[lane] = begins[lane]
                     raise TaskFailedError(task) from error
                 finally:
                     log_end(end)

@@ -14,6 +14,10 @@ NO_OUTCOME = -1
 LOST = -2
 
 
+class NoPickError(Exception):
+    """A switch on an unknown value cannot run until it is told which way to go."""
+
+
 def do_nothing() -> None:
     """The launch of a task that only marks a place."""
 
@@ -32,6 +36,8 @@ class Command:
     resource: Hashable | None = None
     # The lanes that `effect` may start.
     starts: tuple[int, ...] = ()
+    # For a switch: the effect of going each way, for when its operand has no known value.
+    branches: tuple[Callable[[float], int], ...] = ()
 
     def apply(self, time: float) -> int:
         if self.effect is not None:

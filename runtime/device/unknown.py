@@ -1,11 +1,13 @@
-"""Which bytes have no known value, because they stem from an opaque kernel."""
+"""Which bytes have no known value: those of a real chip's file, or from an opaque kernel."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from runtime.device.memory import POISON, DeviceMemory, as_bytes
-from runtime.device.stream import NO_OUTCOME, Command
+from runtime.device.stream import NO_OUTCOME, Command, NoPickError, do_nothing
 from runtime.errors import OperandError
 from runtime.graph.types import Array
 from runtime.tasks import info
@@ -22,73 +24,98 @@ class UnknownValues:
     slots: set[str] = field(default_factory=set)
     # From its first unknown entry on, all that a queue gives counts as unknown.
     queues: set[str] = field(default_factory=set)
+    # By stream: the ways that its switches on unknown values are to go, and how many have gone.
+    picks: dict[int, list[int]] = field(default_factory=dict)
+    picks_used: Counter[int] = field(default_factory=Counter)
 
     def reset(self) -> None:
-        if any(isinstance(task, info.KernelTaskInfo) and task.opaque for task in self.sink.tasks):
-            regions = (Region.DYNAMIC, Region.STATIC)
-            self.flags = {r: np.zeros(self.sink.layout.sizes[r], bool) for r in regions}
-
-    def forget_temporaries(self) -> None:
-        if not self.flags:
+        """Begin an execution. A variable that has become unknown stays so."""
+        sink = self.sink
+        self.picks_used.clear()
+        if not sink.has_unknowns or sink.is_valueless:
             return
-        tensors = self.sink.tensors.items()
-        lasting = [name for name, tensor in tensors if tensor.value is not None and name in self]
-        self.reset()
+        tensors = sink.tensors.items()
+        unknown = [
+            n for n, tensor in tensors if tensor.unknown or (tensor.value is not None and n in self)
+        ]
+        self.flags = {
+            r: np.zeros(sink.layout.sizes[r], bool) for r in (Region.DYNAMIC, Region.STATIC)
+        }
         self.slots, self.queues = set(), set()
-        for name in lasting:
+        for name in unknown:
             self._mark(name, True)
 
     def __contains__(self, name: str) -> bool:
-        return bool(self.flags) and any(map(self._is_marked, self.sink.layout.backing(name)))
+        return self.sink.is_valueless or (
+            bool(self.flags) and any(map(self._is_marked, self.sink.layout.backing(name)))
+        )
+
+    def needs_pick(self, task: info.TaskInfo) -> bool:
+        """Whether the task is a switch on an unknown value, and nobody has said where it goes."""
+        is_switch = isinstance(task, info.JumpTaskInfo | info.StartTaskInfo)
+        has_pick = self.picks_used[task.stream] < len(self.picks.get(task.stream, ()))
+        return is_switch and not has_pick and any(name in self for name in task.reads)
 
     def guard(self, task: info.TaskInfo, command: Command, memory: DeviceMemory) -> Command:
         """`command`, made to pass unknown values on rather than compute with junk."""
-        if not self.flags or not task.reads + task.writes:
-            return command
-        is_opaque = isinstance(task, info.KernelTaskInfo) and task.opaque
-
-        if isinstance(task, info.KernelTaskInfo) and task.unsupported:
+        if getattr(task, "unsupported", False):
             return command.with_effect(_refuse)
-
-        def effect(time: float) -> int:
-            unknown = [name for name in task.reads + task.accumulates if name in self]
-            is_unknown = is_opaque or bool(unknown)
-            outcome = NO_OUTCOME
-            if isinstance(task, info.QueueTaskInfo):
-                if is_unknown:
-                    self.queues.add(task.queue)
-                is_unknown = isinstance(task, info.QueueGetTaskInfo) and task.queue in self.queues
-                outcome = command.apply(time)
-            elif not is_unknown:
-                outcome = command.apply(time)
-            elif isinstance(task, info.JumpTaskInfo | info.StartTaskInfo):
-                problem = f"it switches on {unknown[0]!r}, whose value an opaque kernel decides"
-                raise OperandError(problem, "Switch on a tensor with a known value.")
-            for name in task.writes + task.scratch:
-                self._mark(name, is_unknown)
-                if is_unknown and name in self.sink.layout.placements:
-                    as_bytes(memory.view(name)).fill(POISON)
-            return outcome
-
-        return command.with_effect(effect)
+        if not self.sink.has_unknowns or not task.reads + task.writes:
+            return command
+        if command.branches:
+            return command.with_effect(partial(self._switch, task, command))
+        if self.sink.is_valueless:
+            return Command(launch=do_nothing)
+        return command.with_effect(partial(self._pass_on, task, command, memory))
 
     def copy(self) -> "UnknownValues":
         flags = {region: flags.copy() for region, flags in self.flags.items()}
-        return UnknownValues(self.sink, flags, self.slots.copy(), self.queues.copy())
+        used = self.picks_used.copy()
+        return UnknownValues(self.sink, flags, self.slots.copy(), self.queues.copy(), {}, used)
 
     def restore(self, saved: "UnknownValues") -> None:
         copy = saved.copy()
         self.flags, self.slots, self.queues = copy.flags, copy.slots, copy.queues
+        self.picks_used = copy.picks_used
+
+    def _switch(self, task: info.TaskInfo, command: Command, time: float) -> int:
+        if not any(name in self for name in task.reads):
+            return command.apply(time)
+        if self.needs_pick(task):
+            raise NoPickError
+        pick = self.picks[task.stream][self.picks_used[task.stream]]
+        self.picks_used[task.stream] += 1
+        return command.branches[min(pick, len(command.branches) - 1)](time)
+
+    def _pass_on(
+        self, task: info.TaskInfo, command: Command, memory: DeviceMemory, time: float
+    ) -> int:
+        is_unknown = getattr(task, "opaque", False) or any(
+            n in self for n in task.reads + task.accumulates
+        )
+        outcome = NO_OUTCOME
+        if isinstance(task, info.QueueTaskInfo):
+            if is_unknown:
+                self.queues.add(task.queue)
+            is_unknown = isinstance(task, info.QueueGetTaskInfo) and task.queue in self.queues
+            outcome = command.apply(time)
+        elif not is_unknown:
+            outcome = command.apply(time)
+        for name in task.writes + task.scratch:
+            self._mark(name, is_unknown)
+            if is_unknown and name in self.sink.layout.placements:
+                as_bytes(memory.view(name)).fill(POISON)
+        return outcome
 
     def _is_marked(self, name: str) -> bool:
         placement = self.sink.layout.placements.get(name)
         if placement is None or placement.region not in self.flags:
-            return name in self.slots
+            return self.sink.layout.root[name] in self.slots
         return bool(self.flags[placement.region][placement.offset : placement.end].any())
 
     def _mark(self, name: str, is_unknown: bool) -> None:
         placement = self.sink.layout.placements.get(name)
-        if placement is not None:
+        if placement is not None and placement.region in self.flags:
             self.flags[placement.region][placement.offset : placement.end] = is_unknown
         elif is_unknown:
             self.slots.add(name)

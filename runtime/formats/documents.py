@@ -40,6 +40,8 @@ class TensorEntry(Entry, frozen=True, kw_only=True):
     alias_of: str | None = None
     view: ViewEntry | None = None
     sequence: bool = False
+    unknown: bool = False
+    address: Size | None = None
 
 
 class QueueEntry(Entry, frozen=True, kw_only=True):
@@ -102,6 +104,8 @@ class SinkDocument(Document, frozen=True, kw_only=True):
     graph_id: Id = 0
     profile: Profile = Profile()
     notices: tuple[str, ...] = ()
+    facts: dict[str, str] = {}
+    uncheckable: str = ""
     streams: tuple[StreamInfo, ...] = ()
     non_tasks: tuple[NonTask, ...] = ()
     loop: SinkLoop | None = None

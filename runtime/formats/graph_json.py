@@ -34,9 +34,15 @@ class _Reader:
     def graph(self, entry: GraphDocument | SubgraphEntry, where: str) -> Graph:
         types, values = {}, {}
         for name, tensor in entry.tensors.items():
-            if tensor.offset is not None or tensor.alias_of is not None or tensor.view:
+            if (
+                tensor.offset is not None
+                or tensor.alias_of is not None
+                or tensor.view
+                or tensor.unknown
+                or tensor.address
+            ):
                 problem = "a graph's tensors are placed by the compiler"
-                cure = "Drop 'offset' and 'alias_of', or write a sink to place it yourself."
+                cure = "Keep only 'dtype', 'shape' and 'value', or write a sink instead."
                 raise InputError(f"Tensor {name!r}", problem, cure)
             types[name], value = read_tensor(name, tensor, self.constants)
             if value is not None:

@@ -18,6 +18,9 @@ def refuse_mistaken_file(file: File, head: bytes) -> None:
         found, cure = "a PyTorch checkpoint or a pickle", _EXPORT
     elif head[4:10] == b'\0\0\0\0{"':
         found, cure = "a safetensors checkpoint, which has weights but no graph", _EXPORT
+    elif head.startswith(b"PICO"):
+        found = "a HiSilicon SVP model (PICO), which is named .om but has no task list that we read"
+        cure = "Give a model that ATC compiled for an Ascend chip."
     elif head.startswith(b"\x1f\x8b"):
         found, cure = "compressed with gzip", "Unpack it first."
     else:

@@ -7,10 +7,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from runtime.errors import InputError, listing, suggest
+from runtime.formats.ascend.conversion import sink_of
 from runtime.formats.bundle import Bundle, File, open_bundle
 from runtime.formats.documents import VERSION
 from runtime.formats.graph_json import read_graph
 from runtime.formats.json_text import looks_like_json, parse_json
+from runtime.formats.mindspore_dumps.parsing import is_order_log, is_task_info
+from runtime.formats.mindspore_dumps.reader import read_task_dump
 from runtime.formats.mistaken import refuse_mistaken_file
 from runtime.formats.sink_json import read_sink
 from runtime.graph.model import Graph
@@ -20,12 +23,15 @@ _JSON_READERS: dict[str, Callable[[Any, File, Bundle], Graph | Sink]] = {
     "tasksink.graph": read_graph,
     "tasksink.sink": read_sink,
 }
-_WHAT_TO_GIVE = "Give an ONNX or MindIR model, graph JSON or sink JSON."
+_WHAT_TO_GIVE = "Give an ONNX, MindIR or .om model, graph JSON, sink JSON or a task-info dump."
+_LOG_LEVELS = (b"[DEBUG]", b"[INFO]", b"[WARNING]", b"[ERROR]", b"[EVENT]")
+_MANY_BYTE_VALUES = 250
 _ARRAY_MAGIC = (b"PK", b"\x93NUMPY")
 # ir_version, then the tag of another of ModelProto's fields.
 _ONNX_START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")
 # A version as text, then the producer's name.
 _MINDIR_START = re.compile(rb"\n[\x01-\x10][0-9.]+\x12")
+_OM_START = re.compile(b"IMOD")
 _ONNX_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*<\s*(ir_version|opset_import)")
 
 
@@ -56,6 +62,8 @@ def _main_file(bundle: Bundle) -> File:
     if len(bundle.files) == 1:
         return bundle.files[0]
     models = [file for file in bundle.files if _is_model(file)]
+    # Our own zips hold a dump beside the sink, which says more.
+    models = models or [file for file in bundle.files if is_task_info(file.head())]
     if len(models) == 1:
         return models[0]
     place = f"Files {listing(file.name for file in models or bundle.files)}"
@@ -68,12 +76,16 @@ def _is_model(file: File) -> bool:
     head = file.head()
     if looks_like_json(head):
         return b"tasksink." in file.read().replace(b"\0", b"")
-    return any(start.match(head) for start in (_ONNX_START, _ONNX_TEXT_START, _MINDIR_START))
+    return any(
+        start.match(head) for start in (_ONNX_START, _ONNX_TEXT_START, _MINDIR_START, _OM_START)
+    )
 
 
 def _read(file: File, bundle: Bundle) -> Graph | Sink:
     head = file.head()
-    if looks_like_json(head):
+    if is_task_info(head):
+        return read_task_dump(file, bundle)
+    if looks_like_json(head) and not head.lstrip().startswith(_LOG_LEVELS):
         return _read_json(parse_json(file), file, bundle)
     if _ONNX_START.match(head) or _ONNX_TEXT_START.match(head):
         from runtime.formats.onnx_model import read_onnx
@@ -83,13 +95,30 @@ def _read(file: File, bundle: Bundle) -> Graph | Sink:
         from runtime.formats.mindir.reader import read_mindir
 
         return read_mindir(file, bundle)
+    if _OM_START.match(head):
+        from runtime.formats.ascend.container import read_container
+
+        return sink_of(read_container(file))
     refuse_mistaken_file(file, head)
+    if is_order_log(file):
+        problem = "it is an execution-order log, which has no addresses"
+        raise InputError(file.place, problem, "Give its task_info_graph_N.ir too.")
     if head.startswith(_ARRAY_MAGIC):
         raise InputError(file.place, "it holds arrays, not a model", "Give it as the inputs.")
-    raise InputError(file.place, "its content is in no format that tasksink reads", _WHAT_TO_GIVE)
+    problem = "its content is in no format that tasksink reads"
+    if len(set(head)) > _MANY_BYTE_VALUES or file.name.lower().endswith(".om"):
+        problem += "; it may be encrypted, as applications often keep their .om files"
+    raise InputError(file.place, problem, _WHAT_TO_GIVE)
 
 
 def _read_json(raw: Any, file: File, bundle: Bundle) -> Graph | Sink:
+    if isinstance(raw, dict) and "format" not in raw and isinstance(raw.get("graph"), list):
+        from runtime.formats.ascend.atc_json import read_atc_json
+
+        return sink_of(read_atc_json(raw, file))
+    if isinstance(raw, list) and any(isinstance(item, dict) and "ph" in item for item in raw[:9]):
+        problem = "it is a profiler's trace, which has durations but no events or addresses"
+        raise InputError(file.place, problem, "Open it in Perfetto, and give the model here.")
     name = raw.get("format") if isinstance(raw, dict) else None
     if not isinstance(name, str) or name not in _JSON_READERS:
         problem = "it is missing" if name is None else f"{name!r:.60} is not a known format"

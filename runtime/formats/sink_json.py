@@ -55,6 +55,8 @@ def read_sink(raw: dict[str, Any], file: File, bundle: Bundle) -> Sink:
         loop=document.loop,
         profile=document.profile,
         notices=document.notices,
+        facts=document.facts,
+        uncheckable=document.uncheckable,
     )
     sink = replace(
         sink, tasks=tuple(_read_task(sink, i, constants) for i in range(len(sink.tasks)))
@@ -76,7 +78,13 @@ def _read_tensor(
             raise error.at(f"Tensor {name!r}") from None
         view = View(op=entry.view.op, opset=opset, inputs=entry.view.inputs, attrs=attrs)
     return Tensor(
-        type=declared, value=value, offset=entry.offset, alias_of=entry.alias_of, view=view
+        type=declared,
+        value=value,
+        offset=entry.offset,
+        alias_of=entry.alias_of,
+        unknown=entry.unknown,
+        address=entry.address,
+        view=view,
     )
 
 
@@ -135,6 +143,8 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "constants": constants_name if constants else None,
         "profile": None if sink.profile == Profile() else sink.profile,
         "notices": sink.notices or None,
+        "facts": dict(sink.facts) or None,
+        "uncheckable": sink.uncheckable or None,
         "loop": sink.loop,
         "inputs": sink.inputs,
         "outputs": sink.outputs,
@@ -181,6 +191,8 @@ def _tensor_entry(tensor: Tensor, constants: dict[str, Array]) -> TensorEntry:
         alias_of=tensor.alias_of,
         view=msgspec.convert(view, ViewEntry, from_attributes=True) if view else None,
         sequence=tensor.type.sequence,
+        unknown=tensor.unknown,
+        address=tensor.address,
     )
 
 

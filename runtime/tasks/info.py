@@ -79,6 +79,9 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
     opaque: bool = False
     # An opaque kernel that stands for an operator which we lack: a run fails when it gets there.
     unsupported: bool = False
+    # For an opaque kernel: it runs on the AI CPU; it may wait or signal in ways that are not known.
+    on_cpu: bool = False
+    suspect: bool = False
 
     @property
     def op_type(self) -> str:
@@ -171,6 +174,10 @@ class StreamActiveTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_acti
 
     target: Id
 
+    @property
+    def targets(self) -> tuple[int, ...]:
+        return (self.target,)
+
 
 class StreamSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_switch"):
     node_type, type_number = "StreamSwitch", 13
@@ -181,8 +188,23 @@ class StreamSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_swit
     target: Id
 
     @property
+    def targets(self) -> tuple[int, ...]:
+        return (self.target,)
+
+    @property
     def reads(self) -> Names:
         return (self.left, self.right)
+
+
+class StreamSwitchNTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_switch_n"):
+    node_type, type_number = "StreamSwitchN", 13
+
+    index: str
+    targets: Annotated[tuple[Id, ...], Meta(min_length=1)]
+
+    @property
+    def reads(self) -> Names:
+        return (self.index,)
 
 
 class QueuePutTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_put"):
@@ -231,7 +253,7 @@ class EndGraphTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="end_graph"):
 
 EventTaskInfo: TypeAlias = EventRecordTaskInfo | EventWaitTaskInfo
 JumpTaskInfo: TypeAlias = LabelGotoTaskInfo | LabelSwitchTaskInfo
-StartTaskInfo: TypeAlias = StreamActiveTaskInfo | StreamSwitchTaskInfo
+StartTaskInfo: TypeAlias = StreamActiveTaskInfo | StreamSwitchTaskInfo | StreamSwitchNTaskInfo
 QueueTaskInfo: TypeAlias = (
     QueuePutTaskInfo | QueueGetTaskInfo | QueueSizeTaskInfo | QueueClearTaskInfo
 )

@@ -53,7 +53,7 @@ class KernelTable:
             for position in dispatch.depend_list(task.op, task.opset or self._sink.opset)
             if position < len(task.inputs)
             and task.inputs[position]
-            and not self._sink.layout.is_constant(task.inputs[position])
+            and self.constant(task.inputs[position]) is None
         )
 
     def read_back(self, task: KernelTaskInfo) -> list[str]:
@@ -64,7 +64,7 @@ class KernelTable:
             names += (
                 source for _, view in layout.view_chain(name) for source in view.inputs if source
             )
-        return [name for name in dict.fromkeys(names) if not layout.is_constant(name)]
+        return [name for name in dict.fromkeys(names) if self.constant(name) is None]
 
     def static(self, index: int) -> Kernel | None:
         """The task's kernel, if it has one that can be bound at load."""
@@ -89,7 +89,7 @@ class KernelTable:
         if not isinstance(task, KernelTaskInfo):
             return None
         if task.opaque:
-            return "aicore"
+            return "aicpu" if task.on_cpu else "aicore"
         if kernel := self.static(index):
             return kernel.engine
         return "aicore" if task.op in operators() and task.op not in DATA_SIZED_OPS else "aicpu"

@@ -38,10 +38,12 @@ class Placement:
     region: Region
     offset: int
     size: int
+    # The address of offset 0, if it is not the region's.
+    base: int | None = None
 
     @property
     def address(self) -> int:
-        return self.region.base + self.offset
+        return (self.region.base if self.base is None else self.base) + self.offset
 
     @property
     def end(self) -> int:
@@ -117,9 +119,11 @@ class Layout:
         if tensor.offset is not None:
             region, offset = Region.DYNAMIC, tensor.offset
         else:
-            region = Region.STATIC if is_written or tensor.value is None else Region.WEIGHTS
+            is_loaded = tensor.value is not None or tensor.unknown
+            region = Region.WEIGHTS if is_loaded and not is_written else Region.STATIC
             offset = self.sizes[region]
-        self.placements[name] = Placement(region, offset, size)
+        base = None if tensor.address is None else tensor.address - offset
+        self.placements[name] = Placement(region, offset, size, base)
         self.sizes[region] = max(self.sizes[region], offset + padded_size(size))
 
     def _place_alias(self, name: str, tensor: Tensor, parent_name: str) -> None:
@@ -133,7 +137,7 @@ class Layout:
         root = self.placements[self.root[name]]
         origin = 0 if root.region is Region.DYNAMIC else root.offset
         offset = parent.offset if tensor.offset is None else origin + tensor.offset
-        placement = Placement(parent.region, offset, tensor.type.nbytes)
+        placement = Placement(parent.region, offset, tensor.type.nbytes, parent.base)
         if placement.offset < parent.offset or placement.end > parent.end:
             problem = (
                 f"its bytes {placement.offset - origin} to {placement.end - origin} are not inside "

@@ -62,6 +62,10 @@ class Sink:
     profile: Profile = field(default_factory=Profile)
     # What the compiler assumed, in words for the user.
     notices: tuple[str, ...] = ()
+    # What the file that it came from says of itself, such as the chip.
+    facts: Mapping[str, str] = field(default_factory=dict)
+    # What that file lacks, if that makes a check impossible.
+    uncheckable: str = ""
 
     def __repr__(self) -> str:
         return f"<Sink {self.name!r}: {self.counts}>"
@@ -74,6 +78,23 @@ class Sink:
     @cached_property
     def kernels(self) -> KernelTable:
         return KernelTable(self)
+
+    @cached_property
+    def has_unknowns(self) -> bool:
+        is_opaque = (getattr(task, "opaque", False) for task in self.tasks)
+        return any(is_opaque) or any(tensor.unknown for tensor in self.tensors.values())
+
+    @cached_property
+    def is_valueless(self) -> bool:
+        """No tensor ever has a value, as in a task list for a real chip. It needs no memory."""
+        roots = (self.tensors[self.layout.root[name]] for name in self.inputs)
+        return (
+            self.has_unknowns
+            and not self.queues
+            and all(getattr(task, "opaque", True) for task in self.tasks)
+            and all(tensor.value is None for tensor in self.tensors.values())
+            and all(root.unknown for root in roots)
+        )
 
     @cached_property
     def writers(self) -> Writers:

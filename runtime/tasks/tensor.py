@@ -29,3 +29,7 @@ class Tensor:
     offset: int | None = None
     alias_of: str | None = None
     view: View | None = None
+    # It is written before the first task, with a value that we do not have.
+    unknown: bool = False
+    # Where the file that it came from has it. This only changes what is shown.
+    address: int | None = None

@@ -64,6 +64,8 @@ def _check_tensor(sink: Sink, name: str, tensor: Tensor) -> None:
         raise OperandError("a view needs a parent and cannot be an input", "Set its 'alias_of'.")
     if tensor.alias_of is not None and tensor.value is not None:
         raise OperandError("an alias has no bytes of its own", "Move 'value' to its parent.")
+    if tensor.unknown and (tensor.value is not None or tensor.alias_of is not None):
+        raise OperandError("it has a value or a parent, and is 'unknown' too", "Drop 'unknown'.")
     if name not in sink.layout.placements and tensor.offset is not None:
         raise OperandError("it has an offset but no fixed size", "Fix its shape, or drop 'offset'.")
 
@@ -80,7 +82,7 @@ def _check_operands(sink: Sink, task: info.TaskInfo) -> None:
         if any(position >= len(task.workspaces) for position in task.atomic_workspaces):
             problem = f"'atomic_workspaces' goes past its {len(task.workspaces)} workspaces"
             raise OperandError(problem, "Give positions in 'workspaces', counting from 0.")
-        fixed = task.scratch + (task.writes if task.opaque else task.accumulates)
+        fixed = task.scratch + (task.accumulates)
     elif isinstance(task, info.CleanTaskInfo | info.QueueTaskInfo):
         fixed = task.reads + task.writes
     else:
@@ -102,7 +104,8 @@ def _check_task(sink: Sink, index: int, task: info.TaskInfo) -> None:
         raise OperandError(problem, "Give each label_set a label of its own.")
     elif isinstance(task, info.JumpTaskInfo | info.StartTaskInfo):
         _check_targets(sink, task)
-        for name in task.reads:
+        # A real file may describe an operand only as bytes.
+        for name in () if sink.is_valueless else task.reads:
             _check_switch_operand(task, name, sink.tensors[name].type)
 
 
@@ -153,9 +156,9 @@ def _check_queue_task(sink: Sink, task: info.QueueTaskInfo) -> None:
 
 def _check_targets(sink: Sink, task: info.JumpTaskInfo | info.StartTaskInfo) -> None:
     if isinstance(task, info.StartTaskInfo):
-        if task.target not in sink.stream_tasks:
+        for target in set(task.targets) - sink.stream_tasks.keys():
             cure = f"The streams are: {listing(sink.stream_tasks)}."
-            raise OperandError(f"there is no stream {task.target} to start", cure)
+            raise OperandError(f"there is no stream {target} to start", cure)
         return
     for label in task.labels:
         if label not in sink.label_tasks:
@@ -165,7 +168,7 @@ def _check_targets(sink: Sink, task: info.JumpTaskInfo | info.StartTaskInfo) -> 
 
 def _check_switch_operand(task: info.TaskInfo, name: str, operand: ValueType) -> None:
     kinds, wanted = "iubf", "one number"
-    if isinstance(task, info.LabelSwitchTaskInfo):
+    if isinstance(task, info.LabelSwitchTaskInfo | info.StreamSwitchNTaskInfo):
         kinds, wanted = "iub", "one integer or bool"
     is_single = not operand.sequence and (not operand.is_static or operand.size == 1)
     if operand.dtype.kind not in kinds or not is_single:

@@ -286,3 +286,49 @@ def test_a_fault_beyond_the_search_is_found_by_reversing_its_rivals(monkeypatch)
 def test_a_run_past_the_step_limit_is_inconclusive():
     report = check(sample_sink("label_loop"), max_steps=7)
     assert (report.verdict, report.unreached) == ("inconclusive", [5])
+
+
+def test_a_workspace_prepares_nothing_and_a_part_can_be_clobbered():
+    tensors = X | {
+        "a": tensor(offset=0),
+        "low": tensor([2], alias_of="a"),
+        "b": tensor([2], offset=8),
+    }
+    tensors |= {"y": tensor(), "two": constant([1, 2])}
+    use = kernel("Neg", "a", "y")
+    junk = sink_json(tensors, kernel("Neg", "x", "y", workspaces=["a"]), use)
+    partly = sink_json(
+        tensors,
+        kernel("Neg", "x", "a"),
+        kernel("Neg", "two", "b"),
+        kernel("Neg", "two", "low"),
+        use,
+    )
+    found = [
+        [(f.kind, f.tasks) for f in check(read(document)).findings] for document in (junk, partly)
+    ]
+    assert found == [[("uninitialized_read", [1])], [("clobbered", [1, 3])]]
+
+
+def test_a_race_between_a_loop_and_straight_code_is_fixed_outside_the_loop():
+    counting, reader = loop(1, 3, kernel("Neg", "a", "y", 1))
+    checker = Checker(
+        read(
+            sink_json(
+                X | counting | {"a": tensor(), "y": tensor()}, kernel("Neg", "x", "a"), *reader
+            )
+        )
+    )
+    assert checker.after(checker.fix(0).edits).plain.verdict == "proved"
+
+
+def test_no_fix_trades_one_hang_for_another():
+    (one, writer), (other, reader) = (
+        loop(0, 3, kernel("Neg", "x", "a"), task("event_record", event=0)),
+        loop(1, 3, task("event_wait", 1, event=0), kernel("Neg", "a", "y", 1)),
+    )
+    checker = Checker(
+        read(sink_json(X | one | other | {"a": tensor(), "y": tensor()}, *writer, *reader))
+    )
+    race = [finding.kind for finding in checker.plain.findings].index("race")
+    assert checker.after(checker.fix(race).edits).plain.verdict == "proved"

@@ -1,6 +1,7 @@
 """Labels and the jumps to them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from runtime.device.context import ModelContext
@@ -43,13 +44,17 @@ class JumpTask(Task[JumpInfo]):
         select, labels = self.table.select, self.context.labels
         control, lane = self.context.control, self.stream.lane
 
-        def jump(time: float) -> int:
-            label = labels[select(int(read_index()))]
+        def jump(index: int, time: float) -> int:
+            label = labels[select(index)]
             control.cursors[lane] = STOPPED
             return control.start(label.stream.lane, label.task, time)
 
-        other_lanes = {label.stream.lane for label in self.labels} - {lane}
-        self.stream.append(Command(effect=jump, starts=tuple(other_lanes)))
+        command = Command(
+            effect=lambda time: jump(int(read_index()), time),
+            starts=tuple({label.stream.lane for label in self.labels} - {lane}),
+            branches=tuple(partial(jump, index) for index in range(len(self.labels))),
+        )
+        self.stream.append(command)
 
     def release(self) -> None:
         if self.table is not None:

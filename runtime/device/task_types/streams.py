@@ -12,6 +12,7 @@ from runtime.tasks.info import (
     EndGraphTaskInfo,
     StartTaskInfo,
     StreamActiveTaskInfo,
+    StreamSwitchNTaskInfo,
     StreamSwitchTaskInfo,
 )
 
@@ -30,14 +31,15 @@ _COMPARISONS = {
 class StartTask(Task[StartInfo]):
     def __init__(self, context: ModelContext, info: StartInfo, index: int) -> None:
         super().__init__(context, info, index)
-        self.target = context.stream(info.target)
-        self.start = partial(context.control.start, self.target.lane, first_task(self.target))
+        targets = [context.stream(target) for target in info.targets]
+        self.lanes = tuple(target.lane for target in targets)
+        self.starts = tuple(partial(context.control.start, t.lane, first_task(t)) for t in targets)
 
 
 @TASK_FACTORY.register(StreamActiveTaskInfo)
 class StreamActiveTask(StartTask[StreamActiveTaskInfo]):
     def distribute(self) -> None:
-        self.stream.append(Command(effect=self.start, starts=(self.target.lane,)))
+        self.stream.append(Command(effect=self.starts[0], starts=self.lanes))
 
 
 @TASK_FACTORY.register(StreamSwitchTaskInfo)
@@ -48,16 +50,31 @@ class StreamSwitchTask(StartTask[StreamSwitchTaskInfo]):
         cursors, lane = self.context.control.cursors, self.stream.lane
 
         def switch(time: float) -> int:
-            if not holds(left(), right()):
-                return NO_OUTCOME
             # A last task has already finished its stream, and may be restarting it.
             has_more = cursors[lane] >= 0
-            outcome = self.start(time)
+            outcome = self.starts[0](time)
             if has_more:
                 cursors[lane] = STOPPED
             return outcome
 
-        self.stream.append(Command(effect=switch, starts=(self.target.lane,)))
+        command = Command(
+            effect=lambda time: switch(time) if holds(left(), right()) else NO_OUTCOME,
+            starts=self.lanes,
+            branches=(lambda _: NO_OUTCOME, switch),
+        )
+        self.stream.append(command)
+
+
+@TASK_FACTORY.register(StreamSwitchNTaskInfo)
+class StreamSwitchNTask(StartTask[StreamSwitchNTaskInfo]):
+    def distribute(self) -> None:
+        read_index = self.context.memory.scalar_reader(self.info.index)
+
+        def start_one(time: float) -> int:
+            index = int(read_index())
+            return self.starts[index if 0 <= index < len(self.starts) else -1](time)
+
+        self.stream.append(Command(effect=start_one, starts=self.lanes, branches=self.starts))
 
 
 @TASK_FACTORY.register(EndGraphTaskInfo)

@@ -98,7 +98,7 @@ def dtype_of(operand: Any) -> DType:
 
 def shape_of(operand: Any) -> tuple[Any, ...]:
     if not isinstance(operand, Tensor):
-        return np.shape(operand)
+        return tuple(np.shape(operand))
     shape = operand.declared.shape if operand.declared else None
     if shape is None:
         raise OperandError("the rank of an input is unknown", "Export it with a fixed rank.")

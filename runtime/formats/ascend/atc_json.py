@@ -1,0 +1,91 @@
+"""Reads the JSON of `atc --mode=1`. It has no task records, so they are rebuilt by name."""
+
+from collections import Counter
+from typing import Any
+
+from runtime.errors import InputError
+from runtime.formats.ascend.container import no_task_list
+from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, Record, TaskType
+from runtime.formats.bundle import File
+from runtime.graph.types import DTYPE_NAMES
+
+_DTYPES = {f"DT_{name.upper()}": name for name in DTYPE_NAMES}
+_DTYPES |= {"DT_FLOAT": "float32", "DT_DOUBLE": "float64", "DT_BF16": "bfloat16"}
+_TASK_TYPES = {
+    "Send": TaskType.EVENT_RECORD,
+    "Recv": TaskType.EVENT_WAIT,
+    "StreamActive": TaskType.STREAM_ACTIVE,
+    "StreamSwitch": TaskType.STREAM_SWITCH,
+    "StreamSwitchN": TaskType.STREAM_SWITCH_N,
+    "LabelSet": TaskType.LABEL_SET,
+    "LabelGotoEx": TaskType.STREAM_LABEL_GOTO,
+    "LabelSwitchByIndex": TaskType.STREAM_LABEL_SWITCH_BY_INDEX,
+    "NetOutput": TaskType.END_GRAPH,
+}
+_NOTICE = (
+    "This JSON has no task records: they are rebuilt from op names, and weights have no address."
+)
+
+
+def read_atc_json(raw: dict[str, Any], file: File) -> CompiledModel:
+    try:
+        attrs = _attrs(raw)
+        ops = [_op(op) for graph in raw["graph"] for op in graph.get("op", ())]
+        names = list(map(str, attrs.get("task_index_op_name") or ()))
+    except (AttributeError, TypeError, ValueError, KeyError) as error:
+        problem = f"it is not laid out as the JSON of atc --mode=1 is ({error!r})"
+        raise InputError(file.place, problem, "Give the .om file itself.") from None
+    if not names:
+        raise no_task_list(file)
+    by_name, left, records = {op.name: op for op in ops}, Counter(names), []
+    for name in names:
+        op = by_name.get(name)
+        left[name] -= 1
+        kind = _TASK_TYPES.get(op.type, TaskType.KERNEL) if op else -1
+        kind = TaskType.HCCL if op and op.type.startswith("Hcom") else kind
+        # Markers and cache tasks borrow the name of an op nearby, so a name may come again.
+        if op and left[name]:
+            kind = TaskType.MARKER
+        event = op.attrs.get("event_id", 0) if op else 0
+        records.append(
+            Record(type=kind, stream=op.stream if op else 0, name=name, op=op, event=event)
+        )
+    return CompiledModel(
+        name=str(raw.get("name", "")), attrs=attrs, ops=ops, records=records, notices=[_NOTICE]
+    )
+
+
+def _attrs(owner: dict[str, Any]) -> dict[str, Any]:
+    def value(given: dict[str, Any]) -> Any:
+        listed = given.get("list")
+        holder = given if listed is None else listed
+        return next((holder[key] for key in "sifb" if key in holder), 0 if listed is None else [])
+
+    return {entry["key"]: value(entry.get("value") or {}) for entry in owner.get("attr", ())}
+
+
+def _descriptor(tensor: dict[str, Any]) -> Descriptor:
+    shape = tuple(map(int, tensor.get("shape", {}).get("dim", ())))
+    return Descriptor(
+        dtype=_DTYPES.get(tensor.get("dtype", ""), ""), shape=shape, size=int(tensor.get("size", 0))
+    )
+
+
+def _op(op: dict[str, Any]) -> Op:
+    def numbers(key: str) -> list[int]:
+        return list(map(int, op.get(key, ())))
+
+    return Op(
+        id=int(op.get("id", 0)),
+        name=str(op["name"]),
+        type=str(op["type"]),
+        stream=int(op.get("stream_id", 0)),
+        attrs=_attrs(op),
+        sources=list(map(str, op.get("input", ()))),
+        input_descriptors=list(map(_descriptor, op.get("input_desc", ()))),
+        input_offsets=numbers("input_i"),
+        is_constant=list(map(bool, op.get("is_input_const", ()))),
+        output_descriptors=list(map(_descriptor, op.get("output_desc", ()))),
+        output_offsets=numbers("output_i"),
+        workspaces=list(zip(numbers("workspace"), numbers("workspace_bytes"), strict=False)),
+    )

@@ -1,0 +1,173 @@
+"""The tensors of a compiled model: where they lie, and which are parts or names of one another."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, raw_bytes
+from runtime.graph.types import ValueType
+from runtime.tasks.layout import Region
+from runtime.tasks.tensor import Tensor
+
+_CONSTANT_OPS = ("Const", "Constant", "FileConstant")
+_INPUT_OPS = ("Data", "AippData", "RefData")
+_MEMORY_TYPES = {
+    "input": "_input_memory_type",
+    "output": "_output_memory_type",
+    "workspace": "_workspace_type",
+}
+# Unset, and RT_MEMORY_HBM.
+_FEATURE_MAP_MEMORY = (0, 2)
+
+
+@dataclass(frozen=True, slots=True)
+class Operands:
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    workspaces: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class _Piece:
+    type: ValueType
+    # None for a tensor outside the feature-map space.
+    offset: int | None
+
+    def span(self) -> range:
+        return (
+            range(0) if self.offset is None else range(self.offset, self.offset + self.type.nbytes)
+        )
+
+
+class TensorTable:
+    """Tensors are named `op:output`. Those that share bytes on purpose get one parent."""
+
+    def __init__(self, model: CompiledModel) -> None:
+        self._ops = {op.name: op for op in model.ops}
+        self._variable_space = model.attrs.get("task_gen_variable_addr") or 2**62
+        self._pieces: dict[str, _Piece] = {}
+        self._weights: dict[str, Tensor] = {}
+        self._groups: dict[str, str] = {}
+        for op in model.ops:
+            outputs = zip(op.output_descriptors, op.output_offsets, strict=False)
+            for slot, (descriptor, offset) in enumerate(
+                () if op.type in _CONSTANT_OPS else outputs
+            ):
+                self._pieces[f"{op.name}:{slot}"] = self._piece(
+                    op, "output", slot, descriptor.type, offset
+                )
+        self._of = {op.name: self._operands(op) for op in model.ops}
+        self._join_shared(model)
+        self.inputs = [
+            f"{op.name}:0"
+            for op in model.ops
+            if op.type in _INPUT_OPS and f"{op.name}:0" in self._pieces
+        ]
+        self.outputs = [
+            name for op in model.ops if op.type == "NetOutput" for name in self._of[op.name].inputs
+        ]
+
+    def of(self, op: Op) -> Operands:
+        return self._of[op.name]
+
+    def tensors(self, used: set[str], written: set[str]) -> dict[str, Tensor]:
+        """Whatever no task writes, the host has written before the first."""
+        members: defaultdict[str, list[str]] = defaultdict(list)
+        for name in self._pieces:
+            if name in used:
+                members[self._group(name)].append(name)
+        tensors = {name: tensor for name, tensor in self._weights.items() if name in used}
+        for names in members.values():
+            spans = [self._pieces[name].span() for name in names]
+            whole = range(min(span.start for span in spans), max(span.stop for span in spans))
+            root = next(
+                (n for n, span in zip(names, spans, strict=True) if span == whole),
+                f"{names[0]} and neighbours",
+            )
+            piece = self._pieces.get(root) or _Piece(raw_bytes(len(whole)), whole.start)
+            is_loaded = written.isdisjoint(names) or not set(names).isdisjoint(self.inputs)
+            tensors[root] = Tensor(type=piece.type, offset=piece.offset, unknown=is_loaded)
+            for name in names:
+                part = self._pieces[name]
+                tensors.setdefault(name, Tensor(type=part.type, offset=part.offset, alias_of=root))
+        return tensors
+
+    def _piece(self, op: Op, role: str, slot: int, planned: ValueType, offset: int) -> _Piece:
+        kinds = op.attrs.get(_MEMORY_TYPES[role])
+        is_moved = (
+            isinstance(kinds, list) and slot < len(kinds) and kinds[slot] not in _FEATURE_MAP_MEMORY
+        )
+        return _Piece(
+            planned, offset if 0 <= offset < self._variable_space and not is_moved else None
+        )
+
+    def _operands(self, op: Op) -> Operands:
+        sources = [source for source in op.sources if not source.endswith(":-1")]
+        offsets, inputs = iter(op.input_offsets), []
+        for slot, (source, descriptor) in enumerate(
+            zip(sources, op.input_descriptors, strict=False)
+        ):
+            if not source:
+                continue
+            offset, producer = next(offsets, None), self._ops.get(source.rpartition(":")[0])
+            is_constant = any(op.is_constant[slot : slot + 1]) or (
+                producer and producer.type in _CONSTANT_OPS
+            )
+            inputs.append(
+                self._weight(source, descriptor)
+                if is_constant
+                else self._read(source, descriptor.type, offset)
+            )
+        workspaces = []
+        for slot, (offset, size) in enumerate(op.workspaces):
+            if size > 0:
+                workspaces.append(f"{op.name}:workspace_{slot}")
+                self._pieces[workspaces[-1]] = self._piece(
+                    op, "workspace", slot, raw_bytes(size), offset
+                )
+        outputs = (f"{op.name}:{slot}" for slot in range(len(op.output_offsets)))
+        return Operands(
+            tuple(inputs), tuple(filter(self._pieces.__contains__, outputs)), tuple(workspaces)
+        )
+
+    def _weight(self, source: str, descriptor: Descriptor) -> str:
+        name, offset = (
+            source if source not in self._pieces else f"{source} (weight)",
+            descriptor.weight_offset,
+        )
+        address = None if offset is None or offset < 0 else Region.WEIGHTS.base + offset
+        self._weights.setdefault(name, Tensor(type=descriptor.type, unknown=True, address=address))
+        return name
+
+    def _read(self, source: str, planned: ValueType, offset: int | None) -> str:
+        """A read is limited to what its producer's output covers."""
+        made = self._pieces.setdefault(source, _Piece(planned, offset))
+        start = made.offset if offset is None else offset
+        if start is None or start not in made.span():
+            return source
+        size = min(planned.nbytes or made.type.nbytes, made.span().stop - start)
+        if (start, size) == (made.offset, made.type.nbytes):
+            return source
+        name = f"{source}[{start - made.span().start}:+{size}]"
+        self._pieces[name] = _Piece(planned if size == planned.nbytes else raw_bytes(size), start)
+        self._join(name, source)
+        return name
+
+    def _join_shared(self, model: CompiledModel) -> None:
+        """An op whose output overlaps its input works in place, or only regroups bytes."""
+        for op in model.ops:
+            own = self._of[op.name]
+            for output in own.outputs:
+                span = self._pieces[output].span()
+                for source in filter(self._pieces.__contains__, own.inputs):
+                    other = self._pieces[source].span()
+                    if max(span.start, other.start) < min(span.stop, other.stop):
+                        self._join(source, output)
+
+    def _group(self, name: str) -> str:
+        while name in self._groups:
+            name = self._groups[name]
+        return name
+
+    def _join(self, one: str, other: str) -> None:
+        if (one := self._group(one)) != (other := self._group(other)):
+            self._groups[one] = other

@@ -1,0 +1,185 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from runtime import InputError, Run, check, read_model, write_sink
+from runtime.analysis.checker import Checker
+from runtime.formats.run_dumps import RUN_DUMPS
+from runtime.formats.sink_dumps import SINK_DUMPS
+from runtime.tasks.edits import Edit, apply_edits
+from tests.support import om_files as om
+from tests.support.documents import read_bytes, run_to_end
+
+REAL = Path(__file__).parents[3] / "shared" / "samples" / "ascend"
+# With the pairs of tasks that race once the events are gone.
+MODELS = {
+    "dynamic_batch_7streams.om": 6,
+    "autoencoder_2streams.om": 1,
+    "nanotrack_head_2streams.om": 4,
+    "nanotrack_head_310b.om": 0,
+    "vanillacnn_1stream.om": 0,
+    "tdnn_2streams.om.json": 9,
+}
+needs_real_files = pytest.mark.skipif(
+    not REAL.is_dir(),
+    reason="Real .om files belong to others, and are not in ../shared/samples/ascend.",
+)
+
+
+def without_events(sink):
+    return apply_edits(
+        sink, [Edit(action="drop", task=i) for users in sink.event_tasks.values() for i in users]
+    )[0]
+
+
+def two_streams():
+    """Two producers fill adjacent halves of a concatenation that has no task."""
+    model = om.OmBuilder().op("x", "Data", at=2048, task=None).bare(om.FUSION_START)
+    model.op("left", "Relu", "x", 0).op("right", "Neg", "x", 32, stream=1)
+    model.op("send", "Send", stream=1, task=om.RECORD, event=3).op(
+        "recv", "Recv", task=om.WAIT, event=3
+    )
+    model.op("both", "ConcatD", "left right", 0, size=16, task=None).bare(om.CMO)
+    model.op("refresh", "CacheUpdate", "both", 0, size=16).op("y", "Exp", "refresh", 512)
+    return model.op("out", "NetOutput", "y", task=None).bare(om.END_GRAPH)
+
+
+def branches(second_offset):
+    model = om.OmBuilder(compressed=True).op("pick", "Data", at=2048, size=1, task=None)
+    model.op("switch", "StreamSwitchN", "pick", task=om.SWITCH_N, active_stream_list=[2, 1])
+    model.op("steady", "Fill", at=512)
+    return model.op("small", "Fill", at=0, stream=1).op("large", "Fill", at=second_offset, stream=2)
+
+
+@needs_real_files
+@pytest.mark.parametrize("name", MODELS)
+def test_a_real_model_has_its_counts_checks_clean_and_races_without_its_events(name, tmp_path):
+    sink = read_model(REAL / name)
+    assert asdict(sink.counts) == json.loads((REAL / "expected.json").read_text())[name]
+    write_sink(sink, tmp_path / "sink.json")
+    again = read_model(tmp_path / "sink.json")
+    assert SINK_DUMPS["task-info"].render(again) == SINK_DUMPS["task-info"].render(sink)
+    report = check(again)
+    assert (report.verdict, report.unreached, report.findings) == ("proved", [], [])
+    assert (
+        sum(f.kind == "race" for f in Checker(without_events(sink)).plain.findings) == MODELS[name]
+    )
+
+
+@needs_real_files
+@pytest.mark.parametrize(
+    ("name", "words"), [("sobel_no_tasks.om", "phone"), ("alexnet_task_time.json", "profiler")]
+)
+def test_a_real_file_with_no_task_list_is_named(name, words):
+    with pytest.raises(InputError, match=words):
+        read_model(REAL / name)
+
+
+@pytest.mark.parametrize("container", [{"version": 0x10000000}, {}, {"wide": True}])
+def test_each_container_gives_the_tasks_with_their_ops_and_addresses(container):
+    sink = read_bytes(two_streams().build(**container))
+    assert [task.op_type for task in sink.tasks] == [
+        "FusionStart",
+        "Relu",
+        "Neg",
+        "StreamSend",
+        "StreamRecv",
+        "Cmo",
+        "CacheUpdate",
+        "Exp",
+        "EndGraph",
+    ]
+    right = sink.layout.placements["right:0"]
+    assert (right.offset, right.size, sink.facts["Chip"]) == (32, 32, "Ascend310")
+    assert check(sink).findings == []
+    assert [f.tasks for f in check(without_events(sink)).findings if f.kind == "race"] == [
+        [2, 4],
+        [2, 5],
+    ]
+
+
+def test_a_run_steps_and_dumps_but_shows_no_values():
+    run = run_to_end(read_bytes(two_streams().build()))
+    assert (run.status, run.model.memory.used_bytes) == ("finished", 0)
+    assert [(s.content, s.head) for s in map(run.tensor_state, ("x:0", "y:0"))] == [
+        ("unknown", [])
+    ] * 2
+    assert b"CacheUpdate" in RUN_DUMPS["trace"].render(run)
+    with pytest.raises(InputError, match="no value"):
+        run.tensor("y:0")
+
+
+def test_the_user_picks_a_branch_and_can_go_back_for_another():
+    run = run_to_end(read_bytes(branches(0).build()))
+    assert (run.status, run.position, run.pending_branch.options) == (
+        "paused",
+        0,
+        ["stream 2", "stream 1"],
+    )
+    for branch, reached in ((0, 3), (1, 2)):
+        run.seek(0)
+        run.take_branch(branch)
+        run.resume()
+        assert (run.status, set(run.history.tasks)) == ("finished", {0, 1, reached})
+    assert list(run_to_end_with(run.sink, run.choices).history.tasks) == list(run.history.tasks)
+
+
+def run_to_end_with(sink, choices):
+    run = Run(sink, choices=choices)
+    run.resume()
+    return run
+
+
+def test_the_checker_takes_each_branch_in_turn():
+    assert check(read_bytes(branches(0).build())).verdict == "proved"
+    sink = read_bytes(branches(512).build())
+    (race,) = check(sink).findings
+    assert race.tasks == [1, 3]
+    assert list(run_to_end_with(sink, race.witnesses[1].choices).history.tasks) == [0, 3, 1]
+
+
+def test_a_loop_on_an_unknown_value_is_inconclusive():
+    model = (
+        om.OmBuilder()
+        .op("top", "LabelSet", task=om.LABEL_SET, _label_switch_index=4)
+        .op("more", "Less", at=0, size=1)
+    )
+    model.op("again", "LabelSwitchByIndex", "more", task=om.LABEL_SWITCH, _label_switch_list=[5, 4])
+    report = check(
+        read_bytes(model.op("end", "LabelSet", task=om.LABEL_SET, _label_switch_index=5).build())
+    )
+    assert (report.verdict, report.findings, report.unreached) == ("inconclusive", [], [])
+
+
+def test_collectives_unknown_tasks_and_missing_targets_are_suspects():
+    model = two_streams().op("sum", "HcomAllReduce", "y", 0, stream=1, task=om.HCCL).bare(44)
+    report = check(
+        read_bytes(
+            model.op("lost", "LabelGotoEx", task=om.LABEL_GOTO, _label_switch_index=9).build()
+        )
+    )
+    assert (report.verdict, report.findings[0].kind, report.findings[0].tasks) == (
+        "inconclusive",
+        "suspect",
+        [9, 10, 11],
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (two_streams().build(flags={80: 1}), "encrypted"),
+        (two_streams().build(flags={193: 1}), "dynamic-shape"),
+        (two_streams().build(with_tasks=False), "phone"),
+        (two_streams().build()[:-5], "cut short"),
+        (two_streams().build()[:100], "cut short"),
+        (b"PICO" + bytes(300), "PICO"),
+        (bytes(range(255, -1, -1)) * 9, "encrypted"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_with_no_usable_task_list_says_which_it_is(content, words):
+    with pytest.raises(InputError, match=words):
+        read_bytes(content)
