@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from app import pages
-from app.api import PREFIX, bundled, debugging, diffs, edits, findings, jobs, runs, sinks
+from app.api import PREFIX, bundled, debugging, diffs, edits, findings, jobs, panes, runs, sinks
 from app.dependencies import Backend
 from app.guard import Guard
 from app.problems import PROBLEM_RESPONSES, handle_errors
@@ -43,7 +43,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.backend = backend
     app.add_middleware(Guard, settings=lambda: backend.settings)
     handle_errors(app)
-    for routes in sinks, findings, edits, runs, debugging, diffs, jobs, bundled:
+    for routes in sinks, findings, edits, runs, debugging, diffs, panes, jobs, bundled:
         app.include_router(routes.router, prefix=PREFIX, responses=PROBLEM_RESPONSES)
     app.include_router(pages.router, include_in_schema=False)
     # The Windows registry may call these plain text, and browsers then refuse them.
