@@ -51,7 +51,7 @@ class Survey:
             return False
         covered, has_ended = self.extent.steps, self.extent.status != "paused"
         if steps is None:
-            return has_ended or covered >= min(run.position, MOST_STEPS)
+            return has_ended or covered >= min(max(run.position, _DEFAULT_STEPS), MOST_STEPS)
         return steps == covered or (has_ended and steps > covered)
 
 

@@ -25,6 +25,7 @@ export function paintMemory(brush, view, state, select) {
     steps,
     "Step",
     ticks.map((step) => [step, number(step)]),
+    state.run.step,
   );
   drawLevels(brush, view);
   drawOffsets(brush, view);

@@ -6,6 +6,8 @@ const KEY_PAN = 0.15;
 const WHEEL_PIXELS_TO_DOUBLE = 200;
 const DRAG_PIXELS = 4;
 const REACH_PIXELS = 2;
+// The tag of the position hides the axis for about this far to either side.
+const TAG_REACH = 36;
 
 export const AXIS_HEIGHT = 24;
 
@@ -208,14 +210,16 @@ export function boxBetween(x, start, end, y, height) {
 }
 
 /** The axis along the top, and its grid. `ticks` holds each value with its text. */
-export function drawAxis(brush, x, title, ticks) {
+export function drawAxis(brush, x, title, ticks, position) {
+  const tagged = Math.min(Math.max(x.pixel(position), x.from), x.to);
   brush.fill({ x: 0, y: 0, width: brush.width, height: AXIS_HEIGHT }, "raised");
   brush.fill({ x: 0, y: AXIS_HEIGHT - 1, width: brush.width, height: 1 }, "line");
   brush.text(title, 12, AXIS_HEIGHT / 2, { colour: "muted" });
   for (const [value, text] of ticks) {
     const at = Math.round(x.pixel(value));
     brush.fill({ x: at, y: 6, width: 1, height: brush.height }, "line");
-    if (at + 4 + brush.measure(text) > brush.width) continue;
+    const right = at + 4 + brush.measure(text);
+    if (right > brush.width || (right > tagged - TAG_REACH && at < tagged + TAG_REACH)) continue;
     brush.text(text, at + 4, AXIS_HEIGHT / 2, { colour: "muted" });
   }
 }

@@ -4,8 +4,6 @@ import { muted } from "../../shared/widgets.js";
 import { Brush, onThemeChange } from "../plot/brush.js";
 import { coordinates } from "./values.js";
 
-const TALLEST_CELL = 44;
-
 /** One plane of a tensor's last two axes: blue above zero, amber below, and crossed if not finite. */
 export class HeatMap {
   #canvas = h("canvas", { role: "img", "aria-label": "Heat map" });
@@ -55,7 +53,7 @@ export class HeatMap {
   get #cellSize() {
     const { cells } = this.#portrait.heat_map;
     const { clientWidth, clientHeight } = this.#canvas;
-    return [clientWidth / cells[0].length, Math.min(TALLEST_CELL, clientHeight / cells.length)];
+    return [clientWidth / cells[0].length, clientHeight / cells.length];
   }
 
   #cellAt({ offsetX, offsetY }) {

@@ -77,6 +77,7 @@ export function mount(element, context) {
       card("statistics", "Statistics", statistics(portrait, values)),
       card("histogram", "Histogram", histogram(portrait)),
     );
+    pictures.style.setProperty("--rows", portrait.heat_map.cells.length);
     heatMap.show(portrait);
   }
 

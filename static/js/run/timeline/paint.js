@@ -22,7 +22,7 @@ const COLOURS = {
 // More arrows than this hide the tasks, so then only the selected task keeps its own.
 const MOST_ARROWS = 40;
 
-export const laneHeight = (room, streams) => Math.min(56, Math.max(26, room / streams));
+export const laneHeight = (room, streams) => Math.min(76, Math.max(26, room / streams));
 
 /** Draw the tracks, and give the slices as targets. `open(slice)` goes to one. */
 export function paintTimeline(brush, view, extent, state, open) {
@@ -36,7 +36,7 @@ export function paintTimeline(brush, view, extent, state, open) {
       .flatMap((finding) => finding.tasks.map((task) => [task, finding])),
   );
   const targets = [];
-  drawAxis(brush, time, "Simulated time", timeTicks(time));
+  drawAxis(brush, time, "Simulated time", timeTicks(time), state.run.time_us);
 
   brush.within({ x: 0, y: AXIS_HEIGHT, width: brush.width, height: brush.height }, () => {
     tracks.forEach((track, place) => {
@@ -111,7 +111,7 @@ function drawSlice(brush, time, slice, { y, height }, { run, selection }, fault)
   if (isWide && box.width >= 28) {
     const style = { colour: isAhead ? "text" : "surface" };
     brush.within({ ...box, width: box.width - 2 }, () =>
-      brush.text(slice.op, box.x + 3, y + height / 2, style),
+      brush.text(slice.op.replace(/^TensorsQueue/, ""), box.x + 3, y + height / 2, style),
     );
   }
   if (fault) {
