@@ -30,6 +30,10 @@ class StreamStep(Body, frozen=True):
     stream: Id
 
 
+class Branch(Body, frozen=True):
+    branch: Id
+
+
 class NewBreakpoint(Body, frozen=True):
     kind: BreakpointKind
     target: Id | Annotated[str, Field(max_length=LONGEST_TEXT)] | None = None
@@ -52,6 +56,14 @@ async def step_stream(
 ) -> RunView | Response:
     """Complete the next task of a ready stream. The choice is stored, and replays."""
     return await reply(service.move_run(run, bind(debugging.step_stream, body.stream), most))
+
+
+@router.post("/runs/{run_id}/branch", response_model=RunView, responses=MAY_BE_ASYNC)
+async def take_branch(
+    service: CurrentService, run: CurrentRun, reply: Reply, body: Branch, most: Most = None
+) -> RunView | Response:
+    """Complete a switch on an unknown value. `branch` indexes the options of `pending_branch`."""
+    return await reply(service.move_run(run, bind(debugging.take_branch, body.branch), most))
 
 
 @router.put("/runs/{run_id}/breakpoints")

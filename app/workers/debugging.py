@@ -30,6 +30,10 @@ def step_stream(run: Execution, stream: int) -> None:
     sink_run(run, "Stepping one stream").step_stream(stream)
 
 
+def take_branch(run: Execution, branch: int) -> None:
+    sink_run(run, "Picking a branch").take_branch(branch)
+
+
 def set_breakpoints(run: Execution, points: list[Breakpoint]) -> None:
     sink_run(run, "A breakpoint").set_breakpoints(points)
 

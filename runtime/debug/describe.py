@@ -40,6 +40,10 @@ _SUMMARIES = {
 }
 
 
+def notices_of(sink: Sink) -> list[str]:
+    return [*sink.notices, *[_NO_VALUES] * sink.is_valueless]
+
+
 def summarize(sink: Sink) -> SinkSummary:
     return SinkSummary(
         name=sink.name,
@@ -54,7 +58,7 @@ def summarize(sink: Sink) -> SinkSummary:
         outputs=[tensor_view(sink, name) for name in sink.outputs],
         memory={region.value: size for region, size in sink.layout.sizes.items()},
         ops=dict(Counter(task.op_type for task in sink.tasks).most_common()),
-        notices=[*sink.notices, *[_NO_VALUES] * sink.is_valueless],
+        notices=notices_of(sink),
         facts=dict(sink.facts),
         sink_size=sink.loop.size if sink.loop else 1,
     )

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from runtime.debug import inspection, tensors
 from runtime.debug.checkpoints import Checkpoints
+from runtime.debug.describe import notices_of
 from runtime.debug.dynamic import dynamic_kernel_state
 from runtime.debug.execution import Execution, Progress, reason_for
 from runtime.debug.feed import complete_inputs, paced
@@ -71,7 +72,7 @@ class Run(Execution):
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution on the same loaded model. Variables keep their values."""
         self.inputs, notices = complete_inputs(self.sink, inputs or {})
-        self.notices = [*self.sink.notices, *notices]
+        self.notices = [*notices_of(self.sink), *notices]
         self.model.begin(self.inputs)
         self.position = 0
         self.failure = None

@@ -34,25 +34,6 @@ def without_events(sink):
     )[0]
 
 
-def two_streams():
-    """Two producers fill adjacent halves of a concatenation that has no task."""
-    model = om.OmBuilder().op("x", "Data", at=2048, task=None).bare(om.FUSION_START)
-    model.op("left", "Relu", "x", 0).op("right", "Neg", "x", 32, stream=1)
-    model.op("send", "Send", stream=1, task=om.RECORD, event=3).op(
-        "recv", "Recv", task=om.WAIT, event=3
-    )
-    model.op("both", "ConcatD", "left right", 0, size=16, task=None).bare(om.CMO)
-    model.op("refresh", "CacheUpdate", "both", 0, size=16).op("y", "Exp", "refresh", 512)
-    return model.op("out", "NetOutput", "y", task=None).bare(om.END_GRAPH)
-
-
-def branches(second_offset):
-    model = om.OmBuilder(compressed=True).op("pick", "Data", at=2048, size=1, task=None)
-    model.op("switch", "StreamSwitchN", "pick", task=om.SWITCH_N, active_stream_list=[2, 1])
-    model.op("steady", "Fill", at=512)
-    return model.op("small", "Fill", at=0, stream=1).op("large", "Fill", at=second_offset, stream=2)
-
-
 @needs_real_files
 @pytest.mark.parametrize("name", MODELS)
 def test_a_real_model_has_its_counts_checks_clean_and_races_without_its_events(name, tmp_path):
@@ -79,7 +60,7 @@ def test_a_real_file_with_no_task_list_is_named(name, words):
 
 @pytest.mark.parametrize("container", [{"version": 0x10000000}, {}, {"wide": True}])
 def test_each_container_gives_the_tasks_with_their_ops_and_addresses(container):
-    sink = read_bytes(two_streams().build(**container))
+    sink = read_bytes(om.two_streams().build(**container))
     assert [task.op_type for task in sink.tasks] == [
         "FusionStart",
         "Relu",
@@ -101,7 +82,7 @@ def test_each_container_gives_the_tasks_with_their_ops_and_addresses(container):
 
 
 def test_a_run_steps_and_dumps_but_shows_no_values():
-    run = run_to_end(read_bytes(two_streams().build()))
+    run = run_to_end(read_bytes(om.two_streams().build()))
     assert (run.status, run.model.memory.used_bytes) == ("finished", 0)
     assert [(s.content, s.head) for s in map(run.tensor_state, ("x:0", "y:0"))] == [
         ("unknown", [])
@@ -112,7 +93,7 @@ def test_a_run_steps_and_dumps_but_shows_no_values():
 
 
 def test_the_user_picks_a_branch_and_can_go_back_for_another():
-    run = run_to_end(read_bytes(branches(0).build()))
+    run = run_to_end(read_bytes(om.branches(0).build()))
     assert (run.status, run.position, run.pending_branch.options) == (
         "paused",
         0,
@@ -133,8 +114,8 @@ def run_to_end_with(sink, choices):
 
 
 def test_the_checker_takes_each_branch_in_turn():
-    assert check(read_bytes(branches(0).build())).verdict == "proved"
-    sink = read_bytes(branches(512).build())
+    assert check(read_bytes(om.branches(0).build())).verdict == "proved"
+    sink = read_bytes(om.branches(512).build())
     (race,) = check(sink).findings
     assert race.tasks == [1, 3]
     assert list(run_to_end_with(sink, race.witnesses[1].choices).history.tasks) == [0, 3, 1]
@@ -154,7 +135,7 @@ def test_a_loop_on_an_unknown_value_is_inconclusive():
 
 
 def test_collectives_unknown_tasks_and_missing_targets_are_suspects():
-    model = two_streams().op("sum", "HcomAllReduce", "y", 0, stream=1, task=om.HCCL).bare(44)
+    model = om.two_streams().op("sum", "HcomAllReduce", "y", 0, stream=1, task=om.HCCL).bare(44)
     report = check(
         read_bytes(
             model.op("lost", "LabelGotoEx", task=om.LABEL_GOTO, _label_switch_index=9).build()
@@ -170,11 +151,11 @@ def test_collectives_unknown_tasks_and_missing_targets_are_suspects():
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (two_streams().build(flags={80: 1}), "encrypted"),
-        (two_streams().build(flags={193: 1}), "dynamic-shape"),
-        (two_streams().build(with_tasks=False), "phone"),
-        (two_streams().build()[:-5], "cut short"),
-        (two_streams().build()[:100], "cut short"),
+        (om.two_streams().build(flags={80: 1}), "encrypted"),
+        (om.two_streams().build(flags={193: 1}), "dynamic-shape"),
+        (om.two_streams().build(with_tasks=False), "phone"),
+        (om.two_streams().build()[:-5], "cut short"),
+        (om.two_streams().build()[:100], "cut short"),
         (b"PICO" + bytes(300), "PICO"),
         (bytes(range(255, -1, -1)) * 9, "encrypted"),
     ],

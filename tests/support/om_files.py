@@ -95,3 +95,20 @@ class OmBuilder:
         for position, value in (flags or {}).items():
             header[position] = value
         return bytes(header) + body
+
+
+def two_streams():
+    """Two producers fill adjacent halves of a concatenation that has no task."""
+    model = OmBuilder().op("x", "Data", at=2048, task=None).bare(FUSION_START)
+    model.op("left", "Relu", "x", 0).op("right", "Neg", "x", 32, stream=1)
+    model.op("send", "Send", stream=1, task=RECORD, event=3).op("recv", "Recv", task=WAIT, event=3)
+    model.op("both", "ConcatD", "left right", 0, size=16, task=None).bare(CMO)
+    model.op("refresh", "CacheUpdate", "both", 0, size=16).op("y", "Exp", "refresh", 512)
+    return model.op("out", "NetOutput", "y", task=None).bare(END_GRAPH)
+
+
+def branches(second_offset):
+    model = OmBuilder(compressed=True).op("pick", "Data", at=2048, size=1, task=None)
+    model.op("switch", "StreamSwitchN", "pick", task=SWITCH_N, active_stream_list=[2, 1])
+    model.op("steady", "Fill", at=512)
+    return model.op("small", "Fill", at=0, stream=1).op("large", "Fill", at=second_offset, stream=2)

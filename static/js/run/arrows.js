@@ -109,9 +109,12 @@ function jumpArrows(rows, run) {
 function activationArrows(rows) {
   const firstOf = (stream) =>
     rows.find(({ task }) => task.stream === stream && task.position === 0);
-  return rows
-    .filter(({ kind, task }) => kind === "activate" && firstOf(task.target))
-    .map((from) => arrow(between(from, firstOf(from.task.target), 0), "activate", from.mark));
+  return rows.flatMap((from) =>
+    from.task.targets
+      .map(firstOf)
+      .filter(Boolean)
+      .map((to) => arrow(between(from, to, 0), "activate", from.mark)),
+  );
 }
 
 export class Arrows {

@@ -41,13 +41,24 @@ function failed(run, store) {
   return callout("bad", "alert", h("strong", {}, "Failed"), place, h("p", {}, failure.message));
 }
 
-const ENDINGS = { finished, deadlocked, failed };
+function paused(run, store, moves) {
+  if (!run.pending_branch) return null;
+  const { task, options } = run.pending_branch;
+  const pick = (option, branch) => [
+    " ",
+    h("button", { type: "button", onclick: () => moves.takeBranch(branch) }, option),
+  ];
+  const reason = [": ", taskLink(store, task), " switches on a value that is unknown here."];
+  return callout("warn", "jump", h("strong", {}, "Pick a branch"), reason, options.map(pick));
+}
+
+const BANNERS = { paused, finished, deadlocked, failed };
 
 export function mountBanner(store, moves) {
   const banner = document.getElementById("banner");
   let shownNotices = "";
   store.subscribe(["run"], ({ run }) => {
-    fill(banner, ENDINGS[run.status]?.(run, store, moves));
+    fill(banner, BANNERS[run.status]?.(run, store, moves));
     // Drawing the same notices again would close them under the reader.
     if (run.notices.join() !== shownNotices) showNotices(run.notices);
     shownNotices = run.notices.join();

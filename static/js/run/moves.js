@@ -7,6 +7,9 @@ const query = { most: 100 };
 
 const WATCH_MS = 500;
 
+// The moves that can change the order of the steps still to come.
+const DEPARTURES = ["step-stream", "branch"];
+
 export const fetchRun = (id) => get(`/runs/${id}`, query);
 
 export const hasEnded = (run) => !["paused", "running"].includes(run.status);
@@ -65,6 +68,10 @@ export class Moves {
     this.#add("step-stream", { stream });
   }
 
+  takeBranch(branch) {
+    this.#add("branch", { branch });
+  }
+
   /** `edit` gets the breakpoints as they are when its turn comes, and gives the new ones. */
   editBreakpoints(edit) {
     this.#add("breakpoints", { edit });
@@ -98,7 +105,7 @@ export class Moves {
         const move = this.#waiting.shift();
         const run = await this.#send(move);
         const { order } = this.#store.state;
-        this.#store.set({ run, order: move.route === "step-stream" ? order + 1 : order });
+        this.#store.set({ run, order: DEPARTURES.includes(move.route) ? order + 1 : order });
       }
     } finally {
       // After a failure, the moves behind it would start from a position that nobody meant.
@@ -112,7 +119,7 @@ export class Moves {
     const path = `/runs/${id}/${route}`;
     if (body.edit) return put(path, { query, body: { items: body.edit(breakpoints) } });
     // One step cannot be cancelled, so it skips the round trip of a job. Going back may replay.
-    if (body.count === 1 || route === "step-stream") return post(path, { query, body });
+    if (body.count === 1 || DEPARTURES.includes(route)) return post(path, { query, body });
     return (await runJob(path, { query, body })) ?? fetchRun(id);
   }
 }

@@ -12,6 +12,7 @@ const KINDS = {
   label_switch: "jump",
   stream_active: "activate",
   stream_switch: "activate",
+  stream_switch_n: "activate",
   queue_put: "queue",
   queue_get: "queue",
   queue_size: "queue",

@@ -2,7 +2,7 @@ import { fill, h, pane } from "../lib/dom.js";
 import { bytes, count, number } from "../lib/format.js";
 import { section } from "../shared/task-details.js";
 import { tensorCard } from "../shared/tensor.js";
-import { linkButton, meter, muted, showNotices } from "../shared/widgets.js";
+import { facts, linkButton, meter, muted, showNotices } from "../shared/widgets.js";
 
 const COUNTS = ["tasks", "streams", "events", "labels"];
 
@@ -23,6 +23,7 @@ export function mountSummary(store) {
   const { body, note } = pane("summary");
   const tile = (name) => h("div", {}, h("dt", {}, name), h("dd", {}, number(sink[name])));
   const searchFor = (op) => linkButton(op, () => store.set({ query: op }), `Search for ${op}`);
+  const stated = Object.entries(sink.facts);
   note.textContent = sink.file_name;
   showNotices(sink.notices);
   fill(
@@ -32,6 +33,7 @@ export function mountSummary(store) {
       h("p", {}, muted(`The host drives ${count(sink.dynamic_tasks, "dynamic task")}.`)),
     sink.sink_size > 1 &&
       h("p", {}, muted(`One launch runs ${count(sink.sink_size, "iteration")}.`)),
+    stated.length > 0 && section("Stated in the file", facts(stated)),
     section(
       "Planned memory",
       bars(sink.memory, (region) => h("span", {}, region), bytes),
