@@ -13,6 +13,7 @@ from app.resources import TEMPLATES
 from app.storage.records import SinkRecord
 from runtime.analysis.diff import DEFAULT_ATOL, DEFAULT_RTOL
 from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAMS
+from runtime.debug.views import SinkSummary
 from runtime.formats.run_dumps import RUN_DUMPS, RunDump
 from runtime.formats.sink_dumps import SINK_DUMPS, SinkDump
 
@@ -52,13 +53,13 @@ def run_page(request: Request, service: CurrentService, run: CurrentRun) -> Resp
     sink = service.sink(run.sink_id)
     dumps = _downloads(RUN_DUMPS, f"/runs/{run.id}", sink)
     profile = msgspec.json.encode(sink.options.profile).decode() if sink.options.profile else ""
-    links = _sink_downloads(sink)
     return _render(
         request,
         "run",
         sink=sink,
         run=run,
-        links=links,
+        links=_sink_downloads(sink),
+        legend=_legend(sink.summary),
         dumps=dumps,
         profile=profile,
         limits=_COMPILE_LIMITS,
@@ -72,6 +73,26 @@ def diff_page(request: Request) -> Response:
 
 def error_page(request: Request, status: int, title: str, detail: str) -> Response:
     return _render(request, "error", status=status, title=title, detail=detail)
+
+
+def _legend(summary: SinkSummary) -> list[str]:
+    """The kinds of task that the sink has, of those whose icon needs explaining."""
+
+    def has(*prefixes: str) -> bool:
+        return any(op.startswith(prefixes) for op in summary.ops)
+
+    present = {
+        "record": summary.events,
+        "wait": summary.events,
+        "label": summary.labels,
+        "jump": summary.labels,
+        "activate": has("StreamActive", "StreamSwitch"),
+        "queue": has("TensorsQueue"),
+        "clean": has("AtomicAddrClean"),
+        "atomic": has("AtomicAddrClean"),
+        "host": summary.dynamic_tasks,
+    }
+    return [kind for kind, is_present in present.items() if is_present]
 
 
 def _sink_downloads(sink: SinkRecord) -> list[Download]:

@@ -15,6 +15,8 @@ from app.workers.worker import Worker, WorkerFaultError
 
 # Work that lasts longer than this is not worth waiting behind.
 PATIENCE_SECONDS = 0.1
+# Waiting among short calls is cheaper than loading a large sink in a second worker.
+_QUEUE_SECONDS = 1.0
 # One to work, and one to answer meanwhile.
 WARM_WORKERS = 2
 
@@ -53,7 +55,7 @@ class Pool:
             worker.kill()
 
     def _take(self, job: Job[Any], keys: Sequence[str]) -> Worker:
-        patient_until = monotonic() + PATIENCE_SECONDS
+        patient_until = monotonic() + _QUEUE_SECONDS
         with self._changed:
             self._failed_starts = 0
             self._adjust()

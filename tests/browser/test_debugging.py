@@ -53,7 +53,7 @@ def test_a_watchpoint_stops_in_both_directions_and_the_scrubber_seeks(page):
 def test_a_stream_is_stepped_by_hand_and_its_race_is_marked(page):
     run_example(page, "reuse_across_streams")
     expect(page.locator(".task-row .flag.bad")).to_have_count(4)
-    expect(pane(page, "Task")).to_contain_text("Finding 0: race")
+    expect(pane(page, "Task")).to_contain_text("race (finding 0)")
     press(page, "Step stream 1")
     expect(pane(page, "Stream 1").locator("[data-mark=ran]")).to_have_count(1)
     press(page, "Back")

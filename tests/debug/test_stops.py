@@ -85,6 +85,7 @@ def test_continuing_visits_exactly_the_stops_in_both_directions(case):
         run.set_breakpoints(points)
         assert visited(run) == sorted({0, *stops, end})
         assert visited(run, backwards=True) == sorted({0, *stops, end}, reverse=True)
+        assert visited(run) == sorted({0, *stops, end})
         for position in range(min(end + 1, 60)):
             run.seek(position)
             assert bool(run.state().hits) == (position in stops)
@@ -164,6 +165,13 @@ def test_a_label_names_the_jump_of_each_pass():
     run = run_to_end(sample_sink("label_loop"))
     page = pass_page(run, tasks_of(run.sink, "label", 0), 0, 10)
     assert [(p.step, p.cause and p.cause.step) for p in page.items] == [(11, 10), (6, 5), (1, None)]
+
+
+def test_each_get_names_the_put_of_its_entry():
+    run = run_to_end(sample_sink("queue_pipeline"))
+    passes = pass_page(run, tasks_of(run.sink, "queue", "data"), 0, 10).items
+    puts = [entry.step for entry in passes if entry.type == "queue_put"]
+    assert [entry.cause.step for entry in passes if entry.type == "queue_get"] == puts != []
 
 
 def test_a_name_in_a_log_wins_and_bare_ids_are_a_guess():

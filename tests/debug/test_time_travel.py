@@ -81,6 +81,24 @@ def test_a_move_that_is_cancelled_leaves_a_valid_run():
     assert run.tensor("y").tolist() == [3, -6, 9, -12]
 
 
+@pytest.mark.usefixtures("dense_checkpoints")
+@pytest.mark.parametrize("case", range(6))
+def test_an_order_forced_by_hand_replays_and_looking_ahead_changes_nothing(case):
+    rng = random.Random(case)
+    sink = compile_graph(RandomModel(case, dynamic=True).graph())
+    walked = Run(sink, seed=case)
+    for _ in range(15):
+        walked.step(rng.randint(-4, 5))
+        if ready := [stream.id for stream in walked.state().streams if stream.status == "ready"]:
+            walked.step_stream(rng.choice(ready))
+        length = walked.length()
+        fresh = Run(sink, seed=case, choices=walked.choices)
+        fresh.seek(walked.position)
+        assert everything(walked) == everything(fresh)
+        fresh.resume()
+        assert (length.steps, length.complete) == (fresh.position, True)
+
+
 def test_labels_count_their_hits_and_know_their_last_jump():
     state = run_to_end(sample_sink("label_loop")).state()
     assert [(label.hits, label.last_jump.step) for label in state.labels] == [(3, 10), (1, 15)]

@@ -28,6 +28,7 @@ export function mountEvents(store, moves) {
       number(event.waits),
       occurrenceLinks(store, moves, event.last_record),
     ],
+    tasks: (event) => [...event.wait_tasks, ...event.record_tasks],
     order: byRelevance,
   });
 }

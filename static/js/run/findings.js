@@ -4,11 +4,9 @@ import { fill, h, icon } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { inWords } from "../shared/diagnostics.js";
 import { paneJob } from "../shared/pane-job.js";
-import { linkButton } from "../shared/widgets.js";
+import { iconButton, linkButton } from "../shared/widgets.js";
+import { isSmall } from "./size.js";
 
-// The check of a larger sink would keep the run's worker from stepping, so it waits for a click.
-const QUICK_TASKS = 2000;
-const QUICK_BYTES = 16 * 2 ** 20;
 const FINDINGS_NAMED = 3;
 
 const indexes = new WeakMap();
@@ -31,6 +29,18 @@ export function findingsOf(findings, task) {
 export const toneOf = (findings) =>
   findings.some(({ severity }) => severity === "error") ? "bad" : "warn";
 
+/** An icon that selects the first of `tasks` that has a finding, if any does. */
+export function findingFlag(store, tasks) {
+  const { findings } = store.state;
+  const task = tasks.find((index) => findingsOf(findings, index).length > 0);
+  if (task === undefined) return null;
+  const found = findingsOf(findings, task);
+  const flag = iconButton("alert", `Task ${task}: ${inWords(found[0].kind)}`, () =>
+    store.set({ selection: task }),
+  );
+  return h("span", { class: `flag ${toneOf(found)}` }, flag);
+}
+
 export function findingLinks({ sink, findings }, task) {
   return findingsOf(findings, task)
     .slice(0, FINDINGS_NAMED)
@@ -42,7 +52,7 @@ export function findingLinks({ sink, findings }, task) {
         h(
           "a",
           { href: `/sinks/${sink.id}?finding=${finding.index}` },
-          `Finding ${finding.index}: ${inWords(finding.kind)}`,
+          `${inWords(finding.kind)} (finding ${finding.index})`,
         ),
       ),
     );
@@ -70,7 +80,6 @@ export function mountFindings(store) {
     store.set({ findings });
   }
 
-  const planned = Object.values(sink.memory).reduce((sum, size) => sum + size, 0);
-  if (sink.tasks * sink.sink_size <= QUICK_TASKS && planned <= QUICK_BYTES) check();
+  if (isSmall(sink, sink.sink_size)) check();
   else fill(box, linkButton("Check for faults", check));
 }

@@ -23,12 +23,13 @@ export const historyLink = (store, kind, id) =>
     id,
   );
 
-export const causeInWords = ({ type }) => (type === "event_wait" ? "released by " : "reached from ");
+export const causeInWords = ({ type }) =>
+  /^(event_wait|queue_get|queue_put)$/.test(type) ? "released by " : "reached from ";
 
-function cells(store, moves, entry) {
+function cells(store, moves, kind, entry) {
   return [
     h("strong", {}, number(entry.number)),
-    [muted(`${entry.type.replace(/^\w+?_/, "")} `), occurrenceLinks(store, moves, entry)],
+    [kind !== "label" && muted(`${entry.type.split("_").at(-1)}, `), occurrenceLinks(store, moves, entry)],
     [
       entry.lost && badge("bad", "lost"),
       entry.cause && [muted(causeInWords(entry)), occurrenceLinks(store, moves, entry.cause)],
@@ -57,7 +58,7 @@ export function withHistory(store, moves, kind, drawList) {
         body.scrollTop = 0;
         drawHistory(id);
       });
-    const rows = items.map((entry) => cells(store, moves, entry));
+    const rows = items.map((entry) => cells(store, moves, kind, entry));
     note.textContent = `${kind} ${id}: ${number(total)} so far`;
     fill(
       body,
@@ -71,7 +72,7 @@ export function withHistory(store, moves, kind, drawList) {
     );
   });
 
-  store.subscribe(["run", "history"], (state) => {
+  store.subscribe(["run", "history", "findings"], (state) => {
     const id = chosen(state);
     back.hidden = id === null;
     offset = 0;

@@ -30,6 +30,9 @@ function sinkShortcuts(store, moves) {
       act: onTask((task) => toggleStop(moves, "task", task)),
     },
     { keys: ["Shift+X"], does: "Add a breakpoint or watchpoint", act: open("add-breakpoint") },
+    // The timeline listens for these itself.
+    { keys: [], caps: ["W", "S"], does: "Timeline: zoom in, out" },
+    { keys: [], caps: ["A", "D"], does: "Timeline: pan left, right" },
     { keys: ["/"], does: "Search, or paste an error log", act: open("search") },
   ];
 }

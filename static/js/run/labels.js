@@ -13,6 +13,7 @@ export function mountLabels(store, moves) {
       number(label.hits),
       occurrenceLinks(store, moves, label.last_jump),
     ],
+    tasks: (label) => [label.task],
     order: (a, b) => lastJumpStep(b) - lastJumpStep(a),
   });
 }

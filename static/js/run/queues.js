@@ -1,6 +1,6 @@
 import { fill, h, pane } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
-import { badge, empty, muted } from "../shared/widgets.js";
+import { badge, muted } from "../shared/widgets.js";
 import { historyLink, withHistory } from "./history.js";
 import { cursorKey, ring } from "./ring.js";
 
@@ -40,6 +40,6 @@ export function mountQueues(store, moves) {
     const cards = queues.map((queue) => queueCard(store, queue));
     root.classList.toggle("unused", queues.length === 0);
     note.textContent = queues.length || "";
-    fill(body, queues.length ? cards : empty("No queues"));
+    fill(body, cards);
   });
 }

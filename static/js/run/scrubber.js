@@ -7,6 +7,13 @@ import { newestOnly } from "../lib/store.js";
 import { isWorking, runJob } from "../shared/progress.js";
 import { linkButton } from "../shared/widgets.js";
 import { hasEnded } from "./moves.js";
+import { isSmall } from "./size.js";
+
+// Each takes the server a moment. An endless loop gets only so many.
+const MOST_GLANCES = 30;
+const PAUSE_MS = 100;
+
+const pause = () => new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
 
 export function mountScrubber(store, moves) {
   const slider = document.getElementById("scrubber");
@@ -24,15 +31,26 @@ export function mountScrubber(store, moves) {
     if (!moving || !slider.matches(":active")) slider.value = run.step;
     slider.style.setProperty("--passed", slider.value / Math.max(1, slider.max));
     const steps = number(length.steps);
-    fill(
-      extent,
-      length.complete ? `of ${steps}` : linkButton(`of ${steps}+`, measure, "Find the run's length"),
-    );
+    const text = `of ${steps}${length.complete ? "" : "+"}`;
+    const canMeasure = !length.complete && run.mode === "sink";
+    const offer = length.steps > run.step ? text : "Find the end";
+    fill(extent, canMeasure ? linkButton(offer, measure, "Look ahead to the end") : text);
   }
 
   function learn(found) {
     length = found ?? length;
     show();
+  }
+
+  async function lookAhead({ sink, run, order }) {
+    const glances = run.mode === "sink" && isSmall(sink) ? MOST_GLANCES : 0;
+    for (let left = glances; left > 0 && !length.complete; left -= 1) {
+      while (store.state.moving) await pause();
+      const found = await get(path);
+      if (store.state.order !== order) return;
+      if (!length.complete) learn(found);
+      await pause();
+    }
   }
 
   async function measure() {
@@ -45,8 +63,5 @@ export function mountScrubber(store, moves) {
     length = { steps: 0, complete: false };
   });
   store.subscribe(["run", "moving"], show);
-  store.subscribe(
-    ["order"],
-    newestOnly(async () => learn(await get(path))),
-  );
+  store.subscribe(["order"], newestOnly(lookAhead));
 }
