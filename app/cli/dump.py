@@ -10,6 +10,7 @@ from app.cli.run import run_to_end
 from app.cli.source import (
     A_PATH,
     Source,
+    branch_option,
     host_interval_option,
     max_steps_option,
     seed_option,
@@ -36,6 +37,7 @@ from runtime.errors import InputError, listing, suggest
 )
 @seed_option
 @witness_option
+@branch_option
 @host_interval_option
 @max_steps_option
 def dump_command(
@@ -44,6 +46,7 @@ def dump_command(
     output: Path | None,
     seed: int,
     witness: str | None,
+    branches: tuple[int, ...],
     host_interval_us: float | None,
     max_steps: int,
 ) -> int:
@@ -63,7 +66,9 @@ def dump_command(
         name, content = SINK_DUMPS[kind].file_name(sink), SINK_DUMPS[kind].render(sink)
     else:
         with source.run(seed, host_interval_us, witness) as run:
-            run_to_end(run, max_steps)
+            run_to_end(run, max_steps, branches)
+            if run.pending_branch:
+                warn("Notice: A switch on an unknown value is next. Pick its way with --branch.")
             if run.status != "finished":
                 status = FAULT
                 warn(

@@ -20,6 +20,7 @@ from app.cli.output import (
 from app.cli.source import (
     A_PATH,
     Source,
+    branch_option,
     host_interval_option,
     json_option,
     max_steps_option,
@@ -46,13 +47,7 @@ if TYPE_CHECKING:
 )
 @seed_option
 @witness_option
-@click.option(
-    "--branch",
-    "branches",
-    multiple=True,
-    type=click.IntRange(min=0),
-    help="The way that the next switch on an unknown value goes. It may repeat.",
-)
+@branch_option
 @host_interval_option
 @max_steps_option
 @json_option
@@ -107,10 +102,12 @@ def run_to_end(loaded: "Execution", max_steps: int, branches: Sequence[int] = ()
     give_notices(loaded.notices)
     with progress_bar("steps") as progress:
         loaded.resume(max_steps=max_steps, progress=progress)
-        for branch in branches:
-            if isinstance(loaded, Run) and loaded.pending_branch:
-                loaded.take_branch(branch)
-                loaded.resume(max_steps=max_steps - loaded.position, progress=progress)
+        for taken, branch in enumerate(branches):
+            if not isinstance(loaded, Run) or not loaded.pending_branch:
+                warn(f"Notice: The run needs only {taken} of the {len(branches)} --branch values.")
+                break
+            loaded.take_branch(branch)
+            loaded.resume(max_steps=max(max_steps - loaded.position, 0), progress=progress)
 
 
 def _check_outputs(outputs: Sequence[Path], source: Source) -> None:

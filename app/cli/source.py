@@ -199,3 +199,10 @@ host_interval_option = click.option(
 witness_option = click.option(
     "--witness", metavar="N", help="Use the schedule that shows finding N of the check."
 )
+branch_option = click.option(
+    "--branch",
+    "branches",
+    multiple=True,
+    type=click.IntRange(min=0),
+    help="The way that the next switch on an unknown value goes. It may repeat.",
+)

@@ -12,7 +12,7 @@ MOST_PICKS_OF_A_SWITCH = 3
 
 
 def ways_through(subject: Subject) -> tuple[list[list[Choice]], bool]:
-    """The picks of each way that reaches an end, and whether those are all the ways."""
+    """The picks of each way, as far as it is followed, and whether those are all the ways."""
     if not subject.sink.has_unknowns:
         return [[]], True
     is_complete = True
@@ -28,6 +28,7 @@ def ways_through(subject: Subject) -> tuple[list[list[Choice]], bool]:
         if branch is None:
             ways.append(picks)
         elif switches[branch.task] >= MOST_PICKS_OF_A_SWITCH:
+            ways.append(picks)
             is_complete = False
         else:
             stream, seen = subject.sink.tasks[branch.task].stream, switches + Counter([branch.task])

@@ -59,12 +59,10 @@ class Checker:
         self._subject = Subject(sink, self.inputs, max_steps, progress)
         self._examinations: list[Examination] = []
         self._fixes: dict[int, Fix | None] = {}
-        notices, static = (
-            [*sink.notices, *notices],
-            [*range_findings(sink)] or [*budget_findings(sink)],
-        )
+        # A tensor out of range would also look like a plan that is over budget.
+        static = [*range_findings(sink)] or [*budget_findings(sink)]
         # The report without the fixes and the effects of races, which take further runs.
-        self.plain = self._examine(static, notices)
+        self.plain = self._examine(static, [*sink.notices, *notices])
         self._own_effort = self._subject.effort
 
     def _examine(self, static: list[Finding], notices: list[str]) -> Report:
@@ -74,7 +72,8 @@ class Checker:
                 sink, sink.uncheckable or "the sink cannot be loaded", static, notices
             )
         ways, has_all_ways = ways_through(subject)
-        for subject.picks in ways:
+        for picks in ways:
+            subject.picks = picks
             self._examinations.append(Examination(subject, max_search_effort() // len(ways)))
         return report_of(sink, self._examinations, has_all_ways, static, notices)
 
@@ -142,10 +141,8 @@ class Checker:
             edited, moved = apply_edits(self.sink, edits)
             trial = self._check_alike(edited)
             self._subject.effort += trial._subject.effort
-            after, cured = (
-                _errors(trial.plain),
-                (finding.kind, tuple(map(moved.get, finding.tasks))),
-            )
+            after = _errors(trial.plain)
+            cured = finding.kind, tuple(map(moved.get, finding.tasks))
             is_safe = self._is_no_worse(trial.plain, moved)
             is_progress = finding.severity != "error" or after[finding.kind] < before[finding.kind]
             if is_safe and is_progress and cured not in {f.key for f in trial.plain.findings}:

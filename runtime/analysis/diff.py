@@ -76,6 +76,11 @@ def diff_runs(
     progress: Progress | None = None,
 ) -> Diff:
     """Runs both from the start. Results are paired by tensor name, in the first run's order."""
+    if any(isinstance(run, Run) and run.sink.is_valueless for run in (first, second)):
+        problem = "its kernels are opaque, so there are no values to compare"
+        raise InputError(
+            "The model", problem, "Check it instead, to find what an order can change."
+        )
     pairs = list(_paired(_results(first, progress), _results(second, progress)))
     found = (_difference(*pair, rtol, atol) for pair in pairs)
     statuses, outputs = [first.status, second.status], []

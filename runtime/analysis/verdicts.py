@@ -54,8 +54,8 @@ def report_of(
         verdict = "inconclusive"
     coverage = _coverage(weakest)
     if len(examinations) > 1 or not has_all_ways:
-        ways = f"{'All' if has_all_ways else 'Only'} {counted(len(examinations), 'way')}"
-        coverage = f"{ways} through the switches on unknown values were taken. For each: {coverage}"
+        ways = f"{'all' if has_all_ways else 'only'} {counted(len(examinations), 'way')}"
+        coverage = f"The check took {ways} through the switches on unknown values. {coverage}"
     capped = sorted(set().union(*(e.capped for e in examinations)))
     return Report(
         verdict=verdict,

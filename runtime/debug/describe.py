@@ -133,7 +133,8 @@ def task_summary(task: info.TaskInfo) -> str:
     fields["plus"] = "+" if fields.get("atomic") else ""
     fields["take"] = "pop" if fields.get("pop") else "peek at"
     fields["choices"] = " or ".join(map(str, fields.get("labels") or fields.get("targets", ())))
-    return _SUMMARIES.get(task.type, task.type.replace("_", " ")).format_map(fields)
+    summary = _SUMMARIES.get(task.type, task.type.replace("_", " ")).format_map(fields)
+    return summary.removesuffix(" → ")
 
 
 def _matches(sink: Sink, index: int, words: list[str]) -> bool:

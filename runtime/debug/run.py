@@ -169,9 +169,12 @@ class Run(Execution):
         lane = self.next_lane()
         task = None if lane is None else self.sink.tasks[self.model.control.cursors[lane]]
         is_open = task and any(name in self.model.unknown for name in task.reads)
-        if task is None or not is_open or not 0 <= branch < len(inspection.branch_options(task)):
-            problem = "the next task is no switch on an unknown value that has such a branch"
-            raise InputError(f"Branch {branch}", problem, "Pick one of the state's pending_branch.")
+        if task is None or not is_open or not (options := inspection.branch_options(task)):
+            problem = "the next task is no switch on an unknown value"
+            raise InputError(f"Branch {branch}", problem, "Continue until the run asks for one.")
+        if not 0 <= branch < len(options):
+            ways = ", ".join(f"{number} for {option}" for number, option in enumerate(options))
+            raise InputError(f"Branch {branch}", "the switch has no such way", f"Give {ways}.")
         self._depart(
             Choice(self.position, task.stream), Choice(self.position, task.stream, 0, branch)
         )

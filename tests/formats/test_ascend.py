@@ -164,3 +164,61 @@ def test_collectives_unknown_tasks_and_missing_targets_are_suspects():
 def test_a_file_with_no_usable_task_list_says_which_it_is(content, words):
     with pytest.raises(InputError, match=words):
         read_bytes(content)
+
+
+def kinds_found(model):
+    return [finding.kind for finding in check(read_bytes(model.build())).findings]
+
+
+def test_subgraphs_share_their_operands_with_their_caller():
+    model = om.OmBuilder(calls={"if": ["then", "else"]}).op("x", "Data", at=2048, task=None)
+    model.op("less", "Less", "x", 1024, size=1)
+    model.op("switch", "Switch", "less", task=om.LABEL_SWITCH, _label_switch_list=[0, 1])
+    for label, arm in enumerate(("then", "else")):
+        model.op(f"{arm}/top", "LabelSet", task=om.LABEL_SET, _label_switch_index=label)
+        model.op(f"{arm}/x", "Data", at=2048, task=None).op(f"{arm}/y", "Neg", f"{arm}/x", 0)
+        model.op(f"{arm}/out", "NetOutput", f"{arm}/y", task=None)
+        model.op(f"{arm}/leave", "Goto", task=om.LABEL_GOTO, _label_switch_index=2)
+    model.op("end", "LabelSet", task=om.LABEL_SET, _label_switch_index=2)
+    model.op("if", "If", "less x", 0, task=None).op("y", "Exp", "if", 512)
+    sink = read_bytes(model.op("out", "NetOutput", "y", task=None).build())
+    assert (sink.inputs, sink.outputs) == (("x:0",), ("y:0",))
+    assert (check(sink).verdict, check(sink).findings) == ("proved", [])
+
+
+@pytest.mark.parametrize(
+    ("reference", "reads", "expected"),
+    [(True, "a b", []), (False, "b", []), (False, "a b", ["clobbered"])],
+)
+def test_only_a_reference_may_overwrite_an_input_that_is_still_needed(reference, reads, expected):
+    model = om.OmBuilder().op("a", "Fill", at=0).op("b", "Scale", "a", 0, reference=reference)
+    assert kinds_found(model.op("c", "Sum", reads, 512)) == expected
+
+
+def test_a_race_on_a_variable_is_found():
+    space = 2**34
+    model = om.OmBuilder(facts={"task_gen_variable_addr": space})
+    model.op("v", "Variable", at=space, task=None).op("set", "Assign", "v", space, reference=True)
+    assert kinds_found(model.op("use", "Relu", "v", 0, stream=1)) == ["race"]
+
+
+def test_what_the_check_leaves_out_gets_a_notice():
+    model = (
+        om.OmBuilder().op("far", "Fill", at=5000).op("l1", "Fill", at=0, _output_memory_type=[17])
+    )
+    moved, beyond = read_bytes(model.build()).notices
+    assert "'l1:0'" in moved
+    assert "4,096 bytes of feature map, but places 1 tensor beyond that, such as 'far:0'" in beyond
+
+
+def test_atc_json_keeps_one_activation_for_each_target():
+    def attr(key, **value):
+        return {"key": key, "value": value}
+
+    output = {"output_i": [0], "output_desc": [{"dtype": "DT_FLOAT", "shape": {"dim": [8]}}]}
+    starts = [attr("active_stream_list", list={"i": ["1", "2"]}), attr("_switch_branch_node_label")]
+    ops = [{"name": "start", "type": "StreamActive", "attr": starts}]
+    ops += [{"name": f"fill{n}", "type": "Fill", "stream_id": n, **output} for n in (1, 2)]
+    names = attr("task_index_op_name", list={"s": ["start", "start", "fill1", "fill2"]})
+    sink = read_bytes(json.dumps({"graph": [{"op": ops}], "attr": [names]}).encode())
+    assert [(found.kind, found.tasks) for found in check(sink).findings] == [("race", [2, 3])]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from runtime import EagerRun, InputError, Run, check, compile_graph, read_model
+from runtime.formats.mindir import wire
 from tests.support.documents import DATA, read_bytes
 
 CASES = sorted(path for path in (DATA / "mindir").iterdir() if path.is_dir())
@@ -68,3 +69,33 @@ def test_a_file_that_is_cut_short_or_lacks_its_weights_says_so():
         read_bytes((DATA / "mindir" / "mlp" / "model.mindir").read_bytes()[:5000])
     with pytest.raises(InputError, match="model_variables/data_0"):
         read_bytes((DATA / "mindir" / "mlp_external" / "model.mindir").read_bytes())
+
+
+def tiny_model(*nodes):
+    """Each node is a primitive and its inputs. It gives 3 by 2 floats, and is named by its index."""
+    model = wire.Model()
+    graph = model.graph
+    graph.name = b"g"
+    graph.input.add(name=b"x").tensor.add(dims=(3, 2), data_type=1)
+    graph.node.add(op_type=b"Constant", output=[b"one"]).attribute.add(type=7, i=1)
+    for number, words in enumerate(nodes):
+        op, *inputs = words.encode().split()
+        name = b"%d" % number
+        model.primitives.add(name=b"p" + name, op_type=op)
+        node = graph.node.add(op_type=b"REF::p" + name, input=inputs, output=[name])
+        node.attribute.add(type=19).tensors.add(dims=(3, 2), data_type=1)
+    graph.output.add(name=name)
+    return read_bytes(b"\n\x011\x12\x01m" + model.SerializeToString())
+
+
+def test_round_keeps_the_decimals_asked_for():
+    x = np.linspace(-2.26, 3.77, 6, dtype="f4").reshape(3, 2)
+    run = Run(compile_graph(tiny_model("Round x one")), {"x": x})
+    run.resume()
+    np.testing.assert_allclose(run.outputs()["0"], x.round(1), 1e-6)
+
+
+def test_in_place_forms_that_are_not_modelled_give_no_wrong_value():
+    assert "mindspore.InplaceAdd" in compile_graph(tiny_model("InplaceAdd x x")).notices[0]
+    with pytest.raises(InputError, match="writes through a view"):
+        tiny_model("Neg x", "TransposeExtView 0 one one", "InplaceAddExt 1 x one")

@@ -48,6 +48,9 @@ class OmBuilder:
     outputs: dict = field(default_factory=dict)
     streams: set = field(default_factory=set)
     attr_names: list = field(default_factory=list)
+    facts: dict = field(default_factory=dict)
+    # An op called "g/x" lies in the subgraph "g". `calls` gives each op's subgraphs.
+    calls: dict = field(default_factory=dict)
 
     def op(self, name, kind, reads="", at=None, *, size=8, stream=0, task=KERNEL, event=0, **given):
         """It writes `size` floats at offset `at`. With `task` None it has no task."""
@@ -66,7 +69,8 @@ class OmBuilder:
                 put(inner, len(self.ops)) if inner else put(1, put(1, 2) + put(4, len(self.ops)))
             )
             self.bare(task, stream, put(11, event) + put(outer, index))
-        self.ops.append(op)
+        graph = name.rpartition("/")[0]
+        self.ops.append((graph, op + put(35, *self.calls.get(name, ()))))
         return self
 
     def bare(self, task, stream=0, payload=b""):
@@ -83,7 +87,11 @@ class OmBuilder:
     def build(self, *, version=0x20000000, wide=False, flags=None, with_tasks=True):
         facts = {"stream_num": len(self.streams), "memory_size": 4096, "soc_version": "Ascend310"}
         facts |= {"attr_name_enum": self.attr_names} if self.attr_names else {}
-        model = put(1, "tiny") + put(7, put(6, *self.ops)) + attrs(11, facts)
+        graphs = (
+            put(1, graph) + put(6, *(op for home, op in self.ops if home == graph))
+            for graph in sorted({home for home, _ in self.ops})
+        )
+        model = put(1, "tiny") + put(7, *graphs) + attrs(11, facts | self.facts)
         parts = [(6, b"skip me"), (2, put(10, *self.tasks)), (0, model)][0 if with_tasks else 2 :]
         table, offset = struct.pack("<I4x" if wide else "<I", len(parts)), 0
         for kind, content in parts:

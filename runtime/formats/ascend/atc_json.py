@@ -5,7 +5,7 @@ from typing import Any
 
 from runtime.errors import InputError
 from runtime.formats.ascend.container import no_task_list
-from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, Record, TaskType
+from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, Record, TaskType, listed
 from runtime.formats.bundle import File
 from runtime.graph.types import DTYPE_NAMES
 
@@ -30,8 +30,12 @@ _NOTICE = (
 def read_atc_json(raw: dict[str, Any], file: File) -> CompiledModel:
     try:
         attrs = _attrs(raw)
-        ops = [_op(op) for graph in raw["graph"] for op in graph.get("op", ())]
-        names = list(map(str, attrs.get("task_index_op_name") or ()))
+        ops = [
+            _op(op, str(graph.get("name", "")) if number else None)
+            for number, graph in enumerate(raw["graph"])
+            for op in graph.get("op", ())
+        ]
+        names = list(map(str, listed(attrs, "task_index_op_name")))
     except (AttributeError, TypeError, ValueError, KeyError) as error:
         problem = f"it is not laid out as the JSON of atc --mode=1 is ({error!r})"
         raise InputError(file.place, problem, "Give the .om file itself.") from None
@@ -44,7 +48,7 @@ def read_atc_json(raw: dict[str, Any], file: File) -> CompiledModel:
         kind = _TASK_TYPES.get(op.type, TaskType.KERNEL) if op else -1
         kind = TaskType.HCCL if op and op.type.startswith("Hcom") else kind
         # Markers and cache tasks borrow the name of an op nearby, so a name may come again.
-        if op and left[name]:
+        if op and left[name] >= _own_records(op):
             kind = TaskType.MARKER
         event = op.attrs.get("event_id", 0) if op else 0
         records.append(
@@ -55,11 +59,19 @@ def read_atc_json(raw: dict[str, Any], file: File) -> CompiledModel:
     )
 
 
+def _own_records(op: Op) -> int:
+    targets = listed(op.attrs, "active_stream_list") if op.type == "StreamActive" else []
+    return len(targets) or 1
+
+
 def _attrs(owner: dict[str, Any]) -> dict[str, Any]:
     def value(given: dict[str, Any]) -> Any:
-        listed = given.get("list")
-        holder = given if listed is None else listed
-        return next((holder[key] for key in "sifb" if key in holder), 0 if listed is None else [])
+        many = given.get("list")
+        holder = given if many is None else many
+        if "i" in holder:
+            # Protobuf's JSON writes 64-bit integers as text.
+            return int(holder["i"]) if many is None else list(map(int, holder["i"]))
+        return next((holder[key] for key in "sfb" if key in holder), 0 if many is None else [])
 
     return {entry["key"]: value(entry.get("value") or {}) for entry in owner.get("attr", ())}
 
@@ -71,7 +83,7 @@ def _descriptor(tensor: dict[str, Any]) -> Descriptor:
     )
 
 
-def _op(op: dict[str, Any]) -> Op:
+def _op(op: dict[str, Any], graph: str | None) -> Op:
     def numbers(key: str) -> list[int]:
         return list(map(int, op.get(key, ())))
 
@@ -80,6 +92,8 @@ def _op(op: dict[str, Any]) -> Op:
         name=str(op["name"]),
         type=str(op["type"]),
         stream=int(op.get("stream_id", 0)),
+        graph=graph,
+        subgraphs=list(map(str, op.get("subgraph_name", ()))),
         attrs=_attrs(op),
         sources=list(map(str, op.get("input", ()))),
         input_descriptors=list(map(_descriptor, op.get("input_desc", ()))),

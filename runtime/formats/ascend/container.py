@@ -6,7 +6,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from runtime.errors import InputError
-from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, Record
+from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, Record, listed
 from runtime.formats.bundle import File
 from runtime.formats.protobuf_schema import message_class, text_of
 
@@ -14,10 +14,11 @@ _ModelDef = message_class(
     "Model",
     {
         "Model": "1 name bytes; 7 graph Graph*; 11 attr Entry*",
-        "Graph": "6 op Op*",
+        "Graph": "1 name bytes; 6 op Op*",
         "Op": "1 name bytes; 2 type bytes; 5 input bytes*; 10 attr Entry*; 21 id int64;"
         "22 stream int64; 28 input_i int64*; 29 output_i int64*; 30 workspace int64*;"
-        "31 workspace_bytes int64*; 32 is_const bool*; 33 inputs Tensor*; 34 outputs Tensor*",
+        "31 workspace_bytes int64*; 32 is_const bool*; 33 inputs Tensor*; 34 outputs Tensor*;"
+        "35 subgraphs bytes*",
         "Tensor": "2 dtype int32; 3 shape Shape; 10 size int64; 18 data_offset int64",
         "Shape": "1 dim int64*",
         "Entry": "1 key bytes; 2 value Attr",
@@ -59,7 +60,7 @@ _DTYPES = {
 _HEADER_BYTES = 256
 _ENCRYPTED_AT, _KIND_AT, _LENGTH_AT, _WIDE_LENGTH_AT, _DYNAMIC_AT = 80, 82, 76, 184, 193
 _GRAPH, _TASKS, _FLOW_SUBMODEL = 0, 2, 7
-_BUNDLE_KIND = 5
+_FLOW_KIND, _BUNDLE_KIND = 3, 5
 _AI_CPU_KERNELS = (6, 7)
 _GET_IT_AGAIN = "Copy or download the file again."
 
@@ -67,9 +68,13 @@ _GET_IT_AGAIN = "Copy or download the file again."
 def read_container(file: File) -> CompiledModel:
     header = file.read(_HEADER_BYTES + 8)
     partitions = _partitions(file, header)
-    if _GRAPH not in partitions or _FLOW_SUBMODEL in partitions or header[_KIND_AT] == _BUNDLE_KIND:
+    # A phone model has the kind of a flow model too, but it has a graph.
+    is_flow = header[_KIND_AT] == _FLOW_KIND and _GRAPH not in partitions
+    if is_flow or _FLOW_SUBMODEL in partitions or header[_KIND_AT] == _BUNDLE_KIND:
         problem = "it is a flow model or a bundle, which has no task list of its own"
         raise InputError(file.place, problem, "Give one of the models inside it.")
+    if _GRAPH not in partitions:
+        raise InputError(file.place, "it is a damaged .om file, with no graph", _GET_IT_AGAIN)
     try:
         model = _ModelDef.FromString(file.read_part(*partitions[_GRAPH]))
         tasks = _ModelTaskDef.FromString(file.read_part(*partitions.get(_TASKS, (0, 0)))).task
@@ -88,8 +93,13 @@ def read_container(file: File) -> CompiledModel:
         raise InputError(file.place, problem, "Compile the model for an Ascend chip with ATC.")
     if header[_DYNAMIC_AT] or has_no_plan or not tasks:
         raise no_task_list(file)
-    ops = [_op(op, attrs) for graph in model.graph for op in graph.op]
-    by_id, names = {op.id: op for op in reversed(ops)}, attrs.get("task_index_op_name") or []
+    ops = [
+        _op(op, text_of(graph.name) if number else None, attrs)
+        for number, graph in enumerate(model.graph)
+        for op in graph.op
+    ]
+    by_id = {op.id: op for op in reversed(ops)}
+    names = list(map(str, listed(attrs, "task_index_op_name")))
     records = [
         _record(task, by_id, names[i] if i < len(names) else "") for i, task in enumerate(tasks)
     ]
@@ -112,10 +122,8 @@ def _partitions(file: File, header: bytes) -> dict[int, tuple[int, int]]:
         raise cut_short
     if header[_ENCRYPTED_AT]:
         raise InputError(file.place, "it is an encrypted .om file", "Give the unencrypted one.")
-    (length,), (wide_length,) = (
-        struct.unpack_from("<I", header, _LENGTH_AT),
-        struct.unpack_from("<Q", header, _WIDE_LENGTH_AT),
-    )
+    (length,) = struct.unpack_from("<I", header, _LENGTH_AT)
+    (wide_length,) = struct.unpack_from("<Q", header, _WIDE_LENGTH_AT)
     (count,) = struct.unpack_from("<I", header, _HEADER_BYTES)
     start, entry = (
         (_HEADER_BYTES + 8, struct.Struct("<I4xQQ"))
@@ -139,10 +147,9 @@ def _value(attr: Any) -> Any:
 
 def _attrs(entries: Any, model: dict[str, Any]) -> dict[str, Any]:
     """A key that starts with a NUL byte is an index in base 127, and its value may be one too."""
-    names, is_text, texts = (
-        model.get(key) or []
-        for key in ("attr_name_enum", "attrs_use_string_value", "attr_value_enum")
-    )
+    names = listed(model, "attr_name_enum")
+    is_text = listed(model, "attrs_use_string_value")
+    texts = listed(model, "attr_value_enum")
 
     def text(index: Any) -> Any:
         return texts[index] if isinstance(index, int) and 0 <= index < len(texts) else index
@@ -164,12 +171,14 @@ def _descriptor(tensor: Any) -> Descriptor:
     return Descriptor(dtype=dtype, shape=shape, size=tensor.size, weight_offset=tensor.data_offset)
 
 
-def _op(op: Any, model_attrs: dict[str, Any]) -> Op:
+def _op(op: Any, graph: str | None, model_attrs: dict[str, Any]) -> Op:
     return Op(
         id=op.id,
         name=text_of(op.name),
         type=text_of(op.type),
         stream=op.stream,
+        graph=graph,
+        subgraphs=list(map(text_of, op.subgraphs)),
         attrs=_attrs(op.attr, model_attrs),
         sources=list(map(text_of, op.input)),
         input_descriptors=list(map(_descriptor, op.inputs)),

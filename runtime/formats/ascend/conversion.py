@@ -54,7 +54,7 @@ def sink_of(model: CompiledModel) -> Sink:
         tasks=tuple(tasks),
         profile=PROFILES["training" if "910" in chip else "inference"],
         facts={label: str(model.attrs[key]) for key, label in _FACTS.items() if key in model.attrs},
-        notices=tuple(model.notices),
+        notices=(*model.notices, *table.notices(used)),
     )
     validate(sink)
     return sink
@@ -158,7 +158,8 @@ class _Converter:
         self, record: Record, operands: Operands, common: dict[str, Any]
     ) -> info.TaskInfo | None:
         targets = _numbers(record, "active_stream_list")
-        if not targets or not self._streams & self.asleep >= set(targets):
+        can_be_started = self._streams & self.asleep
+        if not targets or not can_be_started.issuperset(targets):
             return None
         if record.type == TaskType.STREAM_ACTIVE:
             # An op with several targets has one record for each.

@@ -70,6 +70,9 @@ class Op:
     name: str
     type: str
     stream: int
+    # The graph that holds it, which is None for the main one, and the graphs that it calls.
+    graph: str | None
+    subgraphs: list[str]
     attrs: dict[str, Any]
     # "producer:output"; with ":-1" a control edge, and empty for an absent optional input.
     sources: list[str]
@@ -101,3 +104,13 @@ class CompiledModel:
     ops: list[Op]
     records: list[Record]
     notices: list[str] = field(default_factory=list)
+
+    def size(self, attr: str) -> int | None:
+        """A model attribute that should be a positive number."""
+        value = self.attrs.get(attr)
+        return value if isinstance(value, int) and value > 0 else None
+
+
+def listed(attrs: dict[str, Any], attr: str) -> list[Any]:
+    value = attrs.get(attr)
+    return value if isinstance(value, list) else []

@@ -1,12 +1,15 @@
 """The tensors of a compiled model: where they lie, and which are parts or names of one another."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
-from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, raw_bytes
+from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, TaskType, listed, raw_bytes
 from runtime.graph.types import ValueType
 from runtime.tasks.layout import Region
 from runtime.tasks.tensor import Tensor
+from runtime.text import counted
 
 _CONSTANT_OPS = ("Const", "Constant", "FileConstant")
 _INPUT_OPS = ("Data", "AippData", "RefData")
@@ -31,11 +34,19 @@ class _Piece:
     type: ValueType
     # None for a tensor outside the feature-map space.
     offset: int | None
+    # For such a tensor, its offset in its own space.
+    elsewhere: int | None = None
 
     def span(self) -> range:
         return (
             range(0) if self.offset is None else range(self.offset, self.offset + self.type.nbytes)
         )
+
+    def overlaps(self, other: "_Piece") -> bool:
+        if self.elsewhere is not None:
+            return self.elsewhere == other.elsewhere
+        mine, theirs = self.span(), other.span()
+        return max(mine.start, theirs.start) < min(mine.stop, theirs.stop)
 
 
 class TensorTable:
@@ -43,7 +54,8 @@ class TensorTable:
 
     def __init__(self, model: CompiledModel) -> None:
         self._ops = {op.name: op for op in model.ops}
-        self._variable_space = model.attrs.get("task_gen_variable_addr") or 2**62
+        self._variable_space = model.size("task_gen_variable_addr") or 2**62
+        self._feature_map_bytes = model.size("memory_size") or 2**62
         self._pieces: dict[str, _Piece] = {}
         self._weights: dict[str, Tensor] = {}
         self._groups: dict[str, str] = {}
@@ -56,15 +68,12 @@ class TensorTable:
                     op, "output", slot, descriptor.type, offset
                 )
         self._of = {op.name: self._operands(op) for op in model.ops}
+        self._graphs: defaultdict[str | None, list[Op]] = defaultdict(list)
+        for op in model.ops:
+            self._graphs[op.graph].append(op)
         self._join_shared(model)
-        self.inputs = [
-            f"{op.name}:0"
-            for op in model.ops
-            if op.type in _INPUT_OPS and f"{op.name}:0" in self._pieces
-        ]
-        self.outputs = [
-            name for op in model.ops if op.type == "NetOutput" for name in self._of[op.name].inputs
-        ]
+        self._join_variables()
+        self.inputs, self.outputs = self._boundary(None)
 
     def of(self, op: Op) -> Operands:
         return self._of[op.name]
@@ -77,6 +86,7 @@ class TensorTable:
                 members[self._group(name)].append(name)
         tensors = {name: tensor for name, tensor in self._weights.items() if name in used}
         for names in members.values():
+            names.sort(key=lambda name: -self._pieces[name].type.nbytes)
             spans = [self._pieces[name].span() for name in names]
             whole = range(min(span.start for span in spans), max(span.stop for span in spans))
             root = next(
@@ -91,14 +101,33 @@ class TensorTable:
                 tensors.setdefault(name, Tensor(type=part.type, offset=part.offset, alias_of=root))
         return tensors
 
+    def notices(self, used: set[str]) -> Iterator[str]:
+        pieces = {name: piece for name, piece in self._pieces.items() if name in used}
+        moved = [
+            name
+            for name, piece in pieces.items()
+            if piece.elsewhere is not None and piece.elsewhere < self._variable_space
+        ]
+        if moved:
+            yield (
+                f"The reuse of other memories than the feature map is not checked. They hold "
+                f"{counted(len(moved), 'tensor')}, such as {moved[0]!r}."
+            )
+        beyond = [n for n, piece in pieces.items() if piece.span().stop > self._feature_map_bytes]
+        if beyond:
+            yield (
+                f"The file states {self._feature_map_bytes:,} bytes of feature map, but places "
+                f"{counted(len(beyond), 'tensor')} beyond that, such as {beyond[0]!r}."
+            )
+
     def _piece(self, op: Op, role: str, slot: int, planned: ValueType, offset: int) -> _Piece:
-        kinds = op.attrs.get(_MEMORY_TYPES[role])
-        is_moved = (
-            isinstance(kinds, list) and slot < len(kinds) and kinds[slot] not in _FEATURE_MAP_MEMORY
-        )
-        return _Piece(
-            planned, offset if 0 <= offset < self._variable_space and not is_moved else None
-        )
+        kinds = listed(op.attrs, _MEMORY_TYPES[role])
+        is_moved = slot < len(kinds) and kinds[slot] not in _FEATURE_MAP_MEMORY
+        if offset < 0:
+            return _Piece(planned, None)
+        if is_moved or offset >= self._variable_space:
+            return _Piece(planned, None, offset)
+        return _Piece(planned, offset)
 
     def _operands(self, op: Op) -> Operands:
         sources = [source for source in op.sources if not source.endswith(":-1")]
@@ -130,10 +159,8 @@ class TensorTable:
         )
 
     def _weight(self, source: str, descriptor: Descriptor) -> str:
-        name, offset = (
-            source if source not in self._pieces else f"{source} (weight)",
-            descriptor.weight_offset,
-        )
+        name = f"{source} (weight)" if source in self._pieces else source
+        offset = descriptor.weight_offset
         address = None if offset is None or offset < 0 else Region.WEIGHTS.base + offset
         self._weights.setdefault(name, Tensor(type=descriptor.type, unknown=True, address=address))
         return name
@@ -152,16 +179,37 @@ class TensorTable:
         self._join(name, source)
         return name
 
+    def _boundary(self, graph: str | None) -> tuple[list[str], list[str]]:
+        """The tensors that a graph takes, and those that it gives."""
+        ops = self._graphs[graph]
+        taken = [name for op in ops if op.type in _INPUT_OPS for name in self.of(op).outputs[:1]]
+        given = [name for op in ops if op.type == "NetOutput" for name in self.of(op).inputs]
+        return taken, given
+
     def _join_shared(self, model: CompiledModel) -> None:
-        """An op whose output overlaps its input works in place, or only regroups bytes."""
+        """Ops that work in place, only regroup bytes, or hand them to and from a subgraph."""
+        with_tasks = {r.op.name for r in model.records if r.op and r.type != TaskType.MARKER}
         for op in model.ops:
-            own = self._of[op.name]
-            for output in own.outputs:
-                span = self._pieces[output].span()
-                for source in filter(self._pieces.__contains__, own.inputs):
-                    other = self._pieces[source].span()
-                    if max(span.start, other.start) < min(span.stop, other.stop):
-                        self._join(source, output)
+            own = self.of(op)
+            if op.name not in with_tasks or op.attrs.get("reference") or op.attrs.get("_no_task"):
+                self._join_overlapping(own.outputs, own.inputs)
+            for graph in op.subgraphs:
+                taken, given = self._boundary(graph)
+                self._join_overlapping(taken, own.inputs)
+                self._join_overlapping(given, own.outputs)
+
+    def _join_overlapping(self, names: Iterable[str], others: Iterable[str]) -> None:
+        for name, other in product(names, others):
+            pieces = self._pieces
+            if name in pieces and other in pieces and pieces[name].overlaps(pieces[other]):
+                self._join(other, name)
+
+    def _join_variables(self) -> None:
+        """Variable space is never reused, so one offset is one variable."""
+        first_at: dict[int, str] = {}
+        for name, piece in self._pieces.items():
+            if piece.elsewhere is not None and piece.elsewhere >= self._variable_space:
+                self._join(name, first_at.setdefault(piece.elsewhere, name))
 
     def _group(self, name: str) -> str:
         while name in self._groups:

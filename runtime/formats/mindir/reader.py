@@ -35,6 +35,9 @@ from runtime.graph.vocabulary import ASSIGN_OPS, CONTROL_OPS
 _EXPORT_AGAIN = "Download or export the model again."
 _MOST_FUNCTIONS = 20_000
 _IN_PLACE_SPELLINGS = {
+    # These two add to chosen rows, and are no spelling of Add and Sub.
+    "InplaceAdd": "InplaceAdd",
+    "InplaceSub": "InplaceSub",
     "InplaceAddsExt": "AddExt",
     "InplaceFloorDivide": "FloorDiv",
     "InplaceFloorDivides": "FloorDiv",
@@ -63,6 +66,7 @@ class _Translator:
         self._types: dict[str, ValueType] = {}
         # Parameters and functions, and constants: one graph lists each, and all may use it.
         self._globals: dict[bytes, Any] = {name: Closure(name) for name in self._graphs}
+        self._views: set[str] = set()
         self._constants = {
             node.output[0]: node.attribute[0]
             for graph in (model.graph, *model.functions)
@@ -199,8 +203,14 @@ class _Translator:
         use = Use(op, inputs[:-1] if has_token else inputs, attrs, result)
         plain = _IN_PLACE_SPELLINGS.get(op, op.removeprefix("Inplace"))
         if plain == op or plain not in RULES:
-            return self._apply(use, emit)
+            value = self._apply(use, emit)
+            if op.endswith("View") and isinstance(value, Tensor):
+                self._views.add(value.name)
+            return value
         old, new = inputs[0], self._apply(replace(use, op=plain), emit)
+        if isinstance(old, Tensor) and old.name in self._views:
+            problem = f"{op} writes through a view of another tensor, which is not supported"
+            raise OperandError(problem, "Build the new tensor with an out-of-place operator.")
         if isinstance(old, Tensor) and old.is_parameter:
             return emit.assign("Assign", old, new)
         # Any other tensor is a value here, so each of its names moves on to the new one.

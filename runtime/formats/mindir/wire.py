@@ -45,23 +45,6 @@ _ELEMENT_TYPES = {
     16: "bfloat16",
     17: "float64",
 }
-# The numbers that stand for dtypes among an operator's inputs.
-_DTYPE_IDS = {
-    30: "bool",
-    32: "int8",
-    33: "int16",
-    34: "int32",
-    35: "int64",
-    37: "uint8",
-    38: "uint16",
-    39: "uint32",
-    40: "uint64",
-    42: "float16",
-    43: "float32",
-    44: "float64",
-    45: "bfloat16",
-    51: "complex64",
-}
 _FLOAT, _STRING, _BOOL, _DOUBLE = 1, 8, 9, 11
 _INTEGERS = (2, 3, 4, 5, 6, 7, 12, 13)
 _TENSORS, _TUPLES, _MONADS, _SCALAR = 19, (20, 21), (23, 24), 39
@@ -82,14 +65,6 @@ def element_type(number: int) -> DType:
     if number not in _ELEMENT_TYPES:
         raise OperandError(f"its element type {number} is not supported", _EXPORT_AGAIN)
     return dtype_named(_ELEMENT_TYPES[number])
-
-
-def dtype_operand(operand: object) -> DType:
-    if isinstance(operand, np.dtype):
-        return operand
-    if not isinstance(operand, int) or operand not in _DTYPE_IDS:
-        raise OperandError(f"{operand!r} does not name a dtype", _EXPORT_AGAIN)
-    return dtype_named(_DTYPE_IDS[operand])
 
 
 def scalar_dtype(kind: str) -> DType:

@@ -46,10 +46,10 @@ def read_task_dump(dump: File, bundle: Bundle) -> Sink:
         graph_id, entries = _matching_listing(records, log, dump)
     pairs = list(zip(records, entries or [None] * len(records), strict=True))
     labels = {
-        i
-        for _, entry in pairs
-        if entry and _op(_, entry) == "LabelSet"
-        for i in entry.ids.get("label", ())
+        label
+        for record, entry in pairs
+        if entry and _op(record, entry) == "LabelSet"
+        for label in entry.ids.get("label", ())
     }
     streams = {record.stream_id for record in records if record.task_num}
     tasks: list[info.TaskInfo] = []
@@ -140,7 +140,7 @@ def _tasks(
                 **common,
                 op=op,
                 inputs=inputs,
-                outputs=outputs or inputs[: op.startswith("Assign")],
+                outputs=outputs or (inputs[:1] if op.startswith("Assign") else ()),
                 workspaces=tuple(name for name in workspaces if name != POOLED),
                 opaque=True,
                 on_cpu=record.type == AICPU_TYPE_NUMBER,

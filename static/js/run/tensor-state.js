@@ -14,7 +14,7 @@ const NO_VALUE = {
   unwritten: "Nothing has written it yet.",
   overwritten: "Another tensor has its bytes.",
   freed: "It has gone back to the pool.",
-  unknown: "An opaque kernel made it.",
+  unknown: "It has no value here.",
 };
 
 /** The states of some tensors, by name. */

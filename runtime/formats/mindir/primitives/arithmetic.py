@@ -8,7 +8,7 @@ from runtime.formats.mindir.emitter import Emitter, Tensor, Use, dtype_of, primi
 from runtime.graph.types import is_float
 
 _SAME_NAME = (
-    "Abs Acos Asin Atan Ceil Cos Cosh Erf Exp Floor Log Mish Neg Reciprocal Round Sigmoid Sign "
+    "Abs Acos Asin Atan Ceil Cos Cosh Erf Exp Floor Log Mish Neg Reciprocal Sigmoid Sign "
     "Sin Sinh Softplus Softsign Sqrt Tan Tanh"
 )
 _UNARY = {name: name for name in _SAME_NAME.split()} | {
@@ -61,6 +61,15 @@ def _operands(emit: Emitter, use: Use, count: int) -> list[Tensor]:
 @primitive(*_UNARY)
 def unary(emit: Emitter, use: Use) -> Any:
     return emit.op(_UNARY[use.op], *_operands(emit, use, 1))
+
+
+@primitive("Round")
+def round_to_decimals(emit: Emitter, use: Use) -> Any:
+    (x,) = _operands(emit, use, 1)
+    if not (decimals := use.option(1, "decimals", 0)):
+        return emit.op("Round", x)
+    scale = emit.cast(10.0**decimals, use.dtype)
+    return emit.op("Div", emit.op("Round", emit.op("Mul", x, scale)), scale)
 
 
 @primitive(*_BINARY)
