@@ -29,21 +29,24 @@ STEPS = 1_000_000
 SAMPLES = 30
 TABS = ("Streams", "Timeline", "Memory", "Tensor")
 
-# From a click on Step until the frame after the task pane has changed, which comes last.
-_STEP_AND_PAINT = """async () => {
-  const pane = document.querySelector("#task .pane-body");
-  const heading = () => pane.querySelector(".task-heading").textContent;
-  const [before, began] = [heading(), performance.now()];
-  await new Promise((resolve) => {
+# From a click on Step to two frames: the one with the new position in the toolbar and the tab's
+# picture, and the one with the task pane, whose details take two more round trips.
+_STEP_AND_PAINT = """() => {
+  const began = performance.now();
+  const painted = (selector, property) => new Promise((resolve, reject) => {
+    const text = () => document.querySelector(selector)[property];
+    setTimeout(() => reject(new Error(`${selector} did not change`)), 30_000);
+    const before = text();
     const observer = new MutationObserver(() => {
-      if (heading() === before) return;
+      if (text() === before) return;
       observer.disconnect();
-      requestAnimationFrame(() => setTimeout(resolve));
+      requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - began)));
     });
-    observer.observe(pane, { childList: true, subtree: true });
-    document.querySelector("[data-move=step]").click();
+    observer.observe(document.body, { attributes: true, childList: true, subtree: true });
   });
-  return performance.now() - began;
+  const frames = [painted("#seek input", "value"), painted("#task .task-heading", "textContent")];
+  document.querySelector("[data-move=step]").click();
+  return Promise.all(frames);
 }"""
 _WHEN_USABLE = """() => new Promise(function check(resolve) {
   const parts = [".task-row", "#task .task-heading", "[data-move=step]:enabled"];
@@ -169,7 +172,9 @@ def measure_tasks(api: Api) -> Iterator[Figure]:
             for _ in range(SAMPLES):
                 steps.append(page.evaluate(_STEP_AND_PAINT))
                 page.wait_for_timeout(100)
-            yield Figure(f"100,000 tasks: a step repaints, {tab} tab", steps, 100)
+            positions, details = zip(*steps, strict=True)
+            yield Figure(f"100,000 tasks, {tab} tab: a step repaints the position", positions, 100)
+            yield Figure(f"100,000 tasks, {tab} tab: and the task's details", details, 100)
             page.close()
         browser.close()
 

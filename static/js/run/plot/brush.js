@@ -40,13 +40,13 @@ export class Brush {
   }
 
   outline({ x, y, width, height }, colour, { weight = 1, dashes = [], opacity = 1 } = {}) {
-    const context = this.#use(colour, opacity, weight, dashes);
+    const context = this.#pen(colour, opacity, weight, dashes);
     const inner = [width, height].map((side) => Math.max(0, side - weight));
     context.strokeRect(x + weight / 2, y + weight / 2, ...inner);
   }
 
   line(points, colour, { weight = 1, dashes = [], opacity = 1 } = {}) {
-    this.#trace(points, this.#use(colour, opacity, weight, dashes)).stroke();
+    this.#trace(points, this.#pen(colour, opacity, weight, dashes)).stroke();
   }
 
   shape(points, colour, opacity = 1) {
@@ -55,7 +55,7 @@ export class Brush {
 
   hatch(box, colour, opacity) {
     this.within(box, () => {
-      const context = this.#use(colour, opacity);
+      const context = this.#pen(colour, opacity);
       const first = Math.floor((box.x - box.height) / HATCH_PIXELS) * HATCH_PIXELS;
       context.beginPath();
       for (let x = first; x < box.x + box.width; x += HATCH_PIXELS) {
@@ -101,9 +101,15 @@ export class Brush {
     this.#context.restore();
   }
 
-  #use(colour, opacity, weight = 1, dashes = []) {
+  #use(colour, opacity) {
+    this.#context.fillStyle = this.#colours[colour];
+    this.#context.globalAlpha = opacity;
+    return this.#context;
+  }
+
+  #pen(colour, opacity, weight = 1, dashes = []) {
     const context = this.#context;
-    context.fillStyle = context.strokeStyle = this.#colours[colour];
+    context.strokeStyle = this.#colours[colour];
     context.globalAlpha = opacity;
     context.lineWidth = weight;
     context.setLineDash(dashes);

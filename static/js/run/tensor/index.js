@@ -27,6 +27,7 @@ export function mount(element, context) {
   const history = h("div", { class: "tensor-origin" });
   const figures = h("div", { class: "tensor-figures" });
   const absence = h("div");
+  let shownKey = null;
   const values = new Values(runPath);
   const heatMap = new HeatMap({ onPlane: () => refresh(), onPick: (index) => values.goTo(index) });
   const pictures = h(
@@ -64,10 +65,15 @@ export function mount(element, context) {
   async function show(name) {
     const portrait = await get(`${runPath}/portrait`, { name, plane: heatMap.planeOf(name) });
     const { state } = portrait;
+    // Most steps leave a tensor alone, and then only its writer's inputs can come or go.
+    const { run, order } = store.state;
+    const key = JSON.stringify([portrait, order, run.step === state.last_write?.step]);
+    if (key === shownKey) return;
     const [writer] = await Promise.all([
       origin(context, state),
       portrait.heat_map && values.show(state),
     ]);
+    shownKey = key;
     fill(heading, describe(runPath, state));
     fill(history, writer);
     showAbsence(!portrait.heat_map && whyNothing(state));
@@ -82,6 +88,7 @@ export function mount(element, context) {
   }
 
   function showOnly(content) {
+    shownKey = null;
     fill(heading);
     fill(history);
     showAbsence(content);
