@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: serve test lint lint-js bench-dashboard setup
+.PHONY: serve test lint lint-js bench bench-dashboard setup
 
 serve: $(READY)
 	$(BIN)/tasksink serve $(ARGS)
@@ -19,6 +19,9 @@ lint: $(READY)
 # Only this needs Node.js.
 lint-js: node_modules/.ready
 	npx --no-install eslint --max-warnings 0 static/js
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.peers $(ARGS)
 
 bench-dashboard: $(READY)
 	$(BIN)/python -m benchmarks.dashboard $(ARGS)

@@ -13,6 +13,7 @@ from app.workers.messages import check_key
 from app.workers.workspace import Workspace
 from runtime.analysis.diff import Diff
 from runtime.analysis.findings import Finding, Report
+from runtime.debug.plan import PlanFigures
 from runtime.debug.views import Mode
 
 R = TypeVar("R")
@@ -29,6 +30,10 @@ def report(service: Service, sink: SinkRecord) -> Job[Report]:
 
     # A page that is reloaded waits for the check under way, and does not start a second.
     return service.jobs.start(work, about=(sink.id,), moves=check_key(sink.id))
+
+
+def plan(service: Service, sink: SinkRecord) -> Job[PlanFigures]:
+    return _ask(service, sink, bind(analyses.plan, service.check_ref(sink)))
 
 
 def finding(service: Service, sink: SinkRecord, index: int) -> Job[Finding]:

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, Uploa
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
+from app import analysis
 from app.api.parameters import DUMP_PATTERNS, LARGEST, LONGEST_TEXT, Paging
 from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, attachment, download, require_dump
 from app.api.uploads import InputsOf, only_fields, stage_form, stage_stored
@@ -18,6 +19,7 @@ from app.workers import questions
 from app.workers.calls import bind
 from runtime.compiler.pipeline import MAX_SINK_SIZE, MAX_STREAMS
 from runtime.debug.describe import task_page, task_view
+from runtime.debug.plan import PlanFigures
 from runtime.debug.views import Comparison, TaskPage, TaskView
 from runtime.formats.profile_json import parse_profile
 from runtime.formats.sink_dumps import SINK_DUMPS
@@ -139,6 +141,14 @@ async def compare_modes(
 ) -> Comparison | Response:
     """Run a graph as a sink and eagerly, and give the simulated cost of each. Nothing is stored."""
     return await reply(service.compare_modes(sink))
+
+
+@router.get("/{sink_id}/plan", response_model=PlanFigures, responses=MAY_BE_ASYNC)
+async def measure_plan(
+    service: CurrentService, sink: CurrentSink, reply: Reply
+) -> PlanFigures | Response:
+    """The plan's memory and simulated time beside their lower bounds, with the upload's inputs."""
+    return await reply(analysis.plan(service, sink))
 
 
 @router.get("/{sink_id}/dumps/{kind}", response_class=Response, responses=A_FILE)

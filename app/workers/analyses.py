@@ -14,6 +14,7 @@ from runtime.analysis.diff import Diff, diff_runs, inputs_for
 from runtime.analysis.findings import Finding, Report
 from runtime.debug.describe import summarize, task_summary
 from runtime.debug.feed import checked_inputs
+from runtime.debug.plan import PlanFigures, plan_figures
 from runtime.debug.run import Run
 from runtime.debug.views import SinkSummary
 from runtime.errors import InputError
@@ -61,6 +62,13 @@ class Derived(Struct, frozen=True):
 
 def report(workspace: Workspace, ref: CheckRef) -> Report:
     return workspace.check_report(ref)
+
+
+def plan(workspace: Workspace, ref: CheckRef) -> PlanFigures:
+    def progress(step: int) -> None:
+        workspace.report("running", step)
+
+    return plan_figures(workspace.sink(ref.sink), read_inputs(ref.inputs), progress)
 
 
 def finding(workspace: Workspace, ref: CheckRef, index: int) -> Finding:

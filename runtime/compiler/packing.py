@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from heapq import heappop, heappush
+from itertools import accumulate
 from operator import le
 
 import numpy as np
@@ -11,6 +12,7 @@ from runtime.graph.types import Array
 
 # Comparing pairs packs best but is quadratic, so only this many of the largest get it.
 _MOST_PACKED = 2048
+_MOST_RETRIES = 12
 
 
 @dataclass(slots=True, eq=False)
@@ -25,7 +27,29 @@ class Buffer:
 def pack(buffers: list[Buffer]) -> None:
     by_size = sorted(buffers, key=lambda buffer: (-buffer.size, max(buffer.born)))
     top = _best_fit(by_size[:_MOST_PACKED])
-    _recycle(by_size[_MOST_PACKED:], top)
+    if len(buffers) > _MOST_PACKED:
+        _recycle(by_size[_MOST_PACKED:], top)
+    elif buffers and len(buffers[0].born) == 1:
+        _tighten(by_size, top)
+
+
+def _tighten(order: list[Buffer], top: int) -> None:
+    """On one stream the lower bound is known. Whatever sticks out above it goes first next time."""
+    bound, best = _peak(order), {buffer: buffer.offset for buffer in order}
+    for _ in range(_MOST_RETRIES):
+        if top <= bound:
+            break
+        order = sorted(order, key=lambda buffer: buffer.offset + buffer.size <= bound)
+        if (tried := _best_fit(order)) < top:
+            top, best = tried, {buffer: buffer.offset for buffer in order}
+    for buffer, offset in best.items():
+        buffer.offset = offset
+
+
+def _peak(buffers: list[Buffer]) -> int:
+    births = [(buffer.born[0], buffer.size) for buffer in buffers]
+    deaths = [(buffer.last[0], -buffer.size) for buffer in buffers]
+    return max(accumulate(change for _, change in sorted(births + deaths)))
 
 
 def _best_fit(buffers: list[Buffer]) -> int:

@@ -225,3 +225,12 @@ def test_an_upload_is_listed_until_it_is_deleted(page):
     missing = page.request.get(link)
     assert missing.status == 404
     assert "Go to your uploads" in missing.text()
+
+
+def test_the_sink_page_sets_the_plan_beside_its_bounds(page):
+    sink = page.request.post("/api/v1/examples/branches_cnn/sinks").json()
+    plan = page.request.get(f"/api/v1/sinks/{sink['id']}/plan").json()
+    assert plan["critical_path_us"] < plan["time_us"] < plan["work_us"]
+    page.goto(f"/sinks/{sink['id']}")
+    ratio = plan["time_us"] / plan["critical_path_us"]
+    expect(page.locator(".plan")).to_contain_text(f"Simulated time: {ratio:.2f} times the bound")

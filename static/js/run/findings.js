@@ -4,8 +4,8 @@ import { fill, h, icon } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { inWords } from "../shared/diagnostics.js";
 import { paneJob } from "../shared/pane-job.js";
+import { isSmall } from "../shared/size.js";
 import { iconButton, linkButton } from "../shared/widgets.js";
-import { isSmall } from "./size.js";
 
 const FINDINGS_NAMED = 3;
 

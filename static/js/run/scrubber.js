@@ -5,9 +5,9 @@ import { fill } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { newestOnly } from "../lib/store.js";
 import { isWorking, runJob } from "../shared/progress.js";
+import { isSmall } from "../shared/size.js";
 import { linkButton } from "../shared/widgets.js";
 import { hasEnded } from "./moves.js";
-import { isSmall } from "./size.js";
 
 // Each takes the server a moment. An endless loop gets only so many.
 const MOST_GLANCES = 30;

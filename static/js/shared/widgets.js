@@ -78,6 +78,16 @@ export function meter(fraction) {
   return h("span", { class: "meter", "aria-hidden": "true" }, filled);
 }
 
+export function bars(amounts, renderName, formatAmount) {
+  const largest = Math.max(1, ...Object.values(amounts));
+  const bar = ([name, amount]) => [
+    renderName(name),
+    meter(amount / largest),
+    muted(formatAmount(amount)),
+  ];
+  return h("div", { class: "bars" }, Object.entries(amounts).map(bar));
+}
+
 /** The first notice on one line, which opens to show them all. */
 export function showNotices(notices) {
   const [first, ...others] = notices;

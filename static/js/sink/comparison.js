@@ -3,11 +3,11 @@
 import { awaitJob, Problem } from "../lib/api.js";
 import { fill, h, pane } from "../lib/dom.js";
 import { bytes, duration, number } from "../lib/format.js";
+import { isSmall } from "../shared/size.js";
 import { empty, linkButton, meter, muted } from "../shared/widgets.js";
 
 // The server runs the model twice, so a larger one waits for a click.
 const MOST_TASKS_UNASKED = 20_000;
-const MOST_BYTES_UNASKED = 16 * 2 ** 20;
 
 const MODES = ["sink", "eager"];
 const MEASURES = [
@@ -21,11 +21,6 @@ const CUT_SHORT = {
   deadlocked: "deadlocked",
   failed: "failed",
 };
-
-function isSmall({ tasks, sink_size, memory }) {
-  const size = Object.values(memory).reduce((sum, region) => sum + region, 0);
-  return tasks * sink_size <= MOST_TASKS_UNASKED && size <= MOST_BYTES_UNASKED;
-}
 
 function measure(comparison, [title, format, read]) {
   const largest = Math.max(...MODES.map((mode) => read(comparison[mode]))) || 1;
@@ -73,6 +68,6 @@ export function mountComparison({ state: { sink } }) {
     }
   }
 
-  if (isSmall(sink)) compare();
+  if (isSmall(sink, sink.sink_size, MOST_TASKS_UNASKED)) compare();
   else fill(body, explain());
 }

@@ -2,19 +2,10 @@ import { fill, h, pane } from "../lib/dom.js";
 import { bytes, count, number } from "../lib/format.js";
 import { section } from "../shared/task-details.js";
 import { tensorCard } from "../shared/tensor.js";
-import { facts, linkButton, meter, muted, showNotices } from "../shared/widgets.js";
+import { bars, facts, linkButton, muted, showNotices } from "../shared/widgets.js";
+import { planFigures } from "./plan.js";
 
 const COUNTS = ["tasks", "streams", "events", "labels"];
-
-function bars(amounts, renderName, formatAmount) {
-  const largest = Math.max(1, ...Object.values(amounts));
-  const bar = ([name, amount]) => [
-    renderName(name),
-    meter(amount / largest),
-    muted(formatAmount(amount)),
-  ];
-  return h("div", { class: "bars" }, Object.entries(amounts).map(bar));
-}
 
 const tensors = (list) => (list.length ? list.map((tensor) => tensorCard(tensor)) : muted("None"));
 
@@ -40,6 +31,7 @@ export function mountSummary(store) {
     ),
     section("Inputs", tensors(sink.inputs)),
     section("Outputs", tensors(sink.outputs)),
+    section("What the plan achieves", planFigures(sink)),
     section("Tasks by op", bars(sink.ops, searchFor, number)),
   );
 }

@@ -1,0 +1,35 @@
+import os
+import platform
+import sys
+
+import click
+
+from benchmarks.peers.networks import measure_plans, measure_speed
+from benchmarks.peers.processes import measure_footprint, measure_growth
+from benchmarks.peers.small_tasks import measure_small_tasks
+
+PARTS = {
+    "speed": measure_speed,
+    "plans": measure_plans,
+    "tasks": measure_small_tasks,
+    "growth": measure_growth,
+    "footprint": measure_footprint,
+}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+def main(parts: tuple[str, ...]) -> None:
+    """Measure PARTS, or else all. The exit status is 1 if a target is missed."""
+    click.echo(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    click.echo("\n| Figure | tasksink | Peer | Ratio | Target |\n|---|---|---|---|---|")
+    has_missed = False
+    for part in parts or PARTS:
+        for ratio in PARTS[part]():
+            click.echo(ratio)
+            has_missed |= ratio.is_missed
+    sys.exit(has_missed)
+
+
+if __name__ == "__main__":
+    main()
