@@ -116,7 +116,7 @@ function drawSlice(brush, time, slice, { y, height }, { run, selection }, fault)
   }
   if (fault) {
     brush.outline(box, "bad", { weight: 2 });
-    brush.tag("!", box.x + box.width / 2, y - 2, "bad");
+    brush.tag("!", box.x + box.width / 2, y - 7, "bad");
   }
   if (slice.count === 1 && slice.task === selection) {
     const around = { x: box.x - 2, y: y - 2, width: box.width + 4, height: height + 3 };
