@@ -15,8 +15,10 @@ from app.workers.worker import Worker, WorkerFaultError
 
 # Work that lasts longer than this is not worth waiting behind.
 PATIENCE_SECONDS = 0.1
+# Unless it holds something that took longer to load, up to this.
+_MOST_PATIENCE_SECONDS = 2.0
 # Waiting among short calls is cheaper than loading a large sink in a second worker.
-_QUEUE_SECONDS = 1.0
+_QUEUE_SECONDS = 2.0
 # One to work, and one to answer meanwhile.
 WARM_WORKERS = 2
 
@@ -31,6 +33,8 @@ class Pool:
         # When each worker was last taken or given back.
         self._since: dict[Worker, float] = {}
         self._busy: set[Worker] = set()
+        # For each sink or run that a worker holds: how long the call that loaded it took.
+        self._load_seconds: dict[str, float] = {}
         self._failed_starts = 0
         self._closed = False
         self._adjust()
@@ -39,10 +43,12 @@ class Pool:
     def lease(self, job: Job[Any], keys: Sequence[str] = ()) -> Iterator[Worker]:
         """A worker for `job` alone: if possible, one that holds the earliest of `keys`."""
         worker = self._take(job, keys)
+        held_before = set(worker.holds)
         try:
             yield worker
         finally:
             with self._changed:
+                self._note_loads(worker, held_before)
                 self._busy.remove(worker)
                 self._since[worker] = monotonic()
                 self._adjust()
@@ -53,6 +59,12 @@ class Pool:
             workers = list(self._since)
         for worker in workers:
             worker.kill()
+
+    def _note_loads(self, worker: Worker, held_before: set[str]) -> None:
+        seconds = monotonic() - self._since[worker]
+        known = self._load_seconds | dict.fromkeys(set(worker.holds) - held_before, seconds)
+        held = {key for holder in self._since for key in holder.holds}
+        self._load_seconds = {key: known[key] for key in held & known.keys()}
 
     def _take(self, job: Job[Any], keys: Sequence[str]) -> Worker:
         patient_until = monotonic() + _QUEUE_SECONDS
@@ -81,10 +93,15 @@ class Pool:
             worker
             for worker in self._since
             if worker.ready and worker.alive
-            if worker not in self._busy or (patient and not self._on_long_work(worker))
+            if worker not in self._busy or (patient and self._is_worth_waiting(worker, keys))
         ]
         best = min(candidates, key=cost, default=None)
         return None if best in self._busy else best
+
+    def _is_worth_waiting(self, worker: Worker, keys: Sequence[str]) -> bool:
+        saved = sum(self._load_seconds.get(key, 0.0) for key in keys if key in worker.holds)
+        patience = min(max(saved, PATIENCE_SECONDS), _MOST_PATIENCE_SECONDS)
+        return monotonic() - self._since[worker] <= patience
 
     def _on_long_work(self, worker: Worker) -> bool:
         return worker in self._busy and monotonic() - self._since[worker] > PATIENCE_SECONDS

@@ -49,11 +49,13 @@ class Worker:
         self.holds: frozenset[str] = frozenset()
         # The worker imports from the same places as this process, and from nowhere else (-P).
         search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+        # BLAS threads spin while they wait, and stall badly when the browser wants their cores.
+        threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // 2))}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "app.workers", msgspec.json.encode(limits).decode()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": search_path},
+            env=threads | dict(os.environ) | {"PYTHONPATH": search_path},
         )
         self._pipe = cast(IO[bytes], self._process.stdin)
         threading.Thread(target=self._listen, name="worker", daemon=True).start()
