@@ -1,10 +1,9 @@
 """The debugger's moves and questions, as a worker makes them on either kind of run."""
 
-from app.workers.questions import sink_run
 from runtime.debug.breakpoints import tasks_of
 from runtime.debug.execution import Execution, Progress
 from runtime.debug.passes import PassPage, pass_page
-from runtime.debug.run import Run
+from runtime.debug.run import Run, require_sink_run
 from runtime.debug.views import Breakpoint, Length
 
 
@@ -17,7 +16,7 @@ def resume(
     progress: Progress | None = None,
 ) -> None:
     if isinstance(run, Run) or task is not None:
-        sink_run(run, "Field 'task'").run_to_stop(
+        require_sink_run(run, "Field 'task'").run_to_stop(
             backwards=backwards, task=task, max_steps=max_steps, progress=progress
         )
     elif backwards:
@@ -27,15 +26,15 @@ def resume(
 
 
 def step_stream(run: Execution, stream: int) -> None:
-    sink_run(run, "Stepping one stream").step_stream(stream)
+    require_sink_run(run, "Stepping one stream").step_stream(stream)
 
 
 def take_branch(run: Execution, branch: int) -> None:
-    sink_run(run, "Picking a branch").take_branch(branch)
+    require_sink_run(run, "Picking a branch").take_branch(branch)
 
 
 def set_breakpoints(run: Execution, points: list[Breakpoint]) -> None:
-    sink_run(run, "A breakpoint").set_breakpoints(points)
+    require_sink_run(run, "A breakpoint").set_breakpoints(points)
 
 
 def length(run: Execution, seconds: float | None, progress: Progress | None = None) -> Length:
@@ -46,5 +45,5 @@ def length(run: Execution, seconds: float | None, progress: Progress | None = No
 
 
 def passes(run: Execution, kind: str, target: int | str, offset: int, limit: int) -> PassPage:
-    run = sink_run(run, "A history of passes")
+    run = require_sink_run(run, "A history of passes")
     return pass_page(run, tasks_of(run.sink, kind, target), offset, limit)

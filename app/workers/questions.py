@@ -7,7 +7,7 @@ from app.errors import NotFoundError
 from runtime.analysis.findings import Finding
 from runtime.analysis.hangs import explain_hang
 from runtime.debug.execution import Execution, Progress
-from runtime.debug.run import Run
+from runtime.debug.run import Run, require_sink_run
 from runtime.debug.statistics import json_numbers
 from runtime.debug.views import DynamicKernelState, LaunchView, RunState, TensorState
 from runtime.eager.run import EagerRun
@@ -51,12 +51,12 @@ def hang(run: Execution) -> Finding | None:
 def run_dump(
     run: Execution, kind: str, patterns: list[str], progress: Progress | None = None
 ) -> Download:
-    dump, run = RUN_DUMPS[kind], sink_run(run, f"Dump {kind!r}")
+    dump, run = RUN_DUMPS[kind], require_sink_run(run, f"Dump {kind!r}")
     return Download(dump.file_name(run), dump.media_type, dump.render(run, patterns, progress))
 
 
 def dynamic_kernel(run: Execution, task: int) -> DynamicKernelState:
-    state = sink_run(run, f"Dynamic kernel {task}").dynamic_kernel(task)
+    state = require_sink_run(run, f"Dynamic kernel {task}").dynamic_kernel(task)
     if state is None:
         cure = "Give the index of a task of type 'kernel' whose 'dynamic' is true."
         raise NotFoundError("dynamic kernel", str(task), cure)
@@ -87,10 +87,3 @@ def outputs_file(run: Execution) -> Download:
     file = BytesIO()
     write_arrays(run.outputs(), file)
     return Download("outputs.npz", BINARY, file.getvalue())
-
-
-def sink_run(run: Execution, place: str) -> Run:
-    if not isinstance(run, Run):
-        problem = "it needs a run of the sink, and this run is eager"
-        raise InputError(place, problem, "Start a run with mode=sink.")
-    return run

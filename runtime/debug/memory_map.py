@@ -7,8 +7,8 @@ import numpy as np
 
 from runtime.debug.execution import Execution, Progress
 from runtime.debug.lives import Lives
-from runtime.debug.run import Run
-from runtime.debug.survey import Extent, require_sink_run, survey
+from runtime.debug.run import Run, require_sink_run
+from runtime.debug.survey import Extent, survey
 from runtime.graph.types import Array
 from runtime.tasks.layout import Region
 

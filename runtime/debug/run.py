@@ -313,3 +313,10 @@ class Run(Execution):
             message=f"{self.sink.task_place(error.task)} failed: {reason_for(cause)}",
             out_of_range=isinstance(cause, OutOfRangeError | IndexError),
         )
+
+
+def require_sink_run(run: Execution, place: str) -> Run:
+    if not isinstance(run, Run):
+        problem = "it needs a run of the sink, and this run is eager"
+        raise InputError(place, problem, "Start a run with mode=sink.")
+    return run

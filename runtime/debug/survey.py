@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from runtime.debug.execution import Execution, Progress
-from runtime.debug.run import Run
+from runtime.debug.run import Run, require_sink_run
 from runtime.debug.views import Choice, Status, StreamState
 from runtime.device.history import History
-from runtime.errors import InputError
 
 T = TypeVar("T")
 
@@ -56,13 +55,6 @@ class Survey:
 
 
 _LATEST: WeakKeyDictionary[Run, Survey] = WeakKeyDictionary()
-
-
-def require_sink_run(run: Execution, place: str) -> Run:
-    if not isinstance(run, Run):
-        problem = "it needs a run of the sink, and this run is eager"
-        raise InputError(place, problem, "Start a run with mode=sink.")
-    return run
 
 
 def survey(run: Run, steps: int | None = None, progress: Progress | None = None) -> Survey:

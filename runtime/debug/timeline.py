@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from runtime.debug.execution import Execution, Progress
-from runtime.debug.run import Run
+from runtime.debug.run import Run, require_sink_run
 from runtime.debug.schedule import NO_STEP, Schedule
-from runtime.debug.survey import Extent, require_sink_run, survey
+from runtime.debug.survey import Extent, survey
 from runtime.debug.views import StreamState
 from runtime.graph.types import Array
 
