@@ -72,7 +72,7 @@ def test_a_file_that_is_cut_short_or_lacks_its_weights_says_so():
 
 
 def tiny_model(*nodes):
-    """Each node is a primitive and its inputs. It gives 3 by 2 floats, and is named by its index."""
+    """Each node is a primitive and its inputs. Its result is named by its index."""
     model = wire.Model()
     graph = model.graph
     graph.name = b"g"
