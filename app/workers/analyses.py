@@ -65,10 +65,7 @@ def report(workspace: Workspace, ref: CheckRef) -> Report:
 
 
 def plan(workspace: Workspace, ref: CheckRef) -> PlanFigures:
-    def progress(step: int) -> None:
-        workspace.report("running", step)
-
-    return plan_figures(workspace.sink(ref.sink), read_inputs(ref.inputs), progress)
+    return plan_figures(workspace.sink(ref.sink), read_inputs(ref.inputs), workspace.report_step)
 
 
 def finding(workspace: Workspace, ref: CheckRef, index: int) -> Finding:
@@ -129,9 +126,7 @@ def carry_inputs(workspace: Workspace, source: RunRef, target: SinkRef, path: st
 
 def diff(workspace: Workspace, first: RunRef, second: RunRef, rtol: float, atol: float) -> Diff:
     with workspace.fresh_run(first) as one, workspace.fresh_run(second) as other:
-        return diff_runs(
-            one, other, rtol=rtol, atol=atol, progress=lambda n: workspace.report("running", n)
-        )
+        return diff_runs(one, other, rtol=rtol, atol=atol, progress=workspace.report_step)
 
 
 def _checker_with(workspace: Workspace, ref: CheckRef, index: int) -> Checker:

@@ -104,7 +104,7 @@ def move_run(
             snapshot_due = now + max(_SNAPSHOT_SECONDS, (monotonic() - now) / _SNAPSHOT_SHARE)
         workspace.report("running", step, snapshot)
 
-    workspace.report("running", run.position)
+    workspace.report_step(run.position)
     with suppress(CancelledError):
         move.make(run, progress)
     return Moved(run.state(most), _options_after(run, ref))
@@ -125,4 +125,4 @@ def _options_after(run: Execution, ref: RunRef) -> RunOptions:
 def compare(workspace: Workspace, as_sink: RunRef, eagerly: RunRef) -> Comparison:
     # The eager run comes first, since it is the one that may be refused.
     with workspace.fresh_run(eagerly) as eager_run, workspace.fresh_run(as_sink) as sink_run:
-        return compare_modes(sink_run, eager_run, lambda step: workspace.report("running", step))
+        return compare_modes(sink_run, eager_run, workspace.report_step)

@@ -56,7 +56,7 @@ class WorkerProcess:
     def _outcome(self, request: Request) -> Outcome:
         try:
             subject = self._load(request.subject)
-            result = request.call.make(subject, lambda n: self._workspace.report("running", n))
+            result = request.call.make(subject, self._workspace.report_step)
             return messages.Returned(msgspec.msgpack.encode(result))
         except CancelledError:
             return messages.Stopped()

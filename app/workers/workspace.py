@@ -72,6 +72,9 @@ class Workspace:
         """Tells the server how far the work is. Raises `CancelledError` if it should stop."""
         self._send_report(Report(phase, step, snapshot))
 
+    def report_step(self, step: int) -> None:
+        self.report("running", step)
+
     def sink(self, ref: SinkRef) -> Sink:
         return self._sinks.get(ref.id, lambda: self._load_sink(ref))
 
