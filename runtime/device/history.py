@@ -1,6 +1,7 @@
 """What each step of a run did, in flat arrays."""
 
 from array import array
+from struct import pack
 
 import numpy as np
 
@@ -18,6 +19,13 @@ class History:
 
     def __len__(self) -> int:
         return len(self.tasks)
+
+    def append_entries(self, entries: list[float]) -> None:
+        """`entries` is flat: a task, its outcome, its start and its end, for each step."""
+        count = len(entries) // 4
+        for first, column in enumerate((self.tasks, self.outcomes, self.starts, self.ends)):
+            # Several times faster than `array.fromlist`.
+            column.frombytes(pack(f"{count}{column.typecode}", *entries[first::4]))
 
     def extend(self, later: "History", skip: int) -> None:
         self.tasks += later.tasks[skip:]

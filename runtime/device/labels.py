@@ -30,7 +30,8 @@ class LabelTable:
     def select(self, index: int) -> int:
         """The id of the label at `index`. An index outside the table selects the last one."""
         row = index if 0 <= index < len(self.labels) else -1
-        return int(self.entries.item(row, _LABEL_WORD))
+        label: int = self.entries.item(row, _LABEL_WORD)
+        return label
 
 
 class LabelManager:

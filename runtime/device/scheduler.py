@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from hashlib import blake2b
+from heapq import heapify, heappop, heappush, heappushpop
 
 import numpy as np
 
@@ -27,22 +28,28 @@ class Scheduler:
     def __init__(self, streams: list[Stream], control: ControlState, costs: list[float]) -> None:
         self._control = control
         self._costs = costs
-        self._commands = [Command()] * len(costs)
+        commands = [Command()] * len(costs)
         self._following = [FINISHED] * len(costs)
         gated_lanes: defaultdict[Hashable, set[int]] = defaultdict(set)
         for stream in streams:
             for position, (task, command) in enumerate(
                 zip(stream.tasks, stream.commands, strict=True)
             ):
-                self._commands[task] = command
+                commands[task] = command
                 if position:
                     self._following[stream.tasks[position - 1]] = task
                 if command.gate:
                     gated_lanes[command.resource].add(stream.lane)
-        self._launches = [command.launch for command in self._commands]
-        self._gates = [command.gate for command in self._commands]
-        # The lanes whose next task may be released or blocked by each task.
-        self._affected = [(*c.starts, *gated_lanes.get(c.resource, ())) for c in self._commands]
+        self._launches = [command.launch for command in commands]
+        self._effects = [command.effect or command.apply for command in commands]
+        self._gates = [command.gate for command in commands]
+        # The other lanes whose next task may be released or blocked by each task.
+        self._affected: list[tuple[int, ...]] = [()] * len(costs)
+        for stream in streams:
+            for task, command in zip(stream.tasks, stream.commands, strict=True):
+                if command.effect:
+                    lanes = {*command.starts, *gated_lanes.get(command.resource, ())}
+                    self._affected[task] = tuple(lanes - {stream.lane})
 
     def ready_lanes(self) -> list[int]:
         return [lane for lane, end in enumerate(self._forecast()[1]) if end != NEVER]
@@ -60,58 +67,69 @@ class Scheduler:
 
         `lane` forces the stream that moves. Seed 0 completes tasks in order of simulated time.
         """
+        entries: list[float] = []
+        try:
+            if self._control.cursors:
+                with np.errstate(all="ignore"):
+                    self._take_steps(range(step, step + count), entries, seed, lane)
+        finally:
+            log.append_entries(entries)
+
+    def _take_steps(
+        self, numbers: range, entries: list[float], seed: int, forced: int | None
+    ) -> None:
+        """The hot loop, in which a call costs as much as a small kernel."""
         cursors, clocks = self._control.cursors, self._control.clocks
         costs, gates, following = self._costs, self._gates, self._following
-        launches, commands, affected = self._launches, self._commands, self._affected
-        log_task, log_outcome = log.tasks.append, log.outcomes.append
-        log_start, log_end = log.starts.append, log.ends.append
+        launches, effects, affected = self._launches, self._effects, self._affected
         begins, due = self._forecast()
         key, weights = _dice(seed, len(due))
-        forced, refresh = lane, self._refresh
-        if not due:
-            return
-        with np.errstate(all="ignore"):
-            for number in range(step, step + count):
-                end = min(due) if forced is None else due[forced]
-                if end == NEVER:
-                    return
-                if forced is not None:
-                    lane = forced
-                elif seed:
-                    lane = _draw(due, key, weights, number)
-                    end = due[lane]
+        refresh, is_by_time = self._refresh, forced is None and not seed
+        # A heap of the other lanes. An entry that no longer matches `due` is stale.
+        waiting = [(NEVER, 0), *((end, lane) for lane, end in enumerate(due) if end != NEVER)]
+        heapify(waiting)
+        end, lane = NEVER, 0
+        for number in numbers:
+            if is_by_time:
+                if end != NEVER:
+                    end, lane = heappushpop(waiting, (end, lane))
                 else:
-                    lane = due.index(end)
-                task = cursors[lane]
-                log_task(task)
-                log_start(begins[lane])
-                # The stream moves on first, so that its last task finds it finished.
-                cursors[lane] = following[task]
-                clocks[lane] = end
-                outcome = NO_OUTCOME
-                try:
-                    if (launch := launches[task]) is not None:
-                        launch()
-                    else:
-                        outcome = commands[task].effect(end)  # type: ignore[misc]
-                        end = clocks[lane]
-                        for other in affected[task]:
-                            refresh(other, begins, due)
-                except Exception as error:
-                    cursors[lane] = task
-                    if isinstance(error, NoPickError):
-                        clocks[lane] = begins[lane]
-                    raise TaskFailedError(task) from error
-                finally:
-                    log_end(end)
-                    log_outcome(outcome)
-                # The commonest case of `refresh`, inline for speed.
-                task = cursors[lane]
-                if task >= 0 and gates[task] is None:
-                    begins[lane] = end
-                    due[lane] = end + costs[task]
+                    end, lane = heappop(waiting)
+                while end != due[lane] and end != NEVER:
+                    end, lane = heappop(waiting)
+            else:
+                lane = _draw(due, key, weights, number) if forced is None else forced
+                end = due[lane]
+            if end == NEVER:
+                return
+            task, begin = cursors[lane], begins[lane]
+            # The stream moves on first, so that its last task finds it finished.
+            cursors[lane] = following[task]
+            clocks[lane] = end
+            try:
+                if (launch := launches[task]) is not None:
+                    launch()
+                    entries += task, NO_OUTCOME, begin, end
                 else:
-                    refresh(lane, begins, due)
+                    outcome = effects[task](end)
+                    end = clocks[lane]
+                    entries += task, outcome, begin, end
+                    for other in affected[task]:
+                        if due[other] != refresh(other, begins, due) != NEVER:
+                            heappush(waiting, (due[other], other))
+            except Exception as error:
+                cursors[lane] = task
+                if isinstance(error, NoPickError):
+                    clocks[lane] = begin
+                entries += task, NO_OUTCOME, begin, end
+                raise TaskFailedError(task) from error
+            # The commonest case of `refresh`, inline.
+            task = cursors[lane]
+            if task >= 0 and gates[task] is None:
+                begins[lane] = end
+                due[lane] = end = end + costs[task]
+            else:
+                end = refresh(lane, begins, due)
 
     def _forecast(self) -> tuple[list[float], list[float]]:
         """When each lane's next task would begin and end."""
@@ -121,16 +139,17 @@ class Scheduler:
             self._refresh(lane, begins, due)
         return begins, due
 
-    def _refresh(self, lane: int, begins: list[float], due: list[float]) -> None:
+    def _refresh(self, lane: int, begins: list[float], due: list[float]) -> float:
         task = self._control.cursors[lane]
         if task < 0:
             due[lane] = NEVER
-            return
+            return NEVER
         begin = self._control.clocks[lane]
         if (gate := self._gates[task]) is not None and (released := gate()) > begin:
             begin = released
         begins[lane] = begin
-        due[lane] = begin + self._costs[task]
+        due[lane] = end = begin + self._costs[task]
+        return end
 
 
 def _dice(seed: int, lanes: int) -> tuple[int, list[int]]:
@@ -149,7 +168,7 @@ def _draw(due: list[float], key: int, weights: list[int], step: int) -> int:
             ticket -= weights[lane]
             if ticket < 0:
                 return lane
-    return ready[0]
+    return ready[0] if ready else 0
 
 
 def _mix(counter: int) -> int:

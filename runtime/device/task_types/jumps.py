@@ -42,10 +42,13 @@ class JumpTask(Task[JumpInfo]):
     def switch_by_index(self, read_index: Callable[[], int]) -> None:
         self.table = self.context.label_manager.get_label_info(self.labels)
         select, labels = self.table.select, self.context.labels
-        control, lane = self.context.control, self.stream.lane
+        control, stream, lane = self.context.control, self.stream, self.stream.lane
 
         def jump(index: int, time: float) -> int:
             label = labels[select(index)]
+            if label.stream is stream:
+                control.cursors[lane] = label.task
+                return label.task
             control.cursors[lane] = STOPPED
             return control.start(label.stream.lane, label.task, time)
 
