@@ -1,13 +1,13 @@
 """Binds a static kernel to its task's bytes, keeping the rule that it reads before it writes."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from runtime.device.memory import POISON, DeviceMemory, as_bytes
 from runtime.graph.types import Array
-from runtime.ops.kernel import Buffers, Kernel, Launch, RandomSource
+from runtime.ops.kernel import Buffers, Kernel, Launch, RandomSource, Workspace
+from runtime.ops.steps import chain
 from runtime.tasks.info import KernelTaskInfo
 from runtime.tasks.layout import Layout
 
@@ -37,31 +37,21 @@ def bind_kernel(
 
     inputs = [input_buffer(name) if name else None for name in task.inputs]
     outputs = [output_buffer(name) if name else None for name in task.outputs]
-    workspaces = _workspaces(kernel, task, memory, before.append)
-    # Whatever a kernel leaves in scratch memory is junk, even where ours has no use for it.
-    for name in task.workspaces[len(kernel.workspaces) :]:
-        after.append(partial(as_bytes(memory.view(name)).fill, POISON))
-    launch = kernel.bind(Buffers(inputs, outputs, workspaces, random))
-    return partial(_launch_all, (*before, launch, *after)) if before or after else launch
-
-
-def _workspaces(
-    kernel: Kernel, task: KernelTaskInfo, memory: DeviceMemory, do_first: Callable[[Launch], None]
-) -> list[Array]:
-    """The task's workspaces, and private ones where a hand-written task names too few."""
-    buffers = []
+    # A saved sink outlives the tuning of its kernels, so its workspaces may no longer suffice.
+    named = dict(enumerate(as_bytes(memory.view(name)) for name in task.workspaces))
+    workspaces = []
     for position, need in enumerate(kernel.workspaces):
-        if position < len(task.workspaces):
-            raw = as_bytes(memory.view(task.workspaces[position]))[: need.type.nbytes]
-        else:
-            memory.require_room(need.type.nbytes)
-            raw = np.empty(need.type.nbytes, np.uint8)
-        if need.atomic and position not in task.atomic_workspaces:
-            do_first(partial(raw.fill, 0))
-        buffers.append(raw.view(need.type.dtype).reshape(need.type.dims))
-    return buffers
+        is_planned = position in named and named[position].size >= need.type.nbytes
+        raw = named.pop(position)[: need.type.nbytes] if is_planned else _private(need, memory)
+        if need.atomic and not (is_planned and position in task.atomic_workspaces):
+            before.append(partial(raw.fill, 0))
+        workspaces.append(raw.view(need.type.dtype).reshape(need.type.dims))
+    # Whatever a kernel leaves in scratch memory is junk, even where ours has no use for it.
+    after += (partial(unused.fill, POISON) for unused in named.values())
+    launch = kernel.bind(Buffers(inputs, outputs, workspaces, random))
+    return chain((*before, launch, *after))
 
 
-def _launch_all(launches: tuple[Launch, ...]) -> None:
-    for launch in launches:
-        launch()
+def _private(need: Workspace, memory: DeviceMemory) -> Array:
+    memory.require_room(need.type.nbytes)
+    return np.empty(need.type.nbytes, np.uint8)

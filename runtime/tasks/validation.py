@@ -124,11 +124,6 @@ def _check_kernel(sink: Sink, index: int, task: info.KernelTaskInfo) -> None:
         if not same_kind or (result.is_static and not declared.admits(result.dims)):
             problem = f"it makes {result}, but {name!r} is {declared}"
             raise OperandError(problem, f"Declare {name!r} as {result}.")
-    needs = kernel.workspaces if kernel else ()
-    for name, need in zip(task.workspaces, needs, strict=False):
-        if sink.tensors[name].type.nbytes < need.type.nbytes:
-            problem = f"its workspace {name!r} is smaller than the {need.type.nbytes} bytes needed"
-            raise OperandError(problem, "Enlarge it, or leave 'workspaces' out.")
 
 
 def _check_copy(task: info.MemcpyAsyncTaskInfo, src: ValueType, dst: ValueType) -> None:

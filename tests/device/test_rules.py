@@ -206,3 +206,9 @@ def test_random_kernels_differ_by_pass_but_not_by_schedule():
     run.restart()
     run.resume()
     assert len({first["a"][0], first["b"][0], run.tensor("a")[0]}) == 3
+
+
+def test_a_workspace_that_is_too_small_is_replaced():
+    tensors = {"x": constant([X]), "y": tensor([1, 4]), "w": tensor([1])}
+    sink = read(sink_json(tensors, kernel("Softmax", "x", "y", workspaces=["w"]), outputs="y"))
+    np.testing.assert_allclose(outputs_of(sink)["y"], [np.exp(X) / np.exp(X).sum()], rtol=1e-6)

@@ -47,6 +47,18 @@ def test_convolutions(op, rank, draws, compare):
         compare(op, x, weights, draw.pick(bias, None), group=groups, **window_attrs(draw, kernel))
 
 
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_convolutions_that_keep_their_rows(rank, draws, compare):
+    for draw in draws:
+        kernel, dilations = draw.ints(rank, 1, 4), draw.ints(rank, 1, 3)
+        reach = [(taps - 1) * gap for taps, gap in zip(kernel, dilations, strict=True)]
+        before = [draw.int(0, total) for total in reach]
+        after = [total - first for total, first in zip(reach, before, strict=True)]
+        after[0] += draw.int(0, 2)
+        x, weights = draw.tensor((2, 4, *draw.ints(rank, 1, 6))), draw.tensor((6, 2, *kernel))
+        compare("Conv", x, weights, group=2, dilations=dilations, pads=before + after)
+
+
 @pytest.mark.parametrize(
     ("image", "weights", "groups"),
     [

@@ -12,9 +12,10 @@ import numpy as np
 from runtime.errors import OperandError
 from runtime.graph.types import Array, Shape, ValueType, format_shape
 from runtime.ops.kernel import Kernel, OpCall
+from runtime.ops.native.unfolding import unfolding_of
 from runtime.ops.operands import check_shape, input_of_rank, shared_dtype
 from runtime.ops.registry import FLOATS, operator
-from runtime.ops.steps import Steps, along, copy, front, region, spans, stepped
+from runtime.ops.steps import Steps, copy, front, region, spans, stepped
 from runtime.ops.windows import (
     Window,
     auto_pad,
@@ -77,17 +78,6 @@ class _Block(NamedTuple):
         return cls(1, 1, -(-rows // blocks))
 
 
-def _patches(images: Array, windows: Sequence[Window]) -> Array:
-    """A view [image, channel, *tap, *position] of images that are already padded."""
-    spatial = tuple(range(2, images.ndim))
-    extents = [window.span for window in windows]
-    view = np.lib.stride_tricks.sliding_window_view(images, extents, spatial)
-    positions = (slice(None, None, window.stride) for window in windows)
-    taps = (slice(None, None, window.dilation) for window in windows)
-    picked = region(view, (*positions, *taps))
-    return picked.transpose(0, 1, *range(images.ndim, view.ndim), *spatial)
-
-
 @operator("Conv", inputs=(2, 3), kinds=FLOATS)
 def conv(call: OpCall) -> Kernel:
     (filters, depth, *kernel), groups = _checked_weights(call)
@@ -100,7 +90,6 @@ def conv(call: OpCall) -> Kernel:
     if all(window.taps == window.stride == 1 for window in windows) and positions == data.dims[2:]:
         return stepped(partial(_pointwise, groups), result, reads=3, flops=flops)
     block = _Block.choose(batch, groups, patch, positions)
-    interior = [slice(window.before, window.before + window.size) for window in windows]
 
     def steps(
         x: Array, w: Array, bias: Array | None, out: Array, columns: Array, padded: Array | None
@@ -111,15 +100,11 @@ def conv(call: OpCall) -> Kernel:
             yield copy(0, padded)
         for images, group in product(spans(batch, block.images), spans(groups, block.groups)):
             source = x[images, group.start * depth : group.stop * depth]
-            if padded is not None:
-                staged = padded[: source.shape[0], : source.shape[1]]
-                yield copy(source, region(staged, interior))
-                source = staged
-            patches = _patches(source, windows)
+            unfolding = unfolding_of(source, windows, padded)
+            yield from unfolding.stage()
             for rows in spans(positions[0], block.rows):
-                part = along(patches, 2 + len(kernel), rows)
                 target = planes[images, group, :, rows.start * row : rows.stop * row]
-                yield copy(part, front(columns, part.shape))
+                yield from unfolding.unfold(rows, columns)
                 unfolded = front(columns, (*target.shape[:2], patch, target.shape[3]))
                 yield partial(np.matmul, matrices[group], unfolded, target)
         yield from _add_bias(bias, out)
