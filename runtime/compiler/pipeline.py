@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from numpy.typing import ArrayLike
 
+from runtime.collector import collector_paused
 from runtime.compiler.atomic import insert_atomic_cleans
 from runtime.compiler.events import insert_events
 from runtime.compiler.inference import infer_and_fold
@@ -34,6 +35,7 @@ MAX_SINK_SIZE = 2**31 - 1
 Inputs: TypeAlias = Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None
 
 
+@collector_paused()
 def compile_graph(
     graph: Graph,
     *,

@@ -47,7 +47,7 @@ class Checkpoints:
 
     def _take(self, position: int) -> None:
         began = perf_counter()
-        self._snapshots[position] = self._model.snapshot()
+        self._snapshots[position] = self._model.snapshot(at_start=not position)
         insort(self._positions, position)
         self._spacing = max(self._spacing, _WORK_RATIO * (perf_counter() - began))
         self._unsaved_seconds = 0.0

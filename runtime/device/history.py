@@ -2,6 +2,7 @@
 
 from array import array
 from struct import pack
+from typing import Any
 
 import numpy as np
 
@@ -23,18 +24,16 @@ class History:
     def append_entries(self, entries: list[float]) -> None:
         """`entries` is flat: a task, its outcome, its start and its end, for each step."""
         count = len(entries) // 4
-        for first, column in enumerate((self.tasks, self.outcomes, self.starts, self.ends)):
+        for first, column in enumerate(self._columns()):
             # Several times faster than `array.fromlist`.
             column.frombytes(pack(f"{count}{column.typecode}", *entries[first::4]))
 
     def extend(self, later: "History", skip: int) -> None:
-        self.tasks += later.tasks[skip:]
-        self.outcomes += later.outcomes[skip:]
-        self.starts += later.starts[skip:]
-        self.ends += later.ends[skip:]
+        for column, more in zip(self._columns(), later._columns(), strict=True):
+            column.extend(more[skip:])
 
     def truncate(self, length: int) -> None:
-        for column in (self.tasks, self.outcomes, self.starts, self.ends):
+        for column in self._columns():
             del column[length:]
 
     def task_column(self, length: int) -> Array:
@@ -43,3 +42,6 @@ class History:
 
     def outcome_column(self, length: int) -> Array:
         return np.frombuffer(self.outcomes[:length], np.intc)
+
+    def _columns(self) -> "tuple[array[Any], ...]":
+        return self.tasks, self.outcomes, self.starts, self.ends

@@ -79,6 +79,8 @@ class DeviceMemory:
             for name, tensor in sink.tensors.items()
             if tensor.value is not None and not sink.layout.is_constant(name)
         ]
+        placements = map(sink.layout.placements.get, (*self._lasting, *sink.inputs))
+        self._filled_at_start = {placement.region for placement in placements if placement}
         for name in self._lasting:
             self.store(name, cast(Array, sink.tensors[name].value))
 
@@ -185,8 +187,14 @@ class DeviceMemory:
         self._views.clear()
         self._planned = 0
 
-    def snapshot(self) -> MemorySnapshot:
-        arenas = {region: arena.copy() for region, arena in self.arenas.items()}
+    def snapshot(self, *, at_start: bool = False) -> MemorySnapshot:
+        """Before the first task, an arena with no input or variable is all poison: no copy."""
+        arenas = {
+            region: np.broadcast_to(np.uint8(POISON), arena.shape)
+            if at_start and region not in self._filled_at_start
+            else arena.copy()
+            for region, arena in self.arenas.items()
+        }
         return MemorySnapshot(arenas, self.slots.copy(), self.pool.copy())
 
     def restore(self, snapshot: MemorySnapshot) -> None:

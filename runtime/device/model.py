@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from runtime.collector import collector_paused
 from runtime.device import task_types  # noqa: F401 - fills the factory
 from runtime.device.context import ModelContext
 from runtime.device.control import ControlState
@@ -42,6 +43,7 @@ class Snapshot:
 class RuntimeModel:
     """Loading creates the streams, events, labels and tasks, then distributes each task."""
 
+    @collector_paused()
     def __init__(self, sink: Sink, watch: "Watch | None" = None) -> None:
         self.sink = sink
         self.context = context = _create_resources(sink)
@@ -86,9 +88,9 @@ class RuntimeModel:
         self.tasks.clear()
         self.memory.unload()
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, *, at_start: bool = False) -> Snapshot:
         return Snapshot(
-            self.memory.snapshot(),
+            self.memory.snapshot(at_start=at_start),
             self.control.copy(),
             {name: queue.snapshot() for name, queue in self.context.queues.items()},
             self.unknown.copy(),

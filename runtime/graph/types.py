@@ -27,6 +27,7 @@ _ML_DTYPES = (
     *("int4", "uint4", "int2", "uint2"),
 )
 DTYPE_NAMES = _NUMPY_DTYPES + _ML_DTYPES
+_OPEN_DIMS = frozenset({str, type(None)})
 
 
 def dtype_named(name: str) -> DType:
@@ -61,7 +62,7 @@ class ValueType:
     def is_static(self) -> bool:
         if self.sequence or self.shape is None:
             return False
-        return all(isinstance(dim, int) for dim in self.shape)
+        return _OPEN_DIMS.isdisjoint(map(type, self.shape))
 
     @property
     def dims(self) -> Shape:
