@@ -7,6 +7,16 @@ from runtime.errors import InputError
 DEFAULT_MAX_STEPS = 10_000_000
 
 
+def max_steps() -> int:
+    """The steps after which one move, or one run of a check, pauses."""
+    return _setting("TASKSINK_MAX_STEPS", DEFAULT_MAX_STEPS)
+
+
+def max_history_steps() -> int:
+    """The furthest that one execution may go. Its history takes 24 bytes a step."""
+    return _setting("TASKSINK_MAX_HISTORY_STEPS", 100_000_000)
+
+
 def max_device_bytes() -> int:
     """The most memory that one loaded sink may take."""
     return _setting("TASKSINK_MAX_DEVICE_BYTES", 16 * 2**30)
