@@ -42,12 +42,12 @@ print(sorted({"onnx", "ml_dtypes"} & set(sys.modules)))
 
 def test_the_bridge_runs_the_long_tail(draws, compare):
     x = draws[0].tensor((2, 3, 3))
-    compare("Einsum", x, x, equation="bij,bjk->bik", engine="aicpu")
     compare("Det", x, engine="aicpu")
-    compare("OneHot", [0, 2], np.array(3), np.float32([0, 1]), engine="aicpu")
+    compare("CenterCropPad", x, [2, 4, 2], engine="aicpu")
     compare("MeanVarianceNormalization", x[..., None], engine="aicpu")
+    box = np.float32([[0, 0, 2, 1]])
     for opset in (10, 16):
-        compare("RoiAlign", x[None], np.float32([[0, 0, 2, 1]]), [0], opset=opset, engine="aicpu")
+        compare("RoiAlign", x[None], box, [0], mode="max", opset=opset, engine="aicpu")
 
 
 def test_results_never_alias_inputs(run):
@@ -123,7 +123,7 @@ def test_attributes_from_json_are_converted():
         ("Softmax", {"axis": 1.5}, "'axis' is 1.5. Make it an integer."),
         ("Transpose", {"perm": [0, "1"]}, "Make it a list, each item an integer."),
         ("Cast", {"to": "flaot32"}, "Did you mean 'float32'?"),
-        ("Einsum", {}, "'equation' is missing"),
+        ("LpPool", {}, "'kernel_shape' is missing"),
         ("Einsumm", {}, "Did you mean 'Einsum'?"),
     ],
 )

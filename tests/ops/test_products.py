@@ -115,3 +115,90 @@ def test_integer_products(draws, compare):
 def test_integer_products_are_exact_beyond_float32(run):
     a, b = np.full((1, 3001), 255, np.uint8), np.full((3001, 1), -128, np.int8)
     assert run("MatMulInteger", a, b, None, np.int8(127))[0].item() == -3001 * 255 * 255
+
+
+def quantized(draw, shape, dtype):
+    limits = np.iinfo(dtype)
+    return draw.tensor(shape, dtype, limits.min, limits.max)
+
+
+def steps(draw, shape=(), around=0.02):
+    return draw.tensor(shape, low=around / 2, high=around * 2)
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_quantized_convolutions(rank, draws, compare):
+    # Mixed signs are left out: on some processors onnxruntime saturates their sums.
+    for draw in draws:
+        (groups, filters), kernel = draw.ints(2, 1, 3), draw.ints(rank, 1, 3)
+        depth, dtype = draw.pick(1, 3, 67, 131), draw.pick("uint8", "int8")
+        x = quantized(draw, (draw.int(1, 2), groups * depth, *draw.ints(rank, 5, 7)), dtype)
+        w = quantized(draw, (groups * filters, depth, *kernel), dtype)
+        x_zero, w_zero, zero = (quantized(draw, (), dtype) for _ in range(3))
+        attrs = {"group": groups, **window_attrs(draw, kernel)}
+        compare("ConvInteger", x, w, *(x_zero, w_zero)[: draw.int(0, 2)], **attrs)
+        w_zero = w_zero if dtype == "uint8" else np.zeros_like(w_zero)
+        weights = w, steps(draw, draw.pick((), len(w))), w_zero
+        bias = draw.pick(None, draw.tensor(len(w), "int32", -9000, 9000))
+        result = steps(draw, around=0.05 * w[0].size ** 0.5), zero
+        compare("QLinearConv", x, steps(draw), x_zero, *weights, *result, bias, **attrs)
+
+
+@pytest.mark.parametrize("shape", [(301, 3, 3), (2, 19, 19)])
+def test_integer_convolutions_are_exact_beyond_float32(shape, run):
+    x, w = np.full((1, *shape), 255, np.uint8), np.full((2, *shape), -128, np.int8)
+    (sums,) = run("ConvInteger", x, w, None, np.int8([127, 125]))
+    assert sums.ravel().tolist() == [-x.size * 255 * 255, -x.size * 255 * 253]
+
+
+def test_quantized_matmul(draws, compare):
+    for draw in draws:
+        depth, columns = draw.pick(3, 258, 700), draw.int(1, 5)
+        a = quantized(draw, (*draw.shape(1, 3), depth), "uint8")
+        b, per_column = quantized(draw, (depth, columns), "uint8"), draw.pick((), (columns,))
+        left = a, steps(draw), quantized(draw, (), "uint8")
+        right = b, steps(draw, per_column), quantized(draw, per_column, "uint8")
+        result = steps(draw, around=0.05 * depth**0.5), quantized(draw, (), "uint8")
+        compare("QLinearMatMul", *left, *right, *result)
+
+
+@pytest.mark.parametrize(
+    "equation",
+    [
+        "bhid,bhjd->bhij",
+        "bihd,bjhd->bhij",
+        "bqc,bchw->bqhw",
+        "bhwc,hkc->bhwk",
+        "...ij,...jk",
+        "b...i, ij -> j...b",
+        "ij,jk,kl,l->i",
+        "iij,jk->ki",
+        "ba",
+        "bA->Ab",
+        "ij->",
+        "i,j->ij",
+        "bi,bi->b",
+    ],
+)
+def test_einsum(equation, draws, compare):
+    for draw in draws[:4]:
+        terms = equation.replace("...", "XY").replace(" ", "").split("->")[0].split(",")
+        sizes = {label: draw.int(1, 4) for label in "".join(terms)}
+        dtype = draw.pick("float32", "float64", "int64")
+        operands = [draw.tensor([sizes[label] for label in term], dtype) for term in terms]
+        compare("Einsum", *operands, equation=equation)
+
+
+def test_einsum_agrees_with_numpy_on_random_equations(draws, run):
+    for draw in draws * 20:
+        sizes = {label: draw.pick(0, 1, *[2, 3, 4] * 4) for label in "abcde"}
+        terms = [[draw.pick(*sizes) for _ in draw.shape()] for _ in range(draw.int(1, 4))]
+        labels = draw.generator.permutation(sorted({label for term in terms for label in term}))
+        equation = f"{','.join(map(''.join, terms))}->{''.join(labels[: draw.int(0, 4)])}"
+        operands = []
+        for term in terms:
+            own = {**sizes, draw.pick(*"abcdefghij"): 1}
+            operands.append(draw.tensor([own[label] for label in term], "float64"))
+        (found,) = run("Einsum", *operands, equation=equation)
+        expected = np.einsum(equation, *operands)
+        np.testing.assert_allclose(found, expected, 1e-9, 1e-9, err_msg=equation, strict=True)

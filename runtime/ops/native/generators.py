@@ -8,9 +8,20 @@ import numpy as np
 from runtime.errors import OperandError
 from runtime.graph.types import Array, ValueType
 from runtime.ops.kernel import Kernel, OpCall
-from runtime.ops.operands import FLOAT32, check_single, ints, known_value, shared_dtype, sizes
+from runtime.ops.operands import (
+    FLOAT32,
+    INT64,
+    axis_in,
+    check_shape,
+    check_single,
+    input_of_kind,
+    ints,
+    known_value,
+    shared_dtype,
+    sizes,
+)
 from runtime.ops.registry import ANY_KIND, NUMBERS, operator
-from runtime.ops.steps import Steps, copy, stepped
+from runtime.ops.steps import Steps, around, copy, stepped
 
 
 @operator("ConstantOfShape", inputs=1, depends=(0,), kinds=ANY_KIND)
@@ -46,3 +57,28 @@ def range_(call: OpCall) -> Kernel:
 
     result = ValueType(dtype, (max(0, count),))
     return stepped(steps, result, reads=0, flops=2 * result.size)
+
+
+@operator("OneHot", inputs=3, depends=(1,), kinds=ANY_KIND)
+def one_hot(call: OpCall) -> Kernel:
+    shape = input_of_kind(call, 0, NUMBERS).dims
+    input_of_kind(call, 1, NUMBERS)
+    check_single(call, 1)
+    check_shape(call, 2, "pair of values", (2,))
+    asked = known_value(call, 1).item()
+    if not 0 <= asked < math.inf:
+        raise OperandError(f"the depth is {asked}", "Give the number of classes.")
+    depth, axis = int(asked), axis_in(call.attrs.get("axis", -1), len(shape) + 1)
+    outer, _, inner = around(shape, axis, axis)
+
+    def mark(indices: Array, values: Array, out: Array) -> None:
+        classes = indices.astype(INT64)
+        before, after = ((classes >= -depth) & (classes < depth)).nonzero()
+        out[before, classes[before, after], after] = values[1]
+
+    def steps(indices: Array, _: Array, values: Array, out: Array) -> Steps:
+        yield copy(values[:1], out)
+        yield partial(mark, indices.reshape(outer, inner), values, out.reshape(outer, depth, inner))
+
+    result = ValueType(call.input(2).dtype, (*shape[:axis], depth, *shape[axis:]))
+    return stepped(steps, result, reads=3)

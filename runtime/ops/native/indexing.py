@@ -31,7 +31,7 @@ _REDUCTIONS: dict[str, np.ufunc] = {
 }
 
 
-def _check_range(indices: Array, axis: int, size: int) -> None:
+def check_range(indices: Array, axis: int, size: int) -> None:
     for index in (indices.min().item(), indices.max().item()) if indices.size else ():
         if not -size <= index < size:
             raise OutOfRangeError(
@@ -47,7 +47,7 @@ def gather(call: OpCall) -> Kernel:
     outer, size, inner = around(data.dims, axis, axis + 1)
 
     def steps(x: Array, indices: Array, out: Array) -> Steps:
-        yield partial(_check_range, indices, axis, size)
+        yield partial(check_range, indices, axis, size)
         # In its checking mode, `take` would write through a temporary copy of the output.
         table, rows = x.reshape(outer, size, inner), out.reshape(outer, -1, inner)
         yield partial(table.take, indices.reshape(-1), 1, rows, "wrap")
@@ -77,7 +77,7 @@ class _Addressing(NamedTuple):
         for axis, size in enumerate(self.table):
             stride = prod(self.table[axis + 1 :])
             if axis in given:
-                yield partial(_check_range, given[axis], axis, size)
+                yield partial(check_range, given[axis], axis, size)
                 yield copy(given[axis], term)
                 yield partial(np.mod, term, size, term)
                 yield partial(np.multiply, term, stride, term)

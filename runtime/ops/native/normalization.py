@@ -22,6 +22,8 @@ from runtime.ops.registry import FLOATS, operator
 from runtime.ops.steps import Steps, around, constant, copy, scale, shift, stepped
 
 _DEFAULT_EPSILON = 1e-5
+# Below this, the squares that make up a float32 norm may have lost digits.
+_SMALLEST_SAFE_NORM = 1e-15
 
 
 def _softmax_layout(call: OpCall) -> tuple[int, int, int]:
@@ -29,6 +31,13 @@ def _softmax_layout(call: OpCall) -> tuple[int, int, int]:
     shape, is_old = call.input(0).dims, call.opset < 13
     axis = axis_in(call.attrs.get("axis", 1 if is_old else -1), len(shape))
     return around(shape, axis, len(shape) if is_old else axis + 1)
+
+
+def exponentials(x: Array, axis: int, peak: Array, out: Array) -> Steps:
+    """Softmax before its division. A row that is all minus infinity gives zeros."""
+    yield partial(np.maximum.reduce, x, axis, None, peak, True, np.finfo(x.dtype).min)
+    yield partial(np.subtract, x, peak, out)
+    yield partial(np.exp, out, out)
 
 
 @operator("Softmax", "LogSoftmax", inputs=1, kinds=FLOATS)
@@ -39,9 +48,7 @@ def softmax(call: OpCall) -> Kernel:
     def steps(x: Array, out: Array, statistics: Array, ones: Array | None) -> Steps:
         x, out = x.reshape(outer, length, *tail), out.reshape(outer, length, *tail)
         peak, total, peaks = statistics.reshape(3, outer, 1, *tail)
-        yield partial(np.maximum.reduce, x, 1, None, peak, True)
-        yield partial(np.subtract, x, peak, out)
-        yield partial(np.exp, out, out)
+        yield from exponentials(x, 1, peak, out)
         if ones is None:
             yield sum_over(out, (1,), total)
             yield partial(np.divide, out, total, out)
@@ -72,6 +79,38 @@ def hardmax(call: OpCall) -> Kernel:
         yield lambda: np.put_along_axis(out, x.argmax(1, keepdims=True), 1, 1)
 
     return stepped(steps, call.input(0), flops=call.input(0).size)
+
+
+@operator("LpNormalization", inputs=1, kinds=FLOATS)
+def lp_norm(call: OpCall) -> Kernel:
+    data, order = call.input(0), call.attrs.get("p", 2)
+    if order not in (1, 2):
+        raise OperandError(f"the attribute 'p' is {order}", "Use 1 or 2.")
+    axis = axis_in(call.attrs.get("axis", -1), len(data.dims))
+    outer, length, inner = around(data.dims, axis, axis + 1)
+
+    def measure(x: Array, spare: Array, norms: Array) -> None:
+        if order == 1:
+            np.einsum("ijk->ik", np.absolute(x, spare), out=norms[:, 0])
+        else:
+            np.sqrt(np.einsum("ijk,ijk->ik", x, x, out=norms[:, 0]), norms[:, 0])
+
+    def normalize(x: Array, out: Array, norms: Array) -> None:
+        measure(x, out, norms)
+        if not _SMALLEST_SAFE_NORM < norms.min() <= norms.max() < np.inf:
+            # The sums overflowed or vanished, so each row is first scaled by its largest element.
+            np.absolute(x, out).max(1, norms, keepdims=True)
+            x = x / np.where((norms > 0) & (norms < np.inf), norms, 1)
+            measure(x, out, norms)
+            norms[norms == 0] = 1
+        np.divide(x, norms, out)
+
+    def steps(x: Array, out: Array, norms: Array) -> Steps:
+        rows = outer, length, inner
+        yield partial(normalize, x.reshape(rows), out.reshape(rows), norms)
+
+    scratch = [ValueType(data.dtype, (outer, 1, inner))]
+    return stepped(steps, data, scratch=scratch, flops=3 * data.size)
 
 
 def _inverse_deviation(call: OpCall, variance: Array, out: Array) -> Steps:

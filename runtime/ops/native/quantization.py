@@ -1,4 +1,4 @@
-"""Linear quantization, and the integer matrix product."""
+"""Linear quantization."""
 
 from functools import partial
 
@@ -7,23 +7,18 @@ import numpy as np
 from runtime.errors import OperandError
 from runtime.graph.types import Array, DType, Shape, ValueType
 from runtime.ops.kernel import Kernel, OpCall
-from runtime.ops.native.matmul import multiply, product_shape
 from runtime.ops.onnx_types import dtype_of
 from runtime.ops.operands import (
     FLOAT32,
     axis_in,
-    broadcast,
     input_of_kind,
-    input_of_rank,
     kind_of,
     shared_dtype,
 )
 from runtime.ops.registry import FLOATS, INTEGERS, NUMBERS, operator
-from runtime.ops.steps import Steps, along, constant, copy, spans, stepped
+from runtime.ops.steps import Steps, constant, copy, stepped
 
 _UINT8: DType = np.dtype(np.uint8)
-# A sum of this many products of two 8-bit differences stays below 2**24, so float32 holds it.
-_EXACT_DEPTH = 2**24 // 255**2
 
 
 def _parameter_shape(call: OpCall) -> Shape:
@@ -45,8 +40,13 @@ def _parameter_shape(call: OpCall) -> Shape:
 
 
 def _quantize(x: Array, step: Array, zero: Array | None, out: Array, levels: Array) -> Steps:
-    limits = np.iinfo(out.dtype)
     yield partial(np.divide, x, step, levels)
+    yield from saturate(levels, zero, out)
+
+
+def saturate(levels: Array, zero: Array | None, out: Array) -> Steps:
+    """Rounds `levels` in place, adds the zero point and clips to the range of `out`."""
+    limits = np.iinfo(out.dtype)
     yield partial(np.rint, levels, levels)
     if zero is not None:
         yield partial(np.add, levels, zero, levels)
@@ -72,7 +72,7 @@ def quantize_linear(call: OpCall) -> Kernel | None:
     return stepped(steps, result, reads=3, scratch=[data], flops=4 * data.size)
 
 
-def _centred(x: Array, zero: Array | None, shape: Shape, out: Array) -> Steps:
+def centred(x: Array, zero: Array | None, shape: Shape, out: Array) -> Steps:
     """Converts to floats and takes off the zero point, if there is one that is not 0."""
     yield copy(x, out)
     if zero is not None:
@@ -87,7 +87,7 @@ def dequantize_linear(call: OpCall) -> Kernel | None:
     shape = _parameter_shape(call)
 
     def steps(x: Array, step: Array, zero: Array | None, out: Array) -> Steps:
-        yield from _centred(x, zero, shape, out)
+        yield from centred(x, zero, shape, out)
         yield partial(np.multiply, out, step.reshape(shape), out)
 
     result = ValueType(input_of_kind(call, 1, FLOATS).dtype, call.input(0).shape)
@@ -109,43 +109,3 @@ def dynamic_quantize_linear(call: OpCall) -> Kernel:
 
     outputs = ValueType(_UINT8, data.shape), ValueType(FLOAT32, ()), ValueType(_UINT8, ())
     return stepped(steps, *outputs, scratch=[data], flops=6 * data.size)
-
-
-def _zero_point_shape(call: OpCall, index: int) -> Shape:
-    """The shape in which a matrix's zero point broadcasts: by row for A, by column for B."""
-    matrix, zero = call.input(index), call.optional_input(index + 2)
-    shared_dtype(call, (index, index + 2))
-    if zero is None or zero.size == 1:
-        return ()
-    shape = (*zero.dims, 1) if index == 0 and len(zero.dims) == 1 else zero.dims
-    if broadcast(matrix.dims, shape) != matrix.dims:
-        raise OperandError(
-            f"the zero point {zero} does not fit {matrix}",
-            f"Give one value, or one for each {'column' if index else 'row'}.",
-        )
-    return shape
-
-
-@operator("MatMulInteger", inputs=(2, 4), kinds=INTEGERS)
-def matmul_integer(call: OpCall) -> Kernel | None:
-    left, right = input_of_rank(call, 0, 1), input_of_rank(call, 1, 1)
-    if any(side.dtype.name not in ("int8", "uint8") for side in (left, right)):
-        return None
-    result = ValueType(np.dtype(np.int32), product_shape(left.dims, right.dims))
-    zero_shapes, depth = [_zero_point_shape(call, index) for index in (0, 1)], left.dims[-1]
-
-    def steps(a: Array, b: Array, a_zero: Array, b_zero: Array, out: Array, *rest: Array) -> Steps:
-        wide_a, wide_b, part, whole_part = rest
-        yield from _centred(a, a_zero, zero_shapes[0], wide_a)
-        yield from _centred(b, b_zero, zero_shapes[1], wide_b)
-        for span in spans(depth, _EXACT_DEPTH) or [slice(0, 0)]:
-            yield multiply(wide_a[..., span], along(wide_b, max(0, b.ndim - 2), span), part)
-            yield copy(part, whole_part if span.start else out)
-            if span.start:
-                yield partial(np.add, out, whole_part, out)
-
-    scratch = [
-        *(ValueType(FLOAT32, operand.shape) for operand in (left, right, result)),
-        result if depth > _EXACT_DEPTH else None,
-    ]
-    return stepped(steps, result, reads=4, scratch=scratch, flops=2 * result.size * depth)
