@@ -58,7 +58,7 @@ class UnknownValues:
 
     def guard(self, task: info.TaskInfo, command: Command, memory: DeviceMemory) -> Command:
         """`command`, made to pass unknown values on rather than compute with junk."""
-        if getattr(task, "unsupported", False):
+        if task.is_unsupported:
             return command.with_effect(_refuse)
         if not self.sink.has_unknowns or not task.reads + task.writes:
             return command
@@ -90,9 +90,7 @@ class UnknownValues:
     def _pass_on(
         self, task: info.TaskInfo, command: Command, memory: DeviceMemory, time: float
     ) -> int:
-        is_unknown = getattr(task, "opaque", False) or any(
-            n in self for n in task.reads + task.accumulates
-        )
+        is_unknown = task.is_opaque or any(name in self for name in task.reads + task.accumulates)
         outcome = NO_OUTCOME
         if isinstance(task, info.QueueTaskInfo):
             if is_unknown:

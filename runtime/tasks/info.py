@@ -61,6 +61,18 @@ class TaskInfo(
         """Those of `writes` and `scratch` that it adds to rather than replaces."""
         return ()
 
+    @property
+    def is_opaque(self) -> bool:
+        return False
+
+    @property
+    def is_unsupported(self) -> bool:
+        return False
+
+    @property
+    def is_suspect(self) -> bool:
+        return False
+
 
 class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
     type_number = 1
@@ -103,6 +115,18 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
     def accumulates(self) -> Names:
         workspaces = tuple(self.workspaces[position] for position in self.atomic_workspaces)
         return self.writes + workspaces if self.atomic else workspaces
+
+    @property
+    def is_opaque(self) -> bool:
+        return self.opaque
+
+    @property
+    def is_unsupported(self) -> bool:
+        return self.unsupported
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.suspect
 
 
 class CleanTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="clean"):

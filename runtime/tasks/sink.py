@@ -8,7 +8,14 @@ from msgspec import Struct
 
 from runtime.graph.model import DEFAULT_OPSET, Queue
 from runtime.ops.cost import Profile
-from runtime.tasks.info import EventTaskInfo, Id, LabelSetTaskInfo, QueueTaskInfo, TaskInfo
+from runtime.tasks.info import (
+    EventTaskInfo,
+    Id,
+    KernelTaskInfo,
+    LabelSetTaskInfo,
+    QueueTaskInfo,
+    TaskInfo,
+)
 from runtime.tasks.kernels import KernelTable
 from runtime.tasks.layout import Layout
 from runtime.tasks.tensor import Tensor
@@ -81,8 +88,8 @@ class Sink:
 
     @cached_property
     def has_unknowns(self) -> bool:
-        is_opaque = (getattr(task, "opaque", False) for task in self.tasks)
-        return any(is_opaque) or any(tensor.unknown for tensor in self.tensors.values())
+        has_opaque = any(task.is_opaque for task in self.tasks)
+        return has_opaque or any(tensor.unknown for tensor in self.tensors.values())
 
     @cached_property
     def is_valueless(self) -> bool:
@@ -91,7 +98,7 @@ class Sink:
         return (
             self.has_unknowns
             and not self.queues
-            and all(getattr(task, "opaque", True) for task in self.tasks)
+            and all(task.opaque for task in self.tasks if isinstance(task, KernelTaskInfo))
             and all(tensor.value is None for tensor in self.tensors.values())
             and all(root.unknown for root in roots)
         )
