@@ -21,6 +21,20 @@ def test_grid_sample_in_blocks_of_channels(draws, compare):
     compare("GridSample", x, grid, mode="bilinear", opset=16)
 
 
+def test_deformable_convolution(draws, compare):
+    for draw in draws:
+        (groups, offset_groups, depth, filters), kernel = draw.ints(4, 1, 3), draw.ints(2, 1, 3)
+        x = draw.tensor((draw.int(1, 2), groups * offset_groups * depth, *draw.ints(2, 5, 8)))
+        w = draw.tensor((groups * filters, offset_groups * depth, *kernel))
+        strides, dilations, pads = draw.ints(2, 1, 2), draw.ints(2, 1, 2), draw.ints(4, 0, 2)
+        room = np.add(x.shape[2:], pads[:2]) + pads[2:] - np.subtract(kernel, 1) * dilations - 1
+        taps, positions = offset_groups * w[0, 0].size, room // strides + 1
+        offsets, mask = (draw.tensor((len(x), count * taps, *positions)) for count in (2, 1))
+        optional = draw.pick(None, draw.tensor(len(w))), draw.pick(None, mask)
+        attrs = {"strides": strides, "dilations": dilations, "pads": pads, "group": groups}
+        compare("DeformConv", x, w, offsets, *optional, offset_group=offset_groups, **attrs)
+
+
 def test_roi_align(draws, compare):
     for draw in draws:
         x, count = draw.tensor((2, 3, *draw.ints(2, 1, 12))), draw.int(1, 6)

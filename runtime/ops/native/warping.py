@@ -1,28 +1,27 @@
 """Operators that read an image at coordinates which are themselves data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from runtime.errors import OperandError, OutOfRangeError
-from runtime.graph.types import Array, ValueType
+from runtime.errors import OperandError
+from runtime.graph.types import Array, DType, Shape, ValueType
 from runtime.ops.kernel import Kernel, OpCall
+from runtime.ops.native.nesting import inner_kernel
 from runtime.ops.operands import (
     INT64,
     check_shape,
     choice,
-    input_of_kind,
     input_of_rank,
     shared_dtype,
-    sizes,
 )
-from runtime.ops.registry import FLOATS, INTEGERS, operator
+from runtime.ops.registry import FLOATS, operator
 from runtime.ops.steps import BLOCK, Steps, constant, copy, front, scale, shift, spans, stepped
-
-_WIDEST_BOX = 1 << 20
+from runtime.ops.windows import counts, sliding_windows
 
 
 def _clip(x: Array, low: float, high: float, out: Array) -> Steps:
@@ -70,6 +69,65 @@ def _fold(ufunc: np.ufunc, terms: Sequence[Array], out: Array) -> Steps:
         yield partial(ufunc, out, term, out)
 
 
+class _Sampler(NamedTuple):
+    """Reads every channel of each image at the same points, with zeros outside the image."""
+
+    images: int
+    channels: int
+    plane: Shape
+    points: int
+    # The pixels read along each axis: 1 for the nearest, or 2 to interpolate.
+    taps: int
+
+    @property
+    def corners(self) -> int:
+        return math.prod([self.taps] * len(self.plane))
+
+    @property
+    def flops(self) -> int:
+        return 2 * self.corners * self.images * self.channels * self.points
+
+    def scratch(self, dtype: DType) -> list[ValueType]:
+        per_point = [
+            ValueType(held, (*leading, self.images, self.points))
+            for leading in ((len(self.plane), self.taps), (self.corners,))
+            for held in (INT64, dtype)
+        ]
+        block = max(1, min(self.channels, BLOCK // max(1, self.points)))
+        coordinates = ValueType(dtype, (2, self.images, self.points))
+        return [*per_point, coordinates, ValueType(dtype, (block, self.points))]
+
+    def steps(
+        self,
+        x: Array,
+        locate: Callable[[int, Array], Steps],
+        gains: Array | None,
+        out: Array,
+        scratch: Sequence[Array],
+    ) -> Steps:
+        """`locate` fills an array with the points' coordinates along one axis, in pixels."""
+        axis_offsets, axis_weights, offsets, weights, (at, pixel), picked = scratch
+        x, out = (array.reshape(self.images, self.channels, -1) for array in (x, out))
+        for axis, size in enumerate(self.plane):
+            yield from locate(axis, at)
+            stride = math.prod(self.plane[axis + 1 :])
+            yield from _taps(at, size, stride, axis_offsets[axis], axis_weights[axis], pixel)
+        for corner, sides in enumerate(product(range(self.taps), repeat=len(self.plane))):
+            chosen = list(enumerate(sides))
+            yield from _fold(np.add, [axis_offsets[tap] for tap in chosen], offsets[corner])
+            yield from _fold(np.multiply, [axis_weights[tap] for tap in chosen], weights[corner])
+        if gains is not None:
+            yield partial(np.multiply, weights, gains.reshape(at.shape), weights)
+        blocks = spans(self.channels, len(picked))
+        for image, some, corner in product(range(self.images), blocks, range(self.corners)):
+            target = out[image, some]
+            term = front(picked, target.shape) if corner else target
+            yield partial(x[image, some].take, offsets[corner, image], 1, term, "wrap")
+            yield partial(np.multiply, term, weights[corner, image], term)
+            if corner:
+                yield partial(np.add, target, term, target)
+
+
 @operator("GridSample", inputs=2, kinds=FLOATS)
 def grid_sample(call: OpCall) -> Kernel | None:
     mode = choice(call, "mode", "linear", "nearest", "cubic", "bilinear", "bicubic")
@@ -77,112 +135,63 @@ def grid_sample(call: OpCall) -> Kernel | None:
     data = input_of_rank(call, 0, 3)
     if mode.endswith("cubic") or call.input(1).dtype != data.dtype or not data.size:
         return None
-    batch, channels, *plane = data.dims
-    rank, taps = len(plane), 1 if mode == "nearest" else 2
-    positions = input_of_rank(call, 1, rank + 2, rank + 2).dims[1:-1]
-    check_shape(call, 1, "grid", (batch, *positions, rank))
-    points = math.prod(positions)
-    block = max(1, min(channels, BLOCK // max(1, points)))
+    (batch, channels), plane = data.dims[:2], data.dims[2:]
+    positions = input_of_rank(call, 1, len(data.dims), len(data.dims)).dims[1:-1]
+    check_shape(call, 1, "grid", (batch, *positions, len(plane)))
+    sampler = _Sampler(batch, channels, plane, math.prod(positions), 1 if mode == "nearest" else 2)
 
     def steps(x: Array, grid: Array, out: Array, *scratch: Array) -> Steps:
-        axis_offsets, axis_weights, offsets, weights, (at, pixel), picked = scratch
-        x, out = x.reshape(batch, channels, -1), out.reshape(batch, channels, points)
-        for axis, size in enumerate(plane):
+        def locate(axis: int, at: Array) -> Steps:
             # A grid lists its coordinates from the last axis to the first.
-            yield from _pixel_coordinates(call, grid[..., -1 - axis].reshape(at.shape), size, at)
-            stride = math.prod(plane[axis + 1 :])
-            yield from _taps(at, size, stride, axis_offsets[axis], axis_weights[axis], pixel)
-        for corner, sides in enumerate(product(range(taps), repeat=rank)):
-            chosen = list(enumerate(sides))
-            yield from _fold(np.add, [axis_offsets[tap] for tap in chosen], offsets[corner])
-            yield from _fold(np.multiply, [axis_weights[tap] for tap in chosen], weights[corner])
-        for item, some, corner in product(range(batch), spans(channels, block), range(taps**rank)):
-            target = out[item, some]
-            term = front(picked, target.shape) if corner else target
-            yield partial(x[item, some].take, offsets[corner, item], 1, term, "wrap")
-            yield partial(np.multiply, term, weights[corner, item], term)
-            if corner:
-                yield partial(np.add, target, term, target)
+            return _pixel_coordinates(call, grid[..., -1 - axis].reshape(at.shape), plane[axis], at)
+
+        return sampler.steps(x, locate, None, out, scratch)
 
     result = ValueType(data.dtype, (batch, channels, *positions))
-    scratch = [
-        *(
-            ValueType(dtype, (*leading, batch, points))
-            for leading in ((rank, taps), (taps**rank,))
-            for dtype in (INT64, data.dtype)
-        ),
-        ValueType(data.dtype, (2, batch, points)),
-        ValueType(data.dtype, (block, points)),
-    ]
-    return stepped(steps, result, reads=2, scratch=scratch, flops=2 * taps**rank * result.size)
+    return stepped(steps, result, reads=2, scratch=sampler.scratch(data.dtype), flops=sampler.flops)
 
 
-def _bin_weights(
-    start: float, extent: float, bins: int, samples: int, size: int
-) -> tuple[slice, Array]:
-    """Along one axis of a box: the pixels that it meets, and their [bin, pixel] weights."""
-    samples = samples or max(0, math.ceil(extent / bins))
-    at = start + (np.arange(bins * samples) + 0.5) * (extent / max(1, bins * samples))
-    (inside,) = ((at >= -1) & (at <= size)).nonzero()
-    if not inside.size:
-        return slice(0, 0), np.zeros((bins, 0))
-    at = at[inside].clip(0, size - 1)
-    first = int(at.min())
-    count = math.ceil(at.max()) + 1 - first
-    below = at.astype(INT64)
-    fraction, places = at - below, inside // samples * (count + 1) + below - first
-    weights = np.bincount(places, 1 - fraction, bins * (count + 1))
-    weights += np.bincount(places + 1, fraction, len(weights))
-    return slice(first, first + count), weights.reshape(bins, -1)[:, :count] / samples
-
-
-@operator("RoiAlign", inputs=3, kinds=FLOATS)
-def roi_align(call: OpCall) -> Kernel | None:
-    data = input_of_rank(call, 0, 4, 4)
-    if choice(call, "mode", "avg", "max") == "max" or not data.size:
+@operator("DeformConv", inputs=(3, 5), kinds=FLOATS)
+def deform_conv(call: OpCall) -> Kernel | None:
+    data, dtype = input_of_rank(call, 0, 3), shared_dtype(call)
+    if not data.size:
         return None
-    batch, channels, height, width = data.dims
-    dtype, count = shared_dtype(call, (0, 1)), input_of_rank(call, 1, 2, 2).dims[0]
-    input_of_kind(call, 2, INTEGERS)
-    check_shape(call, 1, "list of boxes", (count, 4))
-    check_shape(call, 2, "list of batch indices", (count,))
-    bins = sizes([call.attrs.get(f"output_{side}", 1) for side in ("height", "width")], "output")
-    samples = max(0, call.attrs.get("sampling_ratio", 0))
-    mode = choice(call, "coordinate_transformation_mode", "half_pixel", "output_half_pixel")
-    is_centred = mode == "half_pixel" and call.opset >= 16
-
-    def pool(x: Array, boxes: Array, items: Array, out: Array, strips: Array) -> None:
-        corners = boxes[:, ::-1] * constant(call.attrs.get("spatial_scale", 1), boxes)
-        corners -= is_centred / 2
-        starts, extents = corners[:, 2:], corners[:, :2] - corners[:, 2:]
-        extents = extents if is_centred else np.maximum(extents, 1)
-        _check_boxes(extents, items, batch, samples)
-        for item, start, extent, target in zip(items, starts, extents, out, strict=True):
-            (rows, down), (columns, across) = map(
-                _bin_weights, start, extent, bins, (samples, samples), (height, width)
-            )
-            # Averaging bilinear samples is separable, so it is a product on either side.
-            strip = front(strips, (channels, bins[0], across.shape[1]))
-            np.matmul(down.astype(dtype), x[item, :, rows, columns], strip)
-            flat = strip.reshape(channels * bins[0], across.shape[1])
-            np.matmul(flat, across.T.astype(dtype), target.reshape(-1, bins[1]))
-
-    result = ValueType(dtype, (count, channels, *bins))
-    scratch = [ValueType(dtype, (channels, bins[0], width))]
-    flops = 8 * (samples or 2) ** 2 * result.size
-    return stepped(
-        lambda *views: [partial(pool, *views)], result, reads=3, scratch=scratch, flops=flops
-    )
-
-
-def _check_boxes(extents: Array, items: Array, batch: int, samples: int) -> None:
-    if not 0 <= items.min() <= items.max() < batch:
-        raise OutOfRangeError(
-            f"the batch indices go from {items.min()} to {items.max()}, for {batch} images",
-            f"Keep them from 0 to {batch - 1}.",
-        )
-    # With no sampling_ratio, a box takes one sample for each pixel of its extent.
-    if not np.isfinite(extents).all() or (not samples and extents.max() > _WIDEST_BOX):
+    filters, depth, *kernel = input_of_rank(call, 1, len(data.dims), len(data.dims)).dims
+    (batch, channels), plane = data.dims[:2], data.dims[2:]
+    # The plain convolution checks the weights, and has the same output and products.
+    plain = inner_kernel(call, "Conv", data, call.input(1))
+    windows, groups = sliding_windows(call, kernel), call.attrs.get("offset_group", 1)
+    if groups < 1 or channels % groups:
         raise OperandError(
-            f"a box spans {abs(extents).max()} pixels", "Clip the boxes to the image."
+            f"offset_group is {groups}, but {data} has {channels} channels",
+            "Use a number that divides the channels.",
         )
+    positions, taps = counts(windows), math.prod(kernel)
+    call.input(2)
+    check_shape(call, 2, "tensor of offsets", (batch, groups * taps * len(plane), *positions))
+    check_shape(call, 3, "bias", (filters,))
+    check_shape(call, 4, "mask", (batch, groups * taps, *positions))
+    sampler = _Sampler(batch * groups, channels // groups, plane, taps * math.prod(positions), 2)
+
+    def steps(x: Array, w: Array, shifts: Array, bias: Array | None, *rest: Array) -> Steps:
+        mask, out, columns, *scratch = rest
+        shifts = shifts.reshape(-1, *kernel, len(plane), *positions)
+        ranges = np.indices((*kernel, *positions), dtype, sparse=True)
+
+        def locate(axis: int, at: Array) -> Steps:
+            window, at = windows[axis], at.reshape(-1, *kernel, *positions)
+            tap, position = ranges[axis], ranges[len(plane) + axis]
+            unshifted = tap * window.dilation + position * window.stride - window.before
+            yield partial(np.add, np.moveaxis(shifts, 1 + len(plane), 0)[axis], unshifted, at)
+            yield from _clip(at, -2, window.size + 1, at)
+
+        yield from sampler.steps(x, locate, mask, columns, scratch)
+        matrices = w.reshape(channels // depth, -1, depth * taps)
+        patches = columns.reshape(batch, len(matrices), depth * taps, -1)
+        yield partial(np.matmul, matrices, patches, out.reshape(batch, *matrices.shape[:2], -1))
+        if bias is not None:
+            yield partial(np.add, out, bias.reshape(-1, *[1] * len(plane)), out)
+
+    result = ValueType(dtype, (batch, filters, *positions))
+    scratch = [ValueType(dtype, (batch, channels, sampler.points)), *sampler.scratch(dtype)]
+    return stepped(steps, result, reads=5, scratch=scratch, flops=plain.flops + sampler.flops)
