@@ -13,7 +13,7 @@ from app.resources import TEMPLATES
 from app.storage.records import SinkRecord
 from runtime.analysis.diff import DEFAULT_ATOL, DEFAULT_RTOL
 from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAMS
-from runtime.debug.views import SinkSummary
+from runtime.debug.sink_views import SinkSummary
 from runtime.formats.run_dumps import RUN_DUMPS, RunDump
 from runtime.formats.sink_dumps import SINK_DUMPS, SinkDump
 

@@ -20,8 +20,8 @@ from app.workers.calls import Call, bind
 from app.workers.messages import CheckRef, GraphRef, RunRef, SinkRef
 from app.workers.pool import PATIENCE_SECONDS, Pool
 from app.workers.worker import CANCEL_GRACE_SECONDS, Worker
+from runtime.debug.eager_views import Comparison
 from runtime.debug.execution import Execution
-from runtime.debug.views import Comparison
 from runtime.tasks.sink import Sink
 
 R = TypeVar("R")

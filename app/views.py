@@ -7,7 +7,9 @@ from app.errors import Problem
 from app.jobs import Job, JobStatus, Progress
 from app.storage.records import Kind, Origin, RunRecord, SinkRecord, Witnessed
 from runtime.analysis.findings import Finding, Verdict
-from runtime.debug.views import LaunchView, Mode, RunState, SinkSummary, Status, TensorState
+from runtime.debug.eager_views import LaunchView
+from runtime.debug.sink_views import SinkSummary
+from runtime.debug.views import Mode, RunState, Status, TensorState
 
 T = TypeVar("T")
 

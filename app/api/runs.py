@@ -15,8 +15,9 @@ from app.storage.records import RunOptions
 from app.views import HangView, LaunchList, Page, RunListing, RunView, TensorList
 from app.workers import debugging, questions
 from app.workers.calls import bind
+from runtime.debug.dynamic import DynamicKernelState
 from runtime.debug.execution import Execution
-from runtime.debug.views import DynamicKernelState, Mode
+from runtime.debug.views import Mode
 from runtime.formats.run_dumps import RUN_DUMPS
 from runtime.limits import DEFAULT_MAX_STEPS
 

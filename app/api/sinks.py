@@ -19,8 +19,9 @@ from app.workers import questions
 from app.workers.calls import bind
 from runtime.compiler.pipeline import MAX_SINK_SIZE, MAX_STREAMS
 from runtime.debug.describe import task_page, task_view
+from runtime.debug.eager_views import Comparison
 from runtime.debug.plan import PlanFigures
-from runtime.debug.views import Comparison, TaskPage, TaskView
+from runtime.debug.sink_views import TaskPage, TaskView
 from runtime.formats.profile_json import parse_profile
 from runtime.formats.sink_dumps import SINK_DUMPS
 

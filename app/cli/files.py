@@ -10,7 +10,7 @@ from app.cli.source import A_PATH, Source, json_option, takes_source
 from runtime.text import counted
 
 if TYPE_CHECKING:
-    from runtime.debug.views import TensorView
+    from runtime.debug.sink_views import TensorView
     from runtime.tasks.sink import Sink
 
 

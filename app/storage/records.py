@@ -10,7 +10,8 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, field
 
 from runtime.analysis.findings import Verdict
-from runtime.debug.views import Breakpoint, Choice, Mode, SinkSummary, Status
+from runtime.debug.sink_views import SinkSummary
+from runtime.debug.views import Breakpoint, Choice, Mode, Status
 from runtime.ops.cost import Profile
 
 Kind: TypeAlias = Literal["graph", "sink"]

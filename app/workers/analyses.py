@@ -1,6 +1,5 @@
 """The work behind checks, edits and diffs. It runs in a worker, and stores nothing."""
 
-from io import BytesIO
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,19 +15,16 @@ from runtime.debug.describe import summarize, task_summary
 from runtime.debug.feed import checked_inputs
 from runtime.debug.plan import PlanFigures, plan_figures
 from runtime.debug.run import Run
-from runtime.debug.views import SinkSummary
+from runtime.debug.sink_views import SinkSummary
 from runtime.errors import InputError
 from runtime.formats.arrays import write_arrays
-from runtime.formats.bundle import File, open_bundle
-from runtime.formats.json_text import parse_json
-from runtime.formats.sink_json import read_sink, write_sink_archive
+from runtime.formats.sink_json import archived_text, read_sink_archive, write_sink_archive
 from runtime.tasks.edits import Edit, apply_edits
 from runtime.tasks.sink import Sink
 from runtime.text import counted
 
 # A browser's text area is slow beyond this.
 MOST_TEXT_BYTES = 2**21
-_TEXT_NAME = "sink.json"
 _MOST_DESCRIBED = 4
 _EDIT_WORDS = {
     "drop": "Drop {task}.",
@@ -88,8 +84,7 @@ def witness_options(workspace: Workspace, ref: CheckRef, index: int, order: int)
 
 
 def sink_text(workspace: Workspace, ref: SinkRef) -> bytes:
-    with open_bundle([File.at(Path(ref.archive))], None) as bundle:
-        text = next(f for f in bundle.files if f.name == _TEXT_NAME).read(MOST_TEXT_BYTES + 1)
+    text = archived_text(Path(ref.archive), MOST_TEXT_BYTES + 1)
     if len(text) > MOST_TEXT_BYTES:
         cure = "Download the sink, edit its sink.json, and upload the zip."
         raise InputError("The sink", f"its JSON is over {MOST_TEXT_BYTES:,} bytes", cure)
@@ -102,7 +97,7 @@ def derive(
     """Writes the sink that `change` makes of `parent`."""
     if isinstance(change, Rewrite):
         workspace.report("reading")
-        sink, words = _rewritten(parent.sink, change.text), "Edit the JSON."
+        sink, words = read_sink_archive(Path(parent.sink.archive), change.text), "Edit the JSON."
         checked_inputs(sink, read_inputs(parent.inputs) or {})
     else:
         before = workspace.sink(parent.sink)
@@ -152,13 +147,3 @@ def _described(sink: Sink, edits: list[Edit]) -> str:
         task = f"task {edit.task} ({task_summary(sink.tasks[edit.checked(sink).task])})"
         sentences.append(_EDIT_WORDS[edit.action].format(task=task, edit=edit))
     return " ".join(sentences)
-
-
-def _rewritten(parent: SinkRef, text: bytes) -> Sink:
-    """The large constants that `text` names are those in the parent's archive."""
-    file = File(_TEXT_NAME, lambda: BytesIO(text))
-    with open_bundle([File.at(Path(parent.archive))], None) as bundle:
-        try:
-            return read_sink(parse_json(file), file, bundle)
-        except RecursionError:
-            raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None

@@ -14,10 +14,12 @@ from app.workers.messages import RunRef
 from app.workers.workspace import Workspace, read_inputs
 from runtime.compiler.pipeline import DEFAULT_STREAMS, compile_graph
 from runtime.debug.describe import summarize
+from runtime.debug.eager_views import Comparison
 from runtime.debug.execution import Execution
 from runtime.debug.feed import checked_inputs
 from runtime.debug.run import Run
-from runtime.debug.views import Comparison, RunState, SinkSummary
+from runtime.debug.sink_views import SinkSummary
+from runtime.debug.views import RunState
 from runtime.eager.comparison import compare_modes
 from runtime.formats.arrays import read_arrays, write_arrays
 from runtime.formats.model import read_model

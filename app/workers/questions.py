@@ -6,10 +6,12 @@ from io import BytesIO
 from app.errors import NotFoundError
 from runtime.analysis.findings import Finding
 from runtime.analysis.hangs import explain_hang
+from runtime.debug.dynamic import DynamicKernelState
+from runtime.debug.eager_views import LaunchView
 from runtime.debug.execution import Execution, Progress
 from runtime.debug.run import Run, require_sink_run
 from runtime.debug.statistics import json_numbers
-from runtime.debug.views import DynamicKernelState, LaunchView, RunState, TensorState
+from runtime.debug.views import RunState, TensorState
 from runtime.eager.run import EagerRun
 from runtime.errors import InputError
 from runtime.formats.arrays import npy_bytes, write_arrays

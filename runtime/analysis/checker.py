@@ -10,20 +10,14 @@ from runtime.analysis.branching import ways_through
 from runtime.analysis.budgets import budget_findings, range_findings
 from runtime.analysis.effects import race_effect
 from runtime.analysis.examination import Examination
-from runtime.analysis.findings import (
-    HANG_KINDS,
-    Finding,
-    Fix,
-    Report,
-    Witness,
-)
+from runtime.analysis.findings import HANG_KINDS, Finding, Fix, Report, Witness
 from runtime.analysis.remedies import remedies
 from runtime.analysis.subject import Subject
 from runtime.analysis.verdicts import report_of, unexamined
-from runtime.debug.execution import Progress
+from runtime.debug.execution import Progress, history_notice, step_limit
 from runtime.debug.feed import complete_inputs
 from runtime.errors import InputError
-from runtime.limits import DEFAULT_MAX_STEPS, max_search_effort
+from runtime.limits import max_history_steps, max_search_effort
 from runtime.tasks.edits import Edit, apply_edits
 from runtime.tasks.sink import Sink
 
@@ -35,7 +29,7 @@ def check(
     sink: Sink,
     inputs: Mapping[str, ArrayLike] | None = None,
     *,
-    max_steps: int = DEFAULT_MAX_STEPS,
+    max_steps: int | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Find the races, hangs and memory faults that `sink` has under any schedule, with `inputs`."""
@@ -50,13 +44,13 @@ class Checker:
         sink: Sink,
         inputs: Mapping[str, ArrayLike] | None = None,
         *,
-        max_steps: int = DEFAULT_MAX_STEPS,
+        max_steps: int | None = None,
         progress: Progress | None = None,
     ) -> None:
         self.sink = sink
         self._given = inputs
         self.inputs, notices = complete_inputs(sink, inputs or {})
-        self._subject = Subject(sink, self.inputs, max_steps, progress)
+        self._subject = Subject(sink, self.inputs, step_limit(max_steps), progress)
         self._examinations: list[Examination] = []
         self._fixes: dict[int, Fix | None] = {}
         # A tensor out of range would also look like a plan that is over budget.
@@ -72,9 +66,10 @@ class Checker:
                 sink, sink.uncheckable or "the sink cannot be loaded", static, notices
             )
         ways, has_all_ways = ways_through(subject)
-        for picks in ways:
-            subject.picks = picks
-            self._examinations.append(Examination(subject, max_search_effort() // len(ways)))
+        budget = max_search_effort() // len(ways)
+        self._examinations = [Examination(subject, picks, budget) for picks in ways]
+        if any(e.is_cut_short and e.steps >= max_history_steps() for e in self._examinations):
+            notices = [*notices, history_notice()]
         return report_of(sink, self._examinations, has_all_ways, static, notices)
 
     def report(self, progress: Progress | None = None) -> Report:

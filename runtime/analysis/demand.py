@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from runtime.analysis.accesses import AccessTable
 from runtime.analysis.steering import Steering
-from runtime.debug.past import Past
 from runtime.debug.run import Run
 from runtime.device.model import RuntimeModel
 from runtime.device.stream import Command
@@ -39,11 +38,8 @@ def entries_wanted(run: Run, queue: str) -> int | None:
     if queue in Steering(AccessTable(sink)).queues:
         return None
     with _NeverStarved(run, queue) as trial:
-        while (
-            trial.status == "paused" and not trial.pending_branch and trial.position < _MOST_STEPS
-        ):
-            if max(trial.model.control.clocks) > _MOST_SIMULATED_US:
+        for _ in range(_MOST_STEPS // _SLICE):
+            trial.resume(max_steps=_SLICE)
+            if trial.status != "paused" or max(trial.model.control.clocks) > _MOST_SIMULATED_US:
                 break
-            trial.step(_SLICE)
-        passes = Past(trial.history, trial.position, len(sink.tasks)).passes
-        return int(passes[pops].sum()) if trial.status == "finished" else None
+        return int(trial.past().passes[pops].sum()) if trial.status == "finished" else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runtime.debug.execution import Execution, Progress
+from runtime.debug.execution import MOST_STUDIED_STEPS, Execution, Progress
 from runtime.debug.run import Run
 from runtime.debug.statistics import as_reals, json_numbers
 from runtime.debug.views import Status
@@ -14,12 +14,11 @@ from runtime.errors import InputError
 from runtime.graph.inputs import feed_names
 from runtime.graph.model import Graph
 from runtime.graph.types import Array, is_float
-from runtime.limits import max_dump_bytes
+from runtime.limits import max_dump_bytes, max_steps
 from runtime.tasks.sink import Sink
 from runtime.text import counted
 
 DEFAULT_RTOL, DEFAULT_ATOL = 1e-3, 1e-5
-MOST_STEPS = 200_000
 _PROGRESS_STEPS = 64
 
 
@@ -110,8 +109,8 @@ def diff_runs(
 def _results(run: Execution, progress: Progress | None) -> list[_Result]:
     """What each step wrote, up to a limit on steps and bytes. Then the run goes on to its end."""
     run.seek(0)
-    results, bytes_left = [], max_dump_bytes()
-    while run.status == "paused" and run.position < MOST_STEPS and bytes_left > 0:
+    results, bytes_left, limit = [], max_dump_bytes(), max_steps()
+    while run.position < min(limit, MOST_STUDIED_STEPS) and bytes_left > 0:
         before = run.position
         run.step()
         if progress and not run.position % _PROGRESS_STEPS:
@@ -122,7 +121,7 @@ def _results(run: Execution, progress: Progress | None) -> list[_Result]:
             if (value := _value(run, tensor)) is not None:
                 results.append(_Result(tensor, task, run.task_name(task), run.position, value))
                 bytes_left -= value.nbytes
-    run.resume(progress=progress)
+    run.resume(max_steps=limit - run.position, progress=progress)
     return results
 
 

@@ -16,20 +16,22 @@ from runtime.analysis.ordering import Ordering, Rivalry
 from runtime.analysis.races import MOST_RACES, race_finding, race_witnesses, unordered_pairs
 from runtime.analysis.search import Key, Search, SearchResult, lanes_of
 from runtime.analysis.subject import Subject
-from runtime.analysis.trace import Trace, choices_for
+from runtime.analysis.trace import Trace, choices_for, forced_length
 from runtime.debug.views import Choice
 from runtime.graph.types import Array
 from runtime.tasks import info
 
 MOST_OF_A_KIND = 100
 # Another order may make a loop endless, so it gets only a few times the steps of the first.
-_STEP_FACTOR = 4
+_STEP_FACTOR, _SPARE_STEPS = 4, 1000
 
 
 class Examination:
-    def __init__(self, subject: Subject, budget: int) -> None:
+    """Of one way through the switches on unknown values, which `picks` gives."""
+
+    def __init__(self, subject: Subject, picks: list[Choice], budget: int) -> None:
         self._subject, self._budget = subject, budget
-        self.picks = subject.picks
+        self.picks = picks
         self.findings: dict[Key, Finding] = {}
         # Those of a race take a walk over the trace, so they are made only when asked for.
         self.race_witnesses: dict[Key, Callable[[], list[Witness]]] = {}
@@ -40,7 +42,7 @@ class Examination:
         self.search: SearchResult | None = None
         self.schedules = 0
         self._counts: dict[str, int] = {}
-        trace, ordering = self._examine((), max(subject.max_steps, 1))
+        trace, ordering = self._examine((), subject.max_steps)
         self.steps, self.is_cut_short = trace.run.position, trace.is_cut_short
         self._note_host_rivals(trace)
         self.is_one_pass = not self.is_cut_short and self._stands_for_all(trace, ordering)
@@ -68,9 +70,8 @@ class Examination:
 
     def _look_further(self, trace: Trace, ordering: Ordering) -> None:
         subject = self._subject
-        search = self.search = Search(
-            subject, self._budget, with_all_data=not self.has_errors
-        ).explore()
+        walk = Search(subject, self.picks, self._budget, with_all_data=not self.has_errors)
+        search = self.search = walk.explore()
         self.reached[list(search.reached)] = True
         limit = subject.effort + self._budget
         for key, path in search.leads.items():
@@ -80,7 +81,7 @@ class Examination:
             for order in orders:
                 is_wanted = key not in self.findings and key[0] not in self.capped
                 if is_wanted and (subject.effort < limit or not self.has_errors):
-                    self._examine(choices_for(subject, order))
+                    self._examine_other(choices_for(subject, order))
             if key[0] == "race":
                 # These are sure to show it, whatever other races steer.
                 self.race_witnesses[key] = partial(_witnesses, subject, orders)
@@ -90,15 +91,15 @@ class Examination:
                 k: f for k, f in self.findings.items() if k[0] != "race" or k in search.leads
             }
         for rivalry in () if search.is_complete else ordering.rivalries.values():
-            self._examine(_reversal(trace, ordering, rivalry))
+            self._examine_other(_reversal(trace, ordering, rivalry))
             if subject.effort > limit:
                 break
 
-    def _examine(self, choices: Sequence[Choice], max_steps: int = 0) -> tuple[Trace, Ordering]:
-        forced = sum(choice.step + choice.count for choice in choices[-1:])
-        trace = Trace(
-            self._subject, choices, max_steps or forced + _STEP_FACTOR * (self.steps + 1000)
-        )
+    def _examine_other(self, choices: Sequence[Choice]) -> None:
+        self._examine(choices, forced_length(choices) + _STEP_FACTOR * (self.steps + _SPARE_STEPS))
+
+    def _examine(self, choices: Sequence[Choice], max_steps: int) -> tuple[Trace, Ordering]:
+        trace = Trace(self._subject, self.picks, choices, max_steps)
         ordering = Ordering(trace)
         self.schedules += 1
         self.reached |= trace.reached

@@ -17,6 +17,7 @@ from runtime.analysis.losses import start_targets
 from runtime.analysis.misreads import tasks_of
 from runtime.analysis.subject import Subject
 from runtime.debug.run import Run
+from runtime.debug.views import Choice
 from runtime.device.history import History
 from runtime.device.model import Snapshot
 from runtime.device.scheduler import TaskFailedError
@@ -72,12 +73,14 @@ def lanes_of(path: Path) -> Array:
 
 
 class Search:
-    def __init__(self, subject: Subject, budget: int, *, with_all_data: bool) -> None:
+    def __init__(
+        self, subject: Subject, picks: list[Choice], budget: int, *, with_all_data: bool
+    ) -> None:
         """A proof needs all data to tell states apart. To find faults, what steers is enough."""
         self._subject, self._sink, self._table = subject, subject.sink, subject.table
         self._limit = subject.effort + budget
         self._with_all_data = with_all_data
-        self._run = Run(subject.sink, subject.inputs, choices=subject.picks)
+        self._run = Run(subject.sink, subject.inputs, choices=picks)
         self._model = self._run.model
         self._efforts: list[int] = subject.task_efforts.tolist()
         self._is_visible = self._visible_tasks()
@@ -193,7 +196,7 @@ class Search:
 
     def _end(self, position: _Position) -> None:
         leads = self.result.leads
-        if blocked := tuple(sorted(task for task in self._model.control.cursors if task >= 0)):
+        if blocked := tuple(self._run.blocked_tasks):
             leads.setdefault(("deadlock", blocked), position.path)
             return
         for misread in position.contents.read_outputs(position.steps + 1):

@@ -11,9 +11,7 @@ from runtime.analysis.accesses import AccessTable
 from runtime.analysis.steering import Steering
 from runtime.debug.execution import Progress
 from runtime.debug.run import Run
-from runtime.debug.views import Choice
 from runtime.graph.types import Array
-from runtime.tasks.info import KernelTaskInfo
 from runtime.tasks.sink import Sink
 
 # Effort is counted, not timed, so that a report is the same on any machine.
@@ -33,8 +31,6 @@ class Subject:
         self.max_steps = max_steps
         self.table = AccessTable(sink)
         self.effort = 0
-        # The branches that are being examined, of switches on unknown values.
-        self.picks: list[Choice] = []
         self.progress = progress
 
     @cached_property
@@ -64,10 +60,7 @@ class Subject:
 
 def _passable(sink: Sink) -> Sink:
     """The checker needs only what an unsupported kernel touches, so it runs past one."""
-    if not any(getattr(task, "unsupported", False) for task in sink.tasks):
+    if not any(task.is_unsupported for task in sink.tasks):
         return sink
-    tasks = (
-        with_fields(t, unsupported=False) if isinstance(t, KernelTaskInfo) else t
-        for t in sink.tasks
-    )
+    tasks = (with_fields(t, unsupported=False) if t.is_unsupported else t for t in sink.tasks)
     return replace(sink, tasks=tuple(tasks))

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from runtime.analysis.findings import Witness
 from runtime.analysis.subject import Subject
 from runtime.analysis.watched import Sighting, WatchedRun
+from runtime.debug.execution import MOST_STUDIED_STEPS
 from runtime.debug.views import Choice
 from runtime.graph.types import Array
+from runtime.limits import max_history_steps
 
-# Of a run that does not end, only the beginning is examined.
-_MOST_STEPS_OF_UNFINISHED = 200_000
 _FIRST_CYCLE_TEST = 1024
 _LONGEST_CYCLE = 8192
 
@@ -30,15 +30,18 @@ class Cycle:
 class Trace:
     """Steps count from 1: step k is `tasks[k - 1]`."""
 
-    def __init__(self, subject: Subject, choices: Sequence[Choice], max_steps: int) -> None:
+    def __init__(
+        self, subject: Subject, picks: Sequence[Choice], choices: Sequence[Choice], max_steps: int
+    ) -> None:
         self.subject = subject
         self.sink = subject.sink
         self.choices = list(choices)
-        run = self.run = WatchedRun(subject.sink, subject.inputs, [*subject.picks, *choices])
-        self.cycle = self._run_to_end(max_steps)
-        self.status = run.status
+        run = self.run = WatchedRun(subject.sink, subject.inputs, [*picks, *choices])
+        self.cycle = self._run_to_end(min(max_steps, max_history_steps()))
+        self.status, self.blocked = run.status, run.blocked_tasks
         is_cut_short = self.is_cut_short = self.status == "paused" and not self.cycle
-        length = min(run.position, _MOST_STEPS_OF_UNFINISHED) if is_cut_short else run.position
+        # Of a run that does not end, only the beginning is examined.
+        length = min(run.position, MOST_STUDIED_STEPS) if is_cut_short else run.position
         self.task_array = run.history.task_column(length)
         self.tasks: list[int] = self.task_array.tolist()
         self.outcomes: list[int] = run.history.outcome_column(length).tolist()
@@ -49,11 +52,6 @@ class Trace:
     @cached_property
     def lanes(self) -> Array:
         return np.array(self.subject.table.lanes, np.int64)[self.task_array]
-
-    @property
-    def blocked(self) -> list[int]:
-        cursors = self.run.model.control.cursors
-        return sorted(task for task in cursors if task >= 0) if self.status == "deadlocked" else []
 
     def step_of(self, sighting: Sighting) -> int | None:
         steps = np.flatnonzero(self.task_array == sighting.task)
@@ -79,12 +77,7 @@ class Trace:
 
     def _run_to_end(self, limit: int) -> Cycle | None:
         run = self.run
-        test_at = max(
-            [
-                _FIRST_CYCLE_TEST + 2 * len(self.sink.tasks),
-                *(c.step + c.count for c in self.choices[-1:]),
-            ]
-        )
+        test_at = max(_FIRST_CYCLE_TEST + 2 * len(self.sink.tasks), forced_length(self.choices))
         while True:
             run.resume(max_steps=min(test_at, limit) - run.position, progress=self.subject.progress)
             if run.status != "paused" or run.position >= limit or run.pending_branch:
@@ -100,7 +93,7 @@ class Trace:
         # A stream that could move but has not yet might still end the repetition.
         idle = set(model.scheduler.ready_lanes())
         for _ in range(most_steps):
-            run.step()
+            run.resume(max_steps=1)
             if run.status != "paused" or run.pending_branch:
                 break
             idle.discard(self.subject.table.lanes[run.history.tasks[-1]])
@@ -111,6 +104,11 @@ class Trace:
             ):
                 return Cycle(start, run.position)
         return None
+
+
+def forced_length(choices: Sequence[Choice]) -> int:
+    """The position from which the seed decides again."""
+    return choices[-1].step + choices[-1].count if choices else 0
 
 
 def choices_for(subject: Subject, lanes: Array, start: int = 0) -> list[Choice]:

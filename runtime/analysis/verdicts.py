@@ -25,9 +25,7 @@ def report_of(
     """There is one examination for each way through the switches on unknown values."""
     found = {f.key: f for e in reversed(examinations) for f in (*e.findings.values(), *_doubts(e))}
     findings = [*found.values(), *static]
-    if suspects := [
-        index for index, task in enumerate(sink.tasks) if getattr(task, "suspect", False)
-    ]:
+    if suspects := [index for index, task in enumerate(sink.tasks) if task.is_suspect]:
         # They may give the very order whose lack looks like a fault.
         findings = [
             *(replace(finding, severity="warning") for finding in findings),

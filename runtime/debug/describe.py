@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from runtime.debug.sink_views import SinkSummary, StreamSummary, TaskPage, TaskView, TensorView
 from runtime.debug.statistics import HEAD_LENGTH, json_numbers
-from runtime.debug.views import SinkSummary, StreamSummary, TaskPage, TaskView, TensorView
 from runtime.errors import InputError
 from runtime.graph.types import ValueType
 from runtime.tasks import info

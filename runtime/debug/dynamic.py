@@ -1,11 +1,10 @@
 """What each phase of a dynamic kernel found at its latest launch."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, TypeVar
 
-from runtime.debug.past import Past
 from runtime.debug.statistics import HEAD_LENGTH, json_numbers
-from runtime.debug.views import DynamicKernelState, DynamicOperand
 from runtime.device.dynamic_kernel import DynamicLaunch
 from runtime.device.task_types.data import KernelLaunchTask
 from runtime.graph.types import Dim, ValueType
@@ -15,6 +14,44 @@ if TYPE_CHECKING:
     from runtime.debug.run import Run
 
 Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DynamicOperand:
+    """Planned against actual. A shape is null until the phase that finds it has been reached."""
+
+    name: str
+    planned: list[Dim] | None
+    # For an output: what InferShape gave, and its bound if the size depends on the data.
+    inferred: list[Dim] | None
+    largest: list[int] | None
+    actual: list[Dim] | None
+    address: int | None
+    # For an input: the nop nodes that its shape passed through, the farthest first.
+    nops: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DynamicKernelState:
+    """A dynamic kernel: what Initialize found, then what each phase of its latest launch did."""
+
+    task: int
+    kernel_type: Literal["aicore", "aicpu"] | None
+    is_input_dynamic_shape: bool
+    is_output_dynamic_shape: bool
+    have_depends: bool
+    depend_list: list[int]
+    launches: int
+    # Null before its first launch; `done`, or else the phase that failed.
+    phase: Literal["infer_shape", "update_args", "execute", "post_execute", "done"] | None
+    # The first elements of each tensor that InferShape read back from the device.
+    read_back: dict[str, list[bool | int | float | str]]
+    inputs: list[DynamicOperand]
+    outputs: list[DynamicOperand]
+    workspace_bytes: int
+    host_us: float
+    readback_us: float
+    kernel_us: float
 
 
 def dynamic_kernel_state(run: "Run", index: int) -> DynamicKernelState | None:
@@ -31,7 +68,7 @@ def dynamic_kernel_state(run: "Run", index: int) -> DynamicKernelState | None:
         is_output_dynamic_shape=kernel.is_output_dynamic_shape,
         have_depends=kernel.have_depends,
         depend_list=list(kernel.depend_list),
-        launches=int(Past(run.history, run.position, len(sink.tasks)).passes[index]),
+        launches=int(run.past().passes[index]),
         phase=latest.phase if latest else None,
         read_back={
             n: json_numbers(v.reshape(-1)[:HEAD_LENGTH]) for n, v in launch.read_back.items()

@@ -10,9 +10,12 @@ from runtime.debug.views import Failure, RunState, Status, TensorState
 from runtime.device.queues import DeviceQueue
 from runtime.errors import InputError, OperandError
 from runtime.graph.types import Array, Value
-from runtime.limits import DEFAULT_MAX_STEPS
+from runtime.limits import max_history_steps, max_steps
 
 Progress: TypeAlias = Callable[[int], object]
+
+# How much of a run is studied step by step, where it may be endless and an answer is due soon.
+MOST_STUDIED_STEPS = 200_000
 
 
 class Execution(ABC):
@@ -20,14 +23,23 @@ class Execution(ABC):
 
     position: int
     failure: Failure | None
-    notices: list[str]
     output_names: tuple[str, ...]
+    _load_notices: list[str]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def notices(self) -> list[str]:
+        return self._load_notices + [history_notice()] * self.is_at_history_limit
+
+    @property
+    def is_at_history_limit(self) -> bool:
+        """It has not ended, and may go no further."""
+        return self.position >= max_history_steps() and self.status == "paused"
 
     def step(self, count: int = 1, *, progress: Progress | None = None) -> None:
         """Complete `count` tasks; a negative count goes back."""
@@ -38,13 +50,11 @@ class Execution(ABC):
 
         `progress` gets the position now and then. If it raises, the run stays valid there.
         """
-        self._move(max(0, min(step, self.furthest + DEFAULT_MAX_STEPS)), progress)
+        self._move(max(0, min(step, self.furthest + max_steps(), max_history_steps())), progress)
 
-    def resume(
-        self, *, max_steps: int = DEFAULT_MAX_STEPS, progress: Progress | None = None
-    ) -> None:
-        """Run to the end, or pause after `max_steps` more steps."""
-        self._move(self.position + max(0, max_steps), progress)
+    def resume(self, *, max_steps: int | None = None, progress: Progress | None = None) -> None:
+        """Run to the end, or pause after `max_steps` more steps (TASKSINK_MAX_STEPS by default)."""
+        self._move(min(self.position + step_limit(max_steps), max_history_steps()), progress)
 
     def outputs(self) -> dict[str, Array]:
         """The outputs in the graph's order, then what the host has drained from queues.
@@ -114,6 +124,17 @@ class Execution(ABC):
 
     @abstractmethod
     def _move(self, target: int, progress: Progress | None) -> None: ...
+
+
+def step_limit(given: int | None) -> int:
+    return max_steps() if given is None else max(0, given)
+
+
+def history_notice() -> str:
+    return (
+        f"The run has reached step {max_history_steps():,}, the furthest that one may go. "
+        "It may loop for ever; if not, raise TASKSINK_MAX_HISTORY_STEPS."
+    )
 
 
 def reason_for(error: BaseException | None) -> str:

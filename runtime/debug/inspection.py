@@ -28,10 +28,9 @@ _IDLE: dict[int, StreamStatus] = {DORMANT: "dormant", STOPPED: "stopped", FINISH
 
 def run_state(run: "Run", most: int | None) -> RunState:
     model = run.model
-    past = Past(run.history, run.position, len(run.sink.tasks))
+    past = run.past()
     ready = set(model.scheduler.ready_lanes())
     streams = [_stream_state(model, stream, stream.lane in ready) for stream in model.streams]
-    next_lane = run.next_lane()
     return RunState(
         mode="sink",
         status=run.status,
@@ -39,7 +38,7 @@ def run_state(run: "Run", most: int | None) -> RunState:
         seed=run.seed,
         time_us=max(model.control.clocks, default=0.0),
         last_task=run.last_task,
-        next_task=None if next_lane is None else model.control.cursors[next_lane],
+        next_task=run.next_task,
         streams=streams,
         labels=_label_states(model, past, most),
         events=_event_states(model, past, streams, most),
@@ -179,5 +178,7 @@ def branch_options(task: info.TaskInfo) -> list[str]:
     """The ways that a switch can go, in words."""
     if isinstance(task, info.JumpTaskInfo):
         return [f"label {label}" for label in task.labels]
+    if not isinstance(task, info.StartTaskInfo):
+        return []
     stays = ["go on"] if isinstance(task, info.StreamSwitchTaskInfo) else []
-    return [*stays, *(f"stream {target}" for target in getattr(task, "targets", ()))]
+    return [*stays, *(f"stream {target}" for target in task.targets)]

@@ -40,7 +40,7 @@ class PassPage:
 def pass_page(run: Run, tasks: list[int], offset: int, limit: int) -> PassPage:
     """The passes of `tasks` up to the run's position, newest first."""
     sink = run.sink
-    past = Past(run.history, run.position - bool(run.failure), len(sink.tasks))
+    past = run.past(with_failure=False)
     entries = np.flatnonzero(np.isin(past.tasks, tasks))
     numbers = pass_numbers(past.tasks[entries])
     shown = np.arange(len(entries))[::-1][offset : offset + limit]

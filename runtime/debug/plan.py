@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from runtime.debug.execution import Progress
+from runtime.debug.execution import MOST_STUDIED_STEPS, Progress
 from runtime.debug.lives import Lives
 from runtime.debug.run import Run
 from runtime.debug.views import Status
@@ -14,7 +14,6 @@ from runtime.tasks import info
 from runtime.tasks.layout import Region
 from runtime.tasks.sink import Sink
 
-_MOST_STEPS = 200_000
 _STREAM_COUNTS = (1, 2, 4, 8, 16)
 # These only order the others, so another plan might do without them.
 _ORDERING = (info.EventRecordTaskInfo, info.EventWaitTaskInfo, info.StreamActiveTaskInfo)
@@ -45,7 +44,7 @@ def plan_figures(
     sink: Sink, inputs: Mapping[str, ArrayLike] | None = None, progress: Progress | None = None
 ) -> PlanFigures:
     with Run(sink, inputs) as run:
-        run.resume(max_steps=_MOST_STEPS, progress=progress)
+        run.resume(max_steps=MOST_STUDIED_STEPS, progress=progress)
         return _figures_of(run)
 
 

@@ -1,6 +1,5 @@
 """One execution of a sink, which can be moved to any step."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from time import perf_counter
@@ -9,15 +8,16 @@ from numpy.typing import ArrayLike
 
 from runtime.debug import inspection, tensors
 from runtime.debug.checkpoints import Checkpoints
+from runtime.debug.choices import Choices
 from runtime.debug.describe import notices_of
-from runtime.debug.dynamic import dynamic_kernel_state
-from runtime.debug.execution import Execution, Progress, reason_for
+from runtime.debug.dynamic import DynamicKernelState, dynamic_kernel_state
+from runtime.debug.execution import Execution, Progress, history_notice, reason_for, step_limit
 from runtime.debug.feed import complete_inputs, paced
+from runtime.debug.past import Past
 from runtime.debug.stops import Stops
 from runtime.debug.views import (
     Breakpoint,
     Choice,
-    DynamicKernelState,
     Failure,
     Length,
     PendingBranch,
@@ -32,14 +32,14 @@ from runtime.device.scheduler import TaskFailedError
 from runtime.device.stream import Command, NoPickError
 from runtime.errors import InputError, OutOfRangeError
 from runtime.graph.types import Value
-from runtime.limits import DEFAULT_MAX_STEPS
+from runtime.limits import max_history_steps, max_steps
 from runtime.tasks.info import CleanTaskInfo
 from runtime.tasks.sink import Sink
 
 # Long moves go in slices of about this length, between which progress is reported.
 _SLICE_SECONDS = 0.02
 # A slice of cheap tasks may run into heavy ones, so slices stay short in steps too.
-_LONGEST_SLICE = 4096
+_FIRST_SLICE, _LONGEST_SLICE = 8, 4096
 
 
 class Run(Execution):
@@ -67,18 +67,18 @@ class Run(Execution):
         self.model = RuntimeModel(sink, self._watched)
         self.stops = Stops(self, ())
         self.restart(inputs)
-        self.choices = sorted(choices, key=lambda choice: choice.step)
+        self._choose(choices)
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution on the same loaded model. Variables keep their values."""
         self.inputs, notices = complete_inputs(self.sink, inputs or {})
-        self.notices = [*notices_of(self.sink), *notices]
+        self._load_notices = [*notices_of(self.sink), *notices]
         self.model.begin(self.inputs)
         self.position = 0
         self.failure = None
         # Runs ahead of `position` after a move back.
         self.history = History()
-        self.choices = []
+        self._choose(())
         self._length: int | None = None
         self._checkpoints = Checkpoints(self.model)
 
@@ -96,24 +96,12 @@ class Run(Execution):
 
     @property
     def choices(self) -> list[Choice]:
-        return self._choices
-
-    @choices.setter
-    def choices(self, choices: list[Choice]) -> None:
-        self._choices = choices
-        self._turns = [choice for choice in choices if choice.branch is None]
-        picks = self.model.unknown.picks = {}
-        for choice in choices:
-            if choice.branch is not None:
-                picks.setdefault(choice.stream, []).append(choice.branch)
+        return self._choices.all
 
     @property
     def pending_branch(self) -> PendingBranch | None:
-        lane = self.next_lane() if self.sink.has_unknowns else None
-        if lane is None:
-            return None
-        index = self.model.control.cursors[lane]
-        if not self.model.unknown.needs_pick(self.sink.tasks[index]):
+        index = self.next_task if self.sink.has_unknowns else None
+        if index is None or not self.model.unknown.needs_pick(self.sink.tasks[index]):
             return None
         return PendingBranch(task=index, options=inspection.branch_options(self.sink.tasks[index]))
 
@@ -128,6 +116,22 @@ class Run(Execution):
     @property
     def last_task(self) -> int | None:
         return self.history.tasks[self.position - 1] if self.position else None
+
+    @property
+    def next_task(self) -> int | None:
+        lane = self._next_lane()
+        return None if lane is None else self.model.control.cursors[lane]
+
+    @property
+    def blocked_tasks(self) -> list[int]:
+        """The tasks at which a deadlocked run is stuck."""
+        cursors = self.model.control.cursors if self.status == "deadlocked" else []
+        return sorted(task for task in cursors if task >= 0)
+
+    def past(self, *, with_failure: bool = True) -> Past:
+        """The steps so far. A task that failed is a step, but has had no effect."""
+        steps = self.position - bool(self.failure and not with_failure)
+        return Past(self.history, steps, len(self.sink.tasks))
 
     def task_name(self, index: int) -> str:
         return self.sink.task_name(index)
@@ -156,18 +160,17 @@ class Run(Execution):
 
     def step_stream(self, stream: int) -> None:
         """Complete the next task of `stream`, whatever the seed says. Going back replays that."""
-        streams = self.model.context.streams
-        lane = streams[stream].lane if stream in streams else None
-        if self.failure or lane not in self.model.scheduler.ready_lanes():
+        lane = self._ready_lane(stream)
+        if self.failure or lane is None:
             raise InputError(f"Stream {stream}", "it cannot move now", "Step one that is ready.")
-        if lane != self.next_lane():
+        if lane != self._next_lane():
             self._depart(Choice(self.position, stream))
         self.step()
 
     def take_branch(self, branch: int) -> None:
         """Complete the next task, a switch on an unknown value, the way that `branch` says."""
-        lane = self.next_lane()
-        task = None if lane is None else self.sink.tasks[self.model.control.cursors[lane]]
+        index = self.next_task
+        task = None if index is None else self.sink.tasks[index]
         is_open = task and any(name in self.model.unknown for name in task.reads)
         if task is None or not is_open or not (options := inspection.branch_options(task)):
             problem = "the next task is no switch on an unknown value"
@@ -182,18 +185,18 @@ class Run(Execution):
 
     def _depart(self, *choices: Choice) -> None:
         """Take another way from here, and forget the old one."""
-        now, taken = self.position, self.model.unknown.picks_used.copy()
-        kept = []
-        for choice in self.choices:
-            if choice.branch is None and choice.step < now:
-                kept.append(replace(choice, count=min(choice.count, now - choice.step)))
-            elif choice.branch is not None and taken[choice.stream] > 0:
-                taken[choice.stream] -= 1
-                kept.append(choice)
-        self.choices = [*kept, *choices]
-        self.history.truncate(now)
-        self._checkpoints.drop_after(now)
+        if self.is_at_history_limit:
+            raise InputError(f"Step {self.position + 1}", "it is past the limit", history_notice())
+        self._choose(
+            [*self._choices.before(self.position, self.model.unknown.picks_used), *choices]
+        )
+        self.history.truncate(self.position)
+        self._checkpoints.drop_after(self.position)
         self._length = None
+
+    def _choose(self, choices: Sequence[Choice]) -> None:
+        self._choices = Choices(choices)
+        self.model.unknown.picks = self._choices.picks()
 
     def set_breakpoints(self, points: Sequence[Breakpoint]) -> None:
         """Replace the breakpoints. Only `run_to_stop` heeds them."""
@@ -204,22 +207,22 @@ class Run(Execution):
         *,
         backwards: bool = False,
         task: int | None = None,
-        max_steps: int = DEFAULT_MAX_STEPS,
+        max_steps: int | None = None,
         progress: Progress | None = None,
     ) -> None:
         """Continue to the nearest breakpoint or, if `task` is given, until that task is next."""
         stops = self.stops if task is None else Stops(self, [Breakpoint(kind="task", target=task)])
         if backwards:
-            stops.backwards(max(0, self.position - max_steps), progress)
+            stops.backwards(max(0, self.position - step_limit(max_steps)), progress)
         else:
-            stops.forwards(self.position + max_steps, progress)
+            stops.forwards(self.position + step_limit(max_steps), progress)
 
     def length(self, seconds: float | None = None, progress: Progress | None = None) -> Length:
         """Look ahead for the end, for about `seconds` or up to the step limit, and come back."""
         if self._length is None:
             here, known, began = self.position, self.furthest, perf_counter()
             try:
-                for _ in self.slices(known + DEFAULT_MAX_STEPS, skip_to=known):
+                for _ in self.slices(known + max_steps(), skip_to=known):
                     if self.position <= known:
                         began = perf_counter()
                     elif seconds is not None and perf_counter() - began > seconds:
@@ -242,7 +245,7 @@ class Run(Execution):
             if skip_to < self.position or nearest > self.position:
                 self._checkpoints.restore(nearest)
                 self.position, self.failure = nearest, None
-        length = 8
+        target, length = min(target, max_history_steps()), _FIRST_SLICE
         while self.position < target and not self.failure:
             wanted, began = min(length, target - self.position), perf_counter()
             taken = self._advance(wanted)
@@ -254,26 +257,25 @@ class Run(Execution):
             fitting = int(length * _SLICE_SECONDS / max(seconds, 1e-6))
             length = max(1, min(fitting, 2 * length, _LONGEST_SLICE))
 
-    def next_lane(self) -> int | None:
+    def _next_lane(self) -> int | None:
         if self.failure:
             return None
         forced, _ = self._forced(1)
-        return (
-            self.model.scheduler.next_lane(self.seed, self.position) if forced is None else forced
-        )
+        if forced is not None:
+            return forced
+        return self.model.scheduler.next_lane(self.seed, self.position)
 
     def _forced(self, count: int) -> tuple[int | None, int]:
         """The lane that a choice forces now, if it can move, and for how many steps that holds."""
-        now = self.position
-        following = bisect_right(self._turns, now, key=lambda choice: choice.step)
-        if following < len(self._turns):
-            count = min(count, self._turns[following].step - now)
-        if not following or now >= (choice := self._turns[following - 1]).step + choice.count:
+        chosen, count = self._choices.turn_at(self.position, count)
+        if chosen is None:
             return None, count
-        stream = self.model.context.streams.get(choice.stream)
-        if stream is None or stream.lane not in self.model.scheduler.ready_lanes():
-            return None, 1
-        return stream.lane, min(count, choice.step + choice.count - now)
+        lane = self._ready_lane(chosen)
+        return lane, 1 if lane is None else count
+
+    def _ready_lane(self, stream: int) -> int | None:
+        found = self.model.context.streams.get(stream)
+        return found.lane if found and found.lane in self.model.scheduler.ready_lanes() else None
 
     def _watched(self, model: RuntimeModel, index: int, command: Command) -> Command:
         """A subclass may wrap each task's command, to see what it does."""

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Literal
 
 from runtime.debug.describe import task_page, task_view
-from runtime.debug.views import TaskView
+from runtime.debug.sink_views import TaskView
 from runtime.tasks.sink import Sink
 
 _MOST_TASKS = 30

@@ -39,8 +39,7 @@ class Stops:
         run = self._run
         if not self._triggers or run.failure:
             return []
-        lane = run.next_lane()
-        following = None if lane is None else run.model.control.cursors[lane]
+        following = run.next_task
 
         def holds(trigger: Trigger) -> bool:
             task = run.last_task if trigger.is_watch else following

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from runtime.debug.past import Past
 from runtime.debug.statistics import HEAD_LENGTH, json_numbers, statistics_of
 from runtime.debug.views import Content, Occurrence, TensorState
 from runtime.device.model import RuntimeModel
@@ -85,8 +84,7 @@ def require_tensor(name: str, known: Collection[str]) -> None:
 
 def _content(run: "Run", name: str) -> tuple[Content, Occurrence | None]:
     sink, layout = run.sink, run.sink.layout
-    completed = run.position - bool(run.failure)
-    past = Past(run.history, completed, len(sink.tasks))
+    past = run.past(with_failure=False)
     stored = layout.backing(name)[0]
     own, others = sink.writers.of(stored)
     mine, foreign = past.latest(own), past.latest(others)

@@ -1,9 +1,7 @@
-"""Plain descriptions of a sink and a run, for pages, REST and the CLI. All times are simulated."""
+"""Plain descriptions of a run, for pages, REST and the CLI. All times are simulated."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
-
-from runtime.graph.types import Dim
+from typing import Literal, TypeAlias
 
 Mode: TypeAlias = Literal["sink", "eager"]
 Status: TypeAlias = Literal["paused", "running", "finished", "deadlocked", "failed"]
@@ -13,89 +11,6 @@ BreakpointKind: TypeAlias = Literal[
 ]
 # `overwritten`: another tensor has taken its bytes. `unknown`: an opaque kernel made it.
 Content: TypeAlias = Literal["valid", "unwritten", "overwritten", "freed", "unknown"]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TensorView:
-    name: str
-    dtype: str
-    # The planned shape: a name or null is a dimension that is known only at run time.
-    shape: list[Dim] | None
-    sequence: bool
-    region: Literal["dynamic", "static", "weights", "pool"]
-    # Null for a pooled tensor, which has an address only while a run holds it.
-    address: int | None
-    size: int | None
-    alias_of: str | None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TaskView:
-    index: int
-    type: str
-    op: str
-    name: str
-    stream: int
-    # Its place among the tasks of its stream, from 0.
-    position: int
-    # What it does, in a few words: "Add(a, b) → y", "wait for event 1".
-    summary: str
-    source: str
-    engine: Literal["aicore", "aicpu"] | None
-    # The host drives it, since a shape is known only at run time.
-    dynamic: bool
-    atomic: bool
-    opaque: bool
-    dump: bool
-    cost_us: float
-    event: int | None
-    # The label that it sets or goes to.
-    label: int | None
-    # The labels that it may jump to.
-    labels: list[int]
-    target: int | None
-    # The streams that it may start.
-    targets: list[int]
-    queue: str | None
-    attrs: dict[str, Any]
-    inputs: list[TensorView]
-    outputs: list[TensorView]
-    workspaces: list[TensorView]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TaskPage:
-    total: int
-    items: list[TaskView]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class StreamSummary:
-    id: int
-    wait_active: bool
-    tasks: int
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SinkSummary:
-    name: str
-    graph_id: int
-    tasks: int
-    streams: int
-    events: int
-    labels: int
-    dynamic_tasks: int
-    stream_list: list[StreamSummary]
-    inputs: list[TensorView]
-    outputs: list[TensorView]
-    # Planned bytes by region.
-    memory: dict[str, int]
-    # The number of tasks of each op type, most frequent first.
-    ops: dict[str, int]
-    notices: list[str]
-    sink_size: int
-    # What a real chip's file says of itself.
-    facts: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -281,87 +196,3 @@ class TensorState:
             return "a sequence" if self.content == "valid" else self.content
         values = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in self.head]
         return f"{self.dtype}{self.shape} = [{', '.join(values[:6] + ['...'] * (len(values) > 6))}]"
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class DynamicOperand:
-    """Planned against actual. A shape is null until the phase that finds it has been reached."""
-
-    name: str
-    planned: list[Dim] | None
-    # For an output: what InferShape gave, and its bound if the size depends on the data.
-    inferred: list[Dim] | None
-    largest: list[int] | None
-    actual: list[Dim] | None
-    address: int | None
-    # For an input: the nop nodes that its shape passed through, the farthest first.
-    nops: list[str]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class DynamicKernelState:
-    """A dynamic kernel: what Initialize found, then what each phase of its latest launch did."""
-
-    task: int
-    kernel_type: Literal["aicore", "aicpu"] | None
-    is_input_dynamic_shape: bool
-    is_output_dynamic_shape: bool
-    have_depends: bool
-    depend_list: list[int]
-    launches: int
-    # Null before its first launch; `done`, or else the phase that failed.
-    phase: Literal["infer_shape", "update_args", "execute", "post_execute", "done"] | None
-    # The first elements of each tensor that InferShape read back from the device.
-    read_back: dict[str, list[bool | int | float | str]]
-    inputs: list[DynamicOperand]
-    outputs: list[DynamicOperand]
-    workspace_bytes: int
-    host_us: float
-    readback_us: float
-    kernel_us: float
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AddressView:
-    name: str
-    dtype: str
-    # Null where it is not known before the kernel has run.
-    shape: list[int] | None
-    address: int | None
-    size: int | None
-    contiguous: bool
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LaunchView:
-    """One kernel task of an eager run. It is complete at step `index` + 1."""
-
-    index: int
-    kind: Literal["kernel", "view", "contiguous", "copy", "queue"]
-    op: str
-    name: str
-    stream: int
-    # `dropped`: it was queued behind the one that failed.
-    status: Literal["next", "done", "failed", "dropped"]
-    # The host waited for the device before it launched this.
-    after_sync: bool
-    start_us: float
-    end_us: float
-    inputs: list[AddressView]
-    outputs: list[AddressView]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ModeCost:
-    mode: Mode
-    status: Status
-    time_us: float
-    usage: Usage
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Comparison:
-    sink: ModeCost
-    eager: ModeCost
-    # Null unless both finished.
-    same_outputs: bool | None

@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from runtime.debug.execution import Execution, Progress
-from runtime.debug.views import Comparison, ModeCost
+from runtime.debug.eager_views import Comparison, ModeCost
+from runtime.debug.execution import MOST_STUDIED_STEPS, Execution, Progress
 from runtime.graph.types import Array, is_float
-
-# Enough for real models and training loops, while an endless loop still gets an answer soon.
-MOST_STEPS = 200_000
 
 
 def compare_modes(
@@ -15,7 +12,7 @@ def compare_modes(
 ) -> Comparison:
     costs = []
     for run in (sink_run, eager_run):
-        run.resume(max_steps=MOST_STEPS, progress=progress)
+        run.resume(max_steps=MOST_STUDIED_STEPS, progress=progress)
         state = run.state(most=0)
         costs.append(
             ModeCost(mode=state.mode, status=state.status, time_us=state.time_us, usage=state.usage)

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from runtime.compiler.pipeline import MAX_SINK_SIZE, Inputs, build_program, check_range
+from runtime.debug.eager_views import LaunchView
 from runtime.debug.execution import Execution, Progress, reason_for
 from runtime.debug.feed import complete_inputs, paced
 from runtime.debug.inspection import queue_state
 from runtime.debug.tensors import host_state, require_tensor, state_of
 from runtime.debug.views import (
     Failure,
-    LaunchView,
     RunState,
     Status,
     StreamState,
@@ -213,7 +213,7 @@ class EagerRun(Execution):
 
     def _begin(self, inputs: Mapping[str, ArrayLike] | None) -> None:
         self.inputs, notices = complete_inputs(self._interface, inputs or {})
-        self.notices = [*self._program.notices, *notices]
+        self._load_notices = [*self._program.notices, *notices]
         self._rewind()
 
     def _rewind(self) -> None:

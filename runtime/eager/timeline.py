@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from runtime.debug.views import AddressView, LaunchView
+from runtime.debug.eager_views import AddressView, LaunchView
 from runtime.device.stream import NEVER
 from runtime.eager.address import DeviceAddress
 from runtime.eager.kernel_task import QueueKernelTask
