@@ -98,8 +98,8 @@ def explore(
 
 
 def run_seeds(workload: Workload, seeds: range) -> dict[str, Outcome]:
-    sink = cast(Sink, read_files([File(workload.name, lambda: io.BytesIO(workload.sink))]))
-    inputs = arrays_in(File("inputs", lambda: io.BytesIO(workload.inputs)))
+    sink = cast(Sink, read_files([File.of(workload.name, workload.sink)]))
+    inputs = arrays_in(File.of("inputs", workload.inputs))
     outcomes: dict[str, Outcome] = {}
     for seed in seeds:
         with Run(sink, inputs, seed=seed) as run:

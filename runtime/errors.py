@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from unicodedata import normalize
 
 
 class InputError(Exception):
@@ -39,7 +40,8 @@ class OutOfRangeError(OperandError):
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     """A cure that offers the known name nearest to `name`, if one is near."""
     by_folded_name = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), by_folded_name, n=1, cutoff=0.7)
+    typed = normalize("NFKC", name).casefold()
+    nearest = get_close_matches(typed, by_folded_name, n=1, cutoff=0.7)
     return f"Did you mean {by_folded_name[nearest[0]]!r}?" if nearest else otherwise
 
 

@@ -17,6 +17,16 @@ def max_history_steps() -> int:
     return _setting("TASKSINK_MAX_HISTORY_STEPS", 100_000_000)
 
 
+def max_nodes() -> int:
+    """The most nodes or tasks in a file that is read."""
+    return _setting("TASKSINK_MAX_NODES", 1_000_000)
+
+
+def max_nesting() -> int:
+    """The most subgraphs that may lie one inside the other."""
+    return _setting("TASKSINK_MAX_NESTING", 64)
+
+
 def max_device_bytes() -> int:
     """The most memory that one loaded sink may take."""
     return _setting("TASKSINK_MAX_DEVICE_BYTES", 16 * 2**30)

@@ -1,8 +1,15 @@
-"""Keeps users' names plain text in dumps and on the terminal."""
+"""Text from files, and users' names as plain text in dumps and on the terminal."""
 
+import json
 import re
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+# With the separators of lines, and the marks that make a terminal reorder text.
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def decoded(content: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a BOM."""
+    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def one_line(text: str) -> str:

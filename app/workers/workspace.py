@@ -23,7 +23,8 @@ from runtime.debug.views import RunState
 from runtime.eager.run import EagerRun, require_graph
 from runtime.formats.arrays import read_arrays
 from runtime.formats.bundle import File
-from runtime.formats.model import read_files, read_model
+from runtime.formats.model import read_files
+from runtime.formats.sink_json import read_sink_archive
 from runtime.graph.types import Array
 from runtime.tasks.sink import Sink
 
@@ -138,10 +139,7 @@ class Workspace:
 
     def _load_sink(self, ref: SinkRef) -> Sink:
         self.report("loading")
-        sink = read_model(Path(ref.archive))
-        if not isinstance(sink, Sink):
-            raise TypeError(f"{ref.archive} does not hold a sink")
-        return sink
+        return read_sink_archive(Path(ref.archive))
 
 
 def read_inputs(path: str | None) -> dict[str, Array] | None:

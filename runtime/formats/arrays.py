@@ -1,6 +1,7 @@
 """Named arrays in .npz, .npy and JSON files."""
 
 import io
+import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,14 +33,14 @@ def arrays_in(file: File) -> dict[str, Array]:
     with file.open() as stream:
         if head.startswith(_NPY_MAGIC):
             return {"0": _read_npy(stream, file.place)}
-        if head.startswith(b"PK"):
+        if head.startswith(b"PK") and b"data.pkl" not in head:
             archive = open_zip(file, stream)
             keys = {name: name.removesuffix(".npy") for name in archive.namelist()}
             return {
                 key: _read_npy(archive.open(name), f"Array {key!r} in {file.name!r}")
                 for name, key in keys.items()
             }
-    refuse_mistaken_file(file, head)
+    refuse_mistaken_file(file.place, head)
     cure = "Save the arrays with numpy.savez, under the names of the model's inputs."
     raise InputError(file.place, "it is not an .npz, .npy or JSON file", cure)
 
@@ -56,6 +57,8 @@ def _read_npy(stream: IO[bytes], place: str) -> Array:
         stream.seek(0)
         return np.lib.format.read_array(stream, allow_pickle=False)
     except Exception as error:  # The header is a Python literal, and can fail in many ways.
+        if re.search("EOF|Failed to read all data", str(error)):
+            raise InputError(place, "it is cut short", "Copy or save it again.") from None
         cure = "Save it again with NumPy, as a plain array of numbers."
         raise InputError(place, f"it cannot be read as an array ({error})", cure) from None
 
@@ -121,5 +124,6 @@ def write_arrays(arrays: Mapping[str, Array], target: str | Path | IO[bytes]) ->
     """An .npz in the order of `arrays`. Unlike numpy.savez, it takes any key and any file name."""
     with zipfile.ZipFile(target, "w") as archive:
         for key, array in arrays.items():
-            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+            # A zip ends a name at a NUL.
+            with archive.open(f"{key}.npy".replace("\0", r"\x00"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, portable(array), allow_pickle=False)

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from runtime.errors import InputError
+from runtime.formats.mistaken import refuse_stand_in
 from runtime.limits import max_unpacked_bytes
 
 _HEAD_BYTES = 4096
@@ -21,10 +23,16 @@ _READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplemente
 class File:
     name: str
     opener: Callable[[], IO[bytes]]
+    # In a zip, where a seek costs as much as a read from the start.
+    is_packed: bool = False
 
     @classmethod
     def at(cls, path: Path, name: str = "") -> "File":
         return cls(name or path.name or str(path), lambda: path.open("rb"))
+
+    @classmethod
+    def of(cls, name: str, content: bytes) -> "File":
+        return cls(name, partial(BytesIO, content))
 
     @property
     def place(self) -> str:
@@ -37,6 +45,8 @@ class File:
                 yield stream
         except FileNotFoundError:
             raise InputError(self.place, "there is no such file", "Check the path.") from None
+        except IsADirectoryError:
+            raise InputError(self.place, "it is a folder", "Give the file inside it.") from None
         except _READ_ERRORS as error:
             reason = getattr(error, "strerror", None) or error
             cure = "Give a complete, readable file."
@@ -47,11 +57,16 @@ class File:
             return stream.read(size)
 
     def read_part(self, offset: int, length: int | None) -> bytes:
-        """As much of that range as the file has."""
+        """Without a `length`, all that follows `offset`."""
         with self.open() as stream:
-            size = stream.seek(0, 2)
-            left = size - stream.seek(min(max(offset, 0), size))
-            return stream.read(left if length is None else min(length, left))
+            size, end = stream.seek(0, 2), offset + (length or 0)
+            if not 0 <= offset <= end <= size:
+                problem = (
+                    f"it is cut short at {size:,} bytes; the model reads {offset:,} to {end:,}"
+                )
+                raise InputError(self.place, problem, "Download or copy it again.")
+            stream.seek(offset)
+            return stream.read(-1 if length is None else length)
 
     def head(self) -> bytes:
         return self.read(_HEAD_BYTES)
@@ -64,12 +79,18 @@ class Bundle:
     anchor: Path | None
     # The files that were given one by one, and that no reader has asked for yet.
     unused: list[File] = field(default_factory=list)
+    _companions: dict[str, File] = field(default_factory=dict)
 
     def companion(self, location: str, model: File) -> File:
         """The file that `model` calls `location`, which may not lie outside the model's folder."""
-        found = self._find(location, model)
-        self.unused[:] = [f for f in self.unused if f.name != posixpath.basename(found.name)]
-        return found
+        if location not in self._companions:
+            found = self._find(location, model)
+            refuse_stand_in(found.place, found.head())
+            self.unused[:] = [f for f in self.unused if f.name != posixpath.basename(found.name)]
+            self._companions[location] = (
+                File.of(found.name, found.read()) if found.is_packed else found
+            )
+        return self._companions[location]
 
     def _find(self, location: str, model: File) -> File:
         relative = posixpath.normpath(location.replace("\\", "/"))
@@ -133,7 +154,7 @@ def open_zip(file: File, stream: IO[bytes]) -> zipfile.ZipFile:
 def _members(file: File, stack: ExitStack) -> list[File]:
     archive = stack.enter_context(open_zip(file, stack.enter_context(file.open())))
     return [
-        File(member.filename, partial(archive.open, member))
+        File(member.filename, partial(archive.open, member), is_packed=True)
         for member in archive.infolist()
         if not member.is_dir() and not member.filename.startswith("__MACOSX/")
     ]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from runtime.graph.model import DEFAULT_OPSET
 from runtime.ops.cost import Duration, Profile
@@ -78,7 +78,9 @@ class SubgraphEntry(Entry, frozen=True, kw_only=True):
 
 
 class Document(Entry, frozen=True, kw_only=True):
-    version: Literal[1]
+    # For editors, which check the file against it.
+    schema: str = field(default="", name="$schema")
+    version: Annotated[int, Meta(ge=1, le=VERSION)]
     name: str = ""
     opset: Opset = DEFAULT_OPSET
     # An .npz beside this file, which holds the values that are `stored`.

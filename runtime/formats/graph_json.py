@@ -1,23 +1,22 @@
 """Reads `"format": "tasksink.graph"`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from runtime.errors import InputError
 from runtime.formats.bundle import Bundle, File
 from runtime.formats.documents import GraphDocument, NodeEntry, SubgraphEntry
-from runtime.formats.json_entries import read_attr, read_constants, read_queues, read_tensor
-from runtime.formats.json_text import typed
+from runtime.formats.json_entries import ValueReader, read_queues
+from runtime.formats.json_types import typed
 from runtime.formats.node_attrs import with_checked_attrs
+from runtime.formats.spelling import proper_op
 from runtime.graph.model import Graph, Node
 from runtime.graph.order import program_order
-from runtime.graph.types import Array
 
 
 def read_graph(raw: dict[str, Any], file: File, bundle: Bundle) -> Graph:
     document = typed(raw, GraphDocument)
-    reader = _Reader(document.opset, read_constants(document, file, bundle))
+    reader = _Reader(document.opset, ValueReader(document, file, bundle))
     functions = {
         name: replace(reader.graph(entry, f"functions.{name}."), name=name)
         for name, entry in document.functions.items()
@@ -29,22 +28,17 @@ def read_graph(raw: dict[str, Any], file: File, bundle: Bundle) -> Graph:
 @dataclass(frozen=True, slots=True)
 class _Reader:
     opset: int
-    constants: Mapping[str, Array]
+    values: ValueReader
 
     def graph(self, entry: GraphDocument | SubgraphEntry, where: str) -> Graph:
         types, values = {}, {}
         for name, tensor in entry.tensors.items():
-            if (
-                tensor.offset is not None
-                or tensor.alias_of is not None
-                or tensor.view
-                or tensor.unknown
-                or tensor.address
-            ):
+            placement = (tensor.offset, tensor.alias_of, tensor.view, tensor.address)
+            if tensor.unknown or any(given is not None for given in placement):
                 problem = "a graph's tensors are placed by the compiler"
                 cure = "Keep only 'dtype', 'shape' and 'value', or write a sink instead."
                 raise InputError(f"Tensor {name!r}", problem, cure)
-            types[name], value = read_tensor(name, tensor, self.constants)
+            types[name], value = self.values.tensor(name, tensor)
             if value is not None:
                 values[name] = value
         nodes = [
@@ -61,7 +55,7 @@ class _Reader:
 
     def node(self, entry: NodeEntry, where: str) -> Node:
         node = Node(
-            op=entry.op,
+            op=proper_op(entry.op),
             inputs=entry.inputs,
             outputs=entry.outputs,
             name=entry.name,
@@ -76,4 +70,4 @@ class _Reader:
     def attr(self, raw: Any, where: str) -> Any:
         if isinstance(raw, dict) and "dtype" not in raw:
             return self.graph(typed(raw, SubgraphEntry, where), f"{where}.")
-        return read_attr(raw, where, self.constants)
+        return self.values.attr(raw, where)

@@ -1,119 +1,111 @@
-"""JSON as people save it, and typed documents whose errors name the field."""
+"""JSON as people save it. What is refused is refused with its line and column."""
 
 import json
 import re
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
-from msgspec import inspect
-
-from runtime.errors import InputError, listing, suggest
+from runtime.errors import InputError
 from runtime.formats.bundle import File
+from runtime.text import decoded
 
-Document = TypeVar("Document")
-_PATH_STEP = re.compile(r"\.(\w+)|\[(\d+|\.\.\.)\]")
+_START = re.compile(r"(\s*(#|```).*\n)*+\s*([{[]|//|/\*)")
+# A string, with the colon that makes it a key, or a brace.
+_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[{}]')
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CUT_SHORT = "The file ends too early; it may be cut short."
+
+
+class _RepeatedKeyError(Exception):
+    pass
 
 
 def looks_like_json(head: bytes) -> bool:
-    text = head.decode(json.detect_encoding(head), errors="ignore")
+    text = decoded(head)
     # A protobuf may begin with the byte of a line feed, but soon has control characters.
-    return text.lstrip().startswith(("{", "[", "//", "/*")) and not re.search(r"[\0-\x08]", text)
+    return bool(_START.match(text)) and not re.search(r"[\0-\x08]", text)
 
 
 def parse_json(file: File) -> Any:
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = dict(pairs)
-        if len(found) < len(pairs):
-            keys = [key for key, _ in pairs]
-            key = next(key for position, key in enumerate(keys) if key in keys[:position])
-            raise InputError(file.place, f"an object has the key {key!r} twice", "Keep one.")
-        return found
-
+    text = _text_of(file)
     try:
-        return json.loads(file.read(), object_pairs_hook=unique)
+        document = json.loads(text, object_pairs_hook=_unique)
+    except _RepeatedKeyError:
+        key, position = _repeated_key(text)
+        problem = f"an object has the key {key!r} twice"
+        raise InputError(_place(file, text, position), problem, "Keep one.") from None
     except json.JSONDecodeError as error:
-        place = f"{file.place}, line {error.lineno}, column {error.colno}"
-        raise InputError(place, f"this is not valid JSON ({error.msg})", _cure(error)) from None
-    except UnicodeDecodeError:
-        raise InputError(file.place, "its text is not Unicode", "Save it as UTF-8.") from None
+        position, cure = _diagnosis(error)
+        problem = f"this is not valid JSON ({error.msg})"
+        raise InputError(_place(file, text, position), problem, cure) from None
     except (RecursionError, ValueError):
         problem = "it has a number that is too long, or is nested too deeply"
         raise InputError(file.place, problem, "Simplify it.") from None
+    _refuse_surrogates(file, text)
+    return document
 
 
-def _cure(error: json.JSONDecodeError) -> str:
+def _text_of(file: File) -> str:
+    content = file.read()
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(error.encoding).lstrip("\ufeff")
+        cure = _CUT_SHORT if error.end == len(error.object) else "Save it as UTF-8."
+        place = _place(file, before, len(before))
+        raise InputError(place, "its text is not UTF-8 or UTF-16", cure) from None
+
+
+def _place(file: File, text: str, position: int) -> str:
+    line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+    return f"{file.place}, line {line}, column {column}"
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise _RepeatedKeyError
+    return found
+
+
+def _repeated_key(text: str) -> tuple[str, int]:
+    """The first, and where it is. The parser does not tell its hooks where it stands."""
+    objects: list[set[str]] = []
+    for token in _TOKEN.finditer(text):
+        if token[0] == "{":
+            objects.append(set())
+        elif token[0] == "}":
+            objects.pop()
+        elif token[2]:
+            if (key := json.loads(token[1])) in objects[-1]:
+                return key, token.start()
+            objects[-1].add(key)
+    raise ValueError("no key is repeated")
+
+
+def _refuse_surrogates(file: File, text: str) -> None:
+    """A name with half a character could not be written to any file, page or header."""
+    for token in _TOKEN.finditer(text) if _SURROGATE_ESCAPE.search(text) else ():
+        if token[1] and _SURROGATE.search(json.loads(token[1])):
+            problem = "this string has half of a surrogate pair, which is no character"
+            raise InputError(_place(file, text, token.start()), problem, "Remove that \\u escape.")
+
+
+def _diagnosis(error: json.JSONDecodeError) -> tuple[int, str]:
+    """Where the fault is, and its cure."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
-    if not rest or error.msg.startswith("Unterminated"):
-        return "The file ends too early; it may be cut short."
     if rest.startswith(("//", "/*", "#")):
-        return "Remove the comment."
-    if re.match(r",\s*[]}]", rest) or (before.endswith(",") and rest[0] in "]}"):
-        return "Remove the trailing comma."
-    return "Check the commas, quotes and brackets there."
-
-
-def typed(raw: Any, kind: type[Document], where: str = "") -> Document:
-    """`raw` as a `kind`. `where` is its path in the file."""
-    try:
-        return msgspec.convert(raw, kind)
-    except msgspec.ValidationError as error:
-        message, _, path = str(error).rpartition(" - at `")
-        if not message:
-            message, path = str(error), ""
-    where, raw, expected = _follow(path, raw, inspect.type_info(kind), where)
-    place = f"Field {where!r}" if where else "The top level"
-    raise InputError(place, *_explain(message, raw, expected))
-
-
-def _follow(path: str, raw: Any, kind: inspect.Type, where: str) -> tuple[str, Any, inspect.Type]:
-    """Walk msgspec's error path, which hides dictionary keys, to the value and its type."""
-    for field, index in _PATH_STEP.findall(path):
-        kind = _narrowed(kind, raw)
-        if isinstance(kind, inspect.DictType):
-            kind = kind.value_type
-            key = next((key for key, entry in raw.items() if not _fits(entry, kind)), None)
-            where, raw = f"{where}.{key}", raw.get(key)
-        elif field:
-            where, raw = f"{where}.{field}", raw[field]
-            if isinstance(kind, inspect.StructType):
-                kind = next((f.type for f in kind.fields if f.encode_name == field), kind)
-        else:
-            where, raw = f"{where}[{index}]", raw[int(index)]
-            kind = getattr(kind, "item_type", kind)
-    return where.lstrip("."), raw, _narrowed(kind, raw)
-
-
-def _narrowed(kind: inspect.Type, raw: Any) -> inspect.Type:
-    """The member of a union that `raw` is meant to be."""
-    if not isinstance(kind, inspect.UnionType):
-        return kind
-    members = [member for member in kind.types if not isinstance(member, inspect.NoneType)]
-    tag = raw.get("type") if isinstance(raw, dict) else None
-    tagged = [
-        member for member in members if tag is not None and getattr(member, "tag", None) == tag
-    ]
-    return (tagged or members)[0] if tagged or len(members) == 1 else kind
-
-
-def _fits(raw: Any, kind: inspect.Type) -> bool:
-    try:
-        msgspec.convert(raw, getattr(kind, "cls", Any))
-    except msgspec.ValidationError:
-        return False
-    return True
-
-
-def _explain(message: str, raw: Any, expected: inspect.Type) -> tuple[str, str]:
-    if found := re.fullmatch(r"Object contains unknown field `(.*)`", message, re.DOTALL):
-        fields = [field.encode_name for field in getattr(expected, "fields", ())]
-        cure = suggest(found[1], fields, f"Its keys are: {listing(fields, 20)}.")
-        return f"it has the unknown key {found[1]!r}", cure
-    if found := re.fullmatch(r"Object missing required field `(.*)`", message):
-        return f"the key {found[1]!r} is missing", "Add it."
-    members = getattr(expected, "types", ())
-    choices = getattr(expected, "values", None) or [m.tag for m in members if hasattr(m, "tag")]
-    if choices and message.startswith("Invalid"):
-        cure = suggest(str(raw), map(str, choices), f"Use one of {listing(choices, 20)}.")
-        return f"{raw!r:.60} is not allowed here", cure
-    wanted = message.removeprefix("Expected ").partition(", got")[0].replace("`", "")
-    return f"{json.dumps(raw):.60} is not allowed here", f"Give a value of type {wanted}."
+        return error.pos, "Remove the comment."
+    if rest.startswith("```"):
+        return error.pos, "Remove the Markdown fence."
+    if error.msg == "Extra data":
+        return error.pos, "Remove what follows the first value."
+    if error.msg.startswith("Unterminated") or not re.search(r"[]}]", rest):
+        return error.pos, _CUT_SHORT
+    if re.match(r",\s*[]}]", rest):
+        return error.pos, "Remove the trailing comma."
+    if before.endswith(",") and rest[0] in "]}":
+        return len(before) - 1, "Remove the trailing comma."
+    if rest[0] in "'\u201c\u2018":
+        return error.pos, "Use straight double quotes."
+    return error.pos, "Check the commas, quotes and brackets there."

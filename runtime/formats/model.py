@@ -7,24 +7,27 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from runtime.errors import InputError, listing, suggest
+from runtime.formats.allowance import require_few_nodes, require_modest_graph
 from runtime.formats.ascend.conversion import sink_of
 from runtime.formats.bundle import Bundle, File, open_bundle
 from runtime.formats.documents import VERSION
 from runtime.formats.graph_json import read_graph
 from runtime.formats.json_text import looks_like_json, parse_json
+from runtime.formats.json_types import typed
 from runtime.formats.mindspore_dumps.parsing import is_order_log, is_task_info
 from runtime.formats.mindspore_dumps.reader import read_task_dump
-from runtime.formats.mistaken import refuse_mistaken_file
+from runtime.formats.mistaken import refuse_mistaken_file, refuse_stand_in
 from runtime.formats.sink_json import read_sink
 from runtime.graph.model import Graph
 from runtime.tasks.sink import Sink
+from runtime.text import decoded
 
 _JSON_READERS: dict[str, Callable[[Any, File, Bundle], Graph | Sink]] = {
     "tasksink.graph": read_graph,
     "tasksink.sink": read_sink,
 }
 _WHAT_TO_GIVE = "Give an ONNX, MindIR or .om model, graph JSON, sink JSON or a task-info dump."
-_LOG_LEVELS = (b"[DEBUG]", b"[INFO]", b"[WARNING]", b"[ERROR]", b"[EVENT]")
+_LOG_LEVELS = ("[DEBUG]", "[INFO]", "[WARNING]", "[ERROR]", "[EVENT]")
 _MANY_BYTE_VALUES = 250
 _ARRAY_MAGIC = (b"PK", b"\x93NUMPY")
 # ir_version, then the tag of another of ModelProto's fields.
@@ -32,7 +35,7 @@ _ONNX_START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")
 # A version as text, then the producer's name.
 _MINDIR_START = re.compile(rb"\n[\x01-\x10][0-9.]+\x12")
 _OM_START = re.compile(b"IMOD")
-_ONNX_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*<\s*(ir_version|opset_import)")
+_ONNX_TEXT_START = re.compile(r"(\s*#.*\n)*+\s*<\s*(ir_version|opset_import)")
 
 
 def read_model(*paths: str | Path) -> Graph | Sink:
@@ -49,6 +52,8 @@ def read_files(files: Sequence[File], anchor: Path | None = None) -> Graph | Sin
             model = _read(file, bundle)
         except RecursionError:
             raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None
+        if isinstance(model, Graph):
+            require_modest_graph(model, file.place)
         for extra in bundle.unused:
             if extra is not file and (
                 extra.head().startswith(_ARRAY_MAGIC) or looks_like_json(extra.head())
@@ -69,6 +74,8 @@ def _main_file(bundle: Bundle) -> File:
     place = f"Files {listing(file.name for file in models or bundle.files)}"
     if models:
         raise InputError(place, "each of them is a model", "Give one model at a time.")
+    for file in bundle.files:
+        refuse_stand_in(file.place, file.head())
     raise InputError(place, "none of them is a model", _WHAT_TO_GIVE)
 
 
@@ -76,18 +83,17 @@ def _is_model(file: File) -> bool:
     head = file.head()
     if looks_like_json(head):
         return b"tasksink." in file.read().replace(b"\0", b"")
-    return any(
-        start.match(head) for start in (_ONNX_START, _ONNX_TEXT_START, _MINDIR_START, _OM_START)
-    )
+    is_binary = any(start.match(head) for start in (_ONNX_START, _MINDIR_START, _OM_START))
+    return is_binary or bool(_ONNX_TEXT_START.match(decoded(head)))
 
 
 def _read(file: File, bundle: Bundle) -> Graph | Sink:
     head = file.head()
     if is_task_info(head):
         return read_task_dump(file, bundle)
-    if looks_like_json(head) and not head.lstrip().startswith(_LOG_LEVELS):
+    if looks_like_json(head) and not decoded(head).lstrip().startswith(_LOG_LEVELS):
         return _read_json(parse_json(file), file, bundle)
-    if _ONNX_START.match(head) or _ONNX_TEXT_START.match(head):
+    if _ONNX_START.match(head) or _ONNX_TEXT_START.match(decoded(head)):
         from runtime.formats.onnx_model import read_onnx
 
         return read_onnx(file, bundle, is_text=not _ONNX_START.match(head))
@@ -99,7 +105,7 @@ def _read(file: File, bundle: Bundle) -> Graph | Sink:
         from runtime.formats.ascend.container import read_container
 
         return sink_of(read_container(file))
-    refuse_mistaken_file(file, head)
+    refuse_mistaken_file(file.place, head)
     if is_order_log(file):
         problem = "it is an execution-order log, which has no addresses"
         raise InputError(file.place, problem, "Give its task_info_graph_N.ir too.")
@@ -124,8 +130,10 @@ def _read_json(raw: Any, file: File, bundle: Bundle) -> Graph | Sink:
         problem = "it is missing" if name is None else f"{name!r:.60} is not a known format"
         cure = suggest(str(name), _JSON_READERS, f"Set it to one of {listing(_JSON_READERS)}.")
         raise InputError(f"Field 'format' of {file.name!r}", problem, cure)
-    version = raw.get("version")
-    if isinstance(version, int) and version > VERSION:
+    if (version := typed(raw.get("version", VERSION), int, "version")) > VERSION:
         problem = f"the file has version {version}, and this tasksink reads up to {VERSION}"
         raise InputError(f"Field 'version' of {file.name!r}", problem, "Upgrade tasksink.")
+    for key in "nodes", "tasks":
+        if isinstance(raw.get(key), list):
+            require_few_nodes(len(raw[key]), file.place, key)
     return _JSON_READERS[name](raw, file, bundle)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from google.protobuf.message import DecodeError
 from onnx import AttributeProto, inliner, numpy_helper, parser
 
 from runtime.errors import InputError, OperandError
+from runtime.formats.allowance import ValueAllowance, require_few_nodes
 from runtime.formats.bundle import Bundle, File
 from runtime.formats.node_attrs import with_checked_attrs
 from runtime.formats.protobuf_schema import text_of
@@ -17,6 +19,7 @@ from runtime.graph.model import Graph, Node
 from runtime.graph.order import program_order
 from runtime.graph.types import Array, Dim, ValueType
 from runtime.ops.onnx_types import dtype_of
+from runtime.text import decoded
 
 _DEFAULT_DOMAINS = ("", "ai.onnx")
 # What some exporters write for a dimension that they know nothing about.
@@ -27,11 +30,11 @@ _EXPORT_AGAIN = "Download or export the model again."
 def read_onnx(file: File, bundle: Bundle, *, is_text: bool) -> Graph:
     try:
         if is_text:
-            model = parser.parse_model(file.read().decode("utf-8-sig"))
+            model = parser.parse_model(decoded(file.read()))
         else:
             model = onnx.ModelProto.FromString(file.read())
-    except (parser.ParseError, UnicodeDecodeError) as error:
-        detail = error.args[0].decode() if isinstance(error.args[0], bytes) else str(error)
+    except parser.ParseError as error:
+        detail = text_of(error.args[0]) if isinstance(error.args[0], bytes) else str(error)
         problem = f"it is not valid ONNX text ({' '.join(detail.split())})"
         raise InputError(file.place, problem, "Correct it there.") from None
     except DecodeError:
@@ -48,6 +51,7 @@ def graph_of(model: onnx.ModelProto, find_file: Callable[[str], File]) -> Graph:
     """`find_file` gives the file for the location of an external weight."""
     opsets = [entry for function in model.functions for entry in function.opset_import]
     opsets += model.opset_import
+    require_few_nodes(_inlined_count(model), "The model")
     if model.functions:
         try:
             model = inliner.inline_local_functions(model, convert_version=True)
@@ -55,13 +59,29 @@ def graph_of(model: onnx.ModelProto, find_file: Callable[[str], File]) -> Graph:
             problem = f"they cannot be inlined ({error})"
             raise InputError("The model's functions", problem, _EXPORT_AGAIN) from None
     versions = {_prefix(entry.domain): entry.version for entry in opsets}
-    graph = _Reader(versions, find_file).graph(model.graph)
+    graph = _Reader(versions, find_file, ValueAllowance()).graph(model.graph)
     # Old models list every weight as an input. They stay constants unless a value is given.
     return replace(
         graph,
         inputs=tuple(name for name in graph.inputs if name not in graph.values),
         overridable=tuple(name for name in graph.inputs if name in graph.values),
     )
+
+
+def _inlined_count(model: onnx.ModelProto) -> int:
+    """Its nodes once its functions are inlined. Calls of calls make that grow exponentially."""
+    functions = {(entry.domain, entry.name, entry.overload): entry for entry in model.functions}
+    counts: dict[tuple[str, str, str], int] = {}
+
+    def count_of(node: onnx.NodeProto) -> int:
+        key = node.domain, node.op_type, node.overload
+        if key in functions and key not in counts:
+            counts[key] = 1  # While it is counted; the inliner refuses recursion.
+            counts[key] = sum(map(count_of, functions[key].node))
+        inner = (inner for attr in node.attribute for inner in attr.g.node)
+        return counts.get(key, 1) + sum(map(count_of, inner))
+
+    return sum(map(count_of, model.graph.node))
 
 
 def _prefix(domain: str) -> str:
@@ -72,6 +92,7 @@ def _prefix(domain: str) -> str:
 class _Reader:
     versions: dict[str, int]
     find_file: Callable[[str], File]
+    allowance: ValueAllowance
 
     def graph(self, proto: onnx.GraphProto) -> Graph:
         values = {text_of(tensor.name): self.array(tensor) for tensor in proto.initializer}
@@ -127,7 +148,7 @@ class _Reader:
     def array(self, tensor: onnx.TensorProto) -> Array:
         place = f"Tensor {tensor.name!r}"
         try:
-            dtype_of(tensor.data_type)
+            self.allowance.take(prod(tensor.dims) * dtype_of(tensor.data_type).itemsize)
             if tensor.data_location == onnx.TensorProto.EXTERNAL:
                 raw = self.external_bytes(
                     {entry.key: entry.value for entry in tensor.external_data}
@@ -150,17 +171,19 @@ class _Reader:
 
     def dense(self, sparse: onnx.SparseTensorProto) -> Array:
         values, indices = self.array(sparse.values), self.array(sparse.indices)
+        place = f"Sparse tensor {sparse.values.name!r}"
         try:
+            self.allowance.take(prod(sparse.dims) * values.itemsize)
             dense = np.zeros(sparse.dims, values.dtype)
             if indices.ndim == 1:
                 dense.flat[indices] = values
             else:
                 dense[tuple(indices.T)] = values
-        except (ValueError, IndexError, MemoryError) as error:
+        except OperandError as error:
+            raise error.at(place) from None
+        except (ValueError, IndexError) as error:
             problem = f"its indices do not fit its shape ({error})"
-            raise InputError(
-                f"Sparse tensor {sparse.values.name!r}", problem, _EXPORT_AGAIN
-            ) from None
+            raise InputError(place, problem, _EXPORT_AGAIN) from None
         return dense
 
 

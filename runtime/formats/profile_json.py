@@ -1,13 +1,13 @@
 """A device profile: one of ours by name, or a JSON object with the fields that differ."""
 
-from io import BytesIO
 from pathlib import Path
 
 import msgspec
 
 from runtime.errors import InputError, listing, suggest
 from runtime.formats.bundle import File
-from runtime.formats.json_text import parse_json, typed
+from runtime.formats.json_text import parse_json
+from runtime.formats.json_types import typed
 from runtime.ops.cost import PROFILES, Profile
 
 
@@ -21,7 +21,7 @@ def read_profile(name_or_path: str | Path) -> Profile:
 def parse_profile(name_or_json: str) -> Profile:
     if name_or_json.lstrip().startswith("{"):
         content = name_or_json.encode(errors="replace")
-        return _from_json(File("profile", lambda: BytesIO(content)), "custom")
+        return _from_json(File.of("profile", content), "custom")
     if name_or_json not in PROFILES:
         cure = suggest(name_or_json, PROFILES, f"Use one of {listing(PROFILES)}, or your own JSON.")
         raise InputError(f"Profile {name_or_json!r}", "there is no such profile", cure)

@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -12,18 +11,19 @@ from msgspec.structs import replace as with_fields
 
 from runtime.errors import OperandError, suggest
 from runtime.formats.arrays import array_to_json, write_arrays
-from runtime.formats.bundle import Bundle, File
+from runtime.formats.bundle import Bundle, File, open_bundle
 from runtime.formats.documents import VERSION, SinkDocument, TensorEntry, ViewEntry
 from runtime.formats.json_entries import (
+    ValueReader,
     attr_entry,
+    is_numeral,
     queue_entry,
-    read_attr,
-    read_constants,
     read_queues,
-    read_tensor,
 )
-from runtime.formats.json_text import typed
-from runtime.graph.types import Array
+from runtime.formats.json_text import parse_json
+from runtime.formats.json_types import typed
+from runtime.formats.spelling import proper_op
+from runtime.graph.types import Array, Dim
 from runtime.ops import dispatch
 from runtime.ops.cost import Profile
 from runtime.tasks.info import KernelTaskInfo, TaskInfo
@@ -33,17 +33,19 @@ from runtime.tasks.validation import validate
 
 # Larger constants go into the .npz.
 MOST_INLINE_ELEMENTS = 256
+_TEXT_NAME = "sink.json"
 
 
-def read_sink(raw: dict[str, Any], file: File, bundle: Bundle) -> Sink:
+def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
+    _lower_task_types(raw)
     document = typed(raw, SinkDocument)
-    constants = read_constants(document, file, bundle)
+    values = ValueReader(document, file, bundle)
     sink = Sink(
         name=document.name,
         graph_id=document.graph_id,
         opset=document.opset,
         tensors={
-            name: _read_tensor(name, entry, document.opset, constants)
+            name: _read_tensor(name, entry, document.opset, values)
             for name, entry in document.tensors.items()
         },
         inputs=document.inputs,
@@ -58,17 +60,36 @@ def read_sink(raw: dict[str, Any], file: File, bundle: Bundle) -> Sink:
         facts=document.facts,
         uncheckable=document.uncheckable,
     )
-    sink = replace(
-        sink, tasks=tuple(_read_task(sink, i, constants) for i in range(len(sink.tasks)))
-    )
+    sink = replace(sink, tasks=tuple(_read_task(sink, i, values) for i in range(len(sink.tasks))))
     validate(sink)
     return sink
 
 
-def _read_tensor(
-    name: str, entry: TensorEntry, opset: int, constants: Mapping[str, Array]
-) -> Tensor:
-    declared, value = read_tensor(name, entry, constants)
+def read_sink_archive(archive: Path, text: bytes | None = None) -> Sink:
+    """What `write_sink_archive` wrote, or another `text` with its constants."""
+    with open_bundle([File.at(archive)], None) as bundle:
+        file = _archived_text(bundle) if text is None else File.of(_TEXT_NAME, text)
+        return read_sink(parse_json(file), file, bundle)
+
+
+def archived_text(archive: Path, most_bytes: int) -> bytes:
+    with open_bundle([File.at(archive)], None) as bundle:
+        return _archived_text(bundle).read(most_bytes)
+
+
+def _archived_text(bundle: Bundle) -> File:
+    return next(file for file in bundle.files if file.name == _TEXT_NAME)
+
+
+def _lower_task_types(raw: Any) -> None:
+    tasks = raw.get("tasks") if isinstance(raw, dict) else None
+    for task in tasks if isinstance(tasks, list) else ():
+        if isinstance(task, dict) and isinstance(kind := task.get("type"), str):
+            task["type"] = kind.lower()
+
+
+def _read_tensor(name: str, entry: TensorEntry, opset: int, values: ValueReader) -> Tensor:
+    declared, value = values.tensor(name, entry)
     view = None
     if entry.view:
         opset = entry.view.opset or opset
@@ -88,22 +109,23 @@ def _read_tensor(
     )
 
 
-def _read_task(sink: Sink, index: int, constants: Mapping[str, Array]) -> TaskInfo:
+def _read_task(sink: Sink, index: int, values: ValueReader) -> TaskInfo:
     task = sink.tasks[index]
     if not isinstance(task, KernelTaskInfo) or task.opaque:
         return task
-    opset = task.opset or sink.opset
+    op, opset = proper_op(task.op), task.opset or sink.opset
     where = f"tasks[{index}].attrs"
-    attrs = {key: read_attr(raw, f"{where}.{key}", constants) for key, raw in task.attrs.items()}
+    attrs = {key: values.attr(raw, f"{where}.{key}") for key, raw in task.attrs.items()}
     try:
-        if not dispatch.is_known(task.op, opset):
+        if not dispatch.is_known(op, opset):
             otherwise = 'Use an ONNX operator, or set "opaque": true to go without its values.'
-            cure = suggest(task.op, dispatch.known_operators(), otherwise)
+            known = dispatch.known_operators()
+            cure = "Set another 'opset'." if op in known else suggest(op, known, otherwise)
             raise OperandError(f"opset {opset} has no operator {task.op!r}", cure)
-        attrs = dispatch.checked_attrs(task.op, opset, attrs)
+        attrs = dispatch.checked_attrs(op, opset, attrs)
     except OperandError as error:
         raise error.at(sink.task_place(index)) from None
-    return with_fields(task, attrs=attrs) if attrs else task
+    return with_fields(task, op=op, attrs=attrs) if attrs or op != task.op else task
 
 
 def write_sink(sink: Sink, path: str | Path) -> None:
@@ -125,7 +147,7 @@ def write_sink_archive(sink: Sink, target: str | Path | IO[bytes]) -> None:
 
 def add_sink(sink: Sink, archive: zipfile.ZipFile) -> None:
     text, constants = _encode(sink, "sink.constants.npz")
-    archive.writestr(zipfile.ZipInfo("sink.json"), text, zipfile.ZIP_DEFLATED, compresslevel=1)
+    archive.writestr(zipfile.ZipInfo(_TEXT_NAME), text, zipfile.ZIP_DEFLATED, compresslevel=1)
     if constants:
         with archive.open("sink.constants.npz", "w", force_zip64=True) as member:
             write_arrays(constants, member)
@@ -159,8 +181,8 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
     }
     fields = (_field(key, value) for key, value in document.items() if value is not None)
     text = "{\n" + ",\n".join(fields) + "\n}\n"
-    # A name may hold a lone surrogate, which only JSON's own escape can carry.
-    return text.encode(errors="backslashreplace"), constants
+    # A sink may be named after a file whose name is not Unicode.
+    return text.encode(errors="replace"), constants
 
 
 def _field(key: str, value: Any) -> str:
@@ -184,7 +206,7 @@ def _tensor_entry(tensor: Tensor, constants: dict[str, Array]) -> TensorEntry:
         constants[stored], value = value, None
     return TensorEntry(
         dtype=tensor.type.dtype.name,
-        shape=None if tensor.type.shape is None else list(tensor.type.shape),
+        shape=None if tensor.type.shape is None else list(map(_written_dim, tensor.type.shape)),
         value=None if value is None else array_to_json(value),
         stored=stored,
         offset=tensor.offset,
@@ -194,6 +216,10 @@ def _tensor_entry(tensor: Tensor, constants: dict[str, Array]) -> TensorEntry:
         unknown=tensor.unknown,
         address=tensor.address,
     )
+
+
+def _written_dim(dim: Dim) -> Dim:
+    return None if isinstance(dim, str) and is_numeral(dim) else dim
 
 
 def _task_entry(sink: Sink, index: int) -> TaskInfo:

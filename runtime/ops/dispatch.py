@@ -28,7 +28,6 @@ _BRIDGED_DEPENDS = {
     "HannWindow": (0,),
     "MaxUnpool": (2,),
     "MelWeightMatrix": (0, 1),
-    "OneHot": (1,),
     "STFT": (1, 3),
 }
 

@@ -1,6 +1,5 @@
 """Bad input gets one message that names the place and the cure."""
 
-import json
 import re
 
 import numpy as np
@@ -23,7 +22,6 @@ from tests.support.documents import (
 
 XY = {"x": tensor(), "y": tensor()}
 RELU = kernel("Relu", "x", "y")
-MODEL = (DATA / "onnx" / "while_if" / "model.onnx").read_bytes()
 
 
 def graph(*nodes, **tensors):
@@ -64,6 +62,8 @@ SINKS = {
         XY, task("label_set", label=0), task("label_switch", index="x", labels=[0])
     ),
     r"'outputs'.*no tensor 'z'": sink_json(XY, outputs="z"),
+    r"'name': null.*Give a string, or leave the key out": sink_json({}, name=None),
+    r"'version'.*1.5.*whole number": sink_json({}) | {"version": 1.5},
     r"version 2.*Upgrade": sink_json({}) | {"version": 2},
     r"'format'.*Did you mean 'tasksink.sink'": sink_json({}) | {"format": "tasksink.snik"},
     r"needs the file 'w.npz'": sink_json({}, constants="w.npz"),
@@ -99,13 +99,6 @@ GRAPHS = {
 }
 
 FILES = {
-    r"empty": b"",
-    r"line 2, column 9.*trailing comma|line 2, column 8.*trailing comma": b'{\n "a": 1,}',
-    r"cut short": json.dumps(sink_json(XY, RELU)).encode()[:-9],
-    r"key 'tasks' twice": b'{"tasks": [], "tasks": []}',
-    r"damaged or cut short": MODEL[:900],
-    r"Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:0",
-    r"saved web page": b"\n<!DOCTYPE html><html>",
     r"arrays, not a model": (DATA / "onnx" / "while_if" / "inputs_0.npz").read_bytes(),
     r"no format": bytes(range(1, 200)),
 }

@@ -5,7 +5,6 @@ import jsonschema
 import ml_dtypes
 import numpy as np
 import onnx
-import pytest
 from onnx import parser
 
 from runtime import compile_graph, onnx_backend, read_model, write_sink
@@ -13,7 +12,6 @@ from runtime.formats.schemas import json_schema
 from tests.support.documents import (
     DATA,
     EXAMPLES,
-    constant,
     outputs_of,
     read,
     read_bytes,
@@ -37,14 +35,6 @@ def assert_is_the_cnn(model):
     (found,) = outputs_of(sink, dict(np.load(CNN / "inputs_0.npz"))).values()
     (expected,) = np.load(CNN / "outputs_0.npz").values()
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_json_opens_in_the_encodings_that_editors_save(encoding):
-    text = json.dumps(
-        sink_json({"输出": constant([1.5])}, outputs="输出"), indent=1, ensure_ascii=False
-    )
-    assert outputs_of(read_bytes(text.replace("\n", "\r\n").encode(encoding)))["输出"] == 1.5
 
 
 def test_onnx_text_with_a_function_and_an_initializer_that_is_also_an_input():

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from runtime.formats.allowance import require_few_nodes
 from runtime.formats.ascend.model import CompiledModel, Record, TaskType
 from runtime.formats.ascend.operands import Operands, TensorTable
 from runtime.ops.cost import PROFILES
@@ -35,6 +36,7 @@ _FACTS = {
 
 
 def sink_of(model: CompiledModel) -> Sink:
+    require_few_nodes(len(model.records), f"Model {model.name!r}", "tasks")
     table = TensorTable(model)
     converter = _Converter(model, table)
     tasks = [converter.task(record) for record in model.records]

@@ -11,6 +11,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from runtime.errors import InputError, OperandError
+from runtime.formats.allowance import ValueAllowance, require_few_nodes
 from runtime.formats.bundle import Bundle, File
 from runtime.formats.mindir import primitives, wire  # noqa: F401 - fills RULES
 from runtime.formats.mindir.bundles import (
@@ -53,6 +54,7 @@ def read_mindir(file: File, bundle: Bundle) -> Graph:
         raise InputError(
             file.place, "it begins like MindIR, but is damaged or cut short", _EXPORT_AGAIN
         )
+    require_few_nodes(sum(len(graph.node) for graph in (model.graph, *model.functions)), file.place)
     return _Translator(model, file, bundle).graph()
 
 
@@ -61,7 +63,7 @@ class _Translator:
         self._model, self._file, self._bundle = model, file, bundle
         self._graphs = {graph.name: graph for graph in model.functions}
         self._primitives = {entry.name: entry for entry in model.primitives}
-        self._names = Names()
+        self._names, self._allowance = Names(), ValueAllowance()
         self._values: dict[str, Array] = {}
         self._types: dict[str, ValueType] = {}
         # Parameters and functions, and constants: one graph lists each, and all may use it.
@@ -120,6 +122,7 @@ class _Translator:
             file = self._bundle.companion(text_of(external.location), self._file)
             raw = file.read_part(external.offset, external.length)
         try:
+            self._allowance.take(len(raw))
             value = self._values[name] = wire.array_of(parameter, raw)
         except OperandError as error:
             raise error.at(f"Parameter {name!r}") from None

@@ -1,12 +1,12 @@
 """The records of a task-info dump, and the entries of an execution-order log."""
 
-import json
 import re
 from dataclasses import dataclass, replace
 
 from runtime.errors import InputError
 from runtime.formats.bundle import File
 from runtime.tasks.debug_info import Address, TaskDebugInfo
+from runtime.text import decoded
 
 _HEAD = re.compile(
     r"task_index:\d+\s+task_num:(\d{1,4})\s+task0_stream_id:(\d{1,9})"
@@ -33,23 +33,22 @@ class LogEntry:
     ids: dict[str, list[int]]
 
 
-def text_of_file(file: File) -> str:
-    content = file.read()
-    return content.decode(json.detect_encoding(content), errors="replace")
-
-
 def is_task_info(head: bytes) -> bool:
-    return head.decode(json.detect_encoding(head), errors="ignore").lstrip().startswith("op_name:")
+    return decoded(head).lstrip().startswith("op_name:")
 
 
 def is_order_log(file: File) -> bool:
-    return _ENTRY.search(text_of_file(file)) is not None
+    return _ENTRY.search(decoded(file.read())) is not None
 
 
 def parse_task_info(file: File) -> list[TaskDebugInfo]:
     records: list[TaskDebugInfo] = []
     name = None
-    for number, line in enumerate(map(str.strip, text_of_file(file).split("\n")), 1):
+    lines = [line.strip() for line in decoded(file.read()).split("\n")]
+    cut_short = InputError(
+        file.place, "it ends inside a record, so it is cut short", "Copy it again."
+    )
+    for number, line in enumerate(lines, 1):
         if line.startswith("op_name:") and name is None:
             name = line.removeprefix("op_name:")
         elif (head := _HEAD.fullmatch(line)) and name is not None:
@@ -64,15 +63,15 @@ def parse_task_info(file: File) -> list[TaskDebugInfo]:
             pairs = re.findall(r"(\w+)\((\d+)\)", listed[2])
             addresses = tuple(Address(int(address, 16), int(size)) for address, size in pairs)
             records[-1] = replace(records[-1], **{f"{listed[1]}_addrs": addresses})  # type: ignore[arg-type]
+        elif line and number == len(lines):
+            raise cut_short
         elif line:
             problem = f"{line[:60]!r} is not a line that a task-info dump has there"
             raise InputError(
                 f"{file.place}, line {number}", problem, "Give the dump as it was written."
             )
     if name is not None:
-        raise InputError(
-            file.place, "it ends inside a record, so it is cut short", "Copy it again."
-        )
+        raise cut_short
     return records
 
 
@@ -80,7 +79,7 @@ def parse_order_log(file: File) -> list[tuple[int, list[LogEntry]]]:
     """Each listing in the log, with its graph's id. Prefixes and other lines are passed over."""
     listings: list[tuple[int, list[LogEntry]]] = []
     graph_id = 0
-    for line in text_of_file(file).split("\n"):
+    for line in decoded(file.read()).split("\n"):
         if entry := _ENTRY.search(line):
             if entry[1] == "0" or not listings:
                 listings.append((graph_id, []))

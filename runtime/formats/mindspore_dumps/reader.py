@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from runtime.errors import InputError
+from runtime.formats.allowance import require_few_nodes
 from runtime.formats.bundle import Bundle, File
 from runtime.formats.mindspore_dumps.parsing import (
     LogEntry,
@@ -14,6 +15,7 @@ from runtime.formats.mindspore_dumps.parsing import (
     parse_task_info,
 )
 from runtime.formats.mindspore_dumps.spaces import POOLED, name_of, tensors_at
+from runtime.graph.vocabulary import CLEAN_OPS
 from runtime.tasks import info
 from runtime.tasks.debug_info import AICPU_TYPE_NUMBER, TaskDebugInfo
 from runtime.tasks.sink import NonTask, Sink, StreamInfo
@@ -29,7 +31,6 @@ _BY_NUMBER = {
     for kind in (*_CONTROL, info.MemcpyAsyncTaskInfo, info.EndGraphTaskInfo)
 }
 _CONTROL_OPS = {kind.node_type for kind in _CONTROL}
-_CLEAN_OPS = ("AtomicAddrClean", "MemSet")
 # What these wait for is in neither file.
 _SUSPECT = re.compile(
     r"AllReduce|AllGather|AlltoAll|ReduceScatter|Broadcast$|Receive$|Send$|Hcom|TensorsQueue"
@@ -40,6 +41,7 @@ _NOTICE = "A dump does not say which addresses are one tensor, so only races and
 def read_task_dump(dump: File, bundle: Bundle) -> Sink:
     log = _log_among(bundle, dump)
     records = parse_task_info(dump)
+    require_few_nodes(sum(record.task_num for record in records), dump.place, "tasks")
     named_id = re.search(r"graph_(\d{1,9})", dump.name)
     graph_id, entries = int(named_id[1]) if named_id else 0, None
     if log:
@@ -126,7 +128,7 @@ def _tasks(
     for number in range(record.task_num):
         if control := _control(op, ids, number, labels, inputs, common):
             yield control
-        elif op in _CLEAN_OPS and not outputs and POOLED not in inputs:
+        elif op in CLEAN_OPS and not outputs and POOLED not in inputs:
             yield info.CleanTaskInfo(**common, tensors=inputs)
         elif (
             op == "MemCpyAsync"
