@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.pages import home_page
 from tests.support.server import running_server
 
 QUIET = [
@@ -41,26 +42,5 @@ def base_url():
 
 @pytest.fixture
 def page(browser, base_url):
-    """The home page. A console error, or a request to another host, fails the test."""
-    context = browser.new_context(base_url=base_url, viewport={"width": 1280, "height": 720})
-    faults = []
-
-    def refuse(route):
-        faults.append(f"outside request: {route.request.url}")
-        route.abort()
-
-    def note(message):
-        # Chromium also logs the server's refusals, which the page shows as messages.
-        if message.type == "error" and "status of 422" not in message.text:
-            faults.append(message.text)
-
-    context.route(lambda url: not url.startswith(f"{base_url}/"), refuse)
-    context.on("console", note)
-    context.on("weberror", lambda error: faults.append(str(error.error)))
-    home = context.new_page()
-    home.goto("/")
-    # The examples arrive only after the page's modules have run.
-    expect(home.locator(".example").first).to_be_visible()
-    yield home
-    context.close()
-    assert faults == []
+    with home_page(browser, base_url) as home:
+        yield home

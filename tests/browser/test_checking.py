@@ -2,11 +2,15 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.pages import expect_step, pane, press, run_example, sink_of, upload_json
-
-
-def expect_verdict(page, verdict):
-    expect(page.locator("#verdict strong")).to_have_text(verdict)
+from tests.support.pages import (
+    expect_step,
+    expect_verdict,
+    pane,
+    press,
+    run_example,
+    sink_of,
+    upload_json,
+)
 
 
 def test_a_race_is_found_witnessed_and_fixed(page):

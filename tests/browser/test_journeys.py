@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.pages import (
+    download,
     expect_step,
     pane,
     press,
@@ -19,12 +20,6 @@ from tests.support.pages import (
 
 ROOT = Path(__file__).parents[2]
 ONNX = ROOT / "tests" / "data" / "onnx"
-
-
-def download(page, link):
-    with page.expect_download() as started:
-        link.click()
-    return started.value
 
 
 @pytest.mark.parametrize(
@@ -178,22 +173,11 @@ def test_a_link_restores_the_position_and_the_selection(page):
     expect(page).to_have_url(re.compile(r"\?step=10&task=3$"))
     link = page.url
     press(page, "Reset")
-    expect_step(page, 0)
+    expect(page).to_have_url(re.compile(r"\?step=0&"))
     page.goto(link)
     expect_step(page, 10)
     expect(pane(page, "Task")).to_contain_text("task 3 on stream 0")
     expect(pane(page, "Stream 0")).to_contain_text("label 0×2")  # noqa: RUF001
-
-
-def test_an_endless_loop_can_be_cancelled(page):
-    loop = [{"type": kind, "stream": 0, "label": 0} for kind in ("label_set", "label_goto")]
-    upload_json(page, sink_of(loop))
-    start_run(page)
-    press(page, "Continue")
-    expect(page.locator("#progress")).to_contain_text(re.compile(r"step [1-9]"))
-    press(page, "Cancel")
-    expect(page.locator("#status")).to_have_text("paused")
-    assert 0 < int(page.get_by_label("Step number").input_value()) < 10_000_000
 
 
 def test_a_long_list_holds_only_the_rows_in_view(page):

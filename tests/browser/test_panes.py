@@ -3,29 +3,12 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.support.pages import expect_step, pane, press, run_example
+from tests.support.pages import expect_step, open_tab, pane, point_at, press, run_example
 
 
 def run_fault(page, title):
     page.get_by_text("Faults from the field").click()
     run_example(page, title)
-
-
-def open_tab(page, name):
-    page.get_by_role("tab", name=name).click()
-    return page.get_by_role("tabpanel", name=name)
-
-
-def point_at(page, panel, text):
-    """Walks the picture by keyboard until its tip has `text`."""
-    tip = panel.locator(".plot-tip")
-    panel.locator("canvas").focus()
-    for _ in range(40):
-        page.keyboard.press("ArrowDown")
-        if tip.is_visible() and re.search(text, tip.text_content()):
-            return tip
-        page.wait_for_timeout(20)
-    raise AssertionError(f"Nothing in the picture is described as {text!r}.")
 
 
 def test_a_nan_is_traced_to_its_source(page):

@@ -1,7 +1,9 @@
 import { get, remove } from "../lib/api.js";
 import { fill, h, icon, pane } from "../lib/dom.js";
 import { count, date, number } from "../lib/format.js";
+import { changedOnly } from "../lib/pacing.js";
 import { lookBadge } from "../shared/diagnostics.js";
+import { announce, keepFresh } from "../shared/freshness.js";
 import { empty, iconButton, linkButton, muted } from "../shared/widgets.js";
 
 const PAGE_SIZE = 20;
@@ -13,6 +15,7 @@ export function mountUploads() {
   async function discard(sink) {
     if (!confirm(`Delete ${sink.name} and all its runs?`)) return;
     await remove(`/sinks/${sink.id}`);
+    announce(sink.id);
     await refresh();
   }
 
@@ -34,11 +37,7 @@ export function mountUploads() {
     refresh();
   }
 
-  async function refresh() {
-    const fetchPage = (_, page) => get("/sinks", { offset: page * PAGE_SIZE, limit: PAGE_SIZE });
-    const answers = await Promise.all(Array.from({ length: pages }, fetchPage));
-    const sinks = answers.flatMap(({ items }) => items);
-    const { total } = answers[0];
+  const draw = changedOnly((sinks, total) => {
     note.textContent = total ? number(total) : "";
     fill(
       body,
@@ -51,9 +50,15 @@ export function mountUploads() {
           ),
       sinks.length < total && empty(linkButton("Show more", showMore)),
     );
+  });
+
+  async function refresh() {
+    const fetchPage = (_, page) => get("/sinks", { offset: page * PAGE_SIZE, limit: PAGE_SIZE });
+    const answers = await Promise.all(Array.from({ length: pages }, fetchPage));
+    const sinks = answers.flatMap(({ items }) => items);
+    draw(sinks, answers[0].total);
   }
 
   refresh();
-  // The browser's back button may restore the page as it was before an upload.
-  addEventListener("pageshow", ({ persisted }) => persisted && refresh());
+  keepFresh([], refresh);
 }

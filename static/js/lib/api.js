@@ -7,7 +7,7 @@ const POLL_SECONDS = 0.25;
 // Time for the browser to begin saving a file that the page holds.
 const SAVE_MS = 60_000;
 
-const UNREACHABLE = {
+export const UNREACHABLE = {
   title: "No answer",
   problem: "The server cannot be reached.",
   cure: "Check that tasksink serve is still running, then try again.",
@@ -94,25 +94,36 @@ async function requireReadable(fields) {
   }
 }
 
-/**
- * Make a call as a job, and wait for its result. Aborting `signal` cancels it; the result is then what the
- * job had reached, or null.
- */
+/** Make a call as a job, and wait for its result as `followJob` does. */
 export async function awaitJob(method, path, { query, body, signal, onUpload, onProgress }) {
   const headers = { Prefer: "respond-async" };
   if (body instanceof FormData) await requireReadable(body);
-  let job = await send(method, apiUrl(path, query), { body, headers, signal, onUpload });
+  const job = await send(method, apiUrl(path, query), { body, headers, signal, onUpload });
+  return followJob(job, { signal, onProgress });
+}
+
+/**
+ * Wait for a job's result, calling `onProgress(job)` meanwhile. Aborting `signal` cancels the job;
+ * the result is then what it had reached, or null.
+ */
+export async function followJob(started, { signal, onProgress }) {
+  let job = started;
   let cancelled = false;
   while (job?.status === "running") {
     if (signal.aborted && !cancelled) {
       cancelled = true;
       await remove(`/jobs/${job.id}`);
     }
-    onProgress(job.progress);
+    onProgress(job);
     job = await get(`/jobs/${job.id}`, { wait: POLL_SECONDS });
   }
   if (job?.status === "failed") throw new Problem(job.problem);
   return job?.result ?? null;
+}
+
+/** For `catch`, where a failed call needs no report. Any other error is a bug, and goes on. */
+export function ignoreProblem(error) {
+  if (!(error instanceof Problem)) throw error;
 }
 
 /** A form's fields, without those that were left blank. */

@@ -20,26 +20,3 @@ export class Store {
     notify(this.state);
   }
 }
-
-/**
- * Wrap an async function so that its calls never overlap. Of the calls that come while it is busy
- * only the last is made, so a slow answer cannot land on top of a newer one.
- */
-export function newestOnly(work) {
-  let busy = false;
-  let waiting = null;
-  return async (...args) => {
-    waiting = args;
-    if (busy) return;
-    busy = true;
-    try {
-      while (waiting) {
-        const next = waiting;
-        waiting = null;
-        await work(...next);
-      }
-    } finally {
-      busy = false;
-    }
-  };
-}

@@ -1,5 +1,5 @@
 import { h } from "./dom.js";
-import { newestOnly } from "./store.js";
+import { newestOnly } from "./pacing.js";
 
 const ROW_HEIGHT = 24;
 const SPARE_ROWS = 4;

@@ -1,6 +1,7 @@
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
+import { changedOnly } from "../lib/pacing.js";
 import { inWords, noteList } from "../shared/diagnostics.js";
 import { callout, showNotices } from "../shared/widgets.js";
 import { failureDumpButton } from "./dumps.js";
@@ -56,11 +57,9 @@ const BANNERS = { paused, finished, deadlocked, failed };
 
 export function mountBanner(store, moves) {
   const banner = document.getElementById("banner");
-  let shownNotices = "";
+  const drawNotices = changedOnly(showNotices);
   store.subscribe(["run"], ({ run }) => {
     fill(banner, BANNERS[run.status]?.(run, store, moves));
-    // Drawing the same notices again would close them under the reader.
-    if (run.notices.join() !== shownNotices) showNotices(run.notices);
-    shownNotices = run.notices.join();
+    drawNotices(run.notices);
   });
 }

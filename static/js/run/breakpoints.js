@@ -1,13 +1,15 @@
 // The list of breakpoints and watchpoints, and the form that adds one.
 
 import { fill, h, icon, pane } from "../lib/dom.js";
+import { changedOnly } from "../lib/pacing.js";
 import { badge, iconButton } from "../shared/widgets.js";
 import { inWords, isWatch } from "./stops.js";
 
 const HINTS = { task: "Index or name", op: "MatMul", label: "0", event: "0" };
 
 function pointIn({ kind, target, threshold, on_pass }) {
-  const text = target.value.trim();
+  // A tensor's name is taken as it stands, since it may begin or end with a space.
+  const text = isWatch({ kind: kind.value }) ? target.value : target.value.trim();
   const isId = ["task", "label", "event"].includes(kind.value) && /^\d{1,15}$/.test(text);
   return {
     kind: kind.value,
@@ -78,16 +80,13 @@ function row(point, isHit, moves) {
 
 export function mountBreakpoints(store, moves) {
   const { body, note } = pane("breakpoints");
-  let shown = "";
-  mountForm(store, moves);
-  store.subscribe(["run"], ({ run: { breakpoints, hits } }) => {
-    const content = JSON.stringify([breakpoints, hits]);
-    if (content === shown) return;
-    shown = content;
+  const draw = changedOnly((breakpoints, hits) => {
     note.textContent = breakpoints.length || "none";
     body.hidden = breakpoints.length === 0;
     const rows = breakpoints.map((point, index) => row(point, hits.includes(index), moves));
     fill(body, h("ul", {}, rows));
     rows[hits[0]]?.scrollIntoView({ block: "nearest" });
   });
+  mountForm(store, moves);
+  store.subscribe(["run"], ({ run }) => draw(run.breakpoints, run.hits));
 }

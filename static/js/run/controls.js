@@ -13,6 +13,7 @@ function mountStatus(store) {
   store.subscribe(["run", "moving"], ({ run, moving }) => {
     clearTimeout(timer);
     show(run.status);
+    document.body.dataset.status = run.status;
     if (moving) timer = setTimeout(() => show("running"), QUICK_MOVE_MS);
   });
 }

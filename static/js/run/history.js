@@ -3,9 +3,9 @@
 import { get } from "../lib/api.js";
 import { fill, h, icon, pane } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
-import { newestOnly } from "../lib/store.js";
 import { badge, empty, linkButton, muted, table } from "../shared/widgets.js";
 import { occurrenceLinks } from "./links.js";
+import { whenAtRest } from "./moves.js";
 
 const AT_A_TIME = 50;
 
@@ -48,15 +48,16 @@ export function withHistory(store, moves, kind, drawList) {
   let offset = 0;
   note.after(back);
 
-  const drawHistory = newestOnly(async (id) => {
+  const drawHistory = whenAtRest(async (state) => {
+    const id = chosen(state);
     const query = { [kind]: id, offset, limit: AT_A_TIME };
-    const { total, items } = await get(`/runs/${store.state.run.id}/passes`, query);
+    const { total, items } = await get(`/runs/${state.run.id}/passes`, query);
     if (chosen(store.state) !== id) return;
     const turn = (text, by) =>
       linkButton(text, () => {
         offset += by;
         body.scrollTop = 0;
-        drawHistory(id);
+        drawHistory(store.state);
       });
     const rows = items.map((entry) => cells(store, moves, kind, entry));
     note.textContent = `${kind} ${id}: ${number(total)} so far`;
@@ -78,6 +79,6 @@ export function withHistory(store, moves, kind, drawList) {
     offset = 0;
     root.classList.toggle("in-history", id !== null);
     if (id === null) drawList(state);
-    else drawHistory(id);
+    else drawHistory(state);
   });
 }

@@ -1,4 +1,5 @@
 import { fill, h } from "../lib/dom.js";
+import { isWorking } from "../shared/progress.js";
 import { facts } from "../shared/widgets.js";
 import { toggleStop } from "./stops.js";
 import { tabNames } from "./tabs.js";
@@ -39,7 +40,8 @@ function sinkShortcuts(store, moves) {
 
 function shortcuts(store, moves, help) {
   const stepField = document.querySelector("#seek input");
-  const escape = () => (store.state.moving ? moves.cancel() : store.set({ selection: "next" }));
+  const escape = () =>
+    store.state.moving || isWorking() ? moves.cancel() : store.set({ selection: "next" });
   const nextTab = () =>
     store.set({ tab: tabNames[(tabNames.indexOf(store.state.tab) + 1) % tabNames.length] });
   return [

@@ -3,9 +3,9 @@
 import { get } from "../lib/api.js";
 import { fill, h, icon, pane } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
-import { newestOnly } from "../lib/store.js";
 import { tail } from "../shared/tasks.js";
 import { empty, muted } from "../shared/widgets.js";
+import { whenAtRest } from "./moves.js";
 
 const HEADINGS = ["#", "", "Kind", "Op", "Name", "On the device", "Simulated cost", ""];
 // The bars share one scale, over the time of this many of the latest launches.
@@ -79,7 +79,7 @@ export function mountLaunches(store) {
 
   const load = async ({ run }) =>
     store.set({ launches: (await get(`/runs/${run.id}/launches`)).items });
-  store.subscribe(["run"], newestOnly(load));
+  store.subscribe(["run"], whenAtRest(load));
   store.subscribe(["launches"], draw);
   store.subscribe(["selection"], markSelection);
 }

@@ -8,10 +8,12 @@ export function taskLink(store, index) {
   return linkButton(`${noun} ${index}`, () => store.set({ selection: index }), `Show this ${noun}`);
 }
 
+export const stepLink = (moves, step) =>
+  linkButton(`step ${number(step)}`, () => moves.seek(step), "Go to this step");
+
 /** One execution of a task: its task can be selected, and its step gone back to. */
 export function occurrenceLinks(store, moves, occurrence) {
   if (!occurrence) return muted("none");
   const { task, step } = occurrence;
-  const goThere = linkButton(`step ${number(step)}`, () => moves.seek(step), "Go to this step");
-  return [taskLink(store, task), muted(" at "), goThere];
+  return [taskLink(store, task), muted(" at "), stepLink(moves, step)];
 }

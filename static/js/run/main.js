@@ -1,6 +1,7 @@
 import { get } from "../lib/api.js";
 import { Store } from "../lib/store.js";
-import { mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
+import { isFollowedLink, mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
+import { keepFresh } from "../shared/freshness.js";
 import { reportProblems } from "../shared/problem.js";
 import { mountBanner } from "./banner.js";
 import { mountBreakpoints } from "./breakpoints.js";
@@ -83,9 +84,11 @@ async function start({ sink: sinkId, run: runId }) {
   const moves = new Moves(store);
   for (const mount of [...PANES, ...PANES_BY_MODE[run.mode]]) mount(store, moves);
 
-  const step = urlInteger("step");
-  if (run.status === "running") moves.watch();
+  // A restored address may be older than moves made elsewhere, and must not undo them.
+  const step = isFollowedLink() ? urlInteger("step") : null;
+  if (run.status === "running") moves.refresh();
   else if (step !== null && step !== run.step) moves.seek(step);
+  keepFresh([runId, sinkId], () => moves.refresh());
   mirrorInUrl(store, ["run", "selection", "tab", "tensor", "history"], (state) => ({
     step: state.run.step,
     task: state.selection === "next" ? null : state.selection,

@@ -1,11 +1,14 @@
-import { get, post, put } from "../lib/api.js";
+import { get, ignoreProblem, post, put } from "../lib/api.js";
+import { isSame, newestOnly, pause } from "../lib/pacing.js";
+import { announce } from "../shared/freshness.js";
 import { clearProblem } from "../shared/problem.js";
-import { cancelJob, runJob } from "../shared/progress.js";
+import { cancelJob } from "../shared/progress.js";
+import { joinLongMove, runLongMove } from "./long-move.js";
 
 // A state carries only this many labels and events: the most relevant ones.
 const query = { most: 100 };
 
-const WATCH_MS = 500;
+const WATCH_MS = 250;
 
 // The moves that can change the order of the steps still to come.
 const DEPARTURES = ["step-stream", "branch"];
@@ -13,6 +16,13 @@ const DEPARTURES = ["step-stream", "branch"];
 export const fetchRun = (id) => get(`/runs/${id}`, query);
 
 export const hasEnded = (run) => !["paused", "running"].includes(run.status);
+
+/**
+ * Wrap a subscriber that asks the server about the run's position. During a move made elsewhere
+ * the answer would cost a replay and describe where that move began, so it waits for the end.
+ */
+export const whenAtRest = (show) =>
+  newestOnly((state) => state.run.status !== "running" && show(state));
 
 /** Sends the moves one at a time, in the order asked, and puts each new state in the store. */
 export class Moves {
@@ -72,7 +82,7 @@ export class Moves {
     this.#add("branch", { branch });
   }
 
-  /** `edit` gets the breakpoints as they are when its turn comes, and gives the new ones. */
+  /** When its turn comes, `edit(stored, shown)` gets the server's list and this page's. */
   editBreakpoints(edit) {
     this.#add("breakpoints", { edit });
   }
@@ -82,19 +92,40 @@ export class Moves {
     cancelJob();
   }
 
-  /** Follow a move that began elsewhere, or before a reload, until it ends. */
-  async watch() {
-    while (this.#store.state.run.status === "running") {
-      await new Promise((resolve) => setTimeout(resolve, WATCH_MS));
-      const shown = this.#store.state.run;
-      const run = await fetchRun(shown.id);
-      if (shown === this.#store.state.run) this.#store.set({ run });
+  /** Catch up with what was done elsewhere, and follow a move that is under way there to its end. */
+  async refresh() {
+    const { id } = this.#store.state.run;
+    while (await this.#look()) {
+      await pause(WATCH_MS);
+      await joinLongMove(id);
     }
+  }
+
+  /** Tells if the run is being moved from elsewhere. */
+  async #look() {
+    const { run: shown, moving } = this.#store.state;
+    // The answer to a move of our own is newer than anything that this could fetch.
+    if (moving) return false;
+    const run = await fetchRun(shown.id);
+    if (this.#store.state.moving || this.#store.state.run !== shown) return false;
+    if (!isSame(run, shown)) this.#show(run, run.forced_steps > 0);
+    return run.status === "running";
+  }
+
+  #show(run, mayHaveDeparted) {
+    const { run: shown, order } = this.#store.state;
+    const isOtherOrder = mayHaveDeparted || run.forced_steps !== shown.forced_steps;
+    this.#store.set({ run, order: isOtherOrder ? order + 1 : order });
   }
 
   #add(route, body) {
     this.#waiting.push({ route, body });
-    if (!this.#store.state.moving) this.#drain();
+    if (this.#store.state.moving) return;
+    this.#drain().catch((error) => {
+      // The move may have failed because this page was behind, or after it had got some way.
+      this.refresh().catch(ignoreProblem);
+      throw error;
+    });
   }
 
   async #drain() {
@@ -103,23 +134,28 @@ export class Moves {
     try {
       while (this.#waiting.length) {
         const move = this.#waiting.shift();
-        const run = await this.#send(move);
-        const { order } = this.#store.state;
-        this.#store.set({ run, order: DEPARTURES.includes(move.route) ? order + 1 : order });
+        this.#show(await this.#send(move), DEPARTURES.includes(move.route));
+        announce(this.#store.state.run.id);
       }
     } finally {
       // After a failure, the moves behind it would start from a position that nobody meant.
       this.#waiting = [];
       this.#store.set({ moving: false });
     }
+    // A move that was cancelled while it waited leaves the one ahead of it running.
+    if (this.#store.state.run.status === "running") this.refresh();
   }
 
   async #send({ route, body }) {
-    const { id, breakpoints } = this.#store.state.run;
+    const { id, breakpoints: shown } = this.#store.state.run;
     const path = `/runs/${id}/${route}`;
-    if (body.edit) return put(path, { query, body: { items: body.edit(breakpoints) } });
+    if (body.edit) {
+      // The server takes only a whole list, and this page's may lack what another has added.
+      const { breakpoints: stored } = await fetchRun(id);
+      return put(path, { query, body: { items: body.edit(stored, shown) } });
+    }
     // One step cannot be cancelled, so it skips the round trip of a job. Going back may replay.
     if (body.count === 1 || DEPARTURES.includes(route)) return post(path, { query, body });
-    return (await runJob(path, { query, body })) ?? fetchRun(id);
+    return (await runLongMove(id, path, { query, body })) ?? fetchRun(id);
   }
 }

@@ -3,7 +3,7 @@
 import { get } from "../lib/api.js";
 import { fill, h, svg } from "../lib/dom.js";
 import { number } from "../lib/format.js";
-import { newestOnly } from "../lib/store.js";
+import { newestOnly } from "../lib/pacing.js";
 import { tail } from "../shared/tasks.js";
 import { linkButton, muted } from "../shared/widgets.js";
 import { shownTask } from "./task.js";

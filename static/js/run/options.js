@@ -3,6 +3,7 @@
 import { filledFields, put } from "../lib/api.js";
 import { mountProfile } from "../shared/profile.js";
 import { isWorking, runJob } from "../shared/progress.js";
+import { lengthOf } from "../shared/tensor.js";
 
 const MOST_TYPED_ELEMENTS = 64;
 const RUN_FIELDS = ["seed", "mode", "host_interval_us"];
@@ -15,7 +16,8 @@ const zeros = ([size, ...rest], zero) =>
 function template({ inputs }) {
   const lines = inputs.flatMap(({ name, shape, dtype }) => {
     const sizes = (shape ?? []).map((size) => (Number.isInteger(size) ? size : 1));
-    if (sizes.reduce((product, size) => product * size, 1) > MOST_TYPED_ELEMENTS) return [];
+    // An empty axis still takes a pair of brackets for each row above it.
+    if (lengthOf(sizes.map((size) => size || 1)) > MOST_TYPED_ELEMENTS) return [];
     const value = zeros(sizes, dtype === "bool" ? false : 0);
     return `  ${JSON.stringify(name)}: ${JSON.stringify(value)}`;
   });

@@ -1,8 +1,8 @@
 import { get } from "../lib/api.js";
 import { fill, pane } from "../lib/dom.js";
-import { newestOnly } from "../lib/store.js";
 import { empty } from "../shared/widgets.js";
 import { fetchChart } from "./chart.js";
+import { whenAtRest } from "./moves.js";
 import { tensorStateCard } from "./tensor-state.js";
 
 export function mountOutputs(store, moves) {
@@ -27,5 +27,5 @@ export function mountOutputs(store, moves) {
     fill(body, cards.length ? cards : empty("This sink has no outputs."));
   }
 
-  store.subscribe(["run"], newestOnly(show));
+  store.subscribe(["run"], whenAtRest(show));
 }

@@ -3,7 +3,7 @@
 import { get } from "../lib/api.js";
 import { fill } from "../lib/dom.js";
 import { number } from "../lib/format.js";
-import { newestOnly } from "../lib/store.js";
+import { newestOnly, pause } from "../lib/pacing.js";
 import { isWorking, runJob } from "../shared/progress.js";
 import { isSmall } from "../shared/size.js";
 import { linkButton } from "../shared/widgets.js";
@@ -12,8 +12,6 @@ import { hasEnded } from "./moves.js";
 // Each takes the server a moment. An endless loop gets only so many.
 const MOST_GLANCES = 30;
 const PAUSE_MS = 100;
-
-const pause = () => new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
 
 export function mountScrubber(store, moves) {
   const slider = document.getElementById("scrubber");
@@ -45,11 +43,11 @@ export function mountScrubber(store, moves) {
   async function lookAhead({ sink, run, order }) {
     const glances = run.mode === "sink" && isSmall(sink) ? MOST_GLANCES : 0;
     for (let left = glances; left > 0 && !length.complete; left -= 1) {
-      while (store.state.moving) await pause();
+      while (store.state.moving || store.state.run.status === "running") await pause(PAUSE_MS);
       const found = await get(path);
       if (store.state.order !== order) return;
       if (!length.complete) learn(found);
-      await pause();
+      await pause(PAUSE_MS);
     }
   }
 

@@ -3,7 +3,7 @@
 import { post } from "../lib/api.js";
 import { fill, h, icon } from "../lib/dom.js";
 import { number } from "../lib/format.js";
-import { newestOnly } from "../lib/store.js";
+import { newestOnly } from "../lib/pacing.js";
 import { kindOf, tail } from "../shared/tasks.js";
 import { badge, empty, muted } from "../shared/widgets.js";
 

@@ -41,8 +41,8 @@ const isOn = (kind, target) => (point) => point.kind === kind && point.target ==
 
 export function toggleStop(moves, kind, target) {
   const matches = isOn(kind, target);
-  moves.editBreakpoints((points) =>
-    points.some(matches) ? points.filter((point) => !matches(point)) : [...points, { kind, target }],
+  moves.editBreakpoints((stored, shown) =>
+    shown.some(matches) ? stored.filter((point) => !matches(point)) : [...stored, { kind, target }],
   );
 }
 

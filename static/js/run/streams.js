@@ -1,5 +1,5 @@
 import { fill, h, pane } from "../lib/dom.js";
-import { newestOnly } from "../lib/store.js";
+import { newestOnly } from "../lib/pacing.js";
 import { fetchTask } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
 import { Arrows } from "./arrows.js";

@@ -1,5 +1,8 @@
 // The main area's tabs. A pane's code is fetched, and the pane mounted, when it is first shown.
 
+import { fill } from "../lib/dom.js";
+import { empty, linkButton } from "../shared/widgets.js";
+
 const LOADERS = {
   timeline: () => import("./timeline/index.js"),
   memory: () => import("./memory/index.js"),
@@ -31,8 +34,10 @@ export function mountTabs(store, moves) {
     const load = unmounted.get(tab);
     if (!load) return;
     unmounted.delete(tab);
-    const { mount } = await load();
-    panelOf(tab).replaceChildren();
-    mount(panelOf(tab), paneContext(store, moves));
+    const code = await load().catch(reportError);
+    // A browser does not ask again for a module that it has failed to fetch.
+    const reload = linkButton("Reload the page", () => location.reload());
+    if (code) code.mount(fill(panelOf(tab)), paneContext(store, moves));
+    else fill(panelOf(tab), empty("This view could not be fetched from the server.", reload));
   });
 }

@@ -3,10 +3,10 @@
 import { get } from "../lib/api.js";
 import { h, icon } from "../lib/dom.js";
 import { number } from "../lib/format.js";
-import { linkButton, muted } from "../shared/widgets.js";
+import { muted } from "../shared/widgets.js";
 import { findingLinks } from "./findings.js";
 import { causeInWords } from "./history.js";
-import { occurrenceLinks, taskLink } from "./links.js";
+import { occurrenceLinks, stepLink, taskLink } from "./links.js";
 import { stopButton } from "./stops.js";
 
 const RECORDS_NAMED = 4;
@@ -18,7 +18,7 @@ function latestPass(store, moves, latest) {
     "p",
     {},
     muted(`Pass ${number(passes)} was `),
-    linkButton(`step ${number(step)}`, () => moves.seek(step), "Go to this step"),
+    stepLink(moves, step),
     cause && [muted(`, ${causeInWords(latest)}`), occurrenceLinks(store, moves, cause)],
   );
 }

@@ -1,10 +1,10 @@
 import { fill, h, pane } from "../lib/dom.js";
-import { newestOnly } from "../lib/store.js";
 import { taskDetails } from "../shared/task-details.js";
 import { fetchTask } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
 import { fetchDynamicKernel } from "./dynamic-kernel.js";
 import { launchDetails } from "./launch-details.js";
+import { whenAtRest } from "./moves.js";
 import { isWatch } from "./stops.js";
 import { paneContext } from "./tabs.js";
 import { fetchLatestPass, taskActions } from "./task-actions.js";
@@ -60,5 +60,5 @@ export function mountTask(store, moves) {
       button.setAttribute("aria-pressed", selection === follow);
     });
   }
-  store.subscribe([isEager ? "launches" : "run", "selection", "findings"], newestOnly(show));
+  store.subscribe([isEager ? "launches" : "run", "selection", "findings"], whenAtRest(show));
 }

@@ -3,34 +3,53 @@
 import { apiUrl, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { element, number } from "../lib/format.js";
-import { tensorCard } from "../shared/tensor.js";
+import { queryString } from "../lib/url.js";
+import { lengthOf, tensorCard } from "../shared/tensor.js";
 import { badge, linkButton, muted } from "../shared/widgets.js";
 import { occurrenceLinks } from "./links.js";
 
-// Keeps a request's address within what servers accept, however many operands a task has.
-const NAMES_PER_REQUEST = 20;
+// Keeps a request's address within what servers accept, however many and long the names are.
+const LONGEST_QUERY = 4000;
 
-const NO_VALUE = {
-  unwritten: "Nothing has written it yet.",
-  overwritten: "Another tensor has its bytes.",
-  freed: "It has gone back to the pool.",
-  unknown: "It has no value here.",
+// For each content but "valid": a title, and the reason.
+export const NO_VALUE = {
+  unwritten: ["Not written yet", "Nothing has written it yet."],
+  overwritten: ["Its bytes are reused", "Another tensor has its bytes."],
+  freed: ["Freed", "It has gone back to the pool."],
+  unknown: ["Unknown", "The kernels that would make it do not run here."],
 };
+
+function inBatches(names) {
+  const batches = [];
+  let room = 0;
+  for (const name of names) {
+    const { length } = queryString({ name });
+    if (length > room) {
+      batches.push([]);
+      room = LONGEST_QUERY;
+    }
+    batches.at(-1).push(name);
+    room -= length;
+  }
+  return batches;
+}
 
 /** The states of some tensors, by name. */
 export async function fetchStates(run, tensors) {
-  const names = [...new Set(tensors.map(({ name }) => name))];
-  const requests = [];
-  while (names.length) {
-    requests.push(get(`/runs/${run.id}/tensors`, { name: names.splice(0, NAMES_PER_REQUEST) }));
-  }
+  const names = new Set(tensors.map(({ name }) => name));
+  const requests = inBatches(names).map((name) => get(`/runs/${run.id}/tensors`, { name }));
   const states = (await Promise.all(requests)).flatMap(({ items }) => items);
   return new Map(states.map((state) => [state.name, state]));
 }
 
+export const faultBadges = ({ nans, infinities }) => [
+  nans > 0 && badge("bad", `${number(nans)} NaN`),
+  infinities > 0 && badge("bad", `${number(infinities)} infinite`),
+];
+
 function values(state, chart) {
   if (state.shape === null) return h("p", {}, muted("A sequence shows no values."));
-  const length = state.shape.reduce((product, size) => product * size, 1);
+  const length = lengthOf(state.shape);
   const head = state.head.map(element).join(", ") + (length > state.head.length ? ", …" : "");
   const statistic = (name) => [muted(`${name} `), element(state[name]), " "];
   return [
@@ -39,8 +58,7 @@ function values(state, chart) {
       "p",
       { class: "tensor-statistics" },
       length > 1 && state.min !== null && ["min", "max", "mean"].map(statistic),
-      state.nans > 0 && badge("bad", `${number(state.nans)} NaN`),
-      state.infinities > 0 && badge("bad", `${number(state.infinities)} infinite`),
+      faultBadges(state),
     ),
   ];
 }
@@ -56,7 +74,7 @@ function watchLink(store, { name, region }) {
 }
 
 const absence = ({ content }) =>
-  h("p", {}, badge("neutral", content), " ", muted(NO_VALUE[content]));
+  h("p", {}, badge("neutral", content), " ", muted(NO_VALUE[content][1]));
 
 /** A `chart` takes the place of the first values. */
 export function tensorStateCard(store, moves, tensor, state, chart) {

@@ -24,7 +24,7 @@ export async function paneJob(box, { title, method = "GET", path, body, signal, 
     result = await awaitJob(method, path, {
       body,
       signal: job.signal,
-      onProgress({ step }) {
+      onProgress({ progress: { step } }) {
         extent.textContent = step === null ? "" : number(step);
       },
     });

@@ -1,14 +1,21 @@
-import { Problem } from "../lib/api.js";
+import { Problem, UNREACHABLE } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { callout, dismissible, facts } from "./widgets.js";
 
+const NOT_FOUND = 404;
 const UNPROCESSABLE = 422;
 
 const box = document.getElementById("problem");
+let shown = null;
 
 export const clearProblem = () => fill(box);
 
-export function problemCallout({ status, title, detail, place, problem, cure }) {
+/** The server has answered, so a message that it cannot be reached is no longer true. */
+export function clearOutage() {
+  if (shown === UNREACHABLE) clearProblem();
+}
+
+export function problemCallout({ status, title, detail, place, problem, cure }, ...more) {
   const parts = facts([
     ["Place", place],
     ["Problem", problem ?? detail],
@@ -19,11 +26,15 @@ export function problemCallout({ status, title, detail, place, problem, cure }) 
     "alert",
     h("strong", {}, status === UNPROCESSABLE ? "This input cannot be used" : title),
     parts,
+    more,
   );
 }
 
 function showProblem(details) {
-  fill(box, dismissible(problemCallout(details)));
+  const isGone = details.status === NOT_FOUND && location.pathname !== "/";
+  const wayOut = isGone && h("a", { href: "/", class: "link" }, "Go to your uploads");
+  shown = details;
+  fill(box, dismissible(problemCallout(details, wayOut)));
   box.scrollIntoView({ block: "nearest" });
 }
 

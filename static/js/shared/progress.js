@@ -1,6 +1,6 @@
-// The page's one progress bar, and the job that it stands for.
+// The page's one progress bar, and the jobs that it stands for.
 
-import { awaitJob } from "../lib/api.js";
+import { awaitJob, followJob } from "../lib/api.js";
 import { bytes, number } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
 import { clearProblem } from "./problem.js";
@@ -8,47 +8,61 @@ import { clearProblem } from "./problem.js";
 const box = document.getElementById("progress");
 const bar = box.querySelector("progress");
 const text = box.querySelector("span");
-let current = null;
+const underWay = new Set();
 
 function show(message, fraction = null) {
-  text.textContent = current.signal.aborted ? "Cancelling…" : message;
+  const isCancelled = [...underWay].every(({ signal }) => signal.aborted);
+  text.textContent = isCancelled ? "Cancelling…" : message;
   if (fraction === null) bar.removeAttribute("value");
   else bar.value = fraction;
 }
 
 const showUpload = (sent, size) => show(`Uploading: ${bytes(sent)} of ${bytes(size)}`, sent / size);
 
-function showPhase({ phase, step }) {
+function showPhase({ progress: { phase, step } }) {
   const title = phase.charAt(0).toUpperCase() + phase.slice(1);
   show(step === null ? `${title}…` : `At step ${number(step)}`);
 }
 
-export const isWorking = () => current !== null;
+export const isWorking = () => underWay.size > 0;
 
 export function cancelJob() {
-  current?.abort();
+  for (const controller of underWay) controller.abort();
 }
 
-/** POST as a job, with progress and a cancel button. See `awaitJob` for the result. */
-export async function runJob(path, { query, body } = {}) {
-  current = new AbortController();
-  clearProblem();
+async function withBar(work) {
+  const controller = new AbortController();
+  underWay.add(controller);
   show("Starting…");
   box.hidden = false;
   try {
-    const onUpload = body instanceof FormData ? showUpload : undefined;
-    return await awaitJob("POST", path, {
-      query,
-      body,
-      signal: current.signal,
-      onUpload,
-      onProgress: showPhase,
-    });
+    return await work(controller.signal);
   } finally {
-    current = null;
-    box.hidden = true;
+    underWay.delete(controller);
+    box.hidden = !isWorking();
   }
 }
+
+/** POST as a job, with progress and a cancel button. See `followJob` for the result. */
+export function runJob(path, { query, body, onProgress } = {}) {
+  clearProblem();
+  return withBar((signal) =>
+    awaitJob("POST", path, {
+      query,
+      body,
+      signal,
+      onUpload: body instanceof FormData ? showUpload : undefined,
+      onProgress(job) {
+        showPhase(job);
+        onProgress?.(job);
+      },
+    }),
+  );
+}
+
+/** The same for a job that another page started. */
+export const joinJob = (job) =>
+  withBar((signal) => followJob(job, { signal, onProgress: showPhase }));
 
 /** Make a sink or a run and open its page, unless other work is under way. Tells if it did. */
 export async function createAndOpen(path, body, page, query = {}) {

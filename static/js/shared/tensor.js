@@ -2,6 +2,8 @@ import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { tail } from "./tasks.js";
 
+export const lengthOf = (shape) => shape.reduce((product, size) => product * size, 1);
+
 function placeOf({ address, size, region, alias_of }) {
   const parts = [
     address === null ? region !== "host" && "no address now" : format.address(address),

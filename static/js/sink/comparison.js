@@ -1,8 +1,8 @@
 // What the graph costs as a sink and op by op.
 
-import { awaitJob, Problem } from "../lib/api.js";
 import { fill, h, pane } from "../lib/dom.js";
 import { bytes, duration, number } from "../lib/format.js";
+import { paneJob } from "../shared/pane-job.js";
 import { isSmall } from "../shared/size.js";
 import { empty, linkButton, meter, muted } from "../shared/widgets.js";
 
@@ -49,25 +49,18 @@ function results(comparison) {
 export function mountComparison({ state: { sink } }) {
   if (sink.kind !== "graph") return;
   const { body } = pane("comparison");
-  const offer = (text) => empty(text, linkButton("Compare the modes", compare));
-  const explain = () => offer("This runs the graph once as a sink, and once op by op.");
 
   async function compare() {
-    const job = new AbortController();
-    const cancel = linkButton("Cancel", () => job.abort());
-    fill(body, empty("Running both modes…", cancel));
-    try {
-      const comparison = await awaitJob("POST", `/sinks/${sink.id}/comparison`, {
-        signal: job.signal,
-        onProgress() {},
-      });
-      fill(body, comparison ? results(comparison) : explain());
-    } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      fill(body, offer(error.message));
-    }
+    const comparison = await paneJob(body, {
+      title: "Running both modes",
+      method: "POST",
+      path: `/sinks/${sink.id}/comparison`,
+      retry: compare,
+    });
+    if (comparison) fill(body, results(comparison));
   }
 
+  const offer = linkButton("Compare the modes", compare);
   if (isSmall(sink, sink.sink_size, MOST_TASKS_UNASKED)) compare();
-  else fill(body, explain());
+  else fill(body, empty("This runs the graph once as a sink, and once op by op.", offer));
 }

@@ -6,6 +6,7 @@ import { openDiff } from "../shared/counterparts.js";
 import { inWords, lookBadge, noteList } from "../shared/diagnostics.js";
 import { paneJob } from "../shared/pane-job.js";
 import { createAndOpen, isWorking, runJob } from "../shared/progress.js";
+import { lengthOf } from "../shared/tensor.js";
 import { facts, muted } from "../shared/widgets.js";
 
 const OUTPUTS_SHOWN = 3;
@@ -36,8 +37,7 @@ function outputLine({ name, content, head, shape }, other) {
     place > 0 && ", ",
     h(value === other?.head[place] ? "span" : "mark", {}, format.element(value)),
   ]);
-  const size = (shape ?? []).reduce((product, extent) => product * extent, 1);
-  return h("code", {}, `${name} = [`, values, size > head.length && ", …", "]");
+  return h("code", {}, `${name} = [`, values, lengthOf(shape ?? []) > head.length && ", …", "]");
 }
 
 function raceOrders({ orders }, path) {

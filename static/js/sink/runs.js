@@ -1,8 +1,10 @@
 import { filledFields, get, remove } from "../lib/api.js";
 import { fill, h, pane } from "../lib/dom.js";
 import { date, number } from "../lib/format.js";
+import { changedOnly } from "../lib/pacing.js";
 import { urlParameter } from "../lib/url.js";
 import { runTitle } from "../shared/counterparts.js";
+import { announce, keepFresh } from "../shared/freshness.js";
 import { createAndOpen } from "../shared/progress.js";
 import { empty, iconButton, muted, statusBadge } from "../shared/widgets.js";
 
@@ -32,6 +34,7 @@ export function mountRuns(sinkId) {
 
   async function discard(run) {
     await remove(`/runs/${run.id}`);
+    announce(run.id);
     await refresh();
   }
 
@@ -46,8 +49,7 @@ export function mountRuns(sinkId) {
     );
   }
 
-  async function refresh() {
-    const { total, items } = await get(`/sinks/${sinkId}/runs`);
+  const draw = changedOnly(({ total, items }) => {
     note.textContent = items.length < total ? `newest ${items.length} of ${number(total)}` : "";
     fill(
       body,
@@ -55,8 +57,12 @@ export function mountRuns(sinkId) {
         ? h("ul", { class: "records" }, items.map(row))
         : empty("No runs yet. Start one to step through the tasks."),
     );
+  });
+
+  async function refresh() {
+    draw(await get(`/sinks/${sinkId}/runs`));
   }
 
   refresh();
-  addEventListener("pageshow", ({ persisted }) => persisted && refresh());
+  keepFresh([sinkId], refresh);
 }

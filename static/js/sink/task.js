@@ -1,5 +1,5 @@
 import { fill, h, icon, pane } from "../lib/dom.js";
-import { newestOnly } from "../lib/store.js";
+import { newestOnly } from "../lib/pacing.js";
 import { taskDetails } from "../shared/task-details.js";
 import { fetchTask } from "../shared/tasks.js";
 import { tensorCard } from "../shared/tensor.js";

@@ -2,9 +2,10 @@ import { get } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { bytes, number } from "../../lib/format.js";
 import { badge, linkButton, muted } from "../../shared/widgets.js";
-import { Plot } from "../plot/plot.js";
+import { stepLink } from "../links.js";
+import { legend, Plot } from "../plot/plot.js";
 import { Range } from "../plot/range.js";
-import { legend, refuseEager, Survey } from "../plot/survey.js";
+import { Survey } from "../plot/survey.js";
 import { BLOCKS_TOP, GUTTER, paintMemory } from "./paint.js";
 
 const COLUMN_PIXELS = 2;
@@ -17,7 +18,6 @@ const REGIONS = {
 };
 
 export function mount(element, context) {
-  if (refuseEager(element, context, "The memory map")) return;
   const { store, moves, runPath } = context;
   const view = { steps: new Range(1), offsets: new Range(NARROWEST_BYTES), map: null };
   let region = store.state.sink.memory.dynamic > 0 ? "dynamic" : "static";
@@ -70,10 +70,7 @@ export function mount(element, context) {
         "span",
         {},
         figure("Lower bound", bytes(lower_bound_bytes), bound),
-        lower_bound_bytes > 0 && [
-          muted(" at "),
-          linkButton(`step ${number(lower_bound_step)}`, () => moves.seek(lower_bound_step)),
-        ],
+        lower_bound_bytes > 0 && [muted(" at "), stepLink(moves, lower_bound_step)],
       ),
       lower_bound_bytes > peak_bytes
         ? badge("bad", "More is live than the plan holds")

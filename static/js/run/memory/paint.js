@@ -2,7 +2,7 @@ import { h } from "../../lib/dom.js";
 import { address, bytes, number } from "../../lib/format.js";
 import { inWords } from "../../shared/diagnostics.js";
 import { facts } from "../../shared/widgets.js";
-import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/plot.js";
+import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/axis.js";
 import { decimalStrides } from "../plot/range.js";
 
 export const GUTTER = 84;

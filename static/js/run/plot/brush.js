@@ -71,9 +71,10 @@ export class Brush {
     const context = this.#use(colour, 1);
     context.textAlign = align;
     const width = this.measure(words, bold);
-    const fitting = Math.floor((words.length * room) / width) - 2;
+    const letters = [...words];
+    const fitting = Math.floor((letters.length * room) / width) - 2;
     if (width <= room) context.fillText(words, x, y);
-    else if (fitting >= 6) context.fillText(`…${words.slice(-fitting)}`, x, y, room);
+    else if (fitting >= 6) context.fillText(`…${letters.slice(-fitting).join("")}`, x, y, room);
   }
 
   measure(words, bold = false) {

@@ -1,22 +1,15 @@
-// What the panes that show the whole run share: how far they cover, their frame and their states.
+// What the panes that show the whole run share: how far they cover, and whether that has loaded.
 
 import { Problem } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
-import { newestOnly } from "../../lib/store.js";
+import { newestOnly } from "../../lib/pacing.js";
 import { paneJob } from "../../shared/pane-job.js";
 import { problemCallout } from "../../shared/problem.js";
-import { empty, linkButton } from "../../shared/widgets.js";
+import { linkButton } from "../../shared/widgets.js";
 
 // As in runtime/debug/survey.py.
 const MOST_STEPS = 2_000_000;
-
-export const legend = (entries) =>
-  h(
-    "ul",
-    { class: "plot-legend", "aria-label": "Legend" },
-    Object.entries(entries).map(([look, text]) => h("li", { "data-look": look }, text)),
-  );
 
 /** Keeps a look ahead over the run up to date while its pane is in view. */
 export class Survey {
@@ -82,11 +75,4 @@ export class Survey {
     this.#onExtent();
     this.#plot.viewChanged();
   }
-}
-
-/** Fill a pane of an eager run, which has no plan to draw. False for any other run. */
-export function refuseEager(element, { store }, what) {
-  const isEager = store.state.run.mode === "eager";
-  if (isEager) fill(element, empty(`${what} needs a run of the sink, and this run is eager.`));
-  return isEager;
 }

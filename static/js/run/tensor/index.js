@@ -1,20 +1,15 @@
 import { apiUrl, get, Problem } from "../../lib/api.js";
 import { fill, h, icon } from "../../lib/dom.js";
 import * as format from "../../lib/format.js";
-import { newestOnly } from "../../lib/store.js";
 import { problemCallout } from "../../shared/problem.js";
-import { badge, empty, facts, muted } from "../../shared/widgets.js";
+import { lengthOf } from "../../shared/tensor.js";
+import { badge, empty, facts, linkButton, muted } from "../../shared/widgets.js";
+import { whenAtRest } from "../moves.js";
+import { faultBadges, NO_VALUE } from "../tensor-state.js";
 import { HeatMap } from "./heat-map.js";
 import { histogram } from "./histogram.js";
-import { faultBadges, origin } from "./origin.js";
-import { coordinates, lengthOf, Values } from "./values.js";
-
-const NO_VALUE = {
-  unwritten: ["Not written yet", "Nothing has written this tensor at this step."],
-  overwritten: ["Its bytes are reused", "Another tensor has been written over it."],
-  freed: ["Freed", "It has gone back to the pool."],
-  unknown: ["Unknown", "The kernels that would make its value do not run here."],
-};
+import { origin } from "./origin.js";
+import { coordinates, Values } from "./values.js";
 
 const card = (name, title, ...content) =>
   h("div", { class: `tensor-card ${name}` }, h("h3", {}, title), content);
@@ -29,7 +24,10 @@ export function mount(element, context) {
   const absence = h("div");
   let shownKey = null;
   const values = new Values(runPath);
-  const heatMap = new HeatMap({ onPlane: () => refresh(), onPick: (index) => values.goTo(index) });
+  const heatMap = new HeatMap({
+    onPlane: () => refresh(store.state),
+    onPick: (index) => values.goTo(index),
+  });
   const pictures = h(
     "div",
     { class: "tensor-pictures", hidden: "" },
@@ -94,7 +92,7 @@ export function mount(element, context) {
     showAbsence(content);
   }
 
-  const refresh = newestOnly(async () => {
+  const refresh = whenAtRest(async () => {
     const name = shownName();
     if (!root.clientWidth) return;
     if (name === null) return showOnly(empty("Type a tensor's name, or click one in any pane."));
@@ -104,9 +102,9 @@ export function mount(element, context) {
     });
   });
 
-  new ResizeObserver(() => refresh()).observe(bar);
+  new ResizeObserver(() => refresh(store.state)).observe(bar);
   store.subscribe(["tensor"], () => (field.value = shownName() ?? ""));
-  store.subscribe(["tensor", "run"], () => refresh());
+  store.subscribe(["tensor", "run"], refresh);
 }
 
 function describe(runPath, state) {
@@ -132,7 +130,12 @@ function whyNothing({ content, shape }) {
 
 function statistics({ state, zeros, first_not_finite: first }, values) {
   const figure = (value) => (value === null ? muted("none") : format.element(value));
-  const goToFirst = () => values.goTo(first);
+  const linkToFirst = () =>
+    linkButton(
+      coordinates(state.shape, first),
+      () => values.goTo(first),
+      "Show the first NaN or infinity",
+    );
   return facts([
     ["Elements", format.number(lengthOf(state.shape))],
     ["Min", figure(state.min)],
@@ -141,20 +144,6 @@ function statistics({ state, zeros, first_not_finite: first }, values) {
     ["Zeros", format.number(zeros)],
     ["NaN", format.number(state.nans)],
     ["Infinite", format.number(state.infinities)],
-    [
-      "First bad",
-      first === null
-        ? null
-        : h(
-            "button",
-            {
-              type: "button",
-              class: "link",
-              title: "Show the first NaN or infinity",
-              onclick: goToFirst,
-            },
-            coordinates(state.shape, first),
-          ),
-    ],
+    ["First bad", first === null ? null : linkToFirst()],
   ]);
 }

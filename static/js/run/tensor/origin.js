@@ -4,16 +4,11 @@ import { h, icon } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
 import { fetchTask, tail } from "../../shared/tasks.js";
 import { badge, muted } from "../../shared/widgets.js";
-import { fetchStates } from "../tensor-state.js";
+import { faultBadges, fetchStates } from "../tensor-state.js";
 
 const MOST_SOURCES = 8;
 
 const isFaulty = ({ nans, infinities }) => nans + infinities > 0;
-
-export const faultBadges = ({ nans, infinities }) => [
-  nans > 0 && badge("bad", `${number(nans)} NaN`),
-  infinities > 0 && badge("bad", `${number(infinities)} infinite`),
-];
 
 export async function origin({ store, moves }, state) {
   const { run, sink } = store.state;

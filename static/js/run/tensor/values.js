@@ -1,14 +1,13 @@
 import { get } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { element, number } from "../../lib/format.js";
-import { newestOnly } from "../../lib/store.js";
+import { newestOnly } from "../../lib/pacing.js";
+import { lengthOf } from "../../shared/tensor.js";
 import { muted } from "../../shared/widgets.js";
 
 const COLUMNS = 8;
 const ROWS = 6;
 const NOT_FINITE = ["nan", "inf", "-inf"];
-
-export const lengthOf = (shape) => shape.reduce((product, size) => product * size, 1);
 
 /** The place of the element with a row-major index, like `[0,3,1]`. */
 export const coordinates = (shape, index) =>

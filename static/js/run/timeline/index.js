@@ -1,8 +1,9 @@
 import { get } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { AXIS_HEIGHT, Plot } from "../plot/plot.js";
+import { AXIS_HEIGHT } from "../plot/axis.js";
+import { legend, Plot } from "../plot/plot.js";
 import { Range } from "../plot/range.js";
-import { legend, refuseEager, Survey } from "../plot/survey.js";
+import { Survey } from "../plot/survey.js";
 import { opTable } from "./op-table.js";
 import { GUTTER, laneHeight, paintTimeline } from "./paint.js";
 
@@ -12,7 +13,6 @@ const COLUMN_PIXELS = 3;
 const HANG_SHARE = 0.18;
 
 export function mount(element, context) {
-  if (refuseEager(element, context, "The timeline")) return;
   const { store, moves, runPath } = context;
   // `lanes` counts streams from the top, and only scrolls.
   const view = { time: new Range(NARROWEST_US), lanes: new Range(1), tracks: [], firstLane: 0 };

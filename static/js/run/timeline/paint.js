@@ -3,7 +3,7 @@ import { duration, number } from "../../lib/format.js";
 import { inWords } from "../../shared/diagnostics.js";
 import { kindOf } from "../../shared/tasks.js";
 import { facts } from "../../shared/widgets.js";
-import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/plot.js";
+import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/axis.js";
 import { decimalStrides } from "../plot/range.js";
 
 export const GUTTER = 112;

@@ -1,0 +1,120 @@
+"""The run changes under a page: in another tab, over REST, or with the server itself."""
+
+import re
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect
+
+from tests.support import server
+from tests.support.pages import (
+    expect_step,
+    home_page,
+    open_tab,
+    pane,
+    press,
+    run_example,
+    sink_of,
+    start_run,
+    upload_json,
+)
+
+
+def api_of(page):
+    return page.get_by_role("link", name="JSON").get_attribute("href")
+
+
+def second_tab(page, path=None):
+    other = page.context.new_page()
+    other.goto(path or urlsplit(page.url).path)
+    return other
+
+
+def come_back_to(page):
+    # A headless page never loses the focus.
+    page.evaluate("dispatchEvent(new Event('focus'))")
+
+
+def test_two_tabs_show_one_position_and_one_order(page):
+    run_example(page, "A queue between streams")
+    other = second_tab(page)
+    press(other, "Step stream 1")
+    expect_step(page, 1)
+    expect(page.locator("[data-mark=ran]")).to_contain_text("label 2")
+    press(page, "Break on label 0")
+    expect(pane(other, "Breakpoints")).to_contain_text("label 0")
+    page.keyboard.press("e")
+    expect(other.locator("#banner")).to_contain_text("Finished")
+
+
+def test_a_page_that_is_behind_undoes_nothing(page):
+    run_example(page, "A loop of labels")
+    run = api_of(page)
+    page.request.put(f"{run}/breakpoints", data={"items": [{"kind": "op", "target": "Less"}]})
+    press(page, "Break on label 0")
+    expect(pane(page, "Breakpoints").locator("label")).to_have_text(["op Less", "label 0"])
+
+    page.request.post(f"{run}/seek", data={"step": 4})
+    come_back_to(page)
+    expect(page).to_have_url(re.compile("step=4"))
+    page.request.post(f"{run}/seek", data={"step": 9})
+    page.reload()
+    expect(page).to_have_url(re.compile("step=9"))
+
+
+def test_an_endless_loop_is_cancelled_here_in_another_tab_or_after_a_reload(page):
+    loop = [{"type": kind, "stream": 0, "label": 0} for kind in ("label_set", "label_goto")]
+    upload_json(page, sink_of(loop))
+    start_run(page)
+    other = second_tab(page)
+    for canceller, reloads in (page, False), (other, False), (page, True):
+        press(page, "Continue")
+        expect(page.locator("#progress")).to_contain_text(re.compile(r"step [1-9]"))
+        if reloads:
+            page.reload()
+        press(canceller.locator("#progress"), "Cancel")
+        expect(page.locator("#progress")).to_be_hidden()
+        expect(page.locator("#status")).to_have_text("paused")
+        step = int(page.get_by_label("Step number").input_value())
+        assert 0 < step < 10_000_000
+        expect_step(other, step)
+        press(other, "Reset")
+        expect_step(page, 0)
+
+
+def test_a_sink_that_is_deleted_in_another_tab_says_so(browser, base_url):
+    with home_page(browser, base_url, ["status of 404"]) as page:
+        upload_json(page, sink_of([{"type": "end_graph", "stream": 0}], name="doomed"))
+        start_run(page)
+        sink = second_tab(page, page.get_by_role("link", name="doomed").get_attribute("href"))
+        expect(pane(sink, "Runs")).to_contain_text("Seed 0")
+        home = second_tab(page, "/")
+        home.once("dialog", lambda dialog: dialog.accept())
+        press(home, "Delete doomed")
+        for tab in page, sink:
+            expect(tab.get_by_role("alert")).to_contain_text("It may have been deleted")
+        press(page, "Step")
+        page.get_by_role("link", name="Go to your uploads").click()
+        expect(pane(page, "Examples")).to_be_visible()
+
+
+def test_a_page_outlives_its_server(browser, tmp_path, monkeypatch):
+    outage = ["net::ERR_", "Failed to fetch dynamically imported module"]
+    with server.running_server(tmp_path) as first, home_page(browser, first.url, outage) as page:
+        run_example(page, "A loop of labels")
+        press(page, "Break on label 0")
+        press(page, "Continue")
+        expect_step(page, 5)
+        first.kill()
+        press(page, "Step")
+        expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached")
+        expect(open_tab(page, "Timeline")).to_contain_text("could not be fetched")
+
+        on_the_same_port = server.PROGRAM.replace(", 0,", f", {urlsplit(first.url).port},")
+        monkeypatch.setattr(server, "PROGRAM", on_the_same_port)
+        with server.running_server(tmp_path):
+            come_back_to(page)
+            expect(page.get_by_role("alert")).to_be_hidden()
+            press(page, "Continue")
+            expect(page).to_have_url(re.compile("step=10"))
+            press(page, "Reload the page")
+            expect(page.get_by_role("tabpanel", name="Timeline")).to_contain_text("16 steps")
