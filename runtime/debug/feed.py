@@ -24,8 +24,7 @@ def complete_inputs(
     dims: dict[str, int] = {}
     inputs = _checked(sink, given, dims)
     missing = [n for n in sink.inputs if n not in inputs and not _is_loaded(sink, n)]
-    for name in missing:
-        inputs[name] = generated(name, sink.tensors[name].type, dims)
+    inputs |= generated({name: sink.tensors[name].type for name in missing}, dims)
     notice = f"No values were given for {listing(missing)}, so they are generated."
     return inputs, [notice] if missing else []
 

@@ -1,6 +1,6 @@
 """Where each stream stands and which events are set: all that control tasks act on."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 from runtime.device.stream import LOST, NEVER, NO_OUTCOME, Stream
 
@@ -35,8 +35,7 @@ class ControlState:
         return ControlState(self.cursors.copy(), self.clocks.copy(), self.set_at.copy())
 
     def restore(self, saved: "ControlState") -> None:
-        for part in fields(self):
-            getattr(self, part.name)[:] = getattr(saved, part.name)
+        self.cursors[:], self.clocks[:], self.set_at[:] = saved.cursors, saved.clocks, saved.set_at
 
 
 def first_task(stream: Stream) -> int:

@@ -10,6 +10,7 @@ from runtime.device.memory import DeviceMemory
 from runtime.graph.types import Array, Shape, Value, ValueType
 from runtime.ops import dispatch
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Engine, Kernel, RandomSource
+from runtime.tasks.footprint import footprint
 from runtime.tasks.info import KernelTaskInfo
 from runtime.tasks.layout import Placement
 from runtime.tasks.sink import Sink
@@ -81,9 +82,9 @@ class DynamicKernel:
         self.launch.phase = "update_args"
         outputs: list[Array | None] = []
         workspaces: list[Array] = []
+        self._memory.require_room(footprint(self._kernel))
         if isinstance(kernel := self._kernel, Kernel):
-            scratch = self.launch.workspace_bytes = sum(w.type.nbytes for w in kernel.workspaces)
-            self._memory.require_room(scratch + sum(t.nbytes for t in self.launch.inferred))
+            self.launch.workspace_bytes = sum(w.type.nbytes for w in kernel.workspaces)
             outputs = [np.empty(t.dims, t.dtype) if t else None for t in kernel.outputs]
             workspaces = [np.zeros(w.type.dims, w.type.dtype) for w in kernel.workspaces]
         self._buffers = Buffers(self._inputs, outputs, workspaces, self._random)
@@ -106,7 +107,10 @@ class DynamicKernel:
                 continue
             planned = self._sink.tensors[name].type
             launch.actual.append(planned if isinstance(result, tuple) else ValueType.of(result))
-            memory.store(name, np.add(memory.view(name), result) if self._task.atomic else result)
+            earlier = memory.view(name).copy() if self._task.atomic else None
+            memory.store(name, result)
+            if earlier is not None:
+                memory.view(name)[...] += earlier
             launch.placements.append(memory.placement(name))
         # Holding on to these would keep freed tensors alive.
         del self._inputs, self._buffers, self._results

@@ -7,16 +7,16 @@ from typing import Any, cast
 import numpy as np
 
 from runtime.device.pool import Pool
-from runtime.errors import InputError, OperandError, OutOfRangeError
-from runtime.graph.types import Array, Value, ValueType
+from runtime.device.views import value_of_view
+from runtime.errors import OperandError, OutOfRangeError
+from runtime.graph.types import Array, Value, ValueType, require_device_bytes, single_number
 from runtime.limits import max_device_bytes
-from runtime.ops import dispatch
-from runtime.ops.kernel import Kernel, OpCall
 from runtime.tasks.layout import Placement, Region
 from runtime.tasks.sink import Sink
 
 # A NaN in every common float type, at any alignment.
 POISON = 0xFF
+ARENAS = (Region.DYNAMIC, Region.STATIC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +51,11 @@ def as_bytes(array: Array) -> Array:
     return array.reshape(-1).view(np.uint8)
 
 
+def as_tensor(raw: Array, planned: ValueType) -> Array:
+    """The first bytes of `raw`, as a tensor of that type."""
+    return raw[: planned.nbytes].view(planned.dtype).reshape(planned.dims)
+
+
 def nbytes_of(value: Value) -> int:
     return sum(part.nbytes for part in value) if isinstance(value, tuple) else value.nbytes
 
@@ -64,16 +69,14 @@ class DeviceMemory:
         self._planned = sum(sizes.values())
         self._limit = max_device_bytes()
         self._views: dict[str, Array] = {}
+        self._staging: Array = np.empty(0, np.uint8)
         self.slots: dict[str, Slot] = {}
         self.pool = Pool()
         try:
             self.require_room(0)
         except OperandError as error:
             raise error.at(f"Sink {sink.name!r}") from None
-        self.arenas = {
-            region: np.full(sizes[region], POISON, np.uint8)
-            for region in (Region.DYNAMIC, Region.STATIC)
-        }
+        self.arenas = {region: np.full(sizes[region], POISON, np.uint8) for region in ARENAS}
         self._lasting = [
             name
             for name, tensor in sink.tensors.items()
@@ -89,51 +92,33 @@ class DeviceMemory:
         return self._planned + self.pool.used
 
     def require_room(self, nbytes: int) -> None:
-        if self.used_bytes + nbytes > self._limit:
-            raise OperandError(
-                f"it needs {self.used_bytes + nbytes:,} bytes of device memory, "
-                f"and the limit is {self._limit:,}",
-                "Use smaller shapes, or raise TASKSINK_MAX_DEVICE_BYTES.",
-            )
+        require_device_bytes(self.used_bytes + nbytes, self._limit)
+
+    def staging(self, nbytes: int) -> Array:
+        """Bytes that hold nothing between launches, so that all kernels can share them."""
+        if nbytes > self._staging.size:
+            self.require_room(nbytes)
+            # Kernels that are bound already keep the old array. Doubling bounds what that costs.
+            self._staging = np.empty(max(nbytes, 2 * self._staging.size), np.uint8)
+        return self._staging
 
     def view(self, name: str) -> Array:
         """The live array at a static tensor's address."""
         if name not in self._views:
-            view = self._sink.kernels.constant(name)
-            if view is None:
-                placement, planned = self._sink.layout.placements[name], self._type(name)
-                if self._sink.is_valueless or placement.region is Region.WEIGHTS:
-                    raw = np.empty(placement.size, np.uint8)  # Unknown, and so never read.
-                else:
-                    raw = self.arenas[placement.region][placement.offset : placement.end]
-                view = raw.view(planned.dtype).reshape(planned.dims)
-            self._views[name] = view
+            self._views[name] = self._new_view(name)
         return self._views[name]
 
     def load(self, name: str) -> Value:
-        """Any tensor's value. A chain of nop nodes is inferred from the farthest to the nearest."""
-        chain = self._sink.layout.view_chain(name)
-        value = self._stored(self._sink.layout.backing(name)[0] if chain else name)
-        for name, view in chain:
-            if isinstance(value, tuple):
-                continue
-            inputs = [value, *(self.load(source) if source else None for source in view.inputs)]
-            call = OpCall(
-                op=view.op, opset=view.opset, attrs=view.attrs, inputs=(), values=(), wanted=(True,)
-            )
-            try:
-                kernel = cast(Kernel, dispatch.prepare(dispatch.concrete_call(call, inputs)))
-            except OperandError as error:
-                problem = f"in the {view.op} that makes {name!r}, {error.problem}"
-                raise OperandError(problem, error.cure) from None
-            value = value.reshape(cast(ValueType, kernel.outputs[0]).dims)
-        return value
+        """Any tensor's value, which may be a live view of device memory."""
+        if self._sink.tensors[name].view:
+            return value_of_view(self._sink.layout, name, self._stored)
+        return self._stored(name)
 
     def scalar_reader(self, name: str) -> Callable[[], Any]:
         """A function that reads a one-element tensor as a Python number."""
         if name in self._sink.layout.placements:
             return self.view(name).item
-        return lambda: np.asarray(self.load(name)).item()
+        return lambda: single_number(name, self.load(name))
 
     def store(self, name: str, value: Value) -> None:
         """Copy `value` to a static tensor, or hand it over to a slot for good."""
@@ -164,7 +149,7 @@ class DeviceMemory:
         try:
             self.require_room(nbytes)
         except OperandError as error:
-            raise InputError(owner, error.problem, error.cure) from None
+            raise error.at(owner) from None
         return Block(self.pool.allocate(nbytes), np.full(nbytes, POISON, np.uint8))
 
     def release(self, block: Block) -> None:
@@ -172,7 +157,8 @@ class DeviceMemory:
 
     def poison_temporaries(self) -> None:
         """Forget all that the last execution left, but for the tensors that have a `value`."""
-        kept = {name: self.view(name).copy() for name in self._lasting if name not in self.slots}
+        placements = self._sink.layout.placements
+        kept = {name: self.view(name).copy() for name in self._lasting if name in placements}
         for name in self.slots.keys() - set(self._lasting):
             self.free(name)
         for arena in self.arenas.values():
@@ -185,6 +171,7 @@ class DeviceMemory:
             self.free(name)
         self.arenas.clear()
         self._views.clear()
+        self._staging = np.empty(0, np.uint8)
         self._planned = 0
 
     def snapshot(self, *, at_start: bool = False) -> MemorySnapshot:
@@ -206,6 +193,17 @@ class DeviceMemory:
 
     def _type(self, name: str) -> ValueType:
         return self._sink.tensors[name].type
+
+    def _new_view(self, name: str) -> Array:
+        planned, placement = self._type(name), self._sink.layout.placements[name]
+        if (constant := self._sink.kernels.constant(name)) is not None:
+            return constant
+        # The next two are unknown, and so never read.
+        if self._sink.is_valueless:
+            return np.broadcast_to(np.zeros((), planned.dtype), planned.dims)
+        if placement.region is Region.WEIGHTS:
+            return np.empty(planned.dims, planned.dtype)
+        return as_tensor(self.arenas[placement.region][placement.offset :], planned)
 
     def _stored(self, name: str) -> Value:
         if name in self._sink.layout.placements:

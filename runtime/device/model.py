@@ -66,13 +66,16 @@ class RuntimeModel:
         if self._has_run:
             self.memory.poison_temporaries()
             self.context.dynamic_launches.clear()
+            inputs = {**self._defaults(), **inputs}
         self._has_run = True
         self.unknown.reset()
         self.control.reset(self.streams, len(self.context.events))
         for name in self.sink.inputs:
             if name in inputs:
+                # A slot takes the array over, and the caller may change its own.
+                is_static = self.sink.tensors[name].type.is_static
                 try:
-                    self.memory.store(name, inputs[name].copy())
+                    self.memory.store(name, inputs[name] if is_static else inputs[name].copy())
                 except OperandError as error:
                     raise error.at(f"Input {name!r}") from None
         for queue in self.context.queues.values():
@@ -108,6 +111,16 @@ class RuntimeModel:
         self.context.draws.update(snapshot.draws)
         self.context.dynamic_launches.clear()
         self.context.dynamic_launches.update(snapshot.dynamic_launches)
+
+    def _defaults(self) -> dict[str, Array]:
+        """What the last execution was given must not stand in for an input that is left out."""
+        sink = self.sink
+        values = ((name, sink.tensors[name].value) for name in sink.inputs)
+        return {
+            name: value
+            for name, value in values
+            if value is not None and not sink.writers.of(name)[0]
+        }
 
     def _distribute(self, task: Task[Any], watch: "Watch | None") -> None:
         task.distribute()

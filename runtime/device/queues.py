@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from runtime.device.memory import POISON, Block, DeviceMemory, as_bytes
+from runtime.device.memory import POISON, Block, DeviceMemory, as_bytes, as_tensor
 from runtime.device.stream import NEVER, NO_OUTCOME, Command, Stream
 from runtime.device.tensors_queue import TensorsQueue
 from runtime.errors import OperandError
@@ -19,7 +19,7 @@ from runtime.tasks.layout import padded_size
 class Traffic:
     """When each slot last changed hands, and how far the host has got."""
 
-    changed_at: list[float]
+    changed_at: dict[int, float] = field(default_factory=dict)
     host_clock: float = 0.0
     fed: int = 0
     drained: list[list[Array]] = field(default_factory=list)
@@ -32,12 +32,12 @@ class Traffic:
 class QueueSnapshot:
     puts: int
     pops: int
-    slots: list[list[Array]]
+    rings: list[Array]
     traffic: Traffic
 
     @property
     def nbytes(self) -> int:
-        return sum(tensor.nbytes for slot in self.slots for tensor in slot)
+        return sum(ring.nbytes for ring in self.rings)
 
 
 class DeviceQueue(TensorsQueue):
@@ -47,16 +47,19 @@ class DeviceQueue(TensorsQueue):
         super().__init__(name, spec)
         self._memory = memory
         self._blocks: dict[int, Block] = {}
+        self._entry_bytes = sum(padded_size(tensor.nbytes) for tensor in spec.entry)
         try:
-            memory.require_room(spec.size * sum(padded_size(t.nbytes) for t in spec.entry))
+            for ring in spec.rings:
+                ring.check_size()
+            memory.require_room(sum(padded_size(ring.nbytes) for ring in spec.rings))
         except OperandError as error:
             raise error.at(f"Queue {name!r}") from None
         self._feed: Sequence[Array] = ()
-        self._traffic = Traffic([0.0] * spec.size)
+        self._traffic = Traffic()
 
     def allocate_memory(self, tensor: ValueType) -> Array:
         block = self._memory.malloc(tensor.nbytes, f"Queue {self.name!r}")
-        stored = block.data.view(tensor.dtype).reshape(tensor.dims)
+        stored = as_tensor(block.data, tensor)
         self._blocks[id(stored)] = block
         return stored
 
@@ -86,7 +89,7 @@ class DeviceQueue(TensorsQueue):
         self.clear()
         self.puts = self.pops = 0
         self._feed = [inputs[name] for name in feed_names(self.name, self.spec) if name in inputs]
-        self._traffic = Traffic([0.0] * self.spec.size)
+        self._traffic = Traffic()
         self._serve(0.0)
 
     @property
@@ -102,23 +105,20 @@ class DeviceQueue(TensorsQueue):
         if not self.spec.drain:
             return {}
         entries = [*self._traffic.drained, *self.entries()]
-        names = feed_names(self.name, self.spec)
-        return {
-            name: np.array([entry[position] for entry in entries], self.spec.dtype).reshape(
-                len(entries), *shape
-            )
-            for position, (name, shape) in enumerate(zip(names, self.spec.shapes, strict=True))
-        }
+        arrays = {}
+        for position, name in enumerate(feed_names(self.name, self.spec)):
+            stacked = np.array([entry[position] for entry in entries], self.spec.dtype)
+            arrays[name] = stacked.reshape(len(entries), *self.spec.shapes[position])
+        return arrays
 
     def snapshot(self) -> QueueSnapshot:
-        slots = [[tensor.copy() for tensor in slot] for slot in self._slots]
-        return QueueSnapshot(self.puts, self.pops, slots, self._traffic.copy())
+        rings = [ring.copy() for ring in self._rings]
+        return QueueSnapshot(self.puts, self.pops, rings, self._traffic.copy())
 
     def restore(self, snapshot: QueueSnapshot) -> None:
         self.puts, self.pops, self._traffic = snapshot.puts, snapshot.pops, snapshot.traffic.copy()
-        for slot, saved in zip(self._slots, snapshot.slots, strict=True):
-            for tensor, value in zip(slot, saved, strict=True):
-                tensor[...] = value
+        for ring, saved in zip(self._rings, snapshot.rings, strict=True):
+            ring[...] = saved
 
     def _command(
         self, action: Callable[[], object], gate: Callable[[], float] | None = None
@@ -141,7 +141,7 @@ class DeviceQueue(TensorsQueue):
     def _room_at(self) -> float:
         if self.is_full():
             return self._next_host_move() if self.spec.drain else NEVER
-        return self._traffic.changed_at[self.rear]
+        return self._traffic.changed_at.get(self.rear, 0.0)
 
     def _entry_at(self) -> float:
         if self.is_empty():
@@ -155,7 +155,7 @@ class DeviceQueue(TensorsQueue):
             slot, can_move = self.rear, self.unfed > 0 and not self.is_full()
         if not can_move:
             return NEVER
-        start = max(self._traffic.host_clock, self._traffic.changed_at[slot])
+        start = max(self._traffic.host_clock, self._traffic.changed_at.get(slot, 0.0))
         return start + self.spec.host_interval_us
 
     def _serve(self, now: float) -> None:
@@ -168,6 +168,8 @@ class DeviceQueue(TensorsQueue):
         return self.put([array[self._traffic.fed - 1] for array in self._feed])
 
     def _drain_one(self) -> bool:
+        # The host keeps every entry, so an endless loop would otherwise fill its memory.
+        self._memory.require_room((len(self._traffic.drained) + 1) * self._entry_bytes)
         entry = [np.empty(shape, self.spec.dtype) for shape in self.spec.shapes]
         self._traffic.drained.append(entry)
         return self.get(entry)

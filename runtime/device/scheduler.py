@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from hashlib import blake2b
 from heapq import heapify, heappop, heappush, heappushpop
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from runtime.device.history import History
 from runtime.device.stream import NEVER, NO_OUTCOME, Command, NoPickError, Stream
 
 _MASK = 2**64 - 1
+_CROWD = 16
 
 
 class TaskFailedError(Exception):
@@ -30,26 +32,15 @@ class Scheduler:
         self._costs = costs
         commands = [Command()] * len(costs)
         self._following = [FINISHED] * len(costs)
-        gated_lanes: defaultdict[Hashable, set[int]] = defaultdict(set)
         for stream in streams:
-            for position, (task, command) in enumerate(
-                zip(stream.tasks, stream.commands, strict=True)
-            ):
+            for task, command in zip(stream.tasks, stream.commands, strict=True):
                 commands[task] = command
-                if position:
-                    self._following[stream.tasks[position - 1]] = task
-                if command.gate:
-                    gated_lanes[command.resource].add(stream.lane)
+            for task, following in pairwise(stream.tasks):
+                self._following[task] = following
         self._launches = [command.launch for command in commands]
         self._effects = [command.effect or command.apply for command in commands]
         self._gates = [command.gate for command in commands]
-        # The other lanes whose next task may be released or blocked by each task.
-        self._affected: list[tuple[int, ...]] = [()] * len(costs)
-        for stream in streams:
-            for task, command in zip(stream.tasks, stream.commands, strict=True):
-                if command.effect:
-                    lanes = {*command.starts, *gated_lanes.get(command.resource, ())}
-                    self._affected[task] = tuple(lanes - {stream.lane})
+        self._affected = _affected_lanes(streams, len(costs))
 
     def ready_lanes(self) -> list[int]:
         return [lane for lane, end in enumerate(self._forecast()[1]) if end != NEVER]
@@ -115,8 +106,9 @@ class Scheduler:
                     end = clocks[lane]
                     entries += task, outcome, begin, end
                     for other in affected[task]:
-                        if due[other] != refresh(other, begins, due) != NEVER:
-                            heappush(waiting, (due[other], other))
+                        was_due, now_due = due[other], refresh(other, begins, due)
+                        if now_due != was_due and now_due != NEVER:
+                            heappush(waiting, (now_due, other))
             except Exception as error:
                 cursors[lane] = task
                 if isinstance(error, NoPickError):
@@ -150,6 +142,26 @@ class Scheduler:
         begins[lane] = begin
         due[lane] = end = begin + self._costs[task]
         return end
+
+
+def _affected_lanes(streams: list[Stream], task_count: int) -> list[tuple[int, ...]]:
+    """For each task, the lanes whose next task it may start, release or block."""
+    gated: defaultdict[Hashable, set[int]] = defaultdict(set)
+    for stream in streams:
+        for command in stream.commands:
+            if command.gate:
+                gated[command.resource].add(stream.lane)
+    # Leaving out a task's own lane only saves time. For a crowd it would take quadratic memory.
+    crowds = {resource: tuple(lanes) for resource, lanes in gated.items() if len(lanes) > _CROWD}
+    affected: list[tuple[int, ...]] = [()] * task_count
+    for stream in streams:
+        for task, command in zip(stream.tasks, stream.commands, strict=True):
+            if command.resource in crowds:
+                affected[task] = crowds[command.resource]
+            elif command.effect:
+                lanes = {*command.starts, *gated.get(command.resource, ())}
+                affected[task] = tuple(lanes - {stream.lane})
+    return affected
 
 
 def _dice(seed: int, lanes: int) -> tuple[int, list[int]]:

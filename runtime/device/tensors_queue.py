@@ -16,7 +16,8 @@ class TensorsQueue(ABC):
         self.spec = spec
         self.puts = 0
         self.pops = 0
-        self._slots: list[list[Array]] = []
+        # One array for each tensor of an entry, with the slots along its first axis.
+        self._rings: list[Array] = []
 
     @abstractmethod
     def allocate_memory(self, tensor: ValueType) -> Array: ...
@@ -47,8 +48,7 @@ class TensorsQueue(ABC):
         return self.puts % self.spec.size
 
     def create(self) -> None:
-        entry = self.spec.entry
-        self._slots = [[self.allocate_memory(t) for t in entry] for _ in range(self.spec.size)]
+        self._rings = [self.allocate_memory(ring) for ring in self.spec.rings]
 
     def available_size(self) -> int:
         """The number of entries stored."""
@@ -62,7 +62,7 @@ class TensorsQueue(ABC):
 
     def entries(self) -> list[list[Array]]:
         """The stored entries, the front one first."""
-        return [self._slots[entry % self.spec.size] for entry in range(self.pops, self.puts)]
+        return [self._slot(entry % self.spec.size) for entry in range(self.pops, self.puts)]
 
     def put(self, tensors: Sequence[Array], stream: Stream | None = None) -> bool:
         """Copy an entry in: at once, returning False if the queue is full, or in stream order."""
@@ -71,7 +71,7 @@ class TensorsQueue(ABC):
             return True
         if self.is_full():
             return False
-        for stored, tensor in zip(self._slots[self.rear], tensors, strict=True):
+        for stored, tensor in zip(self._slot(self.rear), tensors, strict=True):
             self.copy_tensor(stored, tensor)
         self.puts += 1
         return True
@@ -85,7 +85,7 @@ class TensorsQueue(ABC):
             return True
         if self.is_empty():
             return False
-        for output, stored in zip(outputs, self._slots[self.front], strict=True):
+        for output, stored in zip(outputs, self._slot(self.front), strict=True):
             self.copy_tensor(output, stored)
         self.pops += pop_after_get
         return True
@@ -98,8 +98,10 @@ class TensorsQueue(ABC):
         self.pops = self.puts
 
     def free(self) -> None:
-        for slot in self._slots:
-            for stored in slot:
-                self.free_memory(stored)
-        self._slots = []
+        for ring in self._rings:
+            self.free_memory(ring)
+        self._rings = []
         self.pops = self.puts
+
+    def _slot(self, position: int) -> list[Array]:
+        return [ring[position, ...] for ring in self._rings]

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from runtime.device.memory import POISON, DeviceMemory, as_bytes
+from runtime.device.memory import ARENAS, POISON, DeviceMemory, as_bytes
 from runtime.device.stream import NO_OUTCOME, Command, NoPickError, do_nothing
 from runtime.errors import OperandError
 from runtime.graph.types import Array
@@ -34,21 +34,20 @@ class UnknownValues:
         self.picks_used.clear()
         if not sink.has_unknowns or sink.is_valueless:
             return
-        tensors = sink.tensors.items()
         unknown = [
-            n for n, tensor in tensors if tensor.unknown or (tensor.value is not None and n in self)
+            name
+            for name, tensor in sink.tensors.items()
+            if tensor.unknown or (tensor.value is not None and name in self)
         ]
-        self.flags = {
-            r: np.zeros(sink.layout.sizes[r], bool) for r in (Region.DYNAMIC, Region.STATIC)
-        }
+        self.flags = {region: np.zeros(sink.layout.sizes[region], bool) for region in ARENAS}
         self.slots, self.queues = set(), set()
         for name in unknown:
             self._mark(name, True)
 
     def __contains__(self, name: str) -> bool:
-        return self.sink.is_valueless or (
-            bool(self.flags) and any(map(self._is_marked, self.sink.layout.backing(name)))
-        )
+        if not self.flags:
+            return self.sink.is_valueless
+        return any(map(self._is_marked, self.sink.layout.backing(name)))
 
     def needs_pick(self, task: info.TaskInfo) -> bool:
         """Whether the task is a switch on an unknown value, and nobody has said where it goes."""

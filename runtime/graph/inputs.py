@@ -2,16 +2,19 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from runtime.errors import InputError, OperandError, listing, suggest
 from runtime.graph.model import Queue
-from runtime.graph.types import Array, DType, Shape, ValueType, is_float
+from runtime.graph.types import Array, DType, Shape, ValueType, is_float, require_device_bytes
+from runtime.limits import max_device_bytes
 
 FIRST_AXIS_DEFAULT = 1
 OTHER_AXIS_DEFAULT = 8
+_DRAWN_AT_ONCE = 2**16
 
 
 def feed_names(name: str, queue: Queue) -> list[str]:
@@ -76,14 +79,34 @@ def default_size(axis: int) -> int:
     return FIRST_AXIS_DEFAULT if axis == 0 else OTHER_AXIS_DEFAULT
 
 
-def generated(name: str, declared: ValueType, dims: dict[str, int]) -> Array:
-    """Made-up values that depend on the input's name alone. Integers are 0 or 1."""
-    shape = [
-        dims.setdefault(dim, default_size(axis)) if isinstance(dim, str) else dim
-        for axis, dim in enumerate(declared.shape or ())
-    ]
-    sizes = [default_size(axis) if size is None else size for axis, size in enumerate(shape)]
+def generated(declared: Mapping[str, ValueType], dims: dict[str, int]) -> dict[str, Array]:
+    """Made-up values that depend on each input's name alone. Integers are 0 or 1."""
+    types = {name: _with_default_sizes(given, dims) for name, given in declared.items()}
+    total, limit = 0, max_device_bytes()
+    for name, planned in types.items():
+        try:
+            planned.check_size()
+            require_device_bytes(total := total + planned.nbytes, limit)
+        except OperandError as error:
+            raise error.at(f"Input {name!r}") from None
+    return {name: _random_array(name, planned) for name, planned in types.items()}
+
+
+def _with_default_sizes(declared: ValueType, dims: dict[str, int]) -> ValueType:
+    sizes = []
+    for axis, dim in enumerate(declared.shape or ()):
+        if isinstance(dim, str):
+            dim = dims.setdefault(dim, default_size(axis))
+        sizes.append(default_size(axis) if dim is None else dim)
+    return ValueType(declared.dtype, tuple(sizes))
+
+
+def _random_array(name: str, planned: ValueType) -> Array:
     random = np.random.default_rng(zlib.crc32(name.encode(errors="replace")))
-    if is_float(declared.dtype):
-        return np.asarray(random.standard_normal(sizes), declared.dtype)
-    return np.asarray(random.integers(0, 2, sizes)).astype(declared.dtype)
+    draw = random.standard_normal if is_float(planned.dtype) else partial(random.integers, 0, 2)
+    flat = np.empty(planned.size, planned.dtype)
+    # In pieces, since a draw takes 8 bytes an element whatever the dtype.
+    for start in range(0, flat.size, _DRAWN_AT_ONCE):
+        piece = flat[start : start + _DRAWN_AT_ONCE]
+        piece[...] = draw(piece.size)
+    return flat.reshape(planned.dims)

@@ -73,6 +73,11 @@ class Queue:
     def entry(self) -> list[ValueType]:
         return [ValueType(self.dtype, shape) for shape in self.shapes]
 
+    @property
+    def rings(self) -> list[ValueType]:
+        """The storage for each tensor of an entry."""
+        return [ValueType(self.dtype, (self.size, *shape)) for shape in self.shapes]
+
     def check_entry(self, name: str, given: list[ValueType]) -> None:
         if given != self.entry:
             wanted, got = (", ".join(map(str, types)) for types in (self.entry, given))

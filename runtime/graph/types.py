@@ -27,6 +27,9 @@ _ML_DTYPES = (
     *("int4", "uint4", "int2", "uint2"),
 )
 DTYPE_NAMES = _NUMPY_DTYPES + _ML_DTYPES
+# Far above any device. Below these, NumPy can make the array and sink JSON can describe it.
+MOST_AXES = 32
+MOST_TENSOR_BYTES = 2**50
 _OPEN_DIMS = frozenset({str, type(None)})
 
 
@@ -77,6 +80,30 @@ class ValueType:
     def nbytes(self) -> int:
         return prod(self.dims) * self.dtype.itemsize
 
+    @property
+    def may_be_single(self) -> bool:
+        """Whether it can turn out to be a tensor of one element."""
+        return self.size == 1 if self.is_static else not self.sequence
+
+    def is_same_kind(self, other: "ValueType") -> bool:
+        """Whether the two differ at most in shape."""
+        return (self.dtype, self.sequence) == (other.dtype, other.sequence)
+
+    def can_hold(self, other: "ValueType") -> bool:
+        """An open shape gets the benefit of the doubt."""
+        return self.is_same_kind(other) and (not other.is_static or self.admits(other.dims))
+
+    def check_size(self) -> None:
+        """An empty axis does not excuse the others, since their strides must still fit."""
+        shape = self.shape or ()
+        if len(shape) > MOST_AXES:
+            problem = f"a tensor has {len(shape)} axes, and the limit is {MOST_AXES}"
+            raise OperandError(problem, "Merge some of them.")
+        extent = prod([dim for dim in shape if dim and isinstance(dim, int)])
+        if extent * self.dtype.itemsize > MOST_TENSOR_BYTES:
+            problem = f"{self} is too large for any device"
+            raise OperandError(problem, "Check the values that set its shape.")
+
     def admits(self, shape: Shape) -> bool:
         """Whether a tensor of `shape` agrees with every dimension that is known."""
         if self.shape is None:
@@ -89,6 +116,22 @@ class ValueType:
     def __str__(self) -> str:
         text = f"{self.dtype.name}{format_shape(self.shape)}"
         return f"sequence of {text}" if self.sequence else text
+
+
+def require_device_bytes(nbytes: int, limit: int) -> None:
+    if nbytes > limit:
+        raise OperandError(
+            f"it needs {nbytes:,} bytes of device memory, and the limit is {limit:,}",
+            "Use smaller shapes, or raise TASKSINK_MAX_DEVICE_BYTES.",
+        )
+
+
+def single_number(name: str, value: Value) -> Any:
+    """What a switch reads: the one element of a tensor whose shape may be open."""
+    if isinstance(value, tuple) or value.size != 1:
+        found = "a sequence" if isinstance(value, tuple) else ValueType.of(value)
+        raise OperandError(f"{name!r} is {found}", "Switch on a tensor that holds one value.")
+    return value.item()
 
 
 def format_shape(shape: tuple[Dim, ...] | None) -> str:

@@ -31,9 +31,13 @@ class Edit:
         if not 0 <= self.task < len(sink.tasks):
             cure = f"Use an index from 0 to {len(sink.tasks) - 1}."
             raise InputError(place, f"there is no task {self.task}", cure)
-        field = {"drop": "task", "move": "stream", "clean": "tensors"}.get(self.action, "event")
-        value = getattr(self, field)
-        if value is None or value == () or (isinstance(value, int) and not 0 <= value < 2**32):
+        if self.action == "move":
+            field, is_sound = "stream", _is_id(self.stream)
+        elif self.action == "clean":
+            field, is_sound = "tensors", bool(self.tensors)
+        else:
+            field, is_sound = "event", self.action == "drop" or _is_id(self.event)
+        if not is_sound:
             raise InputError(place, f"its {field!r} is missing or out of range", "Give one.")
         return self
 
@@ -69,6 +73,10 @@ def apply_edits(sink: Sink, edits: Sequence[Edit]) -> tuple[Sink, dict[int, int]
     )
     validate(edited)
     return edited, moved
+
+
+def _is_id(number: int | None) -> bool:
+    return number is not None and 0 <= number <= info.MAX_ID
 
 
 def _added(edit: Edit, beside: info.TaskInfo) -> info.TaskInfo:

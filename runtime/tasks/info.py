@@ -6,7 +6,8 @@ from msgspec import Meta, Struct
 
 from runtime.ops.cost import Duration
 
-Id: TypeAlias = Annotated[int, Meta(ge=0, le=2**32 - 1)]
+MAX_ID = 2**32 - 1
+Id: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_ID)]
 Names: TypeAlias = tuple[str, ...]
 Condition: TypeAlias = Literal["==", "!=", ">", ">=", "<", "<="]
 

@@ -85,17 +85,33 @@ class Layout:
             name = tensor.alias_of
         return chain[::-1]
 
-    def backing(self, name: str) -> list[str]:
-        """The static tensors and slots that reading `name` touches: a view has none of its own."""
-        found, pending = [], [name]
-        while pending:
-            name = pending.pop()
-            tensor = self._tensors[name]
+    def views_behind(self, name: str) -> list[tuple[str, str, View]]:
+        """Each view that reading `name` infers, with its parent, after the views that it uses."""
+        found = []
+        for behind in self._behind(name):
+            tensor = self._tensors[behind]
             if tensor.view and tensor.alias_of is not None:
-                pending += (*filter(None, tensor.view.inputs), tensor.alias_of)
-            else:
-                found.append(name)
+                found.append((behind, tensor.alias_of, tensor.view))
         return found
+
+    def backing(self, name: str) -> list[str]:
+        """The static tensors and slots that reading `name` touches, its own bytes first."""
+        if not self._tensors[name].view:
+            return [name]
+        return [behind for behind in self._behind(name) if not self._tensors[behind].view]
+
+    def _behind(self, name: str) -> dict[str, None]:
+        """`name` and all that it is inferred from, each once and after its own sources."""
+        done: dict[str, None] = {}
+        pending = [name]
+        while pending:
+            tensor = self._tensors[pending[-1]]
+            sources = (tensor.alias_of, *tensor.view.inputs) if tensor.view else ()
+            if missing := [source for source in sources if source and source not in done]:
+                pending += reversed(missing)
+            else:
+                done[pending.pop()] = None
+        return done
 
     def _find_root(self, name: str) -> None:
         chain: dict[str, None] = {}

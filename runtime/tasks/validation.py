@@ -60,14 +60,26 @@ def _check_references(sink: Sink) -> None:
 
 
 def _check_tensor(sink: Sink, name: str, tensor: Tensor) -> None:
-    if tensor.view and (tensor.alias_of is None or name in sink.inputs):
-        raise OperandError("a view needs a parent and cannot be an input", "Set its 'alias_of'.")
+    tensor.type.check_size()
+    if tensor.type.sequence and name in sink.inputs:
+        raise OperandError("an input cannot be a sequence", "Make it with SequenceConstruct.")
+    if tensor.view:
+        _check_view(sink, name, tensor)
     if tensor.alias_of is not None and tensor.value is not None:
         raise OperandError("an alias has no bytes of its own", "Move 'value' to its parent.")
     if tensor.unknown and (tensor.value is not None or tensor.alias_of is not None):
         raise OperandError("it has a value or a parent, and is 'unknown' too", "Drop 'unknown'.")
     if name not in sink.layout.placements and tensor.offset is not None:
         raise OperandError("it has an offset but no fixed size", "Fix its shape, or drop 'offset'.")
+
+
+def _check_view(sink: Sink, name: str, tensor: Tensor) -> None:
+    if tensor.alias_of is None or name in sink.inputs:
+        raise OperandError("a view needs a parent and cannot be an input", "Set its 'alias_of'.")
+    parent = sink.tensors[tensor.alias_of].type
+    if not tensor.type.is_same_kind(parent):
+        problem = f"it is {tensor.type}, but a view of {tensor.alias_of!r}, which is {parent}"
+        raise OperandError(problem, "Give both the same dtype.")
 
 
 def _check_operands(sink: Sink, task: info.TaskInfo) -> None:
@@ -82,7 +94,7 @@ def _check_operands(sink: Sink, task: info.TaskInfo) -> None:
         if any(position >= len(task.workspaces) for position in task.atomic_workspaces):
             problem = f"'atomic_workspaces' goes past its {len(task.workspaces)} workspaces"
             raise OperandError(problem, "Give positions in 'workspaces', counting from 0.")
-        fixed = task.scratch + (task.accumulates)
+        fixed = task.scratch + task.accumulates
     elif isinstance(task, info.CleanTaskInfo | info.QueueTaskInfo):
         fixed = task.reads + task.writes
     else:
@@ -120,8 +132,7 @@ def _check_kernel(sink: Sink, index: int, task: info.KernelTaskInfo) -> None:
         if result is None:
             raise OperandError(f"it has no result for {name!r}", "Drop it from 'outputs'.")
         declared = sink.tensors[name].type
-        same_kind = (declared.dtype, declared.sequence) == (result.dtype, result.sequence)
-        if not same_kind or (result.is_static and not declared.admits(result.dims)):
+        if not declared.can_hold(result):
             problem = f"it makes {result}, but {name!r} is {declared}"
             raise OperandError(problem, f"Declare {name!r} as {result}.")
 
@@ -131,7 +142,7 @@ def _check_copy(task: info.MemcpyAsyncTaskInfo, src: ValueType, dst: ValueType) 
         if dst.nbytes < src.nbytes:
             problem = f"{task.dst!r} has {dst.nbytes} bytes, and {task.src!r} has {src.nbytes}"
             raise OperandError(problem, "Copy into a tensor that is at least as large.")
-    elif (src.dtype, src.sequence) != (dst.dtype, dst.sequence):
+    elif not src.is_same_kind(dst):
         problem = f"{task.src!r} is {src}, but {task.dst!r} is {dst}"
         raise OperandError(problem, "Give both the same dtype.")
 
@@ -165,6 +176,5 @@ def _check_switch_operand(task: info.TaskInfo, name: str, operand: ValueType) ->
     kinds, wanted = "iubf", "one number"
     if isinstance(task, info.LabelSwitchTaskInfo | info.StreamSwitchNTaskInfo):
         kinds, wanted = "iub", "one integer or bool"
-    is_single = not operand.sequence and (not operand.is_static or operand.size == 1)
-    if operand.dtype.kind not in kinds or not is_single:
+    if operand.dtype.kind not in kinds or not operand.may_be_single:
         raise OperandError(f"{name!r} is {operand}", f"Switch on a tensor that holds {wanted}.")

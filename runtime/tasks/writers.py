@@ -18,10 +18,10 @@ class Writers:
             for name in task.writes + task.scratch:
                 if placement := layout.placements.get(name):
                     self._writes.append((index, layout.root[name]))
-                    spans.append((placement.address, placement.address + placement.size))
+                    spans.append((placement.region.base, placement.offset, placement.end))
                 else:
                     self._pooled.setdefault(name, []).append(index)
-        self._starts, self._ends = np.array(spans, np.int64).reshape(-1, 2).T
+        self._regions, self._starts, self._ends = np.array(spans, np.uint64).reshape(-1, 3).T
 
     def of(self, name: str) -> tuple[list[int], list[int]]:
         """The tasks that write this tensor or its aliases, and those that write over it."""
@@ -31,8 +31,8 @@ class Writers:
         root = self._layout.root[name]
         if not placement.size:
             return [index for index, owner in self._writes if owner == root], []
-        start, end = placement.address, placement.address + placement.size
-        shared = np.minimum(self._ends, end) > np.maximum(self._starts, start)
+        shared = np.minimum(self._ends, placement.end) > np.maximum(self._starts, placement.offset)
+        shared &= self._regions == placement.region.base
         writes = [self._writes[entry] for entry in np.flatnonzero(shared)]
         own = [index for index, owner in writes if owner == root]
         return own, [index for index, owner in writes if owner != root]

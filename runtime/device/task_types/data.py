@@ -9,6 +9,7 @@ from runtime.device.dynamic_kernel import DynamicKernel
 from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.memory import as_bytes
 from runtime.device.stream import NO_OUTCOME, Command, do_nothing
+from runtime.ops.kernel import Launch
 from runtime.tasks.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInfo
 
 
@@ -27,9 +28,8 @@ class KernelLaunchTask(Task[KernelTaskInfo]):
             launch = bind_kernel(kernel, self.info, context.sink.layout, context.memory, random)
             command = Command(launch=launch)
         else:
-            dynamic = self.dynamic_kernel = DynamicKernel(
-                context.sink, self.index, context.memory, random
-            )
+            dynamic = DynamicKernel(context.sink, self.index, context.memory, random)
+            self.dynamic_kernel = dynamic
             dynamic.initialize()
             command = Command(effect=partial(self._drive, dynamic))
         self.stream.append(command)
@@ -44,10 +44,8 @@ class KernelLaunchTask(Task[KernelTaskInfo]):
             # Also after a failure, when the last phase reached is what the user needs to see.
             self.context.dynamic_launches[self.index] = kernel.launch
         if self.info.cost_us is None:
-            spent = (
-                kernel.launch.syncs * self.context.sink.profile.readback_us
-                + kernel.launch.kernel_us
-            )
+            launch, profile = kernel.launch, self.context.sink.profile
+            spent = launch.syncs * profile.readback_us + launch.kernel_us
             self.context.control.clocks[self.stream.lane] = time + spent
         return NO_OUTCOME
 
@@ -55,27 +53,31 @@ class KernelLaunchTask(Task[KernelTaskInfo]):
 @TASK_FACTORY.register(MemcpyAsyncTaskInfo)
 class MemcpyAsyncTask(Task[MemcpyAsyncTaskInfo]):
     def distribute(self) -> None:
-        if self.context.sink.kernels.is_dynamic(self.index):
-            self.stream.append(Command(launch=self._copy_pooled))
-            return
-        source = as_bytes(self.context.memory.view(self.info.src))
-        destination = as_bytes(self.context.memory.view(self.info.dst))[: source.size]
-        self.stream.append(Command(launch=partial(np.copyto, destination, source)))
+        self.stream.append(Command(launch=self._launch()))
+
+    def _launch(self) -> Launch:
+        sink, memory = self.context.sink, self.context.memory
+        if sink.is_valueless:
+            return do_nothing
+        if sink.kernels.is_dynamic(self.index):
+            return self._copy_pooled
+        source = as_bytes(memory.view(self.info.src))
+        return partial(np.copyto, as_bytes(memory.view(self.info.dst))[: source.size], source)
 
     def _copy_pooled(self) -> None:
         memory = self.context.memory
         value = memory.load(self.info.src)
         # Pooled values never change in place, so two slots can share one.
-        is_shared = (
-            isinstance(value, tuple) or self.context.sink.layout.root[self.info.src] in memory.slots
-        )
+        root = self.context.sink.layout.root[self.info.src]
+        is_shared = isinstance(value, tuple) or root in memory.slots
         memory.store(self.info.dst, value if is_shared else np.array(value))
 
 
 @TASK_FACTORY.register(CleanTaskInfo)
 class CleanTask(Task[CleanTaskInfo]):
     def distribute(self) -> None:
-        buffers = [as_bytes(self.context.memory.view(name)) for name in self.info.tensors]
+        names = () if self.context.sink.is_valueless else self.info.tensors
+        buffers = [as_bytes(self.context.memory.view(name)) for name in names]
 
         def clean() -> None:
             for buffer in buffers:
