@@ -2,7 +2,6 @@
 
 from math import prod
 
-from runtime.compiler.facts import is_kept
 from runtime.compiler.kernel_graph import KernelGraph
 from runtime.graph.blocks import Program
 from runtime.graph.model import Node
@@ -17,9 +16,9 @@ def declare_tensors(program: Program, graph: KernelGraph) -> None:
     shared: dict[int, str] = {}
     for name, planned in program.types.items():
         node, value = makers.get(name), program.values.get(name)
-        alias = (
-            _alias(program, graph, node, name) if node and needs_no_task(program, node) else None
-        )
+        alias = None
+        if node and needs_no_task(program, node):
+            alias = _alias(program, graph, node, name)
         # Folding leaves one array under several names, as with tied weights.
         if name in constants and (first := shared.setdefault(id(value), name)) != name:
             alias = Tensor(type=planned, alias_of=first)
@@ -29,14 +28,15 @@ def declare_tensors(program: Program, graph: KernelGraph) -> None:
 
 def needs_no_task(program: Program, node: Node) -> bool:
     # An alias of a variable would change under its readers.
-    if node.op not in (*NOP_OPS, "Split") or is_kept(node) or node.inputs[0] in program.variables:
+    if node.op not in (*NOP_OPS, "Split") or node.must_run or node.inputs[0] in program.variables:
         return False
     source = program.types[node.inputs[0]]
     if node.op == "Split":
-        is_static = "" not in node.outputs and all(program.types[n].is_static for n in node.outputs)
-        return (
-            is_static and source.is_static and prod(source.dims[: node.attrs.get("axis", 0)]) == 1
-        )
+        operands = (node.inputs[0], *node.outputs)
+        if not all(name and program.types[name].is_static for name in operands):
+            return False
+        # The parts are contiguous if nothing lies outside the axis.
+        return prod(source.dims[: node.attrs.get("axis", 0)]) == 1
     if program.types[node.outputs[0]].is_static:
         return source.is_static
     # As in the original, a dynamic nop stays if it is an output: no reader would infer it.

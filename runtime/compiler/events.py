@@ -33,7 +33,8 @@ def insert_events(graph: KernelGraph, schedule: dict[int, list[Job]], *, repeats
     """`repeats` says that even the entry block runs more than once."""
     used = {block: {job.stream for job in jobs} for block, jobs in schedule.items()}
     streams = sorted({MAIN_STREAM}.union(*used.values()))
-    forked = set().union(*list(used.values())[0 if repeats else 1 :]) - {MAIN_STREAM}
+    in_entry, *in_others = used.values()
+    forked = set().union(*in_others, in_entry if repeats else ()) - {MAIN_STREAM}
     ordering = Ordering(schedule, {stream: lane for lane, stream in enumerate(streams)}, forked)
     graph.wait_active |= forked
     position = 0
@@ -56,7 +57,7 @@ class _BlockEvents:
         }
 
     def insert(self) -> list[int]:
-        for job, position in zip(self._jobs, count(self._start + 1), strict=False):
+        for position, job in enumerate(self._jobs, self._start + 1):
             job.waits = self._wait_for(job.stream, job.needs)
             clock = self._clocks[job.stream]
             job.position, job.clock = position, tuple(clock)
@@ -77,11 +78,8 @@ class _BlockEvents:
         ordering, clock = self._ordering, self._clocks[stream]
         clock[:] = map(max, clock, need.clock)
         clock[ordering.lanes[need.stream]] = need.position
-        if (
-            stream == MAIN_STREAM
-            and need.stream in self._unjoined
-            and need is self._last[need.stream]
-        ):
+        ends_segment = need.stream in self._unjoined and need is self._last[need.stream]
+        if stream == MAIN_STREAM and ends_segment:
             self._unjoined.remove(need.stream)
             if need.stream not in ordering.join_events:
                 ordering.join_events[need.stream] = next(ordering.event_ids)

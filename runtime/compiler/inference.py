@@ -8,7 +8,8 @@ from collections import defaultdict
 from dataclasses import replace
 from heapq import heappop, heappush
 
-from runtime.compiler.facts import Evaluator, Fact, is_kept
+from runtime.compiler.evaluation import Evaluator
+from runtime.compiler.facts import Fact
 from runtime.errors import InputError, OperandError
 from runtime.graph.blocks import Block, Exit, Jump, Program, Switch
 from runtime.graph.model import Node
@@ -98,7 +99,7 @@ class _Inference:
             block.nodes = [
                 _settled(node, program)
                 for node in block.nodes
-                if is_kept(node) or any(name and facts[name].value is None for name in node.outputs)
+                if node.must_run or any(name and facts[name].value is None for name in node.outputs)
             ]
             if isinstance(end := block.end, Switch):
                 targets = [target for target in end.targets if target in self._reached]
@@ -170,8 +171,8 @@ class _Inference:
         if index is None:
             return ()
         first = self._program.blocks[switch.targets[0]]
-        is_single = not index.type.sequence and (not index.type.is_static or index.type.size == 1)
-        if first.caller is None and not (index.type.dtype.kind == "b" and is_single):
+        is_return = first.caller is not None
+        if not is_return and not (index.type.dtype.kind == "b" and index.type.may_be_single):
             problem = f"its condition is {index.type}"
             raise InputError(_place(first), problem, "Give it one bool, as from a comparison.")
         if index.value is None:
@@ -183,11 +184,10 @@ def _settled(node: Node, program: Program) -> Node:
     """The node as it runs, now that types are known."""
     if node.op == "ScanEnd":
         return replace(node, inputs=node.inputs[:1])
-    if (
-        node.op in ("Cast", "CastLike")
-        and program.types[node.inputs[0]].dtype == program.types[node.outputs[0]].dtype
-    ):
-        return replace(node, op="Identity", inputs=node.inputs[:1], attrs={})
+    if node.op in ("Cast", "CastLike"):
+        given, made = program.types[node.inputs[0]], program.types[node.outputs[0]]
+        if given.dtype == made.dtype:
+            return replace(node, op="Identity", inputs=node.inputs[:1], attrs={})
     return node
 
 

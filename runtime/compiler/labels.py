@@ -5,7 +5,7 @@ started it, and every segment ends at the one record of its join.
 """
 
 from collections import defaultdict
-from itertools import count, pairwise
+from itertools import count, islice, pairwise
 
 import numpy as np
 
@@ -46,7 +46,9 @@ class _Layout:
                 self._segments[stream].append(block)
         shared = {stream: blocks for stream, blocks in self._segments.items() if len(blocks) > 1}
         # One label for each segment, and a last one for the join.
-        self._segment_labels = {s: [next(label_ids) for _ in (*b, None)] for s, b in shared.items()}
+        self._segment_labels = {
+            stream: list(islice(label_ids, len(blocks) + 1)) for stream, blocks in shared.items()
+        }
         selector = ValueType(np.dtype(np.int64), ())
         self._selectors = {
             stream: graph.new_tensor(f"stream_{stream}/segment", selector, lasting=True)
@@ -73,9 +75,9 @@ class _Layout:
         for stream in sorted(last_jobs):
             self._fork(stream, block.id)
         made = {name for job in jobs for name in job.node.outputs}
-        self._order += (
-            s for name, splits in block.splits.items() if name not in made for s in splits
-        )
+        for name, splits in block.splits.items():
+            if name not in made:
+                self._order += splits
         for job in jobs:
             self._job(job, block)
             if job is last_jobs.get(job.stream):

@@ -1,7 +1,7 @@
 """Which temporaries are live between blocks, and when pooled ones go back to the pool."""
 
 from runtime.compiler.kernel_graph import KernelBlock, KernelGraph
-from runtime.graph.blocks import Switch, successors
+from runtime.graph.blocks import Switch
 from runtime.graph.liveness import live_sets
 
 
@@ -31,8 +31,9 @@ def _free_pooled(graph: KernelGraph, block: KernelBlock) -> None:
 
     held = block.live_out.union(read_at_end(graph, block))
     # What only some targets of a switch need is freed at the labels of the others.
-    for target in map(graph.blocks.__getitem__, successors(block.end)):
-        if isinstance(block.end, Switch):
+    if isinstance(block.end, Switch):
+        for target_id in set(block.end.targets):
+            target = graph.blocks[target_id]
             target.entry_frees = tuple(sorted(filter(is_pooled, held - target.live_in)))
     for node in reversed(block.nodes):
         touched = dict.fromkeys((*graph.reads(node), *node.written))

@@ -20,8 +20,8 @@ from runtime.compiler.signature import output_notices, specialize
 from runtime.compiler.simplify import simplify
 from runtime.compiler.sink_loop import insert_sink_loop, take_fetches
 from runtime.compiler.streams import assign_streams
-from runtime.compiler.support import find_unsupported
 from runtime.compiler.task_generator import TaskGenerator
+from runtime.compiler.unsupported import find_unsupported
 from runtime.errors import InputError
 from runtime.graph.blocks import Program
 from runtime.graph.model import Graph
@@ -30,6 +30,8 @@ from runtime.tasks.sink import Sink
 
 DEFAULT_STREAMS = 4
 MAX_STREAMS = 1024
+# Above every profile's budget, so that the checker can still warn of going over that.
+MAX_PINNED_STREAMS = 2048
 MAX_SINK_SIZE = 2**31 - 1
 # The arrays of one execution, or of several.
 Inputs: TypeAlias = Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None
@@ -78,9 +80,9 @@ def plan_graph(
     """All of `compile_graph` but the last step: the result is for `TaskGenerator.gen_tasks`."""
     check_range("streams", streams, MAX_STREAMS)
     check_range("sink_size", sink_size, MAX_SINK_SIZE)
-    planned = select_kernels(
-        build_program(graph, inputs, dims or {}, dynamic), profile or Profile()
-    )
+    program = build_program(graph, inputs, dims or {}, dynamic)
+    _check_pinned_streams(program)
+    planned = select_kernels(program, profile or Profile())
     repeats = sink_size > 1
     fetches = take_fetches(planned) if repeats else []
     find_liveness(planned)
@@ -110,6 +112,17 @@ def build_program(
     simplify(program)
     name_nodes(program)
     return program
+
+
+def _check_pinned_streams(program: Program) -> None:
+    """Every task gets a clock for every stream, so their number has to be bounded."""
+    pinned: set[int] = set()
+    for node in program.nodes():
+        if node.stream is not None:
+            pinned.add(node.stream)
+        if len(pinned) > MAX_PINNED_STREAMS:
+            problem = f"it and the nodes before it are pinned to {len(pinned):,} different streams"
+            raise InputError(node.place, problem, f"Use at most {MAX_PINNED_STREAMS:,}.")
 
 
 def check_range(option: str, number: int, most: int) -> None:

@@ -22,9 +22,8 @@ def select_kernels(program: Program, profile: Profile) -> KernelGraph:
     constants = program.constants()
     facts = {name: Fact(planned, constants.get(name)) for name, planned in program.types.items()}
     for block in program.blocks.values():
-        selected = graph.blocks[block.id] = KernelBlock(
-            id=block.id, source=_source(block), end=block.end
-        )
+        selected = KernelBlock(id=block.id, source=_source(block), end=block.end)
+        graph.blocks[block.id] = selected
         for node in block.nodes:
             if not needs_no_task(program, node):
                 selected.nodes += _select(graph, node, facts, node.op in program.unsupported)
@@ -56,15 +55,13 @@ def _select(
         selected = replace(graph.copy(node.inputs[1], node.outputs[0]), stream=node.stream)
     elif is_unsupported:
         selected.attrs, selected.unsupported = {}, True
-        selected.cost_us = graph.profile.copy_us(
-            sum(facts[n].type.nbytes for n in selected.written)
-        )
+        written_bytes = sum(facts[name].type.nbytes for name in selected.written)
+        selected.cost_us = graph.profile.copy_us(written_bytes)
     elif node.op in QUEUE_OPS:
         before = _fix_entry(graph, selected)
     elif kernel := _static_kernel(node, facts):
-        selected.cost_us = graph.profile.kernel_us(
-            kernel, (facts[n].type for n in node.inputs if n)
-        )
+        input_types = (facts[name].type for name in node.inputs if name)
+        selected.cost_us = graph.profile.kernel_us(kernel, input_types)
         selected.workspaces = tuple(
             graph.new_tensor(f"{node.name}/workspace_{position}", workspace.type)
             for position, workspace in enumerate(kernel.workspaces)
@@ -127,10 +124,9 @@ def _assign_all(graph: KernelGraph, target: Block, args: tuple[str, ...]) -> lis
     saves, copies = [], []
     for arg, param in moves:
         if overwritten.intersection(graph.owners[arg]) - {param}:
-            saves.append(
-                graph.copy(arg, graph.new_tensor(f"{arg}/saved", graph.tensors[arg].type), source)
-            )
-            arg = saves[-1].outputs[0]
+            saved = graph.new_tensor(f"{arg}/saved", graph.tensors[arg].type)
+            saves.append(graph.copy(arg, saved, source))
+            arg = saved
         copies.append(graph.copy(arg, param, source))
     return saves + copies
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from runtime.errors import InputError, listing, suggest
+from runtime.errors import InputError, OperandError, listing, suggest
 from runtime.graph.blocks import Program
 from runtime.graph.inputs import by_name, default_size, note_dims
 from runtime.graph.model import Graph
@@ -25,9 +25,8 @@ def specialize(
     given = [
         by_name(arrays, graph.inputs + graph.overridable, graph.queues) for arrays in executions
     ]
-    inputs = graph.inputs + tuple(
-        n for n in graph.overridable if any(n in arrays for arrays in given)
-    )
+    supplied = {name for arrays in given for name in arrays}
+    inputs = graph.inputs + tuple(name for name in graph.overridable if name in supplied)
     types = {name: _named_type(graph, name, given) for name in inputs}
     axes = {
         dim: axis
@@ -45,7 +44,8 @@ def specialize(
         for dim, size in found.items():
             sizes.setdefault(dim, set()).add(size)
     open_dims = {*dynamic, *(dim for dim, seen in sizes.items() if len(seen) > 1)}
-    defaults = {dim: default_size(axes[dim]) for dim in axes if dim not in {*sizes, *open_dims}}
+    settled = open_dims.union(sizes)
+    defaults = {dim: default_size(axis) for dim, axis in axes.items() if dim not in settled}
     fixed = {dim: min(seen) for dim, seen in sizes.items() if dim not in open_dims} | defaults
 
     def concrete(dim: Dim) -> Dim:
@@ -55,6 +55,11 @@ def specialize(
         name: replace(declared, shape=declared.shape and tuple(map(concrete, declared.shape)))
         for name, declared in {**graph.types, **types}.items()
     }
+    for name in inputs:
+        try:
+            types[name].check_size()
+        except OperandError as error:
+            raise error.at(f"Input {name!r}") from None
     assumed = ", ".join(f"{dim} = {size}" for dim, size in defaults.items())
     notices = [f"Default sizes were used: {assumed}. Give inputs or dimensions to change them."]
     graph = replace(graph, inputs=inputs, overridable=(), types=types)
@@ -97,8 +102,6 @@ def output_notices(program: Program) -> list[str]:
     notices = []
     for name in dict.fromkeys(program.outputs):
         declared, found = program.declared.get(name), program.types[name]
-        if declared and (
-            declared.dtype != found.dtype or (found.is_static and not declared.admits(found.dims))
-        ):
+        if declared and not declared.can_hold(found):
             notices.append(f"Output {name!r} is declared as {declared}, but is {found}.")
     return notices

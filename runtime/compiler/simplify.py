@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runtime.compiler.facts import is_kept
 from runtime.graph.blocks import Block, Jump, Program, Switch, successors
 from runtime.graph.model import Node
 
@@ -70,7 +69,7 @@ def _drop_unused(program: Program, callers: dict[int, list[Block]]) -> None:
         for position, param in enumerate(block.params):
             sources[param] = _args(callers[block.id], position)
         for node in block.nodes:
-            if is_kept(node):
+            if node.must_run:
                 pending += node.inputs + node.outputs
             else:
                 sources.update(dict.fromkeys(node.outputs, node.inputs))
@@ -82,7 +81,7 @@ def _drop_unused(program: Program, callers: dict[int, list[Block]]) -> None:
             used.add(name)
             pending += sources.get(name, ())
     for block in program.blocks.values():
-        block.nodes = [n for n in block.nodes if is_kept(n) or not used.isdisjoint(n.outputs)]
+        block.nodes = [n for n in block.nodes if n.must_run or not used.isdisjoint(n.outputs)]
         kept = [position for position, param in enumerate(block.params) if param in used]
         _keep_params(block, callers[block.id], kept)
     # A node's other outputs still need a place to go.

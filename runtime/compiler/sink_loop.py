@@ -19,7 +19,8 @@ def take_fetches(graph: KernelGraph) -> list[KernelNode]:
     uses = Counter(node.attrs["queue"] for node in graph.nodes() if node.op in QUEUE_OPS)
     entry = next(iter(graph.blocks.values()))
     fetches = [n for n in entry.nodes if n.op == "GetNext" and uses[n.attrs["queue"]] == 1]
-    entry.nodes = [node for node in entry.nodes if node not in fetches]
+    taken = set(fetches)
+    entry.nodes = [node for node in entry.nodes if node not in taken]
     graph.lasting.update(name for node in fetches for name in node.outputs)
     return fetches
 
@@ -28,7 +29,7 @@ def insert_sink_loop(
     graph: KernelGraph, ordering: Ordering, fetches: list[KernelNode], size: int
 ) -> None:
     limit, one = graph.constant(size), graph.constant(1)
-    new_streams = count(max(ordering.lanes) + 1)
+    new_streams = (stream for stream in count() if stream not in ordering.lanes)
 
     def new_counter(name: str) -> str:
         return graph.new_tensor(name, graph.tensors[one].type, lasting=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from runtime.errors import OperandError
 from runtime.graph.types import Array, DType, Shape, ValueType, dtype_named
+from runtime.graph.vocabulary import EFFECT_OPS
 
 DEFAULT_OPSET = 21
 QUEUE_SIZE_TYPE = ValueType(dtype_named("int64"), ())
@@ -52,6 +53,12 @@ class Node:
             return f"Node {self.name!r} ({self.op})"
         made = next(filter(None, self.outputs), None)
         return f"The {self.op} node that makes {made!r}" if made else f"A {self.op} node"
+
+    @property
+    def must_run(self) -> bool:
+        """Whether it has to run even if its result is known or unused."""
+        is_singled_out = self.stream is not None or self.dump or self.clean is not None
+        return is_singled_out or self.op in EFFECT_OPS
 
     def subgraphs(self) -> list["Graph"]:
         return [value for value in self.attrs.values() if isinstance(value, Graph)]

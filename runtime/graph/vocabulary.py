@@ -5,6 +5,8 @@ ASSIGN_OPS = frozenset({"Assign", "AssignAdd", "AssignSub"})
 QUEUE_OPS = frozenset(
     {"GetNext", "TensorsQueueClear", "TensorsQueueGet", "TensorsQueuePut", "TensorsQueueSize"}
 )
+# They do more than make their outputs.
+EFFECT_OPS = ASSIGN_OPS | QUEUE_OPS | {"Fail"}
 CLEAN_OPS = frozenset({"AtomicAddrClean", "MemSet"})
 # Positions of the outputs and the workspaces that a kernel adds to, in the original's spelling.
 CLEAN_ATTRS = ("atomic_output_clean_indexs", "atomic_workspace_clean_indexs")

@@ -1,6 +1,6 @@
 """Calls as jumps. A function is emitted once, and takes its way back as an argument."""
 
-from collections.abc import Sequence
+from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from runtime.compiler.lowering.builder import Builder, check_arity, check_attrs
 from runtime.errors import InputError, listing, suggest
 from runtime.graph.blocks import Block, Jump, Switch
+from runtime.graph.cycles import strong_components
 from runtime.graph.model import Graph, Node
 
 
@@ -20,6 +21,8 @@ class Function:
     returns: list[tuple[Block, tuple[str, ...]]] = field(default_factory=list)
     tail_calls: list["Function"] = field(default_factory=list)
     calls: list["Function"] = field(default_factory=list)
+    # The calls that it may return to, by the value of `way_back`.
+    sites: dict[int, "CallSite"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +32,8 @@ class CallSite:
     callee: Function
     block: Block
     resume: Block
+    # The constant that it passes as the callee's `way_back`.
+    number: str
 
 
 class Functions:
@@ -38,7 +43,7 @@ class Functions:
         self._known: dict[str, Function] = {}
         self._sites: list[CallSite] = []
         # Called, but not lowered yet.
-        self.pending: list[Function] = []
+        self.pending: deque[Function] = deque()
 
     def tail_call(self, node: Node, caller: Function) -> None:
         callee = self._callee(node)
@@ -47,10 +52,10 @@ class Functions:
 
     def call(self, node: Node, caller: Function | None) -> None:
         builder, callee = self._builder, self._callee(node)
-        number = builder.constant(node, "way_back", np.int32(len(self._sites)))
+        number = builder.constant(node, "way_back", np.int32(0))
         resume = builder.new_block(node, node.outputs)
         resume.is_return_point = True
-        self._sites.append(CallSite(node, caller, callee, builder.current, resume))
+        self._sites.append(CallSite(node, caller, callee, builder.current, resume, number))
         if caller:
             caller.calls.append(callee)
         builder.end(Jump(callee.entry.id, (*node.inputs, number)))
@@ -58,27 +63,38 @@ class Functions:
 
     def link_returns(self) -> None:
         """End each returning block with a switch over the calls that can lead to it."""
-        builder = self._builder
-        ends_in = []
+        self._refuse_recursion()
         for site in self._sites:
-            if site.caller in _reached(site.callee, with_calls=True):
-                problem = (
-                    f"function {site.callee.graph.name!r} calls itself, and not as its last act"
-                )
-                cure = "Make it a tail call, whose outputs are the function's own, or use a Loop."
-                raise InputError(site.node.place, problem, cure)
-            ends_in.append(_reached(site.callee, with_calls=False))
+            self._number(site)
         for function in self._known.values():
             for block, results in function.returns:
-                landings = {}
-                for number, site in enumerate(self._sites):
-                    if function in ends_in[number]:
-                        builder.enter(landing := builder.new_block(site.node))
-                        landing.caller, landing.end = site.block.id, Jump(site.resume.id, results)
-                        landings[number] = landing.id
+                landings = {n: self._landing(site, results) for n, site in function.sites.items()}
                 last = max(landings)
                 targets = (landings.get(number, landings[last]) for number in range(last + 1))
                 block.end = Switch(function.way_back, tuple(targets))
+
+    def _refuse_recursion(self) -> None:
+        """A cycle of calls needs a stack, unless all of them are tail calls."""
+        cycle_of = strong_components({f: f.calls + f.tail_calls for f in self._known.values()})
+        for site in self._sites:
+            if site.caller and cycle_of[site.caller] is cycle_of[site.callee]:
+                name = site.callee.graph.name
+                problem = f"function {name!r} calls itself, and not as its last act"
+                cure = "Make it a tail call, whose outputs are the function's own, or use a Loop."
+                raise InputError(site.node.place, problem, cure)
+
+    def _number(self, site: CallSite) -> None:
+        """Give it a number that is free in each function that may return to it."""
+        returning = [function for function in _tail_called(site.callee) if function.returns]
+        number = 1 + max((next(reversed(f.sites), -1) for f in returning), default=-1)
+        self._builder.program.values[site.number] = np.array(number, np.int32)
+        for function in returning:
+            function.sites[number] = site
+
+    def _landing(self, site: CallSite, results: tuple[str, ...]) -> int:
+        self._builder.enter(landing := self._builder.new_block(site.node))
+        landing.caller, landing.end = site.block.id, Jump(site.resume.id, results)
+        return landing.id
 
     def _callee(self, node: Node) -> Function:
         check_attrs(node, "function")
@@ -96,11 +112,10 @@ class Functions:
         return self._known[name]
 
 
-def _reached(start: Function, *, with_calls: bool) -> set[Function]:
+def _tail_called(start: Function) -> set[Function]:
     found, pending = {start}, [start]
     while pending:
-        function = pending.pop()
-        callees: Sequence[Function] = function.tail_calls + (function.calls if with_calls else [])
-        pending += set(callees) - found
-        found.update(callees)
+        callees = set(pending.pop().tail_calls) - found
+        pending += callees
+        found |= callees
     return found

@@ -50,7 +50,7 @@ class _Lowering:
                 builder.current.nodes.append(Node(op="Identity", inputs=(value,), outputs=(name,)))
         exit_block = builder.current
         while self._functions.pending:
-            function = self._function = self._functions.pending.pop(0)
+            function = self._function = self._functions.pending.popleft()
             builder.enter(function.entry)
             self._subgraph(
                 function.graph, ChainMap(everywhere), function.entry.params[:-1], function
@@ -120,9 +120,9 @@ class _Lowering:
         )
 
     def _inputs(self, node: Node, scope: Scope) -> tuple[str, ...]:
-        if "" in node.inputs and (
-            node.op in ("Call", "If") or (node.op == "Scan" and node.opset > 8)
-        ):
+        # The Scan of opset 8 has an optional input, and is refused for its age instead.
+        needs_all = node.op in ("Call", "If") or (node.op == "Scan" and node.opset > 8)
+        if needs_all and "" in node.inputs:
             raise InputError(node.place, "one of its inputs has no name", "Name each of them.")
         return tuple(name and look_up(scope, name, node.place) for name in node.inputs)
 
@@ -141,9 +141,8 @@ class _Lowering:
 
     def _variable(self, node: Node, inputs: tuple[str, ...]) -> str:
         program, target = self._builder.program, next(iter(inputs), "")
-        if target in self._constant_nodes or not (
-            target in program.values or target in program.inputs
-        ):
+        is_declared = target in program.values or target in program.inputs
+        if not is_declared or target in self._constant_nodes:
             problem = f"its first input {next(iter(node.inputs), '')!r} is not a variable"
             raise InputError(
                 node.place, problem, "Assign to a tensor that is declared with a value."

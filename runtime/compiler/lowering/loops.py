@@ -13,6 +13,12 @@ from runtime.graph.model import Graph, Node
 
 # Lowers a subgraph into the current block, from its arguments to its results.
 Inline: TypeAlias = Callable[[Graph, Sequence[str]], list[str]]
+_SCAN_LISTS = (
+    "scan_input_axes",
+    "scan_input_directions",
+    "scan_output_axes",
+    "scan_output_directions",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +32,8 @@ class Pass:
 
 def lower_loop(builder: Builder, node: Node, inline: Inline) -> None:
     check_attrs(node, "body")
-    trips, condition, *carried = *node.inputs, *[""] * (2 - len(node.inputs))
+    trips, condition = (*node.inputs, "", "")[:2]
+    carried = node.inputs[2:]
     body = subgraph(node, "body", 2 + len(carried), None)
     _check_results(node, len(carried), len(body.outputs) - 1)
 
@@ -44,18 +51,14 @@ def lower_loop(builder: Builder, node: Node, inline: Inline) -> None:
     # As in onnxruntime, the body's condition counts even where the node has none to start with.
     first = builder.scalar(node, condition) if condition else builder.constant(node, "true", True)
     scans: list[dict[str, Any]] = [{} for _ in body.outputs[1 + len(carried) :]]
-    _build(
-        builder, node, builder.scalar(node, trips) if trips else "", first, carried, scans, run_body
-    )
+    limit = builder.scalar(node, trips) if trips else ""
+    _build(builder, node, limit, first, carried, scans, run_body)
 
 
 def lower_scan(builder: Builder, node: Node, inline: Inline) -> None:
     if node.opset < 9:
         raise InputError(node.place, "Scan is supported from opset 9", "Export with a newer opset.")
-    roles = [
-        f"scan_{side}_{what}" for side in ("input", "output") for what in ("axes", "directions")
-    ]
-    check_attrs(node, "body", "num_scan_inputs", *roles)
+    check_attrs(node, "body", "num_scan_inputs", *_SCAN_LISTS)
     scanned_count = node.attrs.get("num_scan_inputs")
     if not isinstance(scanned_count, int) or not 0 < scanned_count <= len(node.inputs):
         problem = f"'num_scan_inputs' is {scanned_count}"
@@ -63,8 +66,9 @@ def lower_scan(builder: Builder, node: Node, inline: Inline) -> None:
     carried, sources = list(node.inputs[:-scanned_count]), node.inputs[-scanned_count:]
     body = subgraph(node, "body", len(node.inputs), None)
     _check_results(node, len(carried), len(body.outputs))
-    lengths = [len(sources)] * 2 + [len(body.outputs) - len(carried)] * 2
-    axes, directions, output_axes, output_directions = map(_per_tensor, [node] * 4, roles, lengths)
+    axes, directions = _axes_and_directions(node, "input", len(sources))
+    stacking = _axes_and_directions(node, "output", len(body.outputs) - len(carried))
+    scans = [{"axis": axis, "reverse": reverse} for axis, reverse in zip(*stacking, strict=True)]
     # An alias, unless it is of a variable: the body's assignments must not change what is scanned.
     sources = tuple(builder.emit(node, "Identity", source) for source in sources)
     shape = builder.emit(node, "Shape", sources[0])
@@ -80,8 +84,16 @@ def lower_scan(builder: Builder, node: Node, inline: Inline) -> None:
         results = inline(body, [*values, *items])
         return Pass(going, results[: len(values)], results[len(values) :])
 
-    scans = [{"axis": a, "reverse": r} for a, r in zip(output_axes, output_directions, strict=True)]
     _build(builder, node, trips, builder.constant(node, "true", True), carried, scans, run_body)
+
+
+def _axes_and_directions(node: Node, side: str, count: int) -> tuple[list[int], list[int]]:
+    attr = f"scan_{side}_directions"
+    directions = _per_tensor(node, attr, count)
+    if not set(directions) <= {0, 1}:
+        cure = "Give 0 for forwards or 1 for backwards."
+        raise InputError(node.place, f"{attr!r} is {directions}", cure)
+    return _per_tensor(node, f"scan_{side}_axes", count), directions
 
 
 def _per_tensor(node: Node, attr: str, length: int) -> list[int]:
@@ -119,11 +131,9 @@ def _build(
     body, exit_block, before = builder.new_block(node), builder.new_block(node), builder.current
 
     builder.enter(header)
-    test = (
-        builder.emit(node, "And", builder.emit(node, "Less", counter, trips), going)
-        if trips
-        else going
-    )
+    test = going
+    if trips:
+        test = builder.emit(node, "And", builder.emit(node, "Less", counter, trips), going)
     # An endless loop still needs its exit, and scan outputs get their types from the body.
     kept = (exit_block.id, body.id) if scans else (exit_block.id,)
     builder.end(Switch(test, (exit_block.id, body.id), kept))
