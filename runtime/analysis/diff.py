@@ -1,25 +1,22 @@
 """Finds the first task whose output differs between two runs."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from runtime.debug.execution import MOST_STUDIED_STEPS, Execution, Progress
+from runtime.analysis.pairing import Pair, paired_outputs, paired_results
+from runtime.debug.execution import Execution, Progress
 from runtime.debug.run import Run
-from runtime.debug.statistics import as_reals, json_numbers
+from runtime.debug.statistics import json_numbers
 from runtime.debug.views import Status
-from runtime.errors import InputError
+from runtime.errors import InputError, listing
 from runtime.graph.inputs import feed_names
 from runtime.graph.model import Graph
 from runtime.graph.types import Array, is_float
-from runtime.limits import max_dump_bytes, max_steps
 from runtime.tasks.sink import Sink
 from runtime.text import counted
 
 DEFAULT_RTOL, DEFAULT_ATOL = 1e-3, 1e-5
-_PROGRESS_STEPS = 64
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,15 +54,6 @@ class Diff:
     differing_outputs: list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class _Result:
-    tensor: str
-    task: int | None
-    name: str
-    step: int
-    value: Array
-
-
 def diff_runs(
     first: Execution,
     second: Execution,
@@ -80,24 +68,24 @@ def diff_runs(
         raise InputError(
             "The model", problem, "Check it instead, to find what an order can change."
         )
-    pairs = list(_paired(_results(first, progress), _results(second, progress)))
-    found = (_difference(*pair, rtol, atol) for pair in pairs)
-    statuses, outputs = [first.status, second.status], []
-    if statuses == ["finished"] * 2:
-        outputs = [
-            d for pair in _outputs(first, second) if (d := _difference(1, *pair, rtol, atol))
-        ]
-    difference = next(filter(None, found), next(iter(outputs), None))
+    pairs, is_whole = paired_results(first, second, progress)
+    statuses = [first.status, second.status]
+    have_finished = statuses == ["finished"] * 2
+    output_pairs, valueless = paired_outputs(first, second) if have_finished else ([], [])
+    outputs = [found for pair in output_pairs if (found := _difference(pair, rtol, atol))]
+    results = filter(None, (_difference(pair, rtol, atol) for pair in pairs))
+    difference = next(results, outputs[0] if outputs else None)
     if difference:
         summary = _summary(difference)
-    elif statuses != ["finished"] * 2:
+    elif not have_finished:
         summary = f"No result differs, but the runs are {statuses[0]} and {statuses[1]}."
+    elif valueless:
+        summary = f"No result differs, but the output {listing(valueless)} has no value to compare."
     else:
-        summary = (
-            f"All {counted(len(pairs), 'result')} that both runs name agree, and so do the outputs."
-        )
+        compared = f"{'All' if is_whole else 'The first'} {counted(len(pairs), 'result')}"
+        summary = f"{compared} that both runs name agree, and so do the outputs."
     return Diff(
-        same=difference is None and statuses == ["finished"] * 2,
+        same=difference is None and have_finished and not valueless,
         summary=summary,
         statuses=statuses,
         compared=len(pairs),
@@ -106,88 +94,16 @@ def diff_runs(
     )
 
 
-def _results(run: Execution, progress: Progress | None) -> list[_Result]:
-    """What each step wrote, up to a limit on steps and bytes. Then the run goes on to its end."""
-    run.seek(0)
-    results, bytes_left, limit = [], max_dump_bytes(), max_steps()
-    while run.position < min(limit, MOST_STUDIED_STEPS) and bytes_left > 0:
-        before = run.position
-        run.step()
-        if progress and not run.position % _PROGRESS_STEPS:
-            progress(run.position)
-        if (task := run.last_task) is None or run.failure or run.position == before:
-            break
-        for tensor in run.last_writes():
-            if (value := _value(run, tensor)) is not None:
-                results.append(_Result(tensor, task, run.task_name(task), run.position, value))
-                bytes_left -= value.nbytes
-    run.resume(max_steps=limit - run.position, progress=progress)
-    return results
-
-
-def _value(run: Execution, tensor: str) -> Array | None:
-    try:
-        return run.tensor(tensor)
-    except InputError:  # A sequence, an unknown value, or a result that nothing keeps.
-        return None
-
-
-def _paired(first: list[_Result], second: list[_Result]) -> Iterator[tuple[int, _Result, _Result]]:
-    """Write k goes with write k, unless the two lists use the tensor differently: then the last."""
-    groups: defaultdict[str, tuple[list[_Result], list[_Result]]] = defaultdict(lambda: ([], []))
-    for side, results in enumerate((first, second)):
-        for result in results:
-            groups[result.tensor][side].append(result)
-    in_step = {
-        tensor: len(mine) == len(theirs)
-        or len({r.name for r in mine}) == len({r.name for r in theirs}) == 1
-        or {r.name for r in mine} == {r.name for r in theirs}
-        for tensor, (mine, theirs) in groups.items()
-    }
-    seen = Counter[str]()
-    for result in first:
-        mine, theirs = groups[result.tensor]
-        seen[result.tensor] += 1
-        number = seen[result.tensor]
-        if in_step[result.tensor] and number <= len(theirs):
-            yield number, result, theirs[number - 1]
-        elif not in_step[result.tensor] and theirs and number == len(mine):
-            yield number, result, theirs[-1]
-
-
-def _outputs(first: Execution, second: Execution) -> Iterator[tuple[_Result, _Result]]:
-    """By name, or by position where the two name their outputs differently."""
-    mine, theirs = ([*run.output_names, *run.drained()] for run in (first, second))
-    if shared := [name for name in mine if name in theirs]:
-        mine = theirs = shared
-    for one, other in zip(mine, theirs, strict=False):
-        value, counterpart = _value(first, one), _value(second, other)
-        if value is not None and counterpart is not None:
-            yield (
-                _Result(one, None, one, first.position, value),
-                _Result(other, None, other, second.position, counterpart),
-            )
-
-
-def _difference(
-    number: int, one: _Result, other: _Result, rtol: float, atol: float
-) -> Difference | None:
+def _difference(pair: Pair, rtol: float, atol: float) -> Difference | None:
+    one, other = pair.first, pair.second
     index, gap, count = None, None, max(one.value.size, other.value.size)
     values: list[bool | int | float | str | None] = [None, None]
     if one.value.shape == other.value.shape:
-        a, b = as_reals(one.value), as_reals(other.value)
-        is_inexact = is_float(one.value.dtype) or is_float(other.value.dtype)
-        with np.errstate(all="ignore"):
-            differs = (
-                ~np.isclose(a, b, rtol, atol, equal_nan=True)
-                if is_inexact
-                else one.value != other.value
-            )
-            gaps = np.extract(np.isfinite(a - b), np.abs(a - b))
+        differs, gaps = _compare(one.value, other.value, rtol, atol)
         if not (count := int(np.count_nonzero(differs))):
             return None
         flat = int(np.argmax(differs))
-        index = [int(position) for position in np.unravel_index(flat, a.shape)]
+        index = [int(position) for position in np.unravel_index(flat, one.value.shape)]
         gap = float(gaps.max()) if gaps.size else None
         values = [json_numbers(side.value.reshape(-1)[flat : flat + 1])[0] for side in (one, other)]
     first, second = (
@@ -202,13 +118,24 @@ def _difference(
     )
     return Difference(
         tensor=one.tensor,
-        write=number,
+        write=pair.write,
         first=first,
         second=second,
         index=index,
         differing=count,
         largest_gap=gap,
     )
+
+
+def _compare(one: Array, other: Array, rtol: float, atol: float) -> tuple[Array, Array]:
+    """Which elements differ, and the finite distances. Only integers must be equal."""
+    is_complex = "c" in (one.dtype.kind, other.dtype.kind)
+    is_inexact = is_complex or is_float(one.dtype) or is_float(other.dtype)
+    with np.errstate(all="ignore"):
+        a, b = (side.astype(complex if is_complex else float) for side in (one, other))
+        differs = ~np.isclose(a, b, rtol, atol, equal_nan=True) if is_inexact else one != other
+        gaps = np.abs(a - b)
+    return differs, np.extract(np.isfinite(gaps), gaps)
 
 
 def _summary(found: Difference) -> str:
