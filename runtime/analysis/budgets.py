@@ -11,15 +11,14 @@ _MOST_NOTES = 8
 
 def budget_findings(sink: Sink) -> Iterator[Finding]:
     profile = sink.profile
-    firsts = {
-        "stream": {stream: tasks[0] for stream, tasks in sink.stream_tasks.items() if tasks},
-        "event": {event: tasks[0] for event, tasks in sink.event_tasks.items()},
-        "label": sink.label_tasks,
-    }
-    for noun, first_tasks in firsts.items():
-        used, limit = getattr(sink.counts, f"{noun}s"), getattr(profile, f"{noun}s")
-        if used > limit:
-            spenders = [(task, f"spends {noun} {number}") for number, task in first_tasks.items()]
+    resources = (
+        ("stream", sink.stream_tasks, profile.streams),
+        ("event", sink.event_tasks, profile.events),
+        ("label", {label: [task] for label, task in sink.label_tasks.items()}, profile.labels),
+    )
+    for noun, users, limit in resources:
+        if (used := len(users)) > limit:
+            spenders = [(tasks[0], f"spends {noun} {n}") for n, tasks in users.items() if tasks]
             yield _over(
                 sink, f"The sink uses {used:,} {noun}s", limit, spenders[limit:] or spenders
             )

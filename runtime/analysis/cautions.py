@@ -95,7 +95,7 @@ def _unjoined(trace: Trace, ordering: Ordering) -> Iterator[Finding]:
 
 def _redundant_events(trace: Trace, ordering: Ordering) -> Iterator[Finding]:
     """Events each of whose waits is implied by what came before it, or by the wait after it."""
-    sink, needed = trace.sink, set()
+    sink = trace.sink
     last_waits: dict[int, int] = {}
     implied: set[int] = set()
     for step in range(1, len(ordering.tasks)):
@@ -110,11 +110,10 @@ def _redundant_events(trace: Trace, ordering: Ordering) -> Iterator[Finding]:
                 implied.add(step)
             elif earlier and ordering.precedes(ordering.releasers[earlier], record):
                 implied.add(earlier)
-    for step in ordering.unaided.keys() - implied:
-        needed.add(getattr(sink.tasks[ordering.tasks[step]], "event", None))
+    needed = {ordering.tasks[step] for step in ordering.unaided.keys() - implied}
     for event, users in sink.event_tasks.items():
         # What a task that never ran would have needed is not known.
-        if event not in needed and trace.reached[users].all():
+        if needed.isdisjoint(users) and trace.reached[users].all():
             has_wait = any(isinstance(sink.tasks[user], info.EventWaitTaskInfo) for user in users)
             reason = (
                 "other tasks already give the same order" if has_wait else "no task waits for it"

@@ -88,11 +88,9 @@ class Checker:
         """One finding with its witnesses, its fix and, for a race, its effect."""
         witnesses = self.witnesses(index)
         finding = self.plain.findings[index]
-        effect = (
-            race_effect(self._subject, finding, witnesses, self.plain.steps)
-            if finding.kind == "race"
-            else None
-        )
+        effect = None
+        if finding.kind == "race" and witnesses:
+            effect = race_effect(self._subject, finding, witnesses, self.plain.steps)
         return replace(finding, witnesses=witnesses, effect=effect, fix=self.fix(index))
 
     def witnesses(self, index: int) -> list[Witness]:
@@ -109,9 +107,11 @@ class Checker:
         witnesses = self.witnesses(index)
         if not 0 <= order < len(witnesses):
             problem = f"it has no witness {order}" if witnesses else "it needs no schedule to show"
-            raise InputError(
-                f"Finding {index}", problem, "A race has orders 0 and 1; other faults have 0."
-            )
+            cure = "A race has orders 0 and 1; other faults have 0."
+            if not witnesses and self._find(index).kind == "race":
+                problem = "no schedule was found that brings both of its tasks up at once"
+                cure = "Other races decide what runs before them: fix those first."
+            raise InputError(f"Finding {index}", problem, cure)
         return witnesses[order]
 
     def fix(self, index: int) -> Fix | None:

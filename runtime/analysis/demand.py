@@ -32,7 +32,8 @@ class _NeverStarved(Run):
 def entries_wanted(run: Run, queue: str) -> int | None:
     """None if the count cannot be had quickly, or depends on the entries' values."""
     sink = run.sink
-    pops = [i for i in sink.queue_tasks[queue] if getattr(sink.tasks[i], "pop", False)]
+    users = ((index, sink.tasks[index]) for index in sink.queue_tasks[queue])
+    pops = [index for index, task in users if isinstance(task, info.QueueGetTaskInfo) and task.pop]
     if sink.loop and not sink.label_tasks:
         return sink.loop.size * len(pops)
     if queue in Steering(AccessTable(sink)).queues:

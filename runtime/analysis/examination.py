@@ -8,13 +8,13 @@ import numpy as np
 from runtime.analysis.cautions import caution_findings
 from runtime.analysis.contents import HOST
 from runtime.analysis.endings import ending_findings
-from runtime.analysis.findings import Finding, Witness
+from runtime.analysis.findings import Finding, Key, Witness
 from runtime.analysis.hangs import explain_hang
 from runtime.analysis.losses import loss_findings
 from runtime.analysis.misreads import misread_finding, misreads_of, tasks_of
 from runtime.analysis.ordering import Ordering, Rivalry
 from runtime.analysis.races import MOST_RACES, race_finding, race_witnesses, unordered_pairs
-from runtime.analysis.search import Key, Search, SearchResult, lanes_of
+from runtime.analysis.search import Search, SearchResult, lanes_of
 from runtime.analysis.subject import Subject
 from runtime.analysis.trace import Trace, choices_for, forced_length
 from runtime.debug.views import Choice

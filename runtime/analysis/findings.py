@@ -8,6 +8,8 @@ from runtime.tasks.edits import Edit
 
 Severity: TypeAlias = Literal["error", "warning", "info"]
 Verdict: TypeAlias = Literal["proved", "faulty", "inconclusive"]
+Conflict: TypeAlias = Literal["write/read", "write/write", "reuse"]
+Method: TypeAlias = Literal["one_pass", "search", "partial"]
 Cause: TypeAlias = Literal[
     "wait_cycle",
     "missing_record",
@@ -18,6 +20,8 @@ Cause: TypeAlias = Literal[
     "starved_queue",
     "full_queue",
 ]
+# A finding's kind and tasks.
+Key: TypeAlias = tuple[str, tuple[int, ...]]
 # The kinds of error that stop a run from ending well.
 HANG_KINDS = frozenset({"deadlock", "lost_record", "lost_activation", "incomplete"})
 
@@ -84,7 +88,7 @@ class Finding:
     tensors: list[str] = field(default_factory=list)
     bytes: Span | None = None
     # For a race.
-    conflict: Literal["write/read", "write/write", "reuse"] | None = None
+    conflict: Conflict | None = None
     effect: RaceEffect | None = None
     # For a deadlock: why, the blocked tasks that are to blame, and those that only wait for them.
     cause: Cause | None = None
@@ -95,7 +99,7 @@ class Finding:
     fix: Fix | None = None
 
     @property
-    def key(self) -> tuple[str, tuple[int, ...]]:
+    def key(self) -> Key:
         """Findings with the same key are one fault, seen in several schedules."""
         return self.kind, tuple(self.tasks)
 
@@ -107,7 +111,7 @@ class Report:
     # The tasks that no schedule reached with these inputs.
     unreached: list[int]
     # `one_pass` and `search` covered every schedule; `partial` did not.
-    method: Literal["one_pass", "search", "partial"]
+    method: Method
     coverage: str
     steps: int
     states: int

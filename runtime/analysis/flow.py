@@ -31,3 +31,12 @@ class Flow:
             found.update(new)
             pending += new
         return found
+
+
+def start_targets(sink: Sink, task: info.TaskInfo) -> list[int]:
+    """The other streams that a jump may lead to, or the streams that a start may start."""
+    if isinstance(task, info.JumpTaskInfo):
+        return sorted(
+            {sink.tasks[sink.label_tasks[label]].stream for label in task.labels} - {task.stream}
+        )
+    return list(task.targets) if isinstance(task, info.StartTaskInfo) else []

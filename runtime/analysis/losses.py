@@ -1,12 +1,16 @@
 """Records and starts that had no effect."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+
+import numpy as np
 
 from runtime.analysis.findings import Finding, Note
+from runtime.analysis.flow import start_targets
 from runtime.analysis.trace import Trace
 from runtime.analysis.wording import numbered, sentence, task_at
+from runtime.debug.past import pass_numbers
 from runtime.device.stream import LOST
+from runtime.graph.types import Array
 from runtime.tasks import info
 from runtime.tasks.sink import Sink
 
@@ -16,16 +20,13 @@ _MOST_HISTORY = 12
 def loss_findings(trace: Trace) -> Iterator[Finding]:
     sink = trace.sink
     first_losses: dict[int, int] = {}
-    for step, outcome in enumerate(trace.outcomes, 1):
-        if outcome == LOST:
-            first_losses.setdefault(trace.tasks[step - 1], step)
+    for entry in np.flatnonzero(trace.outcome_array == LOST).tolist():
+        first_losses.setdefault(trace.tasks[entry], entry + 1)
     for index, step in first_losses.items():
         task = sink.tasks[index]
         if isinstance(task, info.EventRecordTaskInfo):
-            kind, notes = (
-                "lost_record",
-                event_history(sink, task.event, trace.tasks[:step], trace.outcomes),
-            )
+            kind = "lost_record"
+            notes = event_history(sink, task.event, trace.task_array[:step], trace.outcome_array)
             message = (
                 f"records event {task.event} while it is still set, so two records release one wait"
             )
@@ -43,32 +44,17 @@ def loss_findings(trace: Trace) -> Iterator[Finding]:
         )
 
 
-def start_targets(sink: Sink, task: info.TaskInfo) -> list[int]:
-    if isinstance(task, info.JumpTaskInfo):
-        return sorted(
-            {sink.tasks[sink.label_tasks[label]].stream for label in task.labels} - {task.stream}
-        )
-    return list(task.targets) if isinstance(task, info.StartTaskInfo) else []
-
-
-def event_history(
-    sink: Sink, event: int, tasks: Sequence[int], outcomes: Sequence[int]
-) -> list[Note]:
-    """The event's latest records and waits, by pass."""
-    users, passes, notes = set(sink.event_tasks[event]), Counter[int](), []
-    for step, index in enumerate(tasks, 1):
-        if index in users:
-            passes[index] += 1
-            is_wait = isinstance(sink.tasks[index], info.EventWaitTaskInfo)
-            act = (
-                "takes"
-                if is_wait
-                else "loses its record of"
-                if outcomes[step - 1] == LOST
-                else "records"
-            )
-            notes.append(Note(index, f"pass {passes[index]} {act} event {event}", step))
-    return notes[-_MOST_HISTORY:]
+def event_history(sink: Sink, event: int, tasks: Array, outcomes: Array) -> list[Note]:
+    """The event's latest records and waits among the steps `tasks`, by pass."""
+    entries = np.flatnonzero(np.isin(tasks, sink.event_tasks[event]))
+    passes, notes = pass_numbers(tasks[entries]), []
+    for entry, number in zip(entries[-_MOST_HISTORY:], passes[-_MOST_HISTORY:], strict=True):
+        index = int(tasks[entry])
+        act = "loses its record of" if outcomes[entry] == LOST else "records"
+        if isinstance(sink.tasks[index], info.EventWaitTaskInfo):
+            act = "takes"
+        notes.append(Note(index, f"pass {number} {act} event {event}", int(entry) + 1))
+    return notes
 
 
 def _whereabouts(trace: Trace, step: int, streams: list[int]) -> Iterator[Note]:

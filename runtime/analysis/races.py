@@ -1,14 +1,17 @@
 """Pairs of tasks that touch the same bytes with nothing to order them."""
 
 from collections import defaultdict
-from typing import Literal, TypeAlias
+from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
-from runtime.analysis.findings import Finding, Note, Witness
+from runtime.analysis.findings import Conflict, Finding, Note, Witness
 from runtime.analysis.ordering import Ordering
 from runtime.analysis.trace import Trace
 from runtime.analysis.wording import bytes_text, sentence, shared_bytes, task_at
+from runtime.debug.run import Run
+from runtime.graph.types import Array
 
 MOST_RACES = 1000
 Pair: TypeAlias = tuple[int, int]
@@ -43,14 +46,9 @@ def unordered_pairs(trace: Trace, ordering: Ordering) -> dict[Pair, Pair]:
 def race_finding(trace: Trace, pair: Pair, steps: Pair) -> Finding:
     sink = trace.sink
     one, writes_one, other, writes_other = trace.subject.table.conflicts(*pair)[0]
-    conflict: Literal["write/read", "write/write", "reuse"]
-    conflict = (
-        "reuse"
-        if one.root != other.root
-        else "write/write"
-        if writes_one and writes_other
-        else "write/read"
-    )
+    conflict: Conflict = "reuse"
+    if one.root == other.root:
+        conflict = "write/write" if writes_one and writes_other else "write/read"
     span = shared_bytes(sink, one.name, other.name)
     acts = [
         f"{'frees' if name in sink.tasks[task].frees else 'writes' if writes else 'reads'} {name!r}"
@@ -88,8 +86,29 @@ def race_finding(trace: Trace, pair: Pair, steps: Pair) -> Finding:
 
 
 def race_witnesses(trace: Trace, ordering: Ordering, pair: Pair, steps: Pair) -> list[Witness]:
-    """Both tasks are next on their streams; then each goes first in turn."""
-    lead = ordering.lanes_up_to(steps, map(ordering.clocks.__getitem__, steps))
+    """Both tasks are next on their streams; then each goes first in turn.
+
+    Leaving steps out can change how other races go, and so what runs. None may be found.
+    """
     lanes = [trace.subject.table.lanes[task] for task in pair]
-    orders = (np.concatenate([lead, order]) for order in (lanes, lanes[::-1]))
-    return [Witness(step=len(lead), choices=trace.reordered(order)) for order in orders]
+    for lead in _leads(trace, ordering, steps):
+        if set(pair) <= _fronts_after(trace, lead):
+            orders = (np.concatenate([lead, order]) for order in (lanes, lanes[::-1]))
+            return [Witness(step=len(lead), choices=trace.reordered(order)) for order in orders]
+    return []
+
+
+def _leads(trace: Trace, ordering: Ordering, steps: Pair) -> Iterator[Array]:
+    """The fewest steps that bring both to the front, and then the most that the trace has."""
+    yield ordering.lanes_up_to(steps, map(ordering.clocks.__getitem__, steps))
+    earlier, later = steps
+    yield trace.lanes[[s - 1 for s in range(1, later) if not ordering.precedes(earlier, s)]]
+
+
+def _fronts_after(trace: Trace, lead: Array) -> set[int]:
+    subject, choices = trace.subject, [*trace.picks, *trace.reordered(lead)]
+    with Run(subject.sink, subject.inputs, choices=choices) as run:
+        run.resume(max_steps=len(lead), progress=subject.progress)
+        subject.charge_for(run)
+        is_there = run.position == len(lead) and not run.failure
+        return set(run.model.control.cursors) if is_there else set()

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from runtime.analysis.findings import Finding
 from runtime.errors import listing
 from runtime.tasks.edits import Edit
+from runtime.tasks.info import JumpTaskInfo
 from runtime.tasks.sink import Sink
 
 # A summary, and the edits.
@@ -28,10 +29,8 @@ def remedies(sink: Sink, finding: Finding, findings: list[Finding]) -> Iterator[
         yield from (_ordered(sink, *edge) for edge in edges)
         yield from (_handshake(sink, *edge) for edge in edges)
         for first, second in edges:
-            (*_, after_first), (top, turn, _) = (
-                _loop_around(sink, first),
-                _loop_around(sink, second),
-            )
+            _, _, after_first = _loop_around(sink, first)
+            top, turn, _ = _loop_around(sink, second)
             # Outside the loops; or so that the next pass of the second waits for the first.
             further = dict.fromkeys([(after_first, top), (first, turn)])
             yield from (_ordered(sink, *edge) for edge in further if edge != (first, second))
@@ -67,9 +66,13 @@ def _loop_around(sink: Sink, task: int) -> tuple[int, int, int]:
     """Of the outermost loop around `task`: its label, its jump back, and the task after that."""
     found = task, task, task
     for jump, following in pairwise(sink.stream_tasks[sink.tasks[task].stream]):
-        tops = [sink.label_tasks[label] for label in getattr(sink.tasks[jump], "labels", ())]
-        if jump >= task and (top := min(tops, default=jump + 1)) <= task:
-            found = min(found[0], top), jump, following
+        if jump >= task and isinstance(turn := sink.tasks[jump], JumpTaskInfo):
+            # A label on another stream starts that stream, and makes no loop on this one.
+            tops = (sink.label_tasks[label] for label in turn.labels)
+            if own := [
+                top for top in tops if top <= task and sink.tasks[top].stream == turn.stream
+            ]:
+                found = min(found[0], *own), jump, following
     return found
 
 

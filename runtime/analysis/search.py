@@ -4,7 +4,7 @@ It only notices faults and how to reach them. Explaining them is left to a trace
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from itertools import combinations
 from typing import TypeAlias
@@ -12,8 +12,8 @@ from typing import TypeAlias
 import numpy as np
 
 from runtime.analysis.contents import Contents
-from runtime.analysis.flow import Flow
-from runtime.analysis.losses import start_targets
+from runtime.analysis.findings import Key
+from runtime.analysis.flow import Flow, start_targets
 from runtime.analysis.misreads import tasks_of
 from runtime.analysis.subject import Subject
 from runtime.debug.run import Run
@@ -28,7 +28,6 @@ from runtime.tasks import info
 
 # A schedule as a linked list, latest step first: (earlier steps, lane).
 Path: TypeAlias = "tuple[Path, int] | None"
-Key: TypeAlias = tuple[str, tuple[int, ...]]
 
 _STATE_EFFORT = 60
 _STATE_BYTES_PER_UNIT = 100
@@ -103,9 +102,7 @@ class Search:
             position = branching.position
             if branching.snapshot:
                 self._model.restore(branching.snapshot)
-                position = _Position(
-                    position.contents.copy(), position.path, position.steps, position.has_ended
-                )
+                position = replace(position, contents=position.contents.copy())
             if self._step(position, branching.lanes.pop()):
                 self._arrive(position)
         self._run.close()

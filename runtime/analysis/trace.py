@@ -35,7 +35,7 @@ class Trace:
     ) -> None:
         self.subject = subject
         self.sink = subject.sink
-        self.choices = list(choices)
+        self.picks, self.choices = picks, list(choices)
         run = self.run = WatchedRun(subject.sink, subject.inputs, [*picks, *choices])
         self.cycle = self._run_to_end(min(max_steps, max_history_steps()))
         self.status, self.blocked = run.status, run.blocked_tasks
@@ -44,7 +44,8 @@ class Trace:
         length = min(run.position, MOST_STUDIED_STEPS) if is_cut_short else run.position
         self.task_array = run.history.task_column(length)
         self.tasks: list[int] = self.task_array.tolist()
-        self.outcomes: list[int] = run.history.outcome_column(length).tolist()
+        self.outcome_array = run.history.outcome_column(length)
+        self.outcomes: list[int] = self.outcome_array.tolist()
         self.reached = np.zeros(len(self.sink.tasks), bool)
         self.reached[run.history.task_column(run.position)] = True
         subject.charge_for(run)

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from runtime.analysis.examination import Examination, most_of
-from runtime.analysis.findings import Finding, Note, Report, Verdict
+from runtime.analysis.findings import Finding, Method, Note, Report, Verdict
 from runtime.analysis.wording import numbered
 from runtime.tasks.sink import Sink
 from runtime.text import counted
@@ -40,7 +39,7 @@ def report_of(
         )
     )
     weakest = min(examinations, key=lambda e: (e.is_complete, e.is_one_pass))
-    method: Literal["one_pass", "search", "partial"] = "partial"
+    method: Method = "partial"
     if weakest.is_complete and has_all_ways and not suspects:
         method = "one_pass" if weakest.is_one_pass else "search"
     verdict: Verdict = "proved"

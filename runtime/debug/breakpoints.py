@@ -5,6 +5,7 @@ from math import isfinite
 
 import numpy as np
 
+from runtime.debug.describe import require_task
 from runtime.debug.statistics import as_reals
 from runtime.debug.tensors import require_tensor
 from runtime.debug.views import Breakpoint
@@ -75,12 +76,8 @@ class Trigger:
 
 def tasks_of(sink: Sink, kind: str, target: int | str | None) -> list[int]:
     """The tasks of a `task`, `op`, `label`, `event` or `queue`. A task may be given by name."""
-    place = f"{kind.capitalize()} {target!r}"
-    count = len(sink.tasks)
     if kind == "task" and isinstance(target, int):
-        if not 0 <= target < count:
-            cure = f"Use an index from 0 to {count - 1}."
-            raise InputError(place, "the sink has no such task", cure)
+        require_task(sink, target)
         return [target]
     groups: dict[int | str | None, list[int]] = {}
     if kind == "label":
@@ -94,7 +91,7 @@ def tasks_of(sink: Sink, kind: str, target: int | str | None) -> list[int]:
     if target not in groups:
         names = [name for name in groups if isinstance(name, str)]
         cure = suggest(str(target), names, f"It has {listing(groups)}.")
-        raise InputError(place, f"the sink has no such {kind}", cure)
+        raise InputError(f"{kind.capitalize()} {target!r}", f"the sink has no such {kind}", cure)
     return groups[target]
 
 

@@ -21,6 +21,8 @@ _NO_VALUES = (
     "The kernels of this task list do not run here, so no tensor has a value. "
     "Times are estimated from the sizes of operands."
 )
+_WITH_LABEL = info.LabelSetTaskInfo, info.LabelGotoTaskInfo
+_WITH_TARGET = info.StreamActiveTaskInfo, info.StreamSwitchTaskInfo
 _SUMMARIES = {
     "kernel": "{op}({reads}) {plus}→ {writes}",
     "clean": "zero {writes}",
@@ -78,11 +80,16 @@ def tensor_view(sink: Sink, name: str) -> TensorView:
     )
 
 
-def task_view(sink: Sink, index: int) -> TaskView:
+def require_task(sink: Sink, index: int) -> info.TaskInfo:
     if not 0 <= index < len(sink.tasks):
-        cure = f"Use an index from 0 to {len(sink.tasks) - 1}."
+        last = len(sink.tasks) - 1
+        cure = f"Use an index from 0 to {last}." if sink.tasks else "Its task list is empty."
         raise InputError(f"Task {index}", "the sink has no such task", cure)
-    task = sink.tasks[index]
+    return sink.tasks[index]
+
+
+def task_view(sink: Sink, index: int) -> TaskView:
+    task = require_task(sink, index)
     kernel = task if isinstance(task, info.KernelTaskInfo) else None
     return TaskView(
         index=index,
@@ -96,15 +103,15 @@ def task_view(sink: Sink, index: int) -> TaskView:
         engine=sink.kernels.engine(index),
         dynamic=sink.kernels.is_dynamic(index),
         atomic=bool(task.accumulates),
-        opaque=bool(kernel and kernel.opaque),
+        opaque=task.is_opaque,
         dump=task.dump,
         cost_us=sink.kernels.cost_us(index),
-        event=getattr(task, "event", None),
-        label=getattr(task, "label", None),
-        labels=list(getattr(task, "labels", ())),
-        target=getattr(task, "target", None),
-        targets=list(getattr(task, "targets", ())),
-        queue=getattr(task, "queue", None),
+        event=task.event if isinstance(task, info.EventTaskInfo) else None,
+        label=task.label if isinstance(task, _WITH_LABEL) else None,
+        labels=list(task.labels) if isinstance(task, info.JumpTaskInfo) else [],
+        target=task.target if isinstance(task, _WITH_TARGET) else None,
+        targets=list(task.targets) if isinstance(task, info.StartTaskInfo) else [],
+        queue=task.queue if isinstance(task, info.QueueTaskInfo) else None,
         attrs={key: _shown(value) for key, value in kernel.attrs.items()} if kernel else {},
         inputs=[tensor_view(sink, name) for name in task.reads],
         outputs=[tensor_view(sink, name) for name in task.writes],

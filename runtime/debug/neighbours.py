@@ -7,7 +7,7 @@ from heapq import nsmallest
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
-from runtime.debug.describe import task_view
+from runtime.debug.describe import require_task
 from runtime.tasks import info
 from runtime.tasks.sink import Sink
 
@@ -49,12 +49,12 @@ _USERS: WeakKeyDictionary[Sink, tuple[_Users, _Users]] = WeakKeyDictionary()
 
 def neighbours(sink: Sink, index: int) -> Neighbours:
     """Every task that can be one, in any pass. Tensors that only reuse bytes link nothing."""
-    op, task = task_view(sink, index).op, sink.tasks[index]
+    task = require_task(sink, index)
     if sink not in _USERS:
         _USERS[sink] = _givers_and_takers(sink)
     givers, takers = _USERS[sink]
     return Neighbours(
-        op=op,
+        op=task.op_type,
         producers=_side(sink, index, _taken(sink, task), givers),
         consumers=_side(sink, index, _given(sink, task), takers),
     )

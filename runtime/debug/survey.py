@@ -49,6 +49,9 @@ class Survey:
         if self.history is not run.history or self.choices != run.choices:
             return False
         covered, has_ended = self.extent.steps, self.extent.status != "paused"
+        # Making the same choice again cuts the history too.
+        if run.furthest < covered:
+            return False
         if steps is None:
             return has_ended or covered >= min(max(run.position, _DEFAULT_STEPS), MOST_STEPS)
         return steps == covered or (has_ended and steps > covered)

@@ -5,21 +5,9 @@ import pytest
 from runtime import Run
 from runtime.analysis.checker import Checker
 from runtime.analysis.findings import HANG_KINDS
-from runtime.device.stream import LOST
 from tests.support.brute_force import Walk, random_sink
 from tests.support.documents import read
-
-
-def assert_shows(run, finding, step):
-    run.seek(step)
-    if finding.kind == "race":
-        assert set(finding.tasks) <= {stream.task for stream in run.state().streams}
-    elif finding.kind == "deadlock":
-        run.resume()
-        assert [s.task for s in run.state().streams if s.status == "blocked"] == finding.tasks
-    else:
-        run.step()
-        assert (run.last_task, run.history.outcomes[step]) == (finding.tasks[0], LOST)
+from tests.support.probing import assert_shows
 
 
 @pytest.mark.parametrize("seed", range(200))
@@ -32,7 +20,9 @@ def test_no_false_alarm_no_miss_and_every_witness_shows_its_fault(seed):
         kind: {tuple(f.tasks) for f in findings if f.kind == kind} for kind in expected
     } == expected
     for index, finding in enumerate(findings):
-        for witness in checker.witnesses(index) if finding.kind in expected else ():
+        witnesses = checker.witnesses(index) if finding.kind in expected else ()
+        assert len(witnesses) == (2 if finding.kind == "race" else finding.kind in expected)
+        for witness in witnesses:
             assert_shows(Run(checker.sink, choices=witness.choices), finding, witness.step)
 
 

@@ -67,6 +67,17 @@ def test_a_forced_order_gets_a_new_timeline():
     assert slices(run)[0].step > 1
 
 
+def test_taking_the_same_branch_again_still_gives_the_whole_memory_map():
+    tensors = {"way": tensor([], "int32", unknown=True), "x": constant([1] * 4)}
+    tasks = task("label_switch", index="way", labels=[0]), task("label_set", label=0)
+    run = Run(read(sink_json(tensors | {"y": tensor(offset=0)}, *tasks, kernel("Neg", "x", "y"))))
+    for _ in range(2):
+        run.seek(0)
+        run.take_branch(0)
+        assert extent_of(run).steps == 3
+    assert [(block.name, block.born) for block in memory_map(run).blocks] == [("y", 2)]
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", MODELS)
 def test_the_critical_path_fills_the_run_without_gap_or_overlap(name, seed):
