@@ -101,8 +101,7 @@ def build_program(
     graph: Graph, inputs: Inputs, dims: Mapping[str, int], dynamic: Collection[str]
 ) -> Program:
     """The front end: typed basic blocks, with constants folded and dead code gone."""
-    executions = [inputs] if isinstance(inputs, Mapping) else inputs or []
-    specialized, notices = specialize(graph, executions, dims, dynamic)
+    specialized, notices = specialize(graph, executions_in(inputs), dims, dynamic)
     program = lower(specialized)
     program.notices = notices
     find_unsupported(program)
@@ -112,6 +111,10 @@ def build_program(
     simplify(program)
     name_nodes(program)
     return program
+
+
+def executions_in(inputs: Inputs) -> Sequence[Mapping[str, ArrayLike]]:
+    return [inputs] if isinstance(inputs, Mapping) else inputs or []
 
 
 def _check_pinned_streams(program: Program) -> None:

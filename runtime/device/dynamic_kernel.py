@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias, cast
 
 import numpy as np
 
+from runtime.device.growth import GrowingRows
 from runtime.device.memory import DeviceMemory
 from runtime.graph.types import Array, Shape, Value, ValueType
 from runtime.ops import dispatch
@@ -47,6 +48,7 @@ class DynamicKernel:
         self._task = cast(KernelTaskInfo, sink.tasks[index])
         self._memory = memory
         self._random = random
+        self._rows = GrowingRows()
         self.launch = DynamicLaunch()
 
     def initialize(self) -> None:
@@ -85,7 +87,7 @@ class DynamicKernel:
         self._memory.require_room(footprint(self._kernel))
         if isinstance(kernel := self._kernel, Kernel):
             self.launch.workspace_bytes = sum(w.type.nbytes for w in kernel.workspaces)
-            outputs = [np.empty(t.dims, t.dtype) if t else None for t in kernel.outputs]
+            outputs = [self._allocate(made) if made else None for made in kernel.outputs]
             workspaces = [np.zeros(w.type.dims, w.type.dtype) for w in kernel.workspaces]
         self._buffers = Buffers(self._inputs, outputs, workspaces, self._random)
 
@@ -115,6 +117,11 @@ class DynamicKernel:
         # Holding on to these would keep freed tensors alive.
         del self._inputs, self._buffers, self._results
         launch.phase = "done"
+
+    def _allocate(self, made: ValueType) -> Array:
+        if self._task.op == "ScanAppend":
+            return self._rows.after(self._inputs[0], made)
+        return np.empty(made.dims, made.dtype)
 
 
 def _detached(result: Value | None) -> Value | None:

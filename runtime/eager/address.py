@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runtime.device.memory import POISON, DeviceMemory, as_bytes
-from runtime.graph.types import Value, ValueType
+from runtime.device.memory import POISON, DeviceMemory, as_tensor
+from runtime.graph.types import Array, Value, ValueType
 from runtime.tasks.layout import Placement
 
 
@@ -36,10 +36,14 @@ class DeviceContext:
         self.memory = memory
 
     def allocate(self, name: str, planned: ValueType) -> DeviceAddress:
-        address = DeviceAddress(name, planned, storage=self.storage(planned.nbytes))
-        address.value = np.empty(planned.dims, planned.dtype)
-        as_bytes(address.value).fill(POISON)
-        return address
+        """A new tensor of poison, retained once."""
+        self.memory.require_room(planned.nbytes)
+        return self.hold(name, as_tensor(np.full(planned.nbytes, POISON, np.uint8), planned))
+
+    def hold(self, name: str, value: Array) -> DeviceAddress:
+        """`value` itself as a tensor on the device, retained once."""
+        storage = self.storage(value.nbytes)
+        return self.retain(DeviceAddress(name, ValueType.of(value), value, storage))
 
     def storage(self, nbytes: int) -> Storage:
         self.memory.require_room(nbytes)

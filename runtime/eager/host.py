@@ -1,18 +1,19 @@
 """Walks a program's blocks on the host, and drops each value after its last use."""
 
 from collections.abc import Generator, Iterable, Mapping
-from typing import TypeAlias
-
-import numpy as np
+from typing import TypeAlias, cast
 
 from runtime.eager.address import DeviceAddress
 from runtime.eager.launches import Launcher, Request, Sync
-from runtime.graph.blocks import Block, Jump, Program, Switch
+from runtime.errors import OperandError
+from runtime.graph.blocks import Block, Jump, Program, Switch, read_by
 from runtime.graph.liveness import Access, live_sets
 from runtime.graph.model import Node
-from runtime.graph.types import Array, ValueType
+from runtime.graph.types import Array, single_number
 
 Requests: TypeAlias = Generator[Request, None, None]
+# Only a launch is a step, so a loop that has none could never be paused.
+_MOST_IDLE_BLOCKS = 10_000
 
 
 class Host:
@@ -27,12 +28,9 @@ class Host:
         self.iteration = 0
         constants = program.constants()
         for name, value in values.items():
-            storage = self._device.storage(value.nbytes)
-            value = value.copy() if name in program.variables else value
-            address = DeviceAddress(
-                name, ValueType.of(value), value, storage, constant=name in constants
-            )
-            self.addresses[name] = self._device.retain(address)
+            own = value.copy() if name in program.variables else value
+            self.addresses[name] = self._device.hold(name, own)
+            self.addresses[name].constant = name in constants
         self._lasting = {*values, *program.outputs, ""}
         accesses = {block.id: _accesses(block) for block in program.blocks.values()}
         ends = {block.id: block.end for block in program.blocks.values()}
@@ -40,17 +38,29 @@ class Host:
         self._dying = {b: self._last_uses(accesses[b], live_out[b]) for b in program.blocks}
 
     def requests(self, iterations: int) -> Requests:
-        for _ in range(iterations):
-            block: Block | None = self._program.entry
-            while block:
-                for node, dying in zip(block.nodes, self._dying[block.id][1:], strict=False):
-                    yield from self._run(node)
-                    self._drop(dying)
-                block = yield from self._leave(block)
-            self.iteration += 1
+        while self.iteration < iterations:
+            has_launched = yield from self._iterate()
+            # An iteration that launches nothing changes nothing, so all are like it.
+            self.iteration = self.iteration + 1 if has_launched else iterations
 
     def close(self) -> None:
         self._drop(list(self.addresses))
+
+    def _iterate(self) -> Generator[Request, None, bool]:
+        block: Block | None = self._program.entry
+        has_launched, idle_blocks = False, 0
+        while block:
+            for node, dying in zip(block.nodes, self._dying[block.id][1:], strict=False):
+                yield from self._run(node)
+                self._drop(dying)
+            has_launched = has_launched or bool(block.nodes)
+            idle_blocks = 0 if block.nodes else idle_blocks + 1
+            if idle_blocks > len(self._program.blocks) + _MOST_IDLE_BLOCKS:
+                self.node = block.origin
+                problem = "it goes round and round without launching a kernel"
+                raise OperandError(problem, "Give the loop a way to end.")
+            block = yield from self._leave(block)
+        return has_launched
 
     def _last_uses(self, accesses: list[Access], live_out: set[str]) -> list[list[str]]:
         needed, dying = live_out | self._lasting, []
@@ -72,16 +82,16 @@ class Host:
         if isinstance(end, Switch):
             self.node = blocks[end.targets[0]].origin
             yield Sync()
-            target = blocks[end.targets[int(np.asarray(self.addresses[end.index].value).item())]]
+            index = single_number(end.index, cast(Array, self.addresses[end.index].value))
+            target = blocks[end.targets[index]]
         elif isinstance(end, Jump):
             target = blocks[end.target]
             for param, arg in zip(target.params, end.args, strict=True):
+                source = self.addresses[arg]
                 if arg in self._program.variables and target.origin:
-                    args += yield from self._launcher.copy(
-                        target.origin, param, self.addresses[arg]
-                    )
+                    args += yield from self._launcher.copy(target.origin, param, source)
                 else:
-                    args.append(self._device.retain(self.addresses[arg]))
+                    args.append(self._device.retain(source))
         else:
             return None
         kept = self._live_in[target.id]
@@ -103,10 +113,8 @@ class Host:
 
 def _accesses(block: Block) -> list[Access]:
     """The block's parameters, then its nodes, then its end."""
-    end = block.end
-    at_end = end.args if isinstance(end, Jump) else (end.index,) if isinstance(end, Switch) else ()
     return [
         ((), block.params),
         *((node.inputs, node.outputs) for node in block.nodes),
-        (at_end, ()),
+        (read_by(block.end), ()),
     ]

@@ -56,6 +56,11 @@ class KernelTask(AsyncTask):
         self.node = node
         self.context = context
 
+    @property
+    def results(self) -> tuple[str, ...]:
+        """The tensors of the graph that it gives a value."""
+        return tuple(filter(None, self.node.outputs))
+
     def run(self) -> None:
         with np.errstate(all="ignore"):
             self.launch()
@@ -114,6 +119,10 @@ class ContiguousKernelTask(KernelTask):
 
     kind = "contiguous"
 
+    @property
+    def results(self) -> tuple[str, ...]:
+        return ()
+
     def launch(self) -> None:
         np.copyto(_array(self.context.get_output_addr(0)), _array(self.context.get_input_addr(0)))
 
@@ -122,6 +131,11 @@ class CopyKernelTask(KernelTask):
     """Writes input 1 into input 0."""
 
     kind = "copy"
+
+    @property
+    def results(self) -> tuple[str, ...]:
+        # Any other copy is of a jump's argument.
+        return super().results if self.node.op == "Assign" else ()
 
     def launch(self) -> None:
         np.copyto(_array(self.context.get_input_addr(0)), _array(self.context.get_input_addr(1)))

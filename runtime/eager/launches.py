@@ -1,13 +1,14 @@
 """The host's side of one node: infer its shapes, allocate its outputs, and hand out its tasks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias, cast
 
 import numpy as np
 
+from runtime.device.growth import GrowingRows
 from runtime.device.memory import nbytes_of
 from runtime.device.queues import DeviceQueue
 from runtime.device.stream import Stream
@@ -20,6 +21,7 @@ from runtime.ops import dispatch
 from runtime.ops.cost import Profile
 from runtime.ops.kernel import ComputeDependentKernel, Kernel, OpCall
 from runtime.ops.randomness import generator_for
+from runtime.tasks.footprint import footprint
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +48,14 @@ class Launcher:
     profile: Profile
     queues: Mapping[str, DeviceQueue]
     draws: Counter[str]
+    _rows: defaultdict[str, GrowingRows] = field(default_factory=lambda: defaultdict(GrowingRows))
 
     def node(self, node: Node, given: Operands, *, may_view: bool) -> Launching:
         """`may_view` is false if the first input is a variable, which changes under a view."""
         source = given[0] if given else None
         if node.op == "Transpose" and may_view and source:
-            return (
-                yield from self._view(node, given, source, (yield from self._prepare(node, given)))
-            )
+            kernel = yield from self._prepare(node, given)
+            return (yield from self._view(node, given, source, kernel))
         inputs: list[DeviceAddress | None] = []
         for address in given:
             inputs.append((yield from self._packed(node, address)) if address else None)
@@ -70,7 +72,7 @@ class Launcher:
         return outputs
 
     def copy(self, node: Node, name: str, source: DeviceAddress) -> Launching:
-        target = self.device.retain(self.device.allocate(name, source.type))
+        target = self.device.allocate(name, source.type)
         yield self._copy(node, target, source)
         return [target]
 
@@ -86,7 +88,7 @@ class Launcher:
     ) -> Generator[Request, None, DeviceAddress]:
         if address.contiguous:
             return self.device.retain(address)
-        packed = self.device.retain(self.device.allocate(address.name, address.type))
+        packed = self.device.allocate(address.name, address.type)
         task = tasks.ContiguousKernelTask(node, self._context([address], [packed]))
         yield Launch(task, self.profile.copy_us(2 * address.type.nbytes))
         return packed
@@ -120,6 +122,7 @@ class Launcher:
         kernel: Kernel | ComputeDependentKernel,
     ) -> Launching:
         made = cast(ValueType, kernel.outputs[0])
+        made.check_size()
         is_transpose = node.op == "Transpose"
         view = DeviceAddress(
             node.outputs[0], made, storage=source.storage, contiguous=not is_transpose
@@ -127,11 +130,9 @@ class Launcher:
         self.device.retain(view)
 
         def arrange(array: Array) -> Array:
-            return (
-                array.transpose(node.attrs.get("perm"))
-                if is_transpose
-                else array.reshape(made.dims)
-            )
+            if is_transpose:
+                return array.transpose(node.attrs.get("perm"))
+            return array.reshape(made.dims)
 
         yield Launch(tasks.ViewKernelTask(node, self._context(inputs, [view]), arrange), 0.0)
         return [view]
@@ -142,15 +143,7 @@ class Launcher:
         if node.op == "Assign":
             yield self._copy(node, *filter(None, inputs))
             return []
-        is_sized = isinstance(kernel, Kernel)
-        outputs: list[DeviceAddress | None] = []
-        for name, made in zip(node.outputs, kernel.outputs, strict=False):
-            if node.op in ASSIGN_OPS or made is None:
-                outputs.append(inputs[0] if made else None)
-            elif is_sized:
-                outputs.append(self.device.retain(self.device.allocate(name, made)))
-            else:
-                outputs.append(DeviceAddress(name, made))
+        outputs = self._outputs(node, inputs, kernel)
         scratch = sum(w.type.nbytes for w in kernel.workspaces) if isinstance(kernel, Kernel) else 0
         workspace = self.device.storage(scratch) if scratch else None
         self.draws[node.name] += 1
@@ -159,11 +152,28 @@ class Launcher:
         yield Launch(task, self.profile.kernel_us(kernel, (a.type for a in inputs if a)))
         if workspace:
             self.device.memory.pool.free(workspace.placement)
-        if not is_sized:
+        if not isinstance(kernel, Kernel):
             yield Sync()
             for address in filter(None, outputs):
                 self._adopt(address)
         return [] if node.op in ASSIGN_OPS else outputs
+
+    def _outputs(
+        self, node: Node, inputs: Operands, kernel: Kernel | ComputeDependentKernel
+    ) -> Operands:
+        if node.op in ASSIGN_OPS:
+            return inputs[:1]
+        self.device.memory.require_room(footprint(kernel))
+        outputs: list[DeviceAddress | None] = []
+        for name, made in zip(node.outputs, kernel.outputs, strict=False):
+            if made is None or not isinstance(kernel, Kernel):
+                outputs.append(DeviceAddress(name, made) if made else None)
+            elif node.op == "ScanAppend" and inputs[0]:
+                rows = self._rows[node.name].after(inputs[0].value, made)
+                outputs.append(self.device.hold(name, rows))
+            else:
+                outputs.append(self.device.allocate(name, made))
+        return outputs
 
     def _adopt(self, address: DeviceAddress) -> None:
         """Learn the true shape of a result whose size depends on the data."""
@@ -183,17 +193,14 @@ class Launcher:
         name = node.attrs["queue"]
         queue = self.queues[name]
         made = [QUEUE_SIZE_TYPE] if node.op == "TensorsQueueSize" else queue.spec.entry
-        outputs = [
-            self.device.retain(self.device.allocate(*pair))
-            for pair in zip(node.outputs, made, strict=False)
-        ]
-        operands = [*filter(None, inputs), *outputs]
-        arrays = [cast(Array, address.value) for address in operands]
+        outputs = [self.device.allocate(*pair) for pair in zip(node.outputs, made, strict=False)]
         # The host has to know whether the task would block.
         yield Sync()
+        operands = [*filter(None, inputs), *outputs]
+        arrays = [cast(Array, address.value) for address in operands]
         if node.op == "TensorsQueuePut":
             queue.spec.check_entry(name, [address.type for address in operands])
-            queue.put([cast(Array, address.value) for address in operands], self.stream)
+            queue.put(arrays, self.stream)
         elif node.op == "TensorsQueueSize":
             queue.enqueue_size(self.stream, *arrays)
         elif node.op == "TensorsQueueClear":

@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from contextlib import suppress
-from dataclasses import replace
-from time import monotonic
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from runtime.compiler.pipeline import MAX_SINK_SIZE, Inputs, build_program, check_range
+from runtime.compiler.pipeline import (
+    MAX_SINK_SIZE,
+    Inputs,
+    build_program,
+    check_range,
+    executions_in,
+)
 from runtime.debug.eager_views import LaunchView
-from runtime.debug.execution import Execution, Progress, reason_for
+from runtime.debug.execution import Execution, Progress
 from runtime.debug.feed import complete_inputs, paced
 from runtime.debug.inspection import queue_state
 from runtime.debug.tensors import host_state, require_tensor, state_of
 from runtime.debug.views import (
-    Failure,
     RunState,
     Status,
     StreamState,
@@ -28,21 +30,18 @@ from runtime.device.memory import DeviceMemory
 from runtime.device.queues import DeviceQueue
 from runtime.device.stream import Stream
 from runtime.eager.address import DeviceContext
-from runtime.eager.async_queue import AsyncQueue
+from runtime.eager.driver import Driver
 from runtime.eager.host import Host
-from runtime.eager.kernel_task import KernelTask
-from runtime.eager.launches import Launch, Launcher, Request
-from runtime.eager.timeline import KEPT_LAUNCHES, Timeline
+from runtime.eager.launches import Launcher
+from runtime.eager.timeline import Timeline
 from runtime.errors import InputError, OperandError
-from runtime.graph.model import Graph, Node
+from runtime.graph.blocks import Program
+from runtime.graph.model import Graph
 from runtime.graph.types import Value
 from runtime.ops.cost import Profile
 from runtime.tasks.sink import Sink
 from runtime.tasks.tensor import Tensor
 
-_PROGRESS_SECONDS = 0.02
-# The host waits for its worker this often, so that a failure is still among the recent launches.
-_MOST_IN_FLIGHT = KEPT_LAUNCHES // 2 - 1
 _STREAM_STATUS: dict[Status, StreamStatus] = {"finished": "finished", "deadlocked": "blocked"}
 
 
@@ -67,25 +66,9 @@ class EagerRun(Execution):
         self._sink_size = sink_size
         program = self._program = build_program(graph, inputs, dims or {}, dynamic)
         self.output_names = program.outputs
-        # The model as the host sees it from outside: inputs and queues, and no tasks.
-        self._interface = Sink(
-            name=program.name,
-            tensors={
-                n: Tensor(type=program.types[n], value=program.values.get(n))
-                for n in program.inputs
-            },
-            inputs=tuple(program.inputs),
-            queues=program.queues
-            if host_interval_us is None
-            else paced(program.queues, host_interval_us),
-            tasks=(),
-            profile=profile or Profile(),
-        )
-        self._worker = AsyncQueue()
+        self._interface = _interface(program, host_interval_us, profile or Profile())
         self._values, self._draws = dict(program.values), Counter[str]()
-        self._begin(
-            inputs if inputs is None or isinstance(inputs, Mapping) else next(iter(inputs), None)
-        )
+        self._begin(next(iter(executions_in(inputs)), None))
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution. Variables keep their values."""
@@ -95,7 +78,7 @@ class EagerRun(Execution):
         self._begin(inputs)
 
     def close(self) -> None:
-        self._host.close()
+        self._driver.host.close()
         for queue in self._queues.values():
             queue.free()
 
@@ -103,9 +86,9 @@ class EagerRun(Execution):
     def status(self) -> Status:
         if self.failure:
             return "failed"
-        if self._next is None:
+        if self._driver.upcoming is None:
             return "finished"
-        return "deadlocked" if self._timeline.is_blocked(self._next) else "paused"
+        return "deadlocked" if self._driver.is_blocked else "paused"
 
     @property
     def furthest(self) -> int:
@@ -117,34 +100,23 @@ class EagerRun(Execution):
 
     def launches(self) -> list[LaunchView]:
         """The latest kernel tasks, and then the next one."""
-        failed = self.failure.task if self.failure else self._timeline.launches
-        views = [
-            replace(
-                view,
-                status="done"
-                if view.index < failed
-                else "failed"
-                if view.index == failed
-                else "dropped",
-            )
-            for view in self._timeline.recent
-        ]
-        return [*views, self._timeline.forecast(self._next)] if self._next else views
+        timeline, upcoming = self._driver.timeline, self._driver.upcoming
+        views = timeline.launched(self.failure.task if self.failure else None)
+        return [*views, timeline.forecast(upcoming)] if upcoming else views
 
     def state(self, most: int | None = None) -> RunState:
-        timeline, pool, status = self._timeline, self.memory.pool, self.status
-        upcoming = self.position if self._next else None
-        waits_for = (
-            f"queue {self._next.task.node.attrs['queue']!r}"
-            if self._next and status == "deadlocked"
-            else None
-        )
+        timeline, pool, status = self._driver.timeline, self.memory.pool, self.status
+        launch = self._driver.upcoming
+        upcoming = self.position if launch else None
+        waits_for = None
+        if launch and status == "deadlocked":
+            waits_for = f"queue {launch.task.node.attrs['queue']!r}"
         stream = StreamState(
             id=0,
             status=_STREAM_STATUS.get(status, "ready"),
             task=upcoming,
             position=upcoming,
-            tasks=self.position + bool(self._next),
+            tasks=self.position + bool(launch),
             waits_for=waits_for,
             time_us=timeline.device_us,
         )
@@ -168,7 +140,7 @@ class EagerRun(Execution):
             events=[],
             queues=list(map(queue_state, self._queues.values())),
             usage=usage,
-            iteration=self._host.iteration,
+            iteration=self._driver.host.iteration,
             sink_size=self._sink_size,
             failure=self.failure,
             notices=self.notices,
@@ -179,34 +151,32 @@ class EagerRun(Execution):
         return self.position - 1 if self.position else None
 
     def task_name(self, index: int) -> str:
-        if self._next and index == self.position:
-            return self._next.task.node.name
-        return next((v.name for v in reversed(self._timeline.recent) if v.index == index), "")
+        upcoming, recent = self._driver.upcoming, self._driver.timeline.recent
+        if upcoming and index == self.position:
+            return upcoming.task.node.name
+        return next((view.name for view in reversed(recent) if view.index == index), "")
 
     def last_writes(self) -> tuple[str, ...]:
-        return self._last_writes
+        return self._driver.last_writes
 
     def value(self, name: str) -> Value:
         if name not in self._program.types and name in (drained := self.drained()):
             return drained[name]
         require_tensor(name, self._program.types)
-        address = self._host.addresses.get(name)
+        address = self._driver.host.addresses.get(name)
         if address is None or address.value is None:
             cure = "Go to a step between its writer and its last reader."
             raise InputError(f"Tensor {name!r}", "no tensor has that name at this step", cure)
-        return (
-            address.value
-            if isinstance(address.value, tuple)
-            else np.array(address.value, order="C")
-        )
+        value = address.value
+        return value if isinstance(value, tuple) else np.array(value, order="C")
 
     def tensor_state(self, name: str) -> TensorState:
         if name not in self._program.types and name in (drained := self.drained()):
             return host_state(name, drained[name])
         require_tensor(name, self._program.types)
-        planned, address = self._program.types[name], self._host.addresses.get(name)
-        if address is None or address.value is None or name in self._spoiled:
-            was_made = name in self._made and name not in self._spoiled
+        planned, address = self._program.types[name], self._driver.host.addresses.get(name)
+        if address is None or address.value is None or name in self._driver.spoiled:
+            was_made = name in self._driver.made and name not in self._driver.spoiled
             return state_of(name, planned, (), None, "freed" if was_made else "unwritten", None)
         placement = address.storage.placement if address.storage else None
         return state_of(name, planned, address.value, placement, "valid", None)
@@ -231,98 +201,43 @@ class EagerRun(Execution):
         )
         given = {name: self.inputs[name] for name in interface.inputs if name in self.inputs}
         try:
-            self._host = Host(self._program, self._launcher, self._values | given)
+            host = Host(self._program, self._launcher, self._values | given)
         except OperandError as error:
             raise error.at(f"Graph {interface.name!r}") from None
-        self._requests = self._host.requests(self._sink_size)
-        self._timeline = Timeline(interface.profile)
-        self._in_flight: list[KernelTask] = []
-        # The names that have had a value, and those whose task failed or was dropped.
-        self._made: set[str] = set()
-        self._spoiled: set[str] = set()
-        self._last_writes: tuple[str, ...] = ()
-        self.position, self.failure = 0, None
-        self._next: Launch | None = None
-        self._look_ahead()
+        timeline = Timeline(interface.profile)
+        self._driver = Driver(host, timeline, self._program.variables, self._sink_size)
+        self._catch_up()
 
     def _move(self, target: int, progress: Progress | None) -> None:
         if target < self.position:
             self._rewind()
-        reported = monotonic()
         try:
-            while self.position < target and self._next and self.status == "paused":
-                self._push(self._next)
-                self._look_ahead()
-                is_due = monotonic() - reported > _PROGRESS_SECONDS
-                if (
-                    (is_due or len(self._in_flight) >= _MOST_IN_FLIGHT)
-                    and self._wait()
-                    and progress
-                ):
-                    reported = monotonic()
+            for _ in self._driver.slices(target):
+                self._catch_up()
+                if progress:
                     progress(self.position)
         finally:
-            self._wait()
-            self._worker.worker_join()
+            self._driver.rest()
+            self._catch_up()
 
-    def _push(self, launch: Launch) -> None:
-        self._timeline.launch(launch)
-        self._in_flight.append(launch.task)
-        node = launch.task.node
-        # Packing an input, or copying a jump's argument, is done on a node's behalf.
-        is_own = launch.task.kind not in ("contiguous", "copy") or (node.op, launch.task.kind) == (
-            "Assign",
-            "copy",
-        )
-        self._last_writes = tuple(filter(None, node.outputs)) if is_own else ()
-        self._made.update(self._last_writes)
-        self._worker.push(launch.task)
-        self.position += 1
+    def _catch_up(self) -> None:
+        self.position, self.failure = self._driver.position, self._driver.failure
 
-    def _look_ahead(self) -> None:
-        """Let the host go on until it has its next launch ready."""
-        self._next = None
-        try:
-            for request in self._requests:
-                if isinstance(request, Launch):
-                    self._next = request
-                    return
-                if not self._wait():
-                    return
-                self._timeline.sync()
-        except Exception as error:
-            if self._wait():
-                self._fail(self.position, self._host.node, error)
 
-    def _wait(self) -> bool:
-        """Wait for the worker, and say whether the run is still sound."""
-        in_flight, self._in_flight = self._in_flight, []
-        try:
-            self._worker.wait()
-        except Exception as error:
-            lost = [task for task in in_flight if task.exception]
-            self.position -= len(lost) - 1
-            lost += self._run_on(self.position + _MOST_IN_FLIGHT)
-            made = {name for task in lost for name in task.node.outputs}
-            self._spoiled = made - self._program.variables
-            self._fail(self.position - 1, lost[0].node, error)
-        return self.failure is None
-
-    def _run_on(self, limit: int) -> list[KernelTask]:
-        """What the host launches before its own next wait, however the run was being stepped."""
-        dropped = []
-        request: Request | None = self._next
-        with suppress(OperandError):
-            while isinstance(request, Launch) and self._timeline.launches < limit:
-                self._timeline.launch(request)
-                dropped.append(request.task)
-                request = next(self._requests, None)
-        return dropped
-
-    def _fail(self, index: int, node: Node | None, error: Exception) -> None:
-        op, name = (node.op, node.name) if node else ("", "")
-        message = f"Launch {index} ({op} {name!r}, stream 0) failed: {reason_for(error)}"
-        self.failure, self._next = Failure(task=index, stream=0, op=op, message=message), None
+def _interface(program: Program, host_interval_us: float | None, profile: Profile) -> Sink:
+    """The model as the host sees it from outside: inputs and queues, and no tasks."""
+    queues = program.queues
+    return Sink(
+        name=program.name,
+        tensors={
+            name: Tensor(type=program.types[name], value=program.values.get(name))
+            for name in program.inputs
+        },
+        inputs=tuple(program.inputs),
+        queues=queues if host_interval_us is None else paced(queues, host_interval_us),
+        tasks=(),
+        profile=profile,
+    )
 
 
 def require_graph(model: Graph | Sink) -> Graph:

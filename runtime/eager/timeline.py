@@ -1,7 +1,7 @@
 """The simulated clocks of host and device in eager mode, and the latest launches."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from runtime.debug.eager_views import AddressView, LaunchView
 from runtime.device.stream import NEVER
@@ -33,6 +33,16 @@ class Timeline:
             self.host_us = self.now + self.profile.readback_us
             self.syncs += 1
             self.is_synced = True
+
+    def launched(self, failed: int | None) -> list[LaunchView]:
+        """The latest launches, of which those behind a failed one were dropped."""
+        views = []
+        for view in self.recent:
+            if failed is None or view.index < failed:
+                views.append(replace(view, status="done"))
+            else:
+                views.append(replace(view, status="failed" if view.index == failed else "dropped"))
+        return views
 
     def is_blocked(self, launch: Launch) -> bool:
         return _released(launch) == NEVER

@@ -40,6 +40,12 @@ def successors(end: End) -> tuple[int, ...]:
     return end.targets if isinstance(end, Switch) else ()
 
 
+def read_by(end: End) -> tuple[str, ...]:
+    if isinstance(end, Jump):
+        return end.args
+    return (end.index,) if isinstance(end, Switch) else ()
+
+
 @dataclass(slots=True, kw_only=True, eq=False)
 class Block:
     id: int

@@ -14,6 +14,15 @@ WIDTH = 4
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 
 
+def onnxruntime_outputs(content, inputs):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    session = onnxruntime.InferenceSession(content, options)
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, inputs), strict=True))
+
+
 @dataclass
 class Scope:
     """Every value is a matrix of WIDTH columns. Those in `ragged` have any number of rows."""
@@ -47,12 +56,7 @@ class RandomModel:
         return read_bytes(self.proto.SerializeToString())
 
     def expected(self):
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level, options.intra_op_num_threads = 3, 1
-        session = onnxruntime.InferenceSession(self.proto.SerializeToString(), options)
-        names = [output.name for output in self.proto.graph.output]
-        return dict(zip(names, session.run(None, self.inputs), strict=True))
+        return onnxruntime_outputs(self.proto.SerializeToString(), self.inputs)
 
     def assert_matches(self, outputs):
         expected = self.expected()

@@ -24,7 +24,11 @@ _CONSTANT_DTYPES = {
 
 
 def lower(graph: Graph) -> Program:
-    return _Lowering(graph).program()
+    try:
+        return _Lowering(graph).program()
+    except RecursionError:
+        problem = "its branches and loops lie too deep inside each other"
+        raise InputError(f"Graph {graph.name!r}", problem, "Nest fewer of them.") from None
 
 
 class _Lowering:

@@ -1,0 +1,123 @@
+"""Pushes the host's launches to the worker, keeping the host one launch ahead."""
+
+from collections.abc import Iterator, Set
+from contextlib import suppress
+from time import monotonic
+
+from runtime.debug.execution import reason_for
+from runtime.debug.views import Failure
+from runtime.eager.async_queue import AsyncQueue
+from runtime.eager.host import Host
+from runtime.eager.kernel_task import KernelTask
+from runtime.eager.launches import Launch, Request
+from runtime.eager.timeline import KEPT_LAUNCHES, Timeline
+from runtime.errors import OperandError
+from runtime.graph.model import Node
+
+_SLICE_SECONDS = 0.02
+# The host waits for its worker this often, so that a failure is still among the recent launches.
+_MOST_IN_FLIGHT = KEPT_LAUNCHES // 2 - 1
+# A task in flight keeps its tensors alive, though the pool has counted them as freed.
+_MOST_BYTES_IN_FLIGHT = 64 * 2**20
+
+
+class Driver:
+    """One execution, which can only go forwards."""
+
+    def __init__(
+        self, host: Host, timeline: Timeline, variables: Set[str], iterations: int
+    ) -> None:
+        self.host, self.timeline = host, timeline
+        self.position = 0
+        self.failure: Failure | None = None
+        self.upcoming: Launch | None = None
+        # The names that have had a value, and those whose task failed or was dropped.
+        self.made: set[str] = set()
+        self.spoiled: set[str] = set()
+        self.last_writes: tuple[str, ...] = ()
+        self._variables = variables
+        self._requests = host.requests(iterations)
+        self._worker = AsyncQueue()
+        self._in_flight: list[KernelTask] = []
+        self._bytes_in_flight = 0
+        self._look_ahead()
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.upcoming is not None and self.timeline.is_blocked(self.upcoming)
+
+    def slices(self, target: int) -> Iterator[None]:
+        """Advance to `target`, yielding now and then with the device caught up. Then `rest`."""
+        began = monotonic()
+        while self.position < target and self.upcoming and not self.is_blocked:
+            self._push(self.upcoming)
+            self._look_ahead()
+            if self._is_backlogged() or monotonic() - began > _SLICE_SECONDS:
+                if self._wait():
+                    yield
+                began = monotonic()
+
+    def rest(self) -> None:
+        """Let the device catch up, and end the worker's thread."""
+        self._wait()
+        self._worker.worker_join()
+
+    def _is_backlogged(self) -> bool:
+        is_long = len(self._in_flight) >= _MOST_IN_FLIGHT
+        return is_long or self._bytes_in_flight > _MOST_BYTES_IN_FLIGHT
+
+    def _push(self, launch: Launch) -> None:
+        task = launch.task
+        self.timeline.launch(launch)
+        self._in_flight.append(task)
+        written = (address.type for address in task.context.output_addrs if address)
+        self._bytes_in_flight += sum(made.nbytes for made in written if made.is_static)
+        self.last_writes = task.results
+        self.made.update(self.last_writes)
+        self._worker.push(task)
+        self.position += 1
+
+    def _look_ahead(self) -> None:
+        """Let the host go on until it has its next launch ready."""
+        self.upcoming = None
+        try:
+            for request in self._requests:
+                if isinstance(request, Launch):
+                    self.upcoming = request
+                    return
+                if not self._wait():
+                    return
+                self.timeline.sync()
+        except Exception as error:
+            if self._wait():
+                self._fail(self.position, self.host.node, error)
+
+    def _wait(self) -> bool:
+        """Wait for the worker, and say whether the run is still sound."""
+        in_flight, self._in_flight, self._bytes_in_flight = self._in_flight, [], 0
+        try:
+            self._worker.wait()
+        except Exception as error:
+            lost = [task.node for task in in_flight if task.exception]
+            self.position -= len(lost) - 1
+            lost += self._run_on(self.position + _MOST_IN_FLIGHT)
+            self.spoiled = {name for node in lost for name in node.outputs} - set(self._variables)
+            self._fail(self.position - 1, lost[0], error)
+        return self.failure is None
+
+    def _run_on(self, limit: int) -> list[Node]:
+        """What the host launches before its own next wait, however the run was being stepped."""
+        dropped = []
+        request: Request | None = self.upcoming
+        with suppress(OperandError):
+            while isinstance(request, Launch) and self.timeline.launches < limit:
+                self.timeline.launch(request)
+                dropped.append(request.task.node)
+                request = next(self._requests, None)
+        return dropped
+
+    def _fail(self, index: int, node: Node | None, error: Exception) -> None:
+        op, name = (node.op, node.name) if node else ("", "")
+        message = f"Launch {index} ({op} {name!r}, stream 0) failed: {reason_for(error)}"
+        self.failure = Failure(task=index, stream=0, op=op, message=message)
+        self.upcoming = None
