@@ -233,7 +233,8 @@ class Service:
 
     def _graph_ref(self, sink: SinkRecord) -> GraphRef:
         # The names are those under which the compiler read the files.
-        files = {safe_name(name): str(path) for name, path in self.store.sources(sink.id)}
+        sources = self.store.sources(sink.id)
+        files = {safe_name(name): str(self.store.files.path(digest)) for name, digest in sources}
         return GraphRef(files=files, options=sink.options)
 
     def run_ref(self, run: RunRecord, sink: SinkRecord) -> RunRef:

@@ -1,15 +1,16 @@
 """Parameters that several routes share."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from app.dependencies import CurrentService
 from app.settings import variable
 from runtime.debug.views import Mode
-from runtime.errors import InputError
+from runtime.errors import InputError, listing, suggest
 
 # The largest integer that JSON carries exactly into JavaScript.
 LARGEST = 2**53 - 1
@@ -26,6 +27,19 @@ Most = Annotated[
 
 class Body(BaseModel, extra="forbid", frozen=True, strict=True):
     """The JSON of a request."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_fields(cls, given: Any) -> Any:
+        require_known_fields(given if isinstance(given, dict) else (), cls.model_fields)
+        return given
+
+
+def require_known_fields(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            cure = suggest(name, known, f"The fields are {listing(known)}.")
+            raise InputError(f"Field {name!r}", "there is no such field", cure)
 
 
 def require_one_order(mode: Mode, seed: int) -> None:

@@ -1,11 +1,13 @@
 """Answers that are not plain JSON: downloads, and 202 for work that goes on."""
 
+import os
 import re
-from collections.abc import Collection
-from typing import Annotated, Any, TypeVar
+from collections.abc import Collection, Iterator
+from typing import Annotated, Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
 from fastapi import Depends, Header, Response
+from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter
 
 from app.api import PREFIX
@@ -25,7 +27,10 @@ MAY_BE_ASYNC: Responses = {
 A_FILE: Responses = {
     200: {
         "description": "A file.",
-        "content": {"*/*": {"schema": {"type": "string", "format": "binary"}}},
+        "content": {
+            "application/json": {},
+            "*/*": {"schema": {"type": "string", "format": "binary"}},
+        },
     }
 }
 
@@ -60,7 +65,7 @@ async def get_replier(
 Reply = Annotated[Replier, Depends(get_replier)]
 
 
-def attachment(file_name: str) -> dict[str, str]:
+def _attachment(file_name: str) -> dict[str, str]:
     """The header that names a download. Users choose names of tensors and sinks."""
     name = re.sub(r'[\x00-\x1f\x7f/\\<>:"|?*]', "_", file_name)[-200:]
     plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
@@ -69,7 +74,21 @@ def attachment(file_name: str) -> dict[str, str]:
 
 
 def download(file: Download) -> Response:
-    return Response(file.content, headers=attachment(file.file_name), media_type=file.media_type)
+    return Response(file.content, headers=_attachment(file.file_name), media_type=file.media_type)
+
+
+def streamed_download(file_name: str, media_type: str, content: BinaryIO) -> Response:
+    """From a file that is open already, so that deleting it cannot spoil the answer."""
+
+    def chunks() -> Iterator[bytes]:
+        with content:
+            while chunk := content.read(2**20):
+                yield chunk
+
+    length = {"Content-Length": str(os.fstat(content.fileno()).st_size)}
+    return StreamingResponse(
+        chunks(), headers=_attachment(file_name) | length, media_type=media_type
+    )
 
 
 def require_dump(kind: str, known: Collection[str]) -> None:

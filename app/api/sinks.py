@@ -4,11 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse
 
 from app import analysis
 from app.api.parameters import DUMP_PATTERNS, LARGEST, LONGEST_TEXT, Paging
-from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, attachment, download, require_dump
+from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, download, require_dump, streamed_download
 from app.api.uploads import InputsOf, only_fields, stage_form, stage_stored
 from app.dependencies import CurrentService, CurrentSink
 from app.dims import parse_dims, parse_names
@@ -73,7 +72,7 @@ async def create_sink(
     options: Options,
     inputs: Inputs = None,
 ) -> SinkView | Response:
-    """Upload ONNX or graph JSON, which is compiled, or a sink, which is taken as written."""
+    """Upload a graph, which is compiled, or a task list, which is taken as written."""
     stage = await run_in_threadpool(stage_form, service, file, inputs)
     return await reply(service.create_sink(stage, options))
 
@@ -161,7 +160,6 @@ async def get_sink_dump(
     """`sink` is the compiled sink as a zip, which can be uploaded again."""
     require_dump(kind, _DUMPS)
     if kind == "sink":
-        headers = attachment(sink.archive_name)
-        path = service.store.files.path(sink.archive)
-        return FileResponse(path, headers=headers, media_type="application/zip")
+        content = service.store.files.open(sink.archive)
+        return streamed_download(sink.archive_name, "application/zip", content)
     return download(await service.ask_sink(sink, bind(questions.sink_dump, kind)))

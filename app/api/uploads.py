@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from fastapi import Form, Request, UploadFile
 
-from app.api.parameters import LONGEST_TEXT
+from app.api.parameters import LONGEST_TEXT, require_known_fields
 from app.errors import RefusedError
 from app.service import Service
 from app.storage.records import SinkRecord
 from app.storage.staging import Stage
-from runtime.errors import InputError, listing, suggest
+from runtime.errors import InputError, listing
 
 _FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
 
@@ -33,10 +33,8 @@ def only_fields(*known: str) -> Callable[[Request], Coroutine[Any, Any, None]]:
             cure = f"Send multipart/form-data, with the fields {listing(known)}."
             raise RefusedError(415, "The request body", "it is not a form", cure)
         form = await request.form()
+        require_known_fields(form, known)
         for name in form:
-            if name not in known:
-                cure = suggest(name, known, f"The fields are {listing(known)}.")
-                raise InputError(f"Field {name!r}", "there is no such field", cure)
             if name != "file" and len(form.getlist(name)) > 1:
                 raise InputError(f"Field {name!r}", "it is given twice", "Send it once.")
 
@@ -72,9 +70,10 @@ def stage_stored(
 ) -> Stage:
     """The files that `sink` was made from, with its inputs unless others are given."""
     with new_stage(service) as stage:
-        for name, path in service.store.sources(sink.id):
-            with path.open("rb") as content:
+        for name, digest in service.store.sources(sink.id):
+            with service.store.files.open(digest) as content:
                 stage.add_source(name, content)
+        service.sink(sink.id)  # If it was deleted meanwhile, it had no sources left.
         _stage_inputs(service, stage, inputs, inputs_of)
         if stage.given_inputs is None and inputs_of is None:
             _stage_stored_inputs(service, stage, sink.inputs)
@@ -95,5 +94,5 @@ def _stage_inputs(
 
 def _stage_stored_inputs(service: Service, stage: Stage, digest: str | None) -> None:
     if digest is not None:
-        with service.store.files.path(digest).open("rb") as content:
+        with service.store.files.open(digest) as content:
             stage.add_inputs("inputs.npz", content)

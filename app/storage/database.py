@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from runtime.errors import InputError
@@ -61,6 +61,9 @@ class Database:
         try:
             self.query("PRAGMA foreign_keys = ON")
             self.query("PRAGMA synchronous = FULL")
+            # This takes only on a new database, whose file then shrinks as rows go.
+            if not self.query("PRAGMA page_count")[0][0]:
+                self.query("PRAGMA auto_vacuum = FULL")
             self._migrate(path.parent)
             self.query("PRAGMA journal_mode = WAL")
         except BaseException:
@@ -81,6 +84,11 @@ class Database:
         with self._lock, self._connection:
             self.query("BEGIN IMMEDIATE")
             yield
+
+    def trim_log(self) -> None:
+        """Gives back the space of the write-ahead log, if that can be done now."""
+        with suppress(sqlite3.OperationalError):
+            self.query("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._lock:

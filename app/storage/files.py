@@ -2,10 +2,17 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
+
+from app.errors import NotFoundError
+
+# The data folder may be one that holds a user's own files too.
+_DIGEST = re.compile("[0-9a-f]{64}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +39,12 @@ class Files:
     def path(self, digest: str) -> Path:
         return self._folder / digest
 
+    def open(self, digest: str) -> BinaryIO:
+        try:
+            return self.path(digest).open("rb")
+        except FileNotFoundError:
+            raise NotFoundError("stored file", digest) from None
+
     def adopt(self, files: Collection[SealedFile]) -> None:
         for file in files:
             # Windows cannot replace a file that is being read, and there is no need to.
@@ -42,7 +55,7 @@ class Files:
 
     def keep_only(self, digests: Collection[str]) -> None:
         for path in self._folder.iterdir():
-            if path.name not in digests:
+            if path.name not in digests and _DIGEST.fullmatch(path.name):
                 # Windows cannot delete a file that is being read. The next sweep gets it.
                 with suppress(OSError):
                     path.unlink()

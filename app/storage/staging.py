@@ -22,6 +22,7 @@ _UNUSABLE = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_NAME_BYTES = 200
+_PREFIX = "tasksink-"
 
 
 def safe_name(given: str) -> str:
@@ -77,12 +78,12 @@ class StagingArea:
 
     def __init__(self, root: Path) -> None:
         root.mkdir(exist_ok=True)
-        for folder in root.iterdir():
+        for folder in root.glob(f"{_PREFIX}*"):
             with suppress(Timeout, OSError):
                 with FileLock(folder / "lock", blocking=False):
                     pass
                 shutil.rmtree(folder)
-        self._folder = Path(mkdtemp(dir=root))
+        self._folder = Path(mkdtemp(prefix=_PREFIX, dir=root))
         self._lock = FileLock(self._folder / "lock", thread_local=False)
         self._lock.acquire()
 

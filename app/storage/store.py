@@ -3,15 +3,17 @@
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from app.errors import NotFoundError, RefusedError
+from app.errors import NotFoundError, RefusedError, is_disk_full
 from app.storage.database import Database
 from app.storage.files import Files, SealedFile
 from app.storage.records import RunOptions, RunRecord, SinkRecord
+from app.storage.reserve import Reserve
 from app.storage.staging import StagingArea
 from runtime.analysis.findings import Verdict
 from runtime.debug.views import Status
@@ -27,17 +29,18 @@ class Store:
         try:
             folder = folder.expanduser().absolute()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._database = Database(folder / "tasksink.sqlite3")
+            self._reserve = Reserve(folder / "tasksink.reserve")
+            self._database = self._reserve.draw_on(partial(Database, folder / "tasksink.sqlite3"))
             self.files = Files(folder / "files")
             with self._database.transaction():
-                self.staging = StagingArea(folder / "staging")
+                self.staging = self._reserve.draw_on(partial(StagingArea, folder / "staging"))
             self._sweep()
         except (OSError, sqlite3.Error) as error:
-            raise InputError(
-                f"Data folder {folder}",
-                f"it cannot be used ({getattr(error, 'strerror', None) or error})",
-                "Choose a folder that you can write to, with --data-dir or TASKSINK_DATA_DIR.",
-            ) from error
+            problem = f"it cannot be used ({getattr(error, 'strerror', None) or error})"
+            cure = "Choose a folder that you can write to, with --data-dir or TASKSINK_DATA_DIR."
+            if is_disk_full(error):
+                problem, cure = "its disk is full", "Free a little space there."
+            raise InputError(f"Data folder {folder}", problem, cure) from error
 
     def close(self) -> None:
         self.staging.close()
@@ -64,22 +67,26 @@ class Store:
             return _record(row, SinkRecord)
         raise NotFoundError("sink", sink_id)
 
-    def sources(self, sink_id: str) -> list[tuple[str, Path]]:
-        """The uploaded files of a sink, each with the name that it came under."""
+    def sources(self, sink_id: str) -> list[tuple[str, str]]:
+        """The uploaded files of a sink: the name that each came under, and its digest."""
         select = "SELECT name, file FROM sources WHERE sink_id = ? ORDER BY position"
         rows = self._database.query(select, sink_id)
-        return [(row["name"], self.files.path(row["file"])) for row in rows]
+        return [(row["name"], row["file"]) for row in rows]
 
     def sinks(self, offset: int, limit: int) -> tuple[int, list[SinkRecord]]:
         """How many there are, and a page of them, newest first."""
         return self._page(SinkRecord, "sinks", offset, limit)
 
     def set_verdict(self, sink_id: str, verdict: Verdict) -> None:
-        self._database.query("UPDATE sinks SET verdict = ? WHERE id = ?", verdict, sink_id)
+        """It can be worked out again, so a full disk need not cost anyone the report."""
+        try:
+            self._database.query("UPDATE sinks SET verdict = ? WHERE id = ?", verdict, sink_id)
+        except sqlite3.Error as error:
+            if not is_disk_full(error):
+                raise
 
     def delete_sink(self, sink_id: str) -> None:
-        self._database.query("DELETE FROM sinks WHERE id = ?", sink_id)
-        self._sweep()
+        self._delete("sinks", sink_id)
 
     def add_run(self, run: RunRecord, files: Collection[SealedFile]) -> None:
         with self._adding(files):
@@ -95,20 +102,22 @@ class Store:
         """How many the sink has, and a page of them, newest first."""
         return self._page(RunRecord, "runs WHERE sink_id = ?", offset, limit, sink_id)
 
-    def move_run(
-        self, run: RunRecord, step: int, status: Status, options: RunOptions | None = None
-    ) -> None:
+    def move_run(self, run: RunRecord, step: int, status: Status, options: RunOptions) -> None:
         """Stores the position that a move reached from `run`, and the options that it left."""
         with self._database.transaction():
             if self.run(run.id) != run:
                 problem = "another server on the same data folder has just moved it"
                 raise RefusedError(409, f"Run {run.id!r}", problem, "Try again.")
             update = "UPDATE runs SET step = ?, status = ?, options = ? WHERE id = ?"
-            encoded = msgspec.json.encode(options or run.options).decode()
+            encoded = msgspec.json.encode(options).decode()
             self._database.query(update, step, status, encoded, run.id)
 
     def delete_run(self, run_id: str) -> None:
-        self._database.query("DELETE FROM runs WHERE id = ?", run_id)
+        self._delete("runs", run_id)
+
+    def _delete(self, table: str, record_id: str) -> None:
+        statement = f"DELETE FROM {table} WHERE id = ?"
+        self._reserve.draw_on(partial(self._database.query, statement, record_id))
         self._sweep()
 
     def _page(
@@ -136,6 +145,8 @@ class Store:
         with self._database.transaction():
             used = self._database.query("SELECT digest FROM used_files")
             self.files.keep_only({row["digest"] for row in used})
+        self._database.trim_log()
+        self._reserve.refill()
 
 
 def _row(record: SinkRecord | RunRecord) -> Mapping[str, object]:

@@ -78,6 +78,46 @@ def test_a_database_that_fills_keeps_neither_rows_nor_files(api, folder, monkeyp
     assert api.upload(sample("label_loop"))["tasks"] == 6
 
 
+def test_a_full_disk_still_lets_a_sink_be_checked_and_deleted(api, folder, monkeypatch):
+    query, full = Database.query, sqlite3.OperationalError()
+    full.sqlite_errorcode = sqlite3.SQLITE_FULL
+
+    def query_with_room_only_in_the_reserve(database, statement, *values):
+        if statement.startswith(("UPDATE", "DELETE")) and (folder / "tasksink.reserve").exists():
+            raise full
+        return query(database, statement, *values)
+
+    before, sink = stored(folder), api.upload(sample("diamond"))
+    run = api.start(sink)
+    monkeypatch.setattr(Database, "query", query_with_room_only_in_the_reserve)
+    problem_in(api.send("POST", f"/runs/{run['id']}/step"), 507)
+    assert api.state(run) == run
+    assert api.get(f"/sinks/{sink['id']}/findings")["verdict"] == "proved"
+    api.ok("DELETE", f"/sinks/{sink['id']}", 204)
+    assert stored(folder) == before
+    assert (folder / "tasksink.reserve").stat().st_size
+
+
+def test_deleting_gives_back_the_space_of_the_database_too(api, folder):
+    def size():
+        return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+    before = size()
+    sink = api.upload(sample("diamond").replace(b'"diamond"', b'"%b"' % (b"n" * 2**20)))
+    assert size() > before + 2 * 2**20
+    api.ok("DELETE", f"/sinks/{sink['id']}", 204)
+    assert size() <= before
+
+
+def test_a_users_own_files_in_the_data_folder_are_left_alone(tmp_path):
+    own = [tmp_path / "files" / "notes.txt", tmp_path / "staging" / "site" / "index.html"]
+    for path in own:
+        path.parent.mkdir(parents=True)
+        path.touch()
+    Store(tmp_path).close()
+    assert sorted(path for path in tmp_path.glob("*/**/*") if path.is_file()) == own
+
+
 def test_a_second_server_leaves_the_first_ones_uploads_alone(tmp_path):
     with closing(Store(tmp_path)) as first:
         stage = first.staging.new_stage()
