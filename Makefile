@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: serve test lint lint-js bench bench-dashboard setup
+.PHONY: serve test test-install lint lint-js bench bench-dashboard setup
 
 serve: $(READY)
 	$(BIN)/tasksink serve $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+# Installs the wheel, and the last commit, each into a new environment.
+test-install: $(READY)
+	$(BIN)/pytest tests/install $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -53,7 +53,7 @@ class Guard:
         try:
             answer = self._admit(request) or self._app
             _check_origin(request)
-            receive = _limited(request, receive, self._settings().max_upload_bytes)
+            receive = _limited(request, receive, self._settings())
         except RefusedError as error:
             challenge = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
             answer = problem_response(problem_of(error), challenge)
@@ -114,11 +114,16 @@ def _check_origin(request: Request) -> None:
         raise RefusedError(403, f"Origin {origin!r}", problem, cure)
 
 
-def _limited(request: Request, receive: Receive, most: int) -> Receive:
+def _limited(request: Request, receive: Receive, settings: Settings) -> Receive:
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        what, setting, most = "The upload", "max_upload_bytes", settings.max_upload_bytes
+    else:
+        what, setting, most = "The request body", "max_json_bytes", settings.max_json_bytes
+
     def check(size: float) -> None:
         if size > most:
-            cure = f"Send less, or raise {variable('max_upload_bytes')}."
-            raise RefusedError(413, "The upload", f"it is over the limit of {most:,} bytes", cure)
+            cure = f"Send less, or raise {variable(setting)}."
+            raise RefusedError(413, what, f"it is over the limit of {most:,} bytes", cure)
 
     if (declared := request.headers.get("content-length", "")).isdecimal():
         check(float(declared))

@@ -1,7 +1,8 @@
 """Turns every error into a response: a problem document, or an error page outside the API."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -80,16 +81,20 @@ def _invalid(fault: Mapping[str, Any]) -> InputError:
     if not path:
         cure = "Send one with Content-Type: application/json, or send no body."
         return InputError("The request body", "it is not a JSON object", cure)
-    place = f"{'Field' if source == 'body' else 'Parameter'} {path[0]!r}"
+    place = f"{'Field' if source == 'body' else 'Parameter'} {_spelled(path)!r}"
     if fault["type"] == "missing":
         return InputError(place, "it is missing", f"Add it; {_SEE_DOCS}")
-    if fault["type"] == "extra_forbidden":
-        return InputError(place, "there is no such field", f"Remove it; {_SEE_DOCS}")
     if "UploadFile" in fault["msg"]:
         return InputError(
             place, "it is text, not a file", "Send a file, as curl -F NAME=@PATH does."
         )
     return InputError(place, _clause(fault["msg"]), f"Correct it; {_SEE_DOCS}")
+
+
+def _spelled(path: Sequence[str | int]) -> str:
+    """Like `items[2].kind`. Pydantic also lists the member of a union that it tried."""
+    steps = takewhile(lambda step: step not in ("int", "str") and "-" not in str(step), path[1:])
+    return f"{path[0]}" + "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps)
 
 
 def _clause(sentence: str) -> str:

@@ -21,6 +21,8 @@ class Settings:
     # If set, every request needs it, even over loopback.
     token: Annotated[str, Field(pattern=r"^[A-Za-z0-9._~-]+$")] | None = None
     max_upload_bytes: PositiveInt = 4 * 2**30
+    # Any other body is held in the server's own memory.
+    max_json_bytes: PositiveInt = 16 * 2**20
     max_page_size: PositiveInt = 10_000
     max_workers: PositiveInt = 8
     # These two are for each worker.

@@ -4,12 +4,10 @@ import os
 
 from runtime.errors import InputError
 
-DEFAULT_MAX_STEPS = 10_000_000
-
 
 def max_steps() -> int:
     """The steps after which one move, or one run of a check, pauses."""
-    return _setting("TASKSINK_MAX_STEPS", DEFAULT_MAX_STEPS)
+    return _setting("TASKSINK_MAX_STEPS", 10_000_000)
 
 
 def max_history_steps() -> int:

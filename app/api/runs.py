@@ -19,7 +19,7 @@ from runtime.debug.dynamic import DynamicKernelState
 from runtime.debug.execution import Execution
 from runtime.debug.views import Mode
 from runtime.formats.run_dumps import RUN_DUMPS
-from runtime.limits import DEFAULT_MAX_STEPS
+from runtime.limits import max_steps
 
 router = APIRouter(tags=["runs"])
 
@@ -133,8 +133,8 @@ async def continue_run(
     most: Most = None,
 ) -> RunView | Response:
     """Run to the nearest breakpoint or end, or pause after `max_steps` steps."""
-    max_steps = DEFAULT_MAX_STEPS if body.max_steps is None else body.max_steps
-    move = bind(debugging.resume, backwards=body.backwards, task=body.task, max_steps=max_steps)
+    steps = max_steps() if body.max_steps is None else body.max_steps
+    move = bind(debugging.resume, backwards=body.backwards, task=body.task, max_steps=steps)
     return await reply(service.move_run(run, move, most))
 
 

@@ -12,7 +12,7 @@ import click
 from app.cli.output import give_notices
 from app.dims import parse_dims, parse_names
 from runtime.errors import InputError
-from runtime.limits import DEFAULT_MAX_STEPS
+from runtime.limits import max_steps
 
 if TYPE_CHECKING:
     from runtime.debug.run import Run
@@ -187,8 +187,8 @@ seed_option = click.option(
 max_steps_option = click.option(
     "--max-steps",
     type=click.IntRange(min=0),
-    default=DEFAULT_MAX_STEPS,
-    show_default=True,
+    default=max_steps,
+    show_default="10 million, or TASKSINK_MAX_STEPS",
     help="Pause an execution after this many steps.",
 )
 host_interval_option = click.option(

@@ -103,8 +103,12 @@ def test_serve_names_a_busy_port_an_unusable_folder_and_a_bad_setting(tmp_path, 
 
 
 def test_the_manual_has_every_setting_and_route(api):
-    settings = (ROOT / "docs" / "server.md").read_text(encoding="utf-8")
-    assert [f.name for f in fields(Settings) if variable(f.name) not in settings] == []
+    manual = "".join(
+        (ROOT / "docs" / page).read_text("utf-8") for page in ("server.md", "limits.md")
+    )
+    limits = re.findall(r"TASKSINK_\w+", (ROOT / "runtime" / "limits.py").read_text("utf-8"))
+    settings = [*limits, *(variable(field.name) for field in fields(Settings))]
+    assert [setting for setting in settings if f"| `{setting}` |" not in manual] == []
     routes = (ROOT / "docs" / "rest.md").read_text(encoding="utf-8")
     for path, operations in api.http.get("/openapi.json").json()["paths"].items():
         for method in operations:

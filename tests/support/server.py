@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = "from app.serve import serve; serve('127.0.0.1', 0, None)"
+FROM_CHECKOUT = [sys.executable, "-c", "from app.serve import serve; serve('127.0.0.1', 0, None)"]
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,17 @@ class Server:
 
 
 @contextmanager
-def running_server(data_dir=None, *, stderr=None, **settings):
-    """Yields a `Server`. `settings` are fields of `app.settings.Settings`."""
+def running_server(data_dir=None, *, command=FROM_CHECKOUT, cwd=ROOT, stderr=None, **settings):
+    """Yields a `Server`. `settings` are `TASKSINK_` variables, in lower case and without that prefix."""
     with ExitStack() as stack:
         if data_dir is None:
             data_dir = stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
         environment = {k: v for k, v in os.environ.items() if not k.startswith("TASKSINK_")}
         for name, value in {"data_dir": data_dir, **settings}.items():
             environment[f"TASKSINK_{name.upper()}"] = str(value)
-        command = [sys.executable, "-c", PROGRAM]
         process = stack.enter_context(
             subprocess.Popen(
-                command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=stderr, text=True
+                command, cwd=cwd, env=environment, stdout=subprocess.PIPE, stderr=stderr, text=True
             )
         )
         stack.callback(_stop, process)

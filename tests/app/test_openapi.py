@@ -1,0 +1,72 @@
+"""Schemathesis makes requests from our OpenAPI document, and holds the answers to it.
+
+FUZZ_CASES=200 makes a longer search of it.
+"""
+
+import os
+import random
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis.strategies import one_of
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi import checks
+
+from app.main import create_app
+from tests.support.rest import ASYNC, connect
+from tests.support.server import running_server
+
+CASES = int(os.environ.get("FUZZ_CASES", "10"))
+CHECKS = [
+    not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
+OPERATIONS = {
+    found.ok().label: found.ok()
+    for found in schemathesis.openapi.from_dict(create_app().openapi()).get_all_operations()
+}
+# A race, a hang, a NaN, queues, dynamic shapes and an eager run.
+EXAMPLES = ["missing_event", "wait_cycle", "first_nan", "training", "mask_select", "eager_views"]
+
+
+def stored_ids(api, example):
+    """Values for parameters that lead past the first look-up, which random ones never do."""
+    sink = api.example(example)
+    run = api.start(sink, data={"mode": "eager" if example.startswith("eager") else "sink"})
+    job = api.ok("POST", f"/runs/{run['id']}/step", 202, json={"count": 3}, headers=ASYNC).json()
+    ids = {"sink_id": sink["id"], "run_id": run["id"], "against": run["id"], "job_id": job["id"]}
+    return ids | {"name": sink["outputs"][0]["name"], "index": 0, "task": 1}
+
+
+@pytest.fixture(scope="module")
+def client():
+    with running_server() as server, connect(server) as api:
+        yield api, [stored_ids(api, example) for example in EXAMPLES]
+
+
+@pytest.mark.parametrize("label", OPERATIONS)
+def test_the_answers_are_as_described(client, label):
+    (api, stored), operation, rng = client, OPERATIONS[label], random.Random(label)
+
+    @settings(
+        max_examples=CASES,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
+    def ask(case):
+        ids = stored_ids(api, "collatz") if case.method == "DELETE" else rng.choice(stored)
+        for part in case.path_parameters, case.query, case.body:
+            for key in sorted(ids.keys() & part.keys()) if isinstance(part, dict) else ():
+                if rng.random() < (0.95 if key.endswith("_id") else 0.7):
+                    part[key] = ids[key]
+        case.call_and_validate(base_url=str(api.http.base_url), checks=CHECKS)
+
+    ask()
