@@ -15,6 +15,9 @@ from runtime.graph.blocks import Block, Exit, Jump, Program, Switch
 from runtime.graph.model import Node
 from runtime.graph.vocabulary import ASSIGN_OPS
 
+# A block, the position of a node in it, and what is wrong with that node.
+Fault = tuple[Block, int, InputError]
+
 
 def infer_and_fold(program: Program, *, is_specialized: bool) -> None:
     """Give every value a type, turn folded nodes into constants, and drop unreachable blocks.
@@ -39,8 +42,9 @@ def infer_and_fold(program: Program, *, is_specialized: bool) -> None:
 
 def _fail_at(program: Program, block: Block, position: int, error: InputError) -> None:
     node = block.nodes[position]
+    op = (node.origin or node).op
     attrs = {
-        "problem": f"its {node.op} does not fit the sizes that were compiled in: {error.problem}",
+        "problem": f"its {op} does not fit the sizes that were compiled in: {error.problem}",
         "cure": "Give other inputs, or keep those dimensions dynamic.",
     }
     block.nodes[position:] = [
@@ -72,7 +76,7 @@ class _Inference:
         # A fault under facts that later widen may be no fault, so it waits for the fixed point.
         self._faults: dict[tuple[int, int], InputError] = {}
 
-    def solve(self) -> tuple[Block, int, InputError] | None:
+    def solve(self) -> Fault | None:
         """The first node that is at fault, if any is."""
         self._reach(self._program.entry.id)
         while self._pending:
@@ -82,7 +86,7 @@ class _Inference:
                 self._visit_node(block, position, node)
             self._visit_end(block)
         if not self._faults:
-            return None
+            return self._untyped_scan()
         rank, position = min(self._faults)
         return self._blocks[rank], position, self._faults[rank, position]
 
@@ -108,6 +112,15 @@ class _Inference:
                 else:
                     live = (t if t in self._reached else targets[-1] for t in end.targets)
                     block.end = Switch(end.index, tuple(live))
+
+    def _untyped_scan(self) -> Fault | None:
+        """A scan output takes its type from the end of the body, which may be out of reach."""
+        for block in self._blocks:
+            for position, node in enumerate(block.nodes if block.id in self._reached else ()):
+                if node.op == "ScanStart" and node.outputs[0] not in self._facts:
+                    problem = "its body never ends a pass, so its scan outputs have no type"
+                    return block, position, InputError(node.place, problem, "Let the body end.")
+        return None
 
     def _reach(self, block_id: int) -> None:
         if block_id not in self._reached:

@@ -74,7 +74,7 @@ def _check_tensor(sink: Sink, name: str, tensor: Tensor) -> None:
 
 
 def _check_view(sink: Sink, name: str, tensor: Tensor) -> None:
-    if tensor.alias_of is None or name in sink.inputs:
+    if not tensor.alias_of or name in sink.inputs:
         raise OperandError("a view needs a parent and cannot be an input", "Set its 'alias_of'.")
     parent = sink.tensors[tensor.alias_of].type
     if not tensor.type.is_same_kind(parent):

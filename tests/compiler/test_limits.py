@@ -20,16 +20,10 @@ from tests.support.documents import (
     task,
     tensor,
 )
+from tests.support.modes import finished, in_both_modes
 
 MIB = 2**20
 LIMIT = "TASKSINK_MAX_DEVICE_BYTES"
-
-
-def sink_run(graph, inputs=None, **options):
-    return Run(compile_graph(graph, **options), inputs)
-
-
-in_both_modes = pytest.mark.parametrize("start", [sink_run, EagerRun], ids=["sink", "eager"])
 
 
 @pytest.fixture(autouse=True)
@@ -45,12 +39,6 @@ def allocating_under(nbytes):
         assert tracemalloc.get_traced_memory()[1] < nbytes
     finally:
         tracemalloc.stop()
-
-
-def finished(run):
-    run.resume()
-    assert run.status == "finished", run.failure
-    return run.outputs()
 
 
 @in_both_modes

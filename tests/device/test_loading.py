@@ -77,3 +77,39 @@ def test_a_type_that_nothing_registered_is_refused():
 def test_a_sink_too_large_for_the_host_is_refused_before_it_is_allocated():
     with pytest.raises(InputError, match="TASKSINK_MAX_DEVICE_BYTES"):
         RuntimeModel(read(sink_json({"a": tensor([10**7, 10**7])})))
+
+
+def test_a_pooled_value_that_was_freed_does_not_break_the_next_execution():
+    tensors = {"v": tensor([None], value=[1, 2]), "y": tensor([2])}
+    run = run_to_end(read(sink_json(tensors, task("memcpy", src="v", dst="y", frees=["v"]))))
+    assert run.tensor("y").tolist() == [1, 2]
+    run.restart()
+    run.resume()
+    assert "'v' is not in the pool" in run.failure.message
+
+
+def test_an_address_that_is_only_shown_does_not_make_tensors_overlap():
+    tensors = {"a": tensor(address=4096), "b": tensor(address=4096)}
+    sink = read(sink_json(tensors, task("clean", tensors=["a"]), task("clean", tensors=["b"])))
+    assert sink.writers.of("a") == ([0], [])
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        (tensor(sequence=True), "an input cannot be a sequence"),
+        (tensor([0, 2**62, 2**62]), "too large for any device"),
+    ],
+)
+def test_an_input_that_no_array_could_fill_is_refused(entry, message):
+    with pytest.raises(InputError, match=f"Tensor 'x': .*{message}"):
+        read(sink_json({"x": entry}, inputs=["x"]))
+
+
+@pytest.mark.parametrize(
+    ("parent", "message"), [("x", "but a view of 'x'"), ("", "needs a parent")]
+)
+def test_a_view_needs_a_parent_of_its_own_dtype(parent, message):
+    view = tensor([None], "int32", alias_of=parent, view={"op": "Identity"})
+    with pytest.raises(InputError, match=f"Tensor 'v': .*{message}"):
+        read(sink_json({"v": view, "x": tensor()}))

@@ -10,6 +10,7 @@ from runtime.compiler.lowering.builder import Builder, check_attrs, subgraph
 from runtime.errors import InputError
 from runtime.graph.blocks import Jump, Switch
 from runtime.graph.model import Graph, Node
+from runtime.graph.types import MOST_AXES
 
 # Lowers a subgraph into the current block, from its arguments to its results.
 Inline: TypeAlias = Callable[[Graph, Sequence[str]], list[str]]
@@ -71,8 +72,15 @@ def lower_scan(builder: Builder, node: Node, inline: Inline) -> None:
     scans = [{"axis": axis, "reverse": reverse} for axis, reverse in zip(*stacking, strict=True)]
     # An alias, unless it is of a variable: the body's assignments must not change what is scanned.
     sources = tuple(builder.emit(node, "Identity", source) for source in sources)
-    shape = builder.emit(node, "Shape", sources[0])
-    trips = builder.emit(node, "Gather", shape, builder.constant(node, "axis", np.int64(axes[0])))
+    lengths = []
+    for source, axis in zip(sources, axes, strict=True):
+        shape, index = (
+            builder.emit(node, "Shape", source),
+            builder.constant(node, "axis", np.int64(axis)),
+        )
+        lengths.append(builder.emit(node, "Gather", shape, index))
+    # If the lengths differ, the shortest fails when it runs out, and none is silently cut.
+    trips = builder.emit(node, "Max", *lengths) if len(lengths) > 1 else lengths[0]
     minus_one = builder.constant(node, "minus_one", np.int64(-1))
 
     def run_body(counter: str, going: str, values: list[str]) -> Pass:
@@ -98,9 +106,10 @@ def _axes_and_directions(node: Node, side: str, count: int) -> tuple[list[int], 
 
 def _per_tensor(node: Node, attr: str, length: int) -> list[int]:
     given = node.attrs.get(attr, [0] * length)
-    if not isinstance(given, list) or [type(item) for item in given] != [int] * length:
-        raise InputError(node.place, f"{attr!r} is {given!r}", f"Give {length} integers.")
-    return given
+    fits = isinstance(given, list) and len(given) == length
+    if not fits or not all(type(item) is int and abs(item) <= MOST_AXES for item in given):
+        raise InputError(node.place, f"{attr!r} is {given!r}", f"Give {length} small integers.")
+    return list(given)
 
 
 def _check_results(node: Node, carried: int, results: int) -> None:
