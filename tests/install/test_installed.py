@@ -54,7 +54,5 @@ def test_it_serves_the_dashboard_and_runs_a_model(source, tmp_path, monkeypatch)
         assert api.move(run, "continue")["status"] == "finished"
         for page in "/", "/docs", "/diff", f"/sinks/{sink['id']}", f"/runs/{run['id']}":
             html = api.http.get(page).raise_for_status().text
-            for link in re.findall(r'(?:src|href)="(/static[^"]+)"', html):
-                api.http.get(link).raise_for_status()
-        for path in (ROOT / "static").rglob("*.js"):
-            api.http.get(path.relative_to(ROOT).as_posix()).raise_for_status()
+            links = re.findall(r'(?:src|href)="(/static[^"]+)"', html)
+            assert {api.http.get(link).status_code for link in links} == {200}

@@ -28,7 +28,7 @@ class Server:
 
 @contextmanager
 def running_server(data_dir=None, *, command=FROM_CHECKOUT, cwd=ROOT, stderr=None, **settings):
-    """Yields a `Server`. `settings` are `TASKSINK_` variables, in lower case and without that prefix."""
+    """Yields a `Server`. `settings` are environment variables, as in `max_workers=1`."""
     with ExitStack() as stack:
         if data_dir is None:
             data_dir = stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
