@@ -3,6 +3,7 @@
 import { get } from "../lib/api.js";
 import { fill, h, icon, pane } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
+import { tail } from "../shared/tasks.js";
 import { badge, empty, linkButton, muted, table } from "../shared/widgets.js";
 import { occurrenceLinks } from "./links.js";
 import { whenAtRest } from "./moves.js";
@@ -20,7 +21,7 @@ export const historyLink = (store, kind, id) =>
       title: "Show its history by pass",
       onclick: () => store.set({ history: `${kind}:${id}` }),
     },
-    id,
+    kind === "queue" ? tail(id) : id,
   );
 
 export const causeInWords = ({ type }) =>

@@ -1,7 +1,15 @@
 import { fill, h, icon } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
 import { VirtualList } from "../lib/virtual-list.js";
-import { fetchTasks, kindOf, markers, markSelection, tail, taskRow } from "../shared/tasks.js";
+import {
+  fetchTasks,
+  kindOf,
+  markers,
+  markSelection,
+  summaryOf,
+  tail,
+  taskRow,
+} from "../shared/tasks.js";
 import { meter, statusBadge } from "../shared/widgets.js";
 import { findingsOf, toneOf } from "./findings.js";
 import { stopOf, toggleStop } from "./stops.js";
@@ -38,7 +46,7 @@ function row(task, store, moves) {
     task.type === "kernel" &&
     task.summary.length > FITS_ANY_LANE &&
     h("span", { class: "brief" }, h("strong", {}, task.op), tail(scopeOf(task)));
-  const summary = h("span", { class: "summary" }, task.summary);
+  const summary = h("span", { class: "summary" }, summaryOf(task));
   return taskRow(
     task,
     store,

@@ -1,5 +1,6 @@
 import { fill, h, pane } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
+import { tail } from "../shared/tasks.js";
 import { badge, muted } from "../shared/widgets.js";
 import { historyLink, withHistory } from "./history.js";
 import { cursorKey, ring } from "./ring.js";
@@ -17,7 +18,7 @@ function queueCard(store, queue) {
   const cursor = (name, moves, noun) =>
     h("p", {}, cursorKey(name), `${name} ${queue[name]}`, muted(` · ${count(moves, noun)}`));
   const isEager = store.state.run.mode === "eager";
-  const title = isEager ? queue.name : historyLink(store, "queue", queue.name);
+  const title = isEager ? tail(queue.name) : historyLink(store, "queue", queue.name);
   const extreme = queue.stored === 0 ? "empty" : queue.stored === queue.size && "full";
   return h(
     "div",
@@ -26,7 +27,7 @@ function queueCard(store, queue) {
     h(
       "div",
       {},
-      h("h3", {}, title, " ", extreme && badge("neutral", extreme)),
+      h("h3", {}, title, extreme && badge("neutral", extreme)),
       cursor("front", queue.pops, "pop"),
       cursor("rear", queue.puts, "put"),
       hostSide(queue),

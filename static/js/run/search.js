@@ -4,7 +4,7 @@ import { post } from "../lib/api.js";
 import { fill, h, icon } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { newestOnly } from "../lib/pacing.js";
-import { kindOf, tail } from "../shared/tasks.js";
+import { kindOf, summaryOf, tail } from "../shared/tasks.js";
 import { badge, empty, muted } from "../shared/widgets.js";
 
 const SETTLE_MS = 120;
@@ -18,7 +18,7 @@ function listing({ tasks, total, guess, tensors, note }, choose, tab) {
       kindOf(task),
       { selection: task.index, tab: tab === "tensor" ? "streams" : tab },
       icon(kindOf(task)),
-      h("strong", {}, task.type === "kernel" ? task.op : task.summary),
+      h("strong", {}, task.type === "kernel" ? task.op : summaryOf(task)),
       tail(task.name),
       task.index === guess && badge("warn", "guess"),
       muted(`task ${task.index} · stream ${task.stream}`),

@@ -1,8 +1,8 @@
 // How a verdict and a finding's notes look, on any page.
 
-import { h, icon } from "../lib/dom.js";
+import { fill, h, icon } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
-import { fetchTask } from "./tasks.js";
+import { fetchTask, summaryOf } from "./tasks.js";
 import { badge, linkButton, muted } from "./widgets.js";
 
 const MOST_NOTES = 24;
@@ -26,13 +26,12 @@ export function lookBadge(look, text = look) {
 
 /** What a task does, filled in when it arrives. */
 function taskSummary(sink, index) {
-  const cells = [h("span", { class: "muted" }), h("code")];
-  fetchTask(sink, index).then(({ stream, summary }) => {
-    cells[0].textContent = `stream ${stream}`;
-    cells[1].textContent = summary;
-    cells[1].title = summary;
+  const [stream, summary] = [muted(), h("code")];
+  fetchTask(sink, index).then((task) => {
+    stream.textContent = `stream ${task.stream}`;
+    fill(summary, summaryOf(task)).title = task.summary;
   });
-  return cells;
+  return [stream, summary];
 }
 
 /** A line for each note, as a compiler quotes source. `onTask` and `onStep` follow its links. */

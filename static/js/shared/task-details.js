@@ -1,6 +1,6 @@
 import { h, icon } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
-import { kindOf } from "./tasks.js";
+import { kindOf, summaryOf } from "./tasks.js";
 import { badge, facts, muted } from "./widgets.js";
 
 const FLAGS = {
@@ -38,7 +38,7 @@ export function taskDetails(task, renderTensor, extra) {
     facts([
       ["Name", task.name],
       ["Source", task.source === task.name ? null : task.source],
-      ["Does", task.type === "kernel" ? null : task.summary],
+      ["Does", task.type === "kernel" ? null : summaryOf(task)],
       ["Cost", `${duration(task.cost_us)} simulated${task.engine ? `, on ${task.engine}` : ""}`],
     ]),
     extra,

@@ -3,6 +3,8 @@
 import { get } from "../lib/api.js";
 import { h, icon } from "../lib/dom.js";
 
+const TASKS_KEPT = 5000;
+
 // Each kind has an icon of its name and a colour.
 const KINDS = {
   event_record: "record",
@@ -24,12 +26,35 @@ const KINDS = {
 
 export const kindOf = (task) => KINDS[task.type] ?? "kernel";
 
-export const fetchTask = (sink, index) => get(`/sinks/${sink.id}/tasks/${index}`);
+// A page shows one sink, whose tasks never change. These are the latest to arrive, by index.
+const known = new Map();
 
-export const fetchTasks = (sink, query) => get(`/sinks/${sink.id}/tasks`, query);
+function remember(task) {
+  known.delete(task.index);
+  known.set(task.index, task);
+  if (known.size > TASKS_KEPT) known.delete(known.keys().next().value);
+  return task;
+}
+
+export const fetchTask = async (sink, index) =>
+  known.get(index) ?? remember(await get(`/sinks/${sink.id}/tasks/${index}`));
+
+export async function fetchTasks(sink, query) {
+  const page = await get(`/sinks/${sink.id}/tasks`, query);
+  page.items.forEach(remember);
+  return page;
+}
 
 /** A name that loses its start when it does not fit, since scoped names differ at the end. */
 export const tail = (name) => h("span", { class: "tail", title: name }, h("bdi", {}, name));
+
+const RIGHT_TO_LEFT = /[\u0590-\u08ff]/;
+
+/** What a task does. Unless each is set apart, two right-to-left names would swap places. */
+export const summaryOf = ({ summary }) =>
+  RIGHT_TO_LEFT.test(summary)
+    ? summary.split(/( → |, )/).map((part) => h("bdi", { dir: "ltr" }, part))
+    : summary;
 
 const MARKERS = [
   { flag: "atomic", symbol: "atomic", word: "atomic" },

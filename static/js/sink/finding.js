@@ -5,25 +5,16 @@ import * as format from "../lib/format.js";
 import { openDiff } from "../shared/counterparts.js";
 import { inWords, lookBadge, noteList } from "../shared/diagnostics.js";
 import { paneJob } from "../shared/pane-job.js";
-import { createAndOpen, isWorking, runJob } from "../shared/progress.js";
+import { createAndOpen, isWorking } from "../shared/progress.js";
 import { lengthOf } from "../shared/tensor.js";
 import { facts, muted } from "../shared/widgets.js";
+import { createWitness, findingPath, openWitness } from "../shared/witnesses.js";
 
 const OUTPUTS_SHOWN = 3;
 
-function orderForm(order) {
-  const form = new FormData();
-  form.set("order", order);
-  return form;
-}
-
-const openWitness = (path, order, query) =>
-  createAndOpen(`${path}/runs`, orderForm(order), "/runs", query);
-
 async function diffOrders(path) {
-  const witness = (order) => runJob(`${path}/runs`, { body: orderForm(order) });
-  const first = !isWorking() && (await witness(0));
-  const second = first && (await witness(1));
+  const first = !isWorking() && (await createWitness(path, 0));
+  const second = first && (await createWitness(path, 1));
   if (second) openDiff(first, second);
 }
 
@@ -44,7 +35,7 @@ function raceOrders({ orders }, path) {
   const card = ({ first, status, outputs }, order) =>
     h(
       "div",
-      { class: "order" },
+      { class: "order", role: "group", "aria-label": `Task ${first} first` },
       h("strong", {}, `Task ${first} first`, status !== "finished" && muted(` · ${status}`)),
       action("play", "Open this order", () => openWitness(path, order)),
       outputs
@@ -90,7 +81,7 @@ function explanation(finding, path, store) {
 }
 
 export function findingEntry(finding, index, store) {
-  const path = `/sinks/${store.state.sink.id}/findings/${index}`;
+  const path = findingPath(store.state.sink.id, index);
   const body = h("div", { class: "explanation" });
   const progress = h("div");
 

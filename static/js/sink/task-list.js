@@ -2,7 +2,7 @@ import { fill, h, pane } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
 import { VirtualList } from "../lib/virtual-list.js";
 import { lookBadge } from "../shared/diagnostics.js";
-import { fetchTasks, markers, markSelection, tail, taskRow } from "../shared/tasks.js";
+import { fetchTasks, markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
 import { badge, empty } from "../shared/widgets.js";
 
 const HEADINGS = ["#", "", "Op", "Name or action", "Stream", "Simulated cost"];
@@ -15,7 +15,7 @@ function row(task, store) {
     h(
       "span",
       { class: "task-name" },
-      task.type === "kernel" ? tail(task.name) : h("span", {}, task.summary),
+      task.type === "kernel" ? tail(task.name) : h("span", {}, summaryOf(task)),
       markers(task),
       h("span", { class: "flag" }),
     ),
