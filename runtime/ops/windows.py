@@ -8,6 +8,9 @@ from runtime.graph.types import Shape, format_shape
 from runtime.ops.kernel import OpCall
 from runtime.ops.operands import choice
 
+# Each tap is a step of the kernel, even one that meets only padding.
+_MOST_TAPS = 2**16
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Window:
@@ -27,6 +30,9 @@ class Window:
 
     def overlaps(self) -> Iterator[tuple[slice, slice]]:
         """For each tap: the positions at which it is off the padding, and the elements it meets."""
+        if self.taps > max(self.size, _MOST_TAPS):
+            problem = f"a window of {self.taps:,} elements slides over an axis of {self.size:,}"
+            raise OperandError(problem, "Use a smaller window.")
         for tap in range(self.taps):
             offset = tap * self.dilation - self.before
             first = max(0, -(offset // self.stride))

@@ -86,6 +86,28 @@ def test_an_output_whose_size_depends_on_the_data_is_refused_by_its_bound(start)
     assert LIMIT in run.failure.message
 
 
+@pytest.mark.parametrize(
+    ("shape", "greedy"),
+    [
+        ([2**28, 0], node("SplitToSequence", "x", "y")),
+        ([1, 1, 1], node("MaxUnpool", "x first long", "y", kernel_shape=[1])),
+        ([1, 1, 2], node("LpPool", "x", "y", kernel_shape=[1], pads=[2**28] * 2, strides=[2**28])),
+    ],
+)
+def test_what_a_kernel_needs_besides_its_inferred_outputs_counts_too(shape, greedy):
+    tensors = {"first": constant([[[0]]], "int64"), "long": constant([1, 1, 2**28], "int64")}
+    run = Run(compile_graph(read(graph_json(tensors | {"x": tensor(shape)}, "x", "y", greedy))))
+    with allocating_under(8 * MIB):
+        run.resume()
+    assert LIMIT in run.failure.message
+
+
+def test_a_window_that_is_nearly_all_padding_is_refused():
+    wide = node("LRN", "x", "y", size=2**31)
+    with pytest.raises(InputError, match=r"LRN.*a window of 2,147,483,648 elements"):
+        Run(compile_graph(read(graph_json({"x": tensor([1, 3, 2, 2])}, "x", "y", wide))))
+
+
 @pytest.mark.parametrize("shape", [[0, 2**62, 2**62], [2**60], [1] * 33])
 def test_a_shape_that_no_array_can_have_is_refused_by_its_node(shape):
     fill = node("ConstantOfShape", "shape", "y", name="fill")
@@ -202,6 +224,15 @@ def scanning(passes):
     tensors = {"n": constant(passes, "int64"), "x": tensor([64], "int64")}
     loop = node("Loop", "n", "rows", body=step)
     return read(graph_json(tensors, "x", "rows", loop))
+
+
+@in_both_modes
+def test_the_simulated_time_of_a_scan_is_linear_in_its_passes(start):
+    times = []
+    for passes in (100, 200, 300):
+        finished(run := start(scanning(passes)))
+        times.append(run.state().time_us)
+    assert times[2] - times[1] == pytest.approx(times[1] - times[0], rel=1e-3)
 
 
 @in_both_modes

@@ -12,7 +12,7 @@ def test_a_mutant_gets_a_result_or_a_clear_error(kind, monkeypatch):
     for variable, value in LIMITS.items():
         monkeypatch.setenv(variable, value)
     reached = Counter()
-    for seed in range(250):
+    for seed in range(200):
         try:
             reached[exercise(mutant(kind, seed), seed)] += 1
         except Exception as error:

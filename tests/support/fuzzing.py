@@ -113,6 +113,7 @@ def _outcome(run):
 
 
 def _oracle(content, inputs):
+    """One known difference: ONNX gives NonZero of a scalar no rows, and onnxruntime one."""
     try:
         outputs = onnxruntime_outputs(content, inputs)
     except Exception:  # It refuses more than we do, such as unsorted nodes and shadowed names.

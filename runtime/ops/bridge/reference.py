@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from runtime.errors import OperandError
-from runtime.graph.types import Value, ValueType, format_shape
+from runtime.graph.types import Value, ValueType, format_shape, require_device_bytes
+from runtime.limits import max_device_bytes
 from runtime.ops.bridge.inference import inferred_types, misfit
 from runtime.ops.bridge.protos import input_name, model_of
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Kernel, Launch, OpCall
@@ -55,6 +57,7 @@ def _runner(
     evaluator = cache(lambda: _evaluator(model_of(call).SerializeToString()))
 
     def run(inputs: Sequence[Any]) -> list[Any]:
+        require_device_bytes(_hidden_bytes(call), max_device_bytes())
         feeds = {
             input_name(index): list(value) if isinstance(value, tuple) else value
             for index, value in enumerate(inputs)
@@ -70,6 +73,17 @@ def _runner(
         return [None if output is None else next(results) for output in outputs]
 
     return run
+
+
+def _hidden_bytes(call: OpCall) -> int:
+    """The size of an array that the reference makes, and that no inferred type tells of."""
+    if call.op == "MaxUnpool" and (shape := call.value(2)) is not None:
+        return prod(shape.ravel().tolist()) * call.input(0).dtype.itemsize
+    if call.op == "LpPool" and (pads := call.attrs.get("pads")):
+        data, rank = call.input(0), len(pads) // 2
+        padded = map(sum, zip(data.dims[2:], pads[:rank], pads[rank:], strict=False))
+        return prod((*data.dims[:2], *padded)) * data.dtype.itemsize
+    return 0
 
 
 @lru_cache(maxsize=256)

@@ -60,7 +60,9 @@ def scan_append(call: OpCall) -> Kernel:
 
         return launch
 
-    return Kernel(outputs=(ValueType(item.dtype, (count + 1, *item.dims)),), bind=bind)
+    # The device grows the rows in place, so only the new one moves.
+    stacked = ValueType(item.dtype, (count + 1, *item.dims))
+    return Kernel(outputs=(stacked,), bind=bind, bytes_moved=2 * item.nbytes)
 
 
 def _stacked_type(call: OpCall) -> tuple[ValueType, ...]:

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from runtime.errors import OperandError, OutOfRangeError
-from runtime.graph.types import Array, Value, ValueType
+from runtime.graph.types import Array, Value, ValueType, require_device_bytes
+from runtime.limits import max_device_bytes
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, OpCall
 from runtime.ops.operands import axis_in, check_count, check_single, shared_dtype
 from runtime.ops.registry import operator
+
+# What the host spends on an element of a sequence, even an empty one.
+_BYTES_OF_A_PART = 256
 
 
 def _position(buffers: Buffers, index: int, default: int, places: int) -> int:
@@ -78,6 +82,7 @@ def split_to_sequence(call: OpCall) -> ComputeDependentKernel:
 
 def _sizes(split: Array, length: int) -> list[int]:
     if split.ndim == 0 and split > 0:
+        require_device_bytes(length // int(split) * _BYTES_OF_A_PART, max_device_bytes())
         return [min(int(split), length - start) for start in range(0, length, int(split))]
     if split.ndim != 1 or split.sum() != length or (split < 0).any():
         problem = f"the sizes {split.tolist()} do not divide an axis of {length}"
