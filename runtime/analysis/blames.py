@@ -1,5 +1,6 @@
 """Why nothing is left that could release a blocked task."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -27,21 +28,19 @@ class Blame:
     notes: list[Note] = field(default_factory=list)
 
 
-def releasers(sink: Sink, index: int) -> list[int]:
-    """The tasks that would let a blocked task go on."""
-    task, tasks = sink.tasks[index], sink.tasks
-    if isinstance(task, info.EventWaitTaskInfo):
-        users = sink.event_tasks[task.event]
-        return [user for user in users if isinstance(tasks[user], info.EventRecordTaskInfo)]
-    users = sink.queue_tasks[task.queue] if isinstance(task, info.QueueTaskInfo) else []
-    if isinstance(task, info.QueueGetTaskInfo):
-        return [user for user in users if isinstance(tasks[user], info.QueuePutTaskInfo)]
-    return [user for user in users if _makes_room(tasks[user])]
-
-
-def _makes_room(task: info.TaskInfo) -> bool:
-    is_pop = isinstance(task, info.QueueGetTaskInfo) and task.pop
-    return is_pop or isinstance(task, info.QueueClearTaskInfo)
+def _releasers_by_need(sink: Sink) -> defaultdict[tuple[str, int | str], list[int]]:
+    """By the type of the task that they release, and its event or queue."""
+    found: defaultdict[tuple[str, int | str], list[int]] = defaultdict(list)
+    for index, task in enumerate(sink.tasks):
+        if isinstance(task, info.EventRecordTaskInfo):
+            found["event_wait", task.event].append(index)
+        elif isinstance(task, info.QueuePutTaskInfo):
+            found["queue_get", task.queue].append(index)
+        elif isinstance(task, info.QueueClearTaskInfo) or (
+            isinstance(task, info.QueueGetTaskInfo) and task.pop
+        ):
+            found["queue_put", task.queue].append(index)
+    return found
 
 
 class Blames:
@@ -50,9 +49,19 @@ class Blames:
     def __init__(self, run: Run, flow: Flow) -> None:
         self._run, self._sink, self._flow = run, run.sink, flow
         self._past = run.past()
+        self._releasers = _releasers_by_need(run.sink)
+
+    def releasers(self, index: int) -> list[int]:
+        """The tasks that would let it go on."""
+        task = self._sink.tasks[index]
+        if isinstance(task, info.QueueTaskInfo):
+            return self._releasers[task.type, task.queue]
+        return (
+            self._releasers[task.type, task.event] if isinstance(task, info.EventTaskInfo) else []
+        )
 
     def lost_record(self, index: int) -> Blame | None:
-        task, past, records = self._sink.tasks[index], self._past, releasers(self._sink, index)
+        task, past, records = self._sink.tasks[index], self._past, self.releasers(index)
         if not isinstance(task, info.EventWaitTaskInfo) or not past.lost[records].any():
             return None
         last_loss = np.flatnonzero(np.isin(past.tasks, records) & (past.outcomes == LOST))[-1]
@@ -64,7 +73,7 @@ class Blames:
         sink = self._sink
         if not isinstance(sink.tasks[index], info.EventWaitTaskInfo):
             return None
-        for record in releasers(sink, index):
+        for record in self.releasers(index):
             for step, jump, landing in self._first_turns:
                 if self._goes_past(jump, landing, record, step):
                     reason = f"but {task_at(sink, jump)} went past its record, task {record}"
@@ -98,7 +107,7 @@ class Blames:
         return [(entry + 1, int(past.tasks[entry]), int(past.outcomes[entry])) for entry in firsts]
 
     def _lost_start(self, index: int) -> Blame | None:
-        sink, wanted = self._sink, releasers(self._sink, index)
+        sink, wanted = self._sink, self.releasers(index)
         losses = [(step, task) for step, task, outcome in self._first_turns if outcome == LOST]
         for step, starter in losses:
             for stream in start_targets(sink, sink.tasks[starter]):
@@ -123,7 +132,7 @@ class Blames:
         return not is_exit or (landing >= 0 and jump in self._flow.reachable(landing))
 
     def _unrecorded(self, index: int, event: int) -> Blame:
-        sink, past, records = self._sink, self._past, releasers(self._sink, index)
+        sink, past, records = self._sink, self._past, self.releasers(index)
         if not records:
             return Blame("missing_record", "which no task records")
         if not (count := int(past.passes[records].sum())):
@@ -150,5 +159,5 @@ class Blames:
         reason = f"which was fed {counted(queue.puts, 'entry', 'entries')} where the run wants"
         hint = f"The host feeds it from the input arrays {listing(feed_names(name, queue.spec))}."
         # The host refuses to feed a queue that it drains.
-        is_for_host = not (releasers(self._sink, index) or queue.spec.drain)
+        is_for_host = not (self.releasers(index) or queue.spec.drain)
         return Blame("starved_queue", f"{reason} {demand}", [Note(None, hint)] * is_for_host)

@@ -1,10 +1,14 @@
 """What a race does to the outputs: both of its orders, each run to the end."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from runtime.analysis.findings import Finding, RaceEffect, RaceOrder, Witness
 from runtime.analysis.subject import Subject
+from runtime.debug.execution import named_arrays
 from runtime.debug.run import Run
+from runtime.errors import InputError
 from runtime.graph.types import Array
 
 # A race may make a loop endless, so each order gets about twice the steps of the first pass.
@@ -19,14 +23,8 @@ def race_effect(
         with Run(subject.sink, subject.inputs, choices=witness.choices or ()) as run:
             run.resume(max_steps=witness.step + 2 * steps + _SPARE_STEPS, progress=subject.progress)
             subject.charge_for(run)
-            states = run.output_states()
-            orders.append(RaceOrder(first=first, status=run.status, outputs=states))
-            known = (
-                state.name
-                for state in states
-                if state.shape is not None and state.content != "unknown"
-            )
-            results.append({name: run.tensor(name) for name in known})
+            orders.append(RaceOrder(first=first, status=run.status, outputs=run.output_states()))
+            results.append(_known_outputs(run))
     (one, other), (first, second) = results, race.tasks
     differing = [
         name for name in one if name in other and one[name].tobytes() != other[name].tobytes()
@@ -45,6 +43,14 @@ def race_effect(
     else:
         summary = "These two orders give the same outputs. Other inputs or schedules may not."
     return RaceEffect(summary=summary, differs=bool(differing) or ends[0] != ends[1], orders=orders)
+
+
+def _known_outputs(run: Run) -> dict[str, Array]:
+    known: dict[str, Array] = {}
+    for name in run.output_names:
+        with suppress(InputError):  # It is unknown, or not in the pool.
+            known |= named_arrays(name, run.value(name))
+    return known | run.drained()
 
 
 def _contrast(name: str, one: Array, other: Array) -> tuple[str, str]:

@@ -137,7 +137,7 @@ class Examination:
                 unwritten.append(misread.operand.name)
             elif self._is_new(misread.kind, tuple(tasks_of(misread))):
                 yield misread_finding(trace, misread)
-        yield from (f for f in loss_findings(trace) if self._is_new(*f.key))
+        yield from loss_findings(trace, self._is_new)
         if trace.blocked and self._is_new("deadlock", tuple(trace.blocked)):
             yield from filter(None, [explain_hang(trace.run)])
         yield from ending_findings(trace, unwritten)

@@ -1,6 +1,6 @@
 """Explains a deadlock: which blocked tasks are to blame, and which only wait for them."""
 
-from runtime.analysis.blames import Blame, Blames, releasers
+from runtime.analysis.blames import Blame, Blames
 from runtime.analysis.findings import Cause, Finding, Note, Witness
 from runtime.analysis.flow import Flow
 from runtime.analysis.wording import numbered, sentence, task_at
@@ -22,7 +22,7 @@ class _Hang:
         # For each blocked task: the blocked tasks that stand before one which would release it.
         self._holders: dict[int, dict[int, int]] = {}
         for task in self._blocked:
-            wanted = set(releasers(run.sink, task))
+            wanted = set(self._blames.releasers(task))
             self._holders[task] = {
                 holder: min(hidden) for holder in ahead if (hidden := ahead[holder] & wanted)
             }

@@ -1,6 +1,6 @@
 """Records and starts that had no effect."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -17,31 +17,37 @@ from runtime.tasks.sink import Sink
 _MOST_HISTORY = 12
 
 
-def loss_findings(trace: Trace) -> Iterator[Finding]:
+def loss_findings(
+    trace: Trace, is_new: Callable[[str, tuple[int, ...]], bool]
+) -> Iterator[Finding]:
     sink = trace.sink
     first_losses: dict[int, int] = {}
     for entry in np.flatnonzero(trace.outcome_array == LOST).tolist():
         first_losses.setdefault(trace.tasks[entry], entry + 1)
     for index, step in first_losses.items():
         task = sink.tasks[index]
+        if not is_new(loss_kind(task), (index,)):
+            continue
         if isinstance(task, info.EventRecordTaskInfo):
-            kind = "lost_record"
             notes = event_history(sink, task.event, trace.task_array[:step], trace.outcome_array)
             message = (
                 f"records event {task.event} while it is still set, so two records release one wait"
             )
         else:
             targets = start_targets(sink, task)
-            kind, notes = "lost_activation", [Note(index, "this start is lost", step)]
-            notes += _whereabouts(trace, step, targets)
+            notes = [Note(index, "this start is lost", step), *_whereabouts(trace, step, targets)]
             message = f"starts {numbered('stream', targets)} while it still runs, so that is lost"
         yield Finding(
-            kind=kind,
+            kind=loss_kind(task),
             tasks=[index],
             message=f"{sentence(task_at(sink, index))} {message}.",
             notes=notes,
             witnesses=[trace.before(step)],
         )
+
+
+def loss_kind(task: info.TaskInfo) -> str:
+    return "lost_record" if isinstance(task, info.EventRecordTaskInfo) else "lost_activation"
 
 
 def event_history(sink: Sink, event: int, tasks: Array, outcomes: Array) -> list[Note]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runtime.debug.execution import MOST_STUDIED_STEPS, Execution, Progress
+from runtime.debug.execution import MOST_STUDIED_STEPS, Execution, Progress, named_arrays
 from runtime.errors import InputError
 from runtime.graph.types import Array, Value
 from runtime.limits import max_dump_bytes, max_steps
@@ -88,9 +88,8 @@ def _value(run: Execution, tensor: str) -> Value | None:
 
 def _parts(run: Execution, name: str, value: Value) -> list[Result]:
     """A sequence is an array with the shape of its length, and then each of its elements."""
-    arrays = {name: np.zeros(len(value)) if isinstance(value, tuple) else value}
-    if isinstance(value, tuple):
-        arrays.update((f"{name}.{position}", part) for position, part in enumerate(value))
+    arrays = {name: np.zeros(len(value))} if isinstance(value, tuple) else {}
+    arrays |= named_arrays(name, value)
     return [Result(part, None, part, run.position, array) for part, array in arrays.items()]
 
 

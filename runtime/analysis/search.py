@@ -14,6 +14,7 @@ import numpy as np
 from runtime.analysis.contents import Contents
 from runtime.analysis.findings import Key
 from runtime.analysis.flow import Flow, start_targets
+from runtime.analysis.losses import loss_kind
 from runtime.analysis.misreads import tasks_of
 from runtime.analysis.subject import Subject
 from runtime.debug.run import Run
@@ -185,10 +186,7 @@ class Search:
         task = self._sink.tasks[index]
         position.has_ended |= isinstance(task, info.EndGraphTaskInfo)
         if log.outcomes[0] == LOST:
-            kind = (
-                "lost_record" if isinstance(task, info.EventRecordTaskInfo) else "lost_activation"
-            )
-            leads.setdefault((kind, (index,)), position.path)
+            leads.setdefault((loss_kind(task), (index,)), position.path)
         return True
 
     def _end(self, position: _Position) -> None:

@@ -63,10 +63,7 @@ class Execution(ABC):
         """
         outputs: dict[str, Array] = {}
         for name in self.output_names:
-            if isinstance(value := self.value(name), tuple):
-                outputs.update((f"{name}.{position}", part) for position, part in enumerate(value))
-            else:
-                outputs[name] = value
+            outputs |= named_arrays(name, self.value(name))
         return outputs | self.drained()
 
     def tensor(self, name: str) -> Array:
@@ -124,6 +121,12 @@ class Execution(ABC):
 
     @abstractmethod
     def _move(self, target: int, progress: Progress | None) -> None: ...
+
+
+def named_arrays(name: str, value: Value) -> dict[str, Array]:
+    if isinstance(value, tuple):
+        return {f"{name}.{position}": part for position, part in enumerate(value)}
+    return {name: value}
 
 
 def step_limit(given: int | None) -> int:

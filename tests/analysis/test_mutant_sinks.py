@@ -2,7 +2,7 @@
 
 import pytest
 
-from runtime import InputError, Run, read_model
+from runtime import InputError, Run, check, read_model
 from runtime.analysis.checker import Checker
 from runtime.debug.describe import task_view
 from tests.support.documents import DATA, EXAMPLES, constant, kernel, read, sink_json, task, tensor
@@ -74,3 +74,17 @@ def test_a_race_whose_tasks_cannot_meet_is_given_no_false_witness(monkeypatch):
     assert (checker.finding(index).witnesses, checker.finding(index).effect) == ([], None)
     with pytest.raises(InputError, match="fix those first"):
         checker.witness(index)
+
+
+def test_a_race_is_reported_though_an_output_is_both_unknown_and_unwritten():
+    writers = (kernel("Custom", "", "a", stream, opaque=True) for stream in (0, 1))
+    report = check(read(sink_json({"a": tensor(), "y": tensor()}, *writers, outputs="y")))
+    assert [finding.kind for finding in report.findings] == ["incomplete", "race"]
+    assert "cannot be compared" in report.findings[1].effect.summary
+
+
+def test_a_race_over_an_element_of_a_sequence_shows_in_its_effect():
+    tensors = {"x": constant([1]), "a": constant([5]), "s": tensor([1], sequence=True)}
+    tasks = kernel("Neg", "x", "a"), kernel("SequenceConstruct", "a", "s", 1)
+    (race,) = check(read(sink_json(tensors, *tasks, outputs="s"))).findings
+    assert race.effect.summary.startswith("'s.0' differs in 1 of 1 elements: [0] is -1.0 with")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import get_args
 
 import msgspec
+import numpy as np
 
 from runtime import InputError, Run, check
 from runtime.analysis.checker import Checker
@@ -23,6 +24,7 @@ from runtime.debug.survey import extent_of
 from runtime.debug.timeline import op_times, timeline
 from runtime.debug.views import Breakpoint, BreakpointKind
 from runtime.device.stream import LOST
+from runtime.graph.inputs import feed_names
 
 # Mutants often loop for ever.
 SMALL_LIMITS = {"TASKSINK_MAX_HISTORY_STEPS": "1500", "TASKSINK_MAX_SEARCH_EFFORT": "60000"}
@@ -33,12 +35,14 @@ _LARGEST = 2**53 - 1
 def probe(sink, original, seed):
     rng = random.Random(seed)
     _probe_sink(sink, rng)
+    inputs = _feeds(sink, rng)
     try:
-        run = Run(sink, seed=rng.choice([0, seed]))
+        run = Run(sink, inputs, seed=rng.choice([0, seed]))
     except InputError:
-        _ask(check, sink)
+        _ask(check, sink, inputs)
         return
-    _probe_check(sink, rng)
+    _answer(plan_figures, sink, inputs)
+    _probe_check(sink, inputs, rng)
     with run:
         steps = run.length().steps
         for position in (0, steps, rng.randint(0, steps)):
@@ -47,21 +51,37 @@ def probe(sink, original, seed):
             _probe_views(run, rng)
             assert run.state() == before
             _probe_moves(run, rng)
-    with Run(sink) as one, Run(sink) as twin, Run(original) as other:
-        if same := _ask(diff_runs, one, twin):
-            assert same.difference is None
+    with Run(sink, inputs) as one, Run(sink, inputs) as twin, Run(original) as other:
+        if not sink.is_valueless:
+            assert _answer(diff_runs, one, twin).difference is None
         _ask(diff_runs, one, other)
 
 
-def _ask(question, *arguments, **options):
-    """The answer, which must be strict JSON, or None after an error that says all three things."""
-    try:
-        answer = question(*arguments, **options)
-    except InputError as error:
-        assert all((error.place, error.problem, error.cure))  # noqa: PT017
-        return None
+def _feeds(sink, rng):
+    feeds = {}
+    for name, queue in sink.queues.items():
+        if not queue.drain and rng.random() < 0.5:
+            entries = rng.choice([0, 1, 2, 5])
+            for feed, shape in zip(feed_names(name, queue), queue.shapes, strict=True):
+                feeds[feed] = np.ones((entries, *shape), queue.dtype)
+    return feeds
+
+
+def _answer(question, *arguments, **options):
+    """Of a question that cannot be wrong. The answer must be strict JSON."""
+    answer = question(*arguments, **options)
     json.dumps(msgspec.to_builtins(answer), allow_nan=False)
     return answer
+
+
+def _ask(question, *arguments, **options):
+    """The answer, or None after an error that has a place, a problem and a cure."""
+    try:
+        return _answer(question, *arguments, **options)
+    except InputError as error:
+        parts = error.place, error.problem, error.cure
+    assert all(parts)
+    return None
 
 
 def _number(rng, count):
@@ -74,38 +94,38 @@ def _name(sink, rng):
 
 def _probe_sink(sink, rng):
     count = len(sink.tasks)
-    _ask(summarize, sink)
-    _ask(plan_figures, sink)
-    assert _ask(task_page, sink, offset=0, limit=count).total == count
+    _answer(summarize, sink)
+    assert _answer(task_page, sink, offset=0, limit=count).total == count
     for _ in range(3):
         _ask(task_view, sink, _number(rng, count))
         _ask(neighbours, sink, _number(rng, count))
     for text in (_name(sink, rng), " ", f"stream_id={rng.randrange(3)}, task_id={count // 2}"):
-        _ask(search, sink, text)
+        _answer(search, sink, text)
 
 
 def _probe_views(run, rng):
     sink, length = run.sink, run.furthest
-    _ask(run.state, rng.choice([None, 0, 1]))
-    _ask(run.output_states)
-    assert (_ask(explain_hang, run) is not None) == (run.status == "deadlocked")
+    _answer(run.state, rng.choice([None, 0, 1]))
+    _answer(run.output_states)
+    assert (_answer(explain_hang, run) is not None) == (run.status == "deadlocked")
     for _ in range(3):
-        _ask(portrait, run, _name(sink, rng), _number(rng, 2))
-        _ask(run.dynamic_kernel, _number(rng, len(sink.tasks)))
+        name = _name(sink, rng)
+        (_answer if name in sink.tensors else _ask)(portrait, run, name, _number(rng, 2))
+        _answer(run.dynamic_kernel, _number(rng, len(sink.tasks)))
     subjects = {"label": sink.label_tasks, "event": sink.event_tasks, "queue": sink.queues}
     for kind, known in (subjects | {"task": range(len(sink.tasks))}).items():
         if tasks := _ask(tasks_of, sink, kind, rng.choice([*known, _LARGEST])):
-            _ask(pass_page, run, tasks, rng.choice([0, 0, 1, _LARGEST]), 20)
+            _answer(pass_page, run, tasks, rng.choice([0, 0, 1, _LARGEST]), 20)
     steps, columns = rng.choice([None, _number(rng, length)]), rng.choice([1, 7, 400])
-    extent = _ask(extent_of, run, steps)
-    whole = _ask(timeline, run, steps=steps, columns=columns)
+    extent = _answer(extent_of, run, steps)
+    whole = _answer(timeline, run, steps=steps, columns=columns)
     assert sum(part.count for track in whole.tracks for part in track.slices) == extent.steps
-    assert sum(item.steps for item in _ask(op_times, run, steps).items) == extent.steps
+    assert sum(item.steps for item in _answer(op_times, run, steps).items) == extent.steps
     start, end = sorted(rng.choice([0, 1e308, rng.uniform(0, extent.time_us)]) for _ in range(2))
-    _ask(timeline, run, steps=steps, start_us=start, end_us=rng.choice([end, None]), columns=9)
+    _answer(timeline, run, steps=steps, start_us=start, end_us=rng.choice([end, None]), columns=9)
     start, end = sorted(_number(rng, length) for _ in range(2))
     for region in ("dynamic", "static"):
-        _ask(memory_map, run, region=region, steps=steps, start=start, end=end, columns=columns)
+        _answer(memory_map, run, region=region, steps=steps, start=start, end=end, columns=columns)
 
 
 def _probe_moves(run, rng):
@@ -119,31 +139,32 @@ def _probe_moves(run, rng):
         on_pass=rng.choice([None, None, 2, _LARGEST]),
     )
     _ask(run.set_breakpoints, [point, replace(point, enabled=False)])
-    _ask(run.run_to_stop, backwards=rng.random() < 0.5, max_steps=rng.choice([0, 50, _LARGEST]))
-    _ask(run.state)
+    _answer(run.run_to_stop, backwards=rng.random() < 0.5, max_steps=rng.choice([0, 50, _LARGEST]))
+    _answer(run.state)
     _ask(run.take_branch, _number(rng, 2))
     _ask(run.step_stream, rng.choice([*sink.stream_tasks, _LARGEST]))
     _ask(run.run_to_stop, task=_number(rng, len(sink.tasks)))
 
 
-def _probe_check(sink, rng):
-    checker = Checker(sink)
-    findings = _ask(checker.report).findings
-    _ask(checker.finding, _number(rng, len(findings)))
+def _probe_check(sink, inputs, rng):
+    checker = Checker(sink, inputs)
+    findings = _answer(checker.report).findings
+    index = _number(rng, len(findings))
+    (_answer if index < len(findings) else _ask)(checker.finding, index)
     if any(task.is_unsupported for task in sink.tasks):
         return  # The checker runs past one, and a run stops there.
     for index in rng.sample(range(len(findings)), min(len(findings), 4)):
         if witness := _ask(checker.witness, index, rng.choice([0, 0, 1])):
-            with Run(sink, choices=witness.choices) as run:
+            with Run(sink, inputs, choices=witness.choices) as run:
                 assert_shows(run, findings[index], witness.step)
     if checker.plain.method != "partial" and not sink.has_unknowns:
-        _assert_nothing_is_missed(sink, checker.plain)
+        _assert_nothing_is_missed(sink, inputs, checker.plain)
 
 
-def _assert_nothing_is_missed(sink, report):
+def _assert_nothing_is_missed(sink, inputs, report):
     kinds, outputs = {finding.kind for finding in report.findings}, set()
     for seed in range(4):
-        with Run(sink, seed=seed) as run:
+        with Run(sink, inputs, seed=seed) as run:
             run.resume()
             assert "deadlock" in kinds or run.status != "deadlocked"
             assert kinds & {"lost_record", "lost_activation"} or LOST not in run.history.outcomes

@@ -166,7 +166,9 @@ class _Mutator:
         dtype, shape, _ = self._type(name)
         spec = {"size": rng.randint(1, 2), "dtype": dtype, "shapes": [shape]}
         queue = f"{dtype}{shape}"
-        queues.setdefault(queue, spec | {"drain": rng.random() < 0.3})
+        queues.setdefault(
+            queue, spec | {"drain": rng.random() < 0.3, "host_interval_us": rng.choice([0, 0, 3])}
+        )
         users = {
             "queue_put": {"inputs": [name]},
             "queue_get": {"outputs": [self._name(name)], "pop": rng.random() < 0.8},
@@ -198,6 +200,17 @@ class _Mutator:
         entry["shape"] = self._rng.choice([None, [None] * len(entry["shape"] or [])])
         if self._rng.random() < 0.5:
             self._task()["frees"] = [name]
+
+    def sink_loop(self):
+        counters = [name for name in self._tensors if self._type(name)[:2] == ["int32", []]]
+        counter = self._rng.choice([*counters, self._scalar("int64", 0)])
+        self._document["loop"] = {"size": self._rng.choice([0, 3]), "counter": counter}
+
+    def tight_profile(self):
+        limit = self._rng.choice(
+            ["streams", "events", "labels", "tasks_per_stream", "memory_bytes"]
+        )
+        self._document["profile"] = {limit: 1}
 
     def other_cost(self):
         for task in self._rng.choice([self._tasks, [self._task()]]):
