@@ -119,3 +119,23 @@ def test_pop_must_be_true_or_false():
     queues = {"q": {"size": 1, "dtype": "float32", "shapes": [[]]}}
     with pytest.raises(InputError, match="'pop' is 'no'"):
         compile_graph(read(graph_json({}, "", "y", get, queues=queues)))
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "message"),
+    [
+        ("AssignSub", ["w", "list"], "the value is sequence of"),
+        ("SequenceInsert", ["list", "list"], "input 1 is a sequence"),
+        ("SequenceInsert", ["list", ""], "input 1 is missing"),
+    ],
+)
+def test_an_operand_that_must_be_a_tensor_is_checked_at_compile_time(op, inputs, message):
+    nodes = node("SequenceConstruct", "w", "list"), node(op, "", "y") | {"inputs": inputs}
+    with pytest.raises(InputError, match=message):
+        compile_graph(read(graph_json({"w": constant([1.0])}, "", "y", *nodes)))
+
+
+def test_keepdims_must_be_0_or_1():
+    mean = node("ReduceMean", "x", "y", keepdims=2)
+    with pytest.raises(InputError, match="'keepdims' is 2"):
+        compile_graph(read(graph_json({"x": tensor()}, "x", "y", mean)))

@@ -13,6 +13,7 @@ from runtime import EagerRun, Graph, InputError, Run, compile_graph, read_model,
 from tests.support.documents import DATA, EXAMPLES, read_bytes
 from tests.support.mutants import JsonMutator, OnnxMutator
 from tests.support.random_graphs import RandomModel, onnxruntime_outputs
+from tests.support.random_programs import RandomProgram
 
 # Low enough that a mutant which is let through stays cheap.
 LIMITS = {"TASKSINK_MAX_DEVICE_BYTES": str(2**24), "TASKSINK_MAX_FOLDED_BYTES": str(2**22)}
@@ -31,6 +32,7 @@ def _documents(kind):
     texts = [path.read_bytes() for path in paths]
     graphs = [text for text in texts if b'"tasksink.graph"' in text]
     graphs += [path.read_bytes() for path in sorted((DATA / "graphs").glob("*.json"))]
+    graphs += [json.dumps(RandomProgram(seed).document).encode() for seed in range(4)]
     if kind == "graph":
         return graphs
     models = [*map(read_bytes, graphs), read_model(EXAMPLES / "mask_select.onnx")]

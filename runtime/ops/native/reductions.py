@@ -57,7 +57,10 @@ class _Reduction(NamedTuple):
         data = call.input(0)
         kept = tuple(1 if axis in axes else size for axis, size in enumerate(data.dims))
         dropped = tuple(size for axis, size in enumerate(data.dims) if axis not in axes)
-        shape = kept if call.attrs.get("keepdims", 1) else dropped
+        # Runtimes disagree on what any other number means.
+        if (keeps := call.attrs.get("keepdims", 1)) not in (0, 1):
+            raise OperandError(f"the attribute 'keepdims' is {keeps}", "Use 0 or 1.")
+        shape = kept if keeps else dropped
         return cls(data, axes, kept, ValueType(data.dtype if dtype is None else dtype, shape))
 
 

@@ -18,7 +18,8 @@ def _assigned_type(call: OpCall) -> tuple[ValueType, ...]:
         raise OperandError("it needs one output", "In a sink, name the variable as the output too.")
     variable, value = call.input(0), call.input(1)
     fits = not value.is_static or variable.admits(value.dims)
-    if value.dtype != variable.dtype or not (fits or (call.op in _UPDATES and value.shape == ())):
+    fits = fits or (call.op in _UPDATES and value.shape == ())
+    if variable.sequence or not value.is_same_kind(variable) or not fits:
         problem = f"the variable is {variable}, but the value is {value}"
         raise OperandError(problem, "Cast or reshape the value to match.")
     return (variable,)

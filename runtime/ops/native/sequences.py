@@ -35,6 +35,8 @@ def _any_sequence(call: OpCall) -> tuple[ValueType, ...]:
 
 @operator("SequenceInsert", inputs=(2, 3), partial=_any_sequence)
 def sequence_insert(call: OpCall) -> ComputeDependentKernel:
+    if call.input(1).sequence:
+        raise OperandError(f"input 1 is a {call.input(1)}", "Insert one tensor at a time.")
     shared_dtype(call, (0, 1))
     check_single(call, 2)
 
