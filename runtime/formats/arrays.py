@@ -4,13 +4,14 @@ import io
 import re
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from runtime.errors import InputError, OperandError
-from runtime.formats.bundle import File, open_zip
+from runtime.formats.bundle import File, unzipped
 from runtime.formats.json_text import looks_like_json, parse_json
 from runtime.formats.mistaken import refuse_mistaken_file
 from runtime.graph.inputs import converted
@@ -30,19 +31,24 @@ def arrays_in(file: File) -> dict[str, Array]:
     head = file.head()
     if looks_like_json(head):
         return _json_arrays(file)
-    with file.open() as stream:
-        if head.startswith(_NPY_MAGIC):
-            return {"0": _read_npy(stream, file.place)}
-        if head.startswith(b"PK") and b"data.pkl" not in head:
-            archive = open_zip(file, stream)
-            keys = {name: name.removesuffix(".npy") for name in archive.namelist()}
+    if head.startswith(_NPY_MAGIC):
+        return {"0": _npy_array(file)}
+    if head.startswith(b"PK") and b"data.pkl" not in head:
+        with unzipped(file) as members:
             return {
-                key: _read_npy(archive.open(name), f"Array {key!r} in {file.name!r}")
-                for name, key in keys.items()
+                member.name.removesuffix(".npy"): _npy_array(
+                    replace(member, name=f"{file.name}/{member.name}")
+                )
+                for member in members
             }
     refuse_mistaken_file(file.place, head)
     cure = "Save the arrays with numpy.savez, under the names of the model's inputs."
     raise InputError(file.place, "it is not an .npz, .npy or JSON file", cure)
+
+
+def _npy_array(file: File) -> Array:
+    with file.open() as stream:
+        return _read_npy(stream, file.place)
 
 
 def _read_npy(stream: IO[bytes], place: str) -> Array:

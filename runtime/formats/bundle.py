@@ -131,12 +131,22 @@ def open_bundle(given: Sequence[File], anchor: Path | None) -> Iterator[Bundle]:
     with ExitStack() as stack:
         files = []
         for file in given:
-            members = _members(file, stack) if file.head().startswith(b"PK") else []
+            members = stack.enter_context(unzipped(file)) if file.head().startswith(b"PK") else []
             files += members if members and not _is_one_document(members) else [file]
         yield Bundle(files, anchor, [file for file in given if file in files])
 
 
-def open_zip(file: File, stream: IO[bytes]) -> zipfile.ZipFile:
+@contextmanager
+def unzipped(file: File) -> Iterator[list[File]]:
+    with file.open() as stream, _open_zip(file, stream) as archive:
+        yield [
+            File(member.filename, partial(_open_member, archive, member), is_packed=True)
+            for member in archive.infolist()
+            if not member.is_dir() and not member.filename.startswith("__MACOSX/")
+        ]
+
+
+def _open_zip(file: File, stream: IO[bytes]) -> zipfile.ZipFile:
     try:
         archive = zipfile.ZipFile(stream)
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
@@ -151,13 +161,11 @@ def open_zip(file: File, stream: IO[bytes]) -> zipfile.ZipFile:
     return archive
 
 
-def _members(file: File, stack: ExitStack) -> list[File]:
-    archive = stack.enter_context(open_zip(file, stack.enter_context(file.open())))
-    return [
-        File(member.filename, partial(archive.open, member), is_packed=True)
-        for member in archive.infolist()
-        if not member.is_dir() and not member.filename.startswith("__MACOSX/")
-    ]
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    try:
+        return archive.open(member)
+    except (ValueError, OverflowError) as error:
+        raise zipfile.BadZipFile("its entry in the zip is damaged") from error
 
 
 def _is_one_document(members: list[File]) -> bool:

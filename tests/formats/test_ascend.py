@@ -10,7 +10,7 @@ from runtime.formats.run_dumps import RUN_DUMPS
 from runtime.formats.sink_dumps import SINK_DUMPS
 from runtime.tasks.edits import Edit, apply_edits
 from tests.support import om_files as om
-from tests.support.documents import read_bytes, run_to_end
+from tests.support.documents import DATA, read_bytes, run_to_end
 
 REAL = Path(__file__).parents[3] / "shared" / "samples" / "ascend"
 # With the pairs of tasks that race once the events are gone.
@@ -79,6 +79,16 @@ def test_each_container_gives_the_tasks_with_their_ops_and_addresses(container):
         [2, 4],
         [2, 5],
     ]
+
+
+def test_atcs_json_gives_the_tasks_by_their_names():
+    sink = read_model(DATA / "atc.json")
+    assert [(task.op_type, task.stream) for task in sink.tasks] == [
+        *[("Relu", 0), ("Neg", 1), ("StreamSend", 1)],
+        *[("StreamRecv", 0), ("Add", 0), ("EndGraph", 0)],
+    ]
+    assert check(sink).findings == []
+    assert [f.tasks for f in check(without_events(sink)).findings if f.kind == "race"] == [[1, 2]]
 
 
 def test_a_run_steps_and_dumps_but_shows_no_values():

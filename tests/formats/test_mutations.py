@@ -1,19 +1,32 @@
 """A damaged file gives a result or an `InputError`. FUZZ_CASES=2000 makes a longer search of it."""
 
+import io
 import json
 import os
 import random
 import re
 from contextlib import suppress
+from functools import cache, partial
 
+import msgspec
+import numpy as np
+import onnx
 import pytest
 
-from runtime import Graph, InputError, Run, check, compile_graph
+from runtime import Graph, InputError, Run, check, compile_graph, read_model
+from runtime.formats.arrays import arrays_in, npy_bytes, write_arrays
+from runtime.formats.bundle import File
+from runtime.formats.model import read_files
+from runtime.formats.profile_json import parse_profile
 from runtime.formats.sink_dumps import SINK_DUMPS
+from runtime.formats.sink_json import write_sink_archive
+from runtime.ops.cost import Profile
 from tests.support import om_files
-from tests.support.documents import DATA, EXAMPLES, read_bytes, sample_sink
+from tests.support.documents import DATA, EXAMPLES, graph_json, node, read, sample_sink, tensor
 
-CASES = int(os.environ.get("FUZZ_CASES", "60"))
+CASES = int(os.environ.get("FUZZ_CASES", "40"))
+MINDIR = DATA / "mindir"
+DOUBLING = graph_json({"x": tensor(["n", 2])}, "x", "y", node("Add", "x x", "y"))
 ODD_VALUES = [None, True, -1, 0, 1, 3, 2**31, 2**70, 0.5, "", "x", [], [0], [[]], {}]
 
 
@@ -47,37 +60,85 @@ def with_a_word_changed(content, rng):
     return content[: word.start()] + other + content[word.end() :]
 
 
-def task_dump():
-    return SINK_DUMPS["task-info"].render(sample_sink("diamond"))
+@cache
+def dump(kind):
+    return SINK_DUMPS[kind].render(compile_graph(read_model(EXAMPLES / "collatz.json"), streams=1))
 
 
-ORIGINALS = {
-    "graph": ((EXAMPLES / "collatz.json").read_bytes, with_a_value_changed),
-    "graph with views": ((EXAMPLES / "eager_views.json").read_bytes, with_a_value_changed),
-    "sink": ((EXAMPLES / "switch_loop.json").read_bytes, with_a_value_changed),
-    "sink with queues": ((EXAMPLES / "queue_pipeline.json").read_bytes, with_a_value_changed),
-    "onnx": ((EXAMPLES / "while_if.onnx").read_bytes, with_a_byte_changed),
-    "mindir": ((DATA / "mindir" / "while_loop" / "model.mindir").read_bytes, with_a_byte_changed),
-    "om": (om_files.two_streams().build, with_a_byte_changed),
-    "om with branches": (om_files.branches(0).build, with_a_byte_changed),
-    "task dump": (task_dump, with_a_word_changed),
-}
+def written(write, content):
+    write(content, target := io.BytesIO())
+    return target.getvalue()
 
 
-def use(content):
-    model = read_bytes(content)
-    sink = compile_graph(model) if isinstance(model, Graph) else model
-    for dump in SINK_DUMPS.values():
-        dump.render(sink)
-    with Run(sink) as run:
+def use_sink(sink, inputs=None):
+    for kind in SINK_DUMPS.values():
+        kind.render(sink)
+    with Run(sink, inputs) as run:
         run.resume(max_steps=200)
         run.state()
-    return check(sink, max_steps=200).verdict
+    return check(sink, inputs, max_steps=200).verdict
+
+
+def use_model(content, *others):
+    model = read_files([File.of(str(n), part) for n, part in enumerate((content, *others))])
+    return use_sink(compile_graph(model) if isinstance(model, Graph) else model)
+
+
+def use_log(content):
+    return use_model(content, dump("task-info"))
+
+
+def use_inputs(content):
+    inputs = arrays_in(File.of("inputs", content))
+    return use_sink(compile_graph(read(DOUBLING), inputs=inputs), inputs)
+
+
+def use_profile(content):
+    return use_sink(compile_graph(read(DOUBLING), profile=parse_profile(content.decode())))
+
+
+# For each reader: a valid file, how to damage it, and how to use it.
+ORIGINALS = {
+    "graph": ((EXAMPLES / "collatz.json").read_bytes, with_a_value_changed, use_model),
+    "graph as text": ((EXAMPLES / "decoder.json").read_bytes, with_a_byte_changed, use_model),
+    "views": ((EXAMPLES / "eager_views.json").read_bytes, with_a_value_changed, use_model),
+    "sink": ((EXAMPLES / "switch_loop.json").read_bytes, with_a_value_changed, use_model),
+    "queues": ((EXAMPLES / "queue_pipeline.json").read_bytes, with_a_value_changed, use_model),
+    "zip": (
+        lambda: written(write_sink_archive, sample_sink("diamond")),
+        with_a_byte_changed,
+        use_model,
+    ),
+    "onnx": ((EXAMPLES / "while_if.onnx").read_bytes, with_a_byte_changed, use_model),
+    "onnx text": (
+        lambda: onnx.printer.to_text(onnx.load(EXAMPLES / "mask_select.onnx")).encode(),
+        with_a_word_changed,
+        use_model,
+    ),
+    "mindir": ((MINDIR / "while_loop" / "model.mindir").read_bytes, with_a_byte_changed, use_model),
+    "om": (om_files.two_streams().build, with_a_byte_changed, use_model),
+    "om with branches": (om_files.branches(0).build, with_a_byte_changed, use_model),
+    "atc json": ((DATA / "atc.json").read_bytes, with_a_value_changed, use_model),
+    "task dump": (partial(dump, "task-info"), with_a_word_changed, use_model),
+    "order log": (partial(dump, "exec-log"), with_a_word_changed, use_log),
+    "npz": (
+        partial(written, write_arrays, {"x": np.ones((2, 2))}),
+        with_a_byte_changed,
+        use_inputs,
+    ),
+    "npy": (partial(npy_bytes, np.ones((2, 2))), with_a_byte_changed, use_inputs),
+    "json inputs": (lambda: b'{"x": [[1, 2], [3, "nan"]]}', with_a_value_changed, use_inputs),
+    "profile": (
+        partial(msgspec.json.encode, msgspec.structs.asdict(Profile())),
+        with_a_value_changed,
+        use_profile,
+    ),
+}
 
 
 @pytest.mark.parametrize("kind", ORIGINALS)
 def test_damage_is_survived(kind):
-    load, mutate = ORIGINALS[kind]
+    load, mutate, use = ORIGINALS[kind]
     original, crashes = load(), {}
     assert use(original) != "faulty"
     for seed in range(CASES):

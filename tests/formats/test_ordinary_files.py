@@ -202,6 +202,13 @@ def test_the_file_of_weights_is_named_when_it_is_the_one_at_fault(tmp_path, weig
         read_model(tmp_path / "m.onnx")
 
 
+def test_a_zip_whose_directory_points_before_its_start_is_named_as_damaged():
+    content = bytearray(zipped(**{"x.npy": npy_bytes(np.arange(3))}))
+    content[-3] = 0x7F
+    with pytest.raises(InputError, match="damaged"):
+        arrays_in(File.of("inputs", bytes(content)))
+
+
 def test_a_pointer_is_named_among_the_files_of_a_repositorys_zip():
     with pytest.raises(InputError, match=r"'model'.*LFS"):
         read_bytes(zipped(README=b"A model.", model=LFS_POINTER))
