@@ -23,7 +23,7 @@ _FUNCTIONS = {
 class RandomProgram:
     """Every value in a `visible` list is a vector of three integers."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, *, dynamic=False):
         self.rng, self._ids, self.functions = random.Random(seed), count(), {}
         for number in range(self.rng.randint(0, 3)):
             self.functions[f"f{number}"] = self.function()
@@ -31,7 +31,7 @@ class RandomProgram:
         self.fill(nodes, visible, 8, depth=0)
         tensors = {name: constant(self.vector(), "int64") for name in ("k", *VARIABLES)}
         tensors |= {f"n{number}": constant(number, "int64") for number in range(4)}
-        tensors |= {"x": tensor(["n"], "int64"), "flat": constant([-1], "int64")}
+        tensors |= {"x": tensor(["n" if dynamic else 3], "int64"), "flat": constant([-1], "int64")}
         tensors |= {"yes": constant(True, "bool")}
         outputs = " ".join(dict.fromkeys([*visible[-4:], *VARIABLES]))
         self.document = graph_json(tensors, "x", outputs, *nodes, functions=self.functions)
@@ -87,6 +87,9 @@ class RandomProgram:
         self.fill(nodes, visible, 4, depth)
         ends_in_control = nodes and len(nodes[-1]["outputs"]) == 2 and self.rng.random() < 0.7
         results = " ".join(nodes[-1]["outputs"]) if ends_in_control else self.pick(visible, 2)
+        if formals and self.rng.random() < 0.3:
+            # The first is overwritten while the second still needs it.
+            results = f"{self.pick(visible)} {formals[0]}"
         return body(" ".join(formals), results, *nodes)
 
     def function(self):
