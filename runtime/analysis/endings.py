@@ -60,11 +60,12 @@ def _endless(trace: Trace, cycle: Cycle) -> Finding:
         for i in repeated
         if isinstance(trace.sink.tasks[i], info.JumpTaskInfo | info.StartTaskInfo)
     ]
+    verb = "repeat" if len(repeated) > 1 else "repeats"
     return Finding(
         kind="incomplete",
         tasks=_unreached(trace),
         message=(
-            f"A run never ends: {numbered('task', repeated)} repeat every "
+            f"A run never ends: {numbered('task', repeated)} {verb} every "
             f"{counted(cycle.end - cycle.start, 'step')}, and nothing that a switch reads changes."
         ),
         notes=[Note(task, "goes the same way every time") for task in turns[:_MOST_NOTES]],

@@ -138,7 +138,7 @@ class Examination:
             elif self._is_new(misread.kind, tuple(tasks_of(misread))):
                 yield misread_finding(trace, misread)
         yield from loss_findings(trace, self._is_new)
-        if trace.blocked and self._is_new("deadlock", tuple(trace.blocked)):
+        if trace.status == "deadlocked" and self._is_new("deadlock", tuple(trace.blocked)):
             yield from filter(None, [explain_hang(trace.run)])
         yield from ending_findings(trace, unwritten)
         if not trace.choices:

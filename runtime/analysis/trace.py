@@ -38,7 +38,7 @@ class Trace:
         self.picks, self.choices = picks, list(choices)
         run = self.run = WatchedRun(subject.sink, subject.inputs, [*picks, *choices])
         self.cycle = self._run_to_end(min(max_steps, max_history_steps()))
-        self.status, self.blocked = run.status, run.blocked_tasks
+        self.status = run.status
         is_cut_short = self.is_cut_short = self.status == "paused" and not self.cycle
         # Of a run that does not end, only the beginning is examined.
         length = min(run.position, MOST_STUDIED_STEPS) if is_cut_short else run.position
@@ -48,6 +48,8 @@ class Trace:
         self.outcomes: list[int] = self.outcome_array.tolist()
         self.reached = np.zeros(len(self.sink.tasks), bool)
         self.reached[run.history.task_column(run.position)] = True
+        # Those that are blocked where it ends, or where it has begun to repeat itself.
+        self.blocked = [] if is_cut_short or run.failure else run.blocked_tasks
         subject.charge_for(run)
 
     @cached_property

@@ -124,9 +124,8 @@ class Run(Execution):
 
     @property
     def blocked_tasks(self) -> list[int]:
-        """The tasks at which a deadlocked run is stuck."""
-        cursors = self.model.control.cursors if self.status == "deadlocked" else []
-        return sorted(task for task in cursors if task >= 0)
+        cursors, ready = self.model.control.cursors, set(self.model.scheduler.ready_lanes())
+        return sorted(task for lane, task in enumerate(cursors) if task >= 0 and lane not in ready)
 
     def past(self, *, with_failure: bool = True) -> Past:
         """The steps so far. A task that failed is a step, but has had no effect."""

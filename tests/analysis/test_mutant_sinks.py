@@ -88,3 +88,11 @@ def test_a_race_over_an_element_of_a_sequence_shows_in_its_effect():
     tasks = kernel("Neg", "x", "a"), kernel("SequenceConstruct", "a", "s", 1)
     (race,) = check(read(sink_json(tensors, *tasks, outputs="s"))).findings
     assert race.effect.summary.startswith("'s.0' differs in 1 of 1 elements: [0] is -1.0 with")
+
+
+def test_two_waiters_are_rivals_though_another_stream_never_ends():
+    waits = (task("event_wait", stream, event=0) for stream in (1, 2))
+    spin = task("stream_active", 3, target=3)
+    report = check(read(sink_json({}, task("event_record", event=0), *waits, spin)))
+    assert (report.method, report.unreached) == ("search", [])
+    assert "task 3 repeats every" in report.findings[0].message

@@ -183,7 +183,7 @@ def assert_shows(run, finding, step):
         assert set(finding.tasks) <= {stream.task for stream in run.state().streams}
     elif finding.kind == "deadlock":
         run.resume()
-        assert run.blocked_tasks == finding.tasks
+        assert (run.status, run.blocked_tasks) == ("deadlocked", finding.tasks)
     elif finding.kind in ("lost_record", "lost_activation"):
         run.step()
         assert (run.last_task, run.history.outcomes[step]) == (finding.tasks[0], LOST)
