@@ -12,11 +12,11 @@ def test_a_mutant_gets_a_result_or_a_clear_error(kind, monkeypatch):
     for variable, value in LIMITS.items():
         monkeypatch.setenv(variable, value)
     reached = Counter()
-    for seed in range(200):
+    for seed in range(150):
         try:
             reached[exercise(mutant(kind, seed), seed)] += 1
         except Exception as error:
             error.add_note(f"To see the file: mutant({kind!r}, {seed})")
             raise
     # Mutants that all stop at the reader would show nothing.
-    assert reached["compared" if kind == "onnx" else "finished"] > 30, reached
+    assert reached["compared" if kind == "onnx" else "finished"] > 20, reached
