@@ -9,10 +9,10 @@ from runtime.analysis.wording import sentence, task_at
 from runtime.tasks import info
 
 
-def caution_findings(trace: Trace, ordering: Ordering) -> Iterator[Finding]:
+def caution_findings(trace: Trace, ordering: Ordering, has_races: bool) -> Iterator[Finding]:
     yield from _sightings(trace)
     if trace.status == "finished":
-        yield from _unjoined(trace, ordering)
+        yield from _unjoined(trace, ordering, has_races)
         # The events in a real chip's file are not its user's to remove.
         if not ordering.rivalries and not trace.sink.facts:
             yield from _redundant_events(trace, ordering)
@@ -52,7 +52,7 @@ def _sightings(trace: Trace) -> Iterator[Finding]:
             )
 
 
-def _unjoined(trace: Trace, ordering: Ordering) -> Iterator[Finding]:
+def _unjoined(trace: Trace, ordering: Ordering, has_races: bool) -> Iterator[Finding]:
     sink = trace.sink
     does_work = [bool(task.writes) or isinstance(task, info.QueueTaskInfo) for task in sink.tasks]
     last_work, end = {}, 0
@@ -78,6 +78,9 @@ def _unjoined(trace: Trace, ordering: Ordering) -> Iterator[Finding]:
             Note(end_graph, "the join's wait belongs before it"),
         ]
         lead = ordering.lanes_up_to([end], [ordering.clocks[end]])
+        witness = Witness(step=len(lead), choices=trace.reordered([*lead, ordering.lanes[end]]))
+        # Holding the stream back may turn a race the other way, and so change what runs.
+        is_shown = not has_races or trace.brings_up(lead, [end_graph])
         yield Finding(
             kind="unjoined_stream",
             severity="warning",
@@ -87,9 +90,7 @@ def _unjoined(trace: Trace, ordering: Ordering) -> Iterator[Finding]:
                 f"{end_graph} before {task_at(sink, work)} has run."
             ),
             notes=notes,
-            witnesses=[
-                Witness(step=len(lead), choices=trace.reordered([*lead, ordering.lanes[end]]))
-            ],
+            witnesses=[witness] if is_shown else [],
         )
 
 

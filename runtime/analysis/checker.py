@@ -108,9 +108,9 @@ class Checker:
         if not 0 <= order < len(witnesses):
             problem = f"it has no witness {order}" if witnesses else "it needs no schedule to show"
             cure = "A race has orders 0 and 1; other faults have 0."
-            if not witnesses and self._find(index).kind == "race":
-                problem = "no schedule was found that brings both of its tasks up at once"
-                cure = "Other races decide what runs before them: fix those first."
+            if not witnesses and self._find(index).kind in ("race", "unjoined_stream"):
+                problem = "no schedule was found that shows it"
+                cure = "Other races decide what runs before it: fix those first."
             raise InputError(f"Finding {index}", problem, cure)
         return witnesses[order]
 

@@ -142,7 +142,8 @@ class Examination:
             yield from filter(None, [explain_hang(trace.run)])
         yield from ending_findings(trace, unwritten)
         if not trace.choices:
-            yield from (f for f in caution_findings(trace, ordering) if self._is_new(*f.key))
+            cautions = caution_findings(trace, ordering, has_races=bool(raced))
+            yield from (f for f in cautions if self._is_new(*f.key))
 
     def _is_new(self, kind: str, tasks: tuple[int, ...]) -> bool:
         if (kind, tasks) in self.findings or kind in self.capped:

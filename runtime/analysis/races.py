@@ -10,7 +10,6 @@ from runtime.analysis.findings import Conflict, Finding, Note, Witness
 from runtime.analysis.ordering import Ordering
 from runtime.analysis.trace import Trace
 from runtime.analysis.wording import bytes_text, sentence, shared_bytes, task_at
-from runtime.debug.run import Run
 from runtime.graph.types import Array
 
 MOST_RACES = 1000
@@ -92,7 +91,7 @@ def race_witnesses(trace: Trace, ordering: Ordering, pair: Pair, steps: Pair) ->
     """
     lanes = [trace.subject.table.lanes[task] for task in pair]
     for lead in _leads(trace, ordering, steps):
-        if set(pair) <= _fronts_after(trace, lead):
+        if trace.brings_up(lead, pair):
             orders = (np.concatenate([lead, order]) for order in (lanes, lanes[::-1]))
             return [Witness(step=len(lead), choices=trace.reordered(order)) for order in orders]
     return []
@@ -103,12 +102,3 @@ def _leads(trace: Trace, ordering: Ordering, steps: Pair) -> Iterator[Array]:
     yield ordering.lanes_up_to(steps, map(ordering.clocks.__getitem__, steps))
     earlier, later = steps
     yield trace.lanes[[s - 1 for s in range(1, later) if not ordering.precedes(earlier, s)]]
-
-
-def _fronts_after(trace: Trace, lead: Array) -> set[int]:
-    subject, choices = trace.subject, [*trace.picks, *trace.reordered(lead)]
-    with Run(subject.sink, subject.inputs, choices=choices) as run:
-        run.resume(max_steps=len(lead), progress=subject.progress)
-        subject.charge_for(run)
-        is_there = run.position == len(lead) and not run.failure
-        return set(run.model.control.cursors) if is_there else set()

@@ -1,6 +1,6 @@
 """One schedule of a sink, run to its end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from runtime.analysis.findings import Witness
 from runtime.analysis.subject import Subject
 from runtime.analysis.watched import Sighting, WatchedRun
 from runtime.debug.execution import MOST_STUDIED_STEPS
+from runtime.debug.run import Run
 from runtime.debug.views import Choice
 from runtime.graph.types import Array
 from runtime.limits import max_history_steps
@@ -35,7 +36,7 @@ class Trace:
     ) -> None:
         self.subject = subject
         self.sink = subject.sink
-        self.picks, self.choices = picks, list(choices)
+        self._picks, self.choices = picks, list(choices)
         run = self.run = WatchedRun(subject.sink, subject.inputs, [*picks, *choices])
         self.cycle = self._run_to_end(min(max_steps, max_history_steps()))
         self.status = run.status
@@ -77,6 +78,15 @@ class Trace:
             differing = np.flatnonzero(lanes[:length] != self.lanes[:length])
             shared = int(differing[0]) if differing.size else length
         return choices_for(self.subject, lanes, shared)
+
+    def brings_up(self, lead: Array, tasks: Iterable[int]) -> bool:
+        """Whether `tasks` are next on their streams in a run that has taken the lanes `lead`."""
+        subject, choices = self.subject, [*self._picks, *self.reordered(lead)]
+        with Run(subject.sink, subject.inputs, choices=choices) as run:
+            run.resume(max_steps=len(lead), progress=subject.progress)
+            subject.charge_for(run)
+            is_there = run.position == len(lead) and not run.failure
+            return is_there and set(tasks) <= set(run.model.control.cursors)
 
     def _run_to_end(self, limit: int) -> Cycle | None:
         run = self.run

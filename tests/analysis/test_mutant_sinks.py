@@ -96,3 +96,17 @@ def test_two_waiters_are_rivals_though_another_stream_never_ends():
     report = check(read(sink_json({}, task("event_record", event=0), *waits, spin)))
     assert (report.method, report.unreached) == ("search", [])
     assert "task 3 repeats every" in report.findings[0].message
+
+
+def test_an_unjoined_stream_has_no_witness_if_the_end_cannot_be_reached_without_it():
+    tensors = {"x": constant([1]), "pooled": tensor([None]), "y": tensor([None])}
+    tasks = [
+        kernel("Neg", "x", "pooled", 1),
+        task("label_set", label=0, cost_us=1000),
+        kernel("Neg", "pooled", "y"),
+        task("end_graph"),
+    ]
+    findings = {
+        finding.kind: finding for finding in check(read(sink_json(tensors, *tasks))).findings
+    }
+    assert (findings["race"].tasks, findings["unjoined_stream"].witnesses) == ([0, 2], [])
