@@ -30,7 +30,7 @@ SAMPLES = 30
 TABS = ("Streams", "Timeline", "Memory", "Tensor")
 
 # From a click on Step to two frames: the one with the new position in the toolbar and the tab's
-# picture, and the one with the task pane, whose details take two more round trips.
+# picture, and the one with the task pane, whose details take one more round trip.
 _STEP_AND_PAINT = """() => {
   const began = performance.now();
   const painted = (selector, property) => new Promise((resolve, reject) => {

@@ -9,8 +9,9 @@ export function urlInteger(name) {
   return /^\d{1,15}$/.test(text ?? "") ? Number(text) : null;
 }
 
-/** Whether the address was followed or typed, rather than restored by a reload or the back button. */
-export const isFollowedLink = () => performance.getEntriesByType("navigation")[0]?.type === "navigate";
+/** False if the address was restored, by a reload or the back button. */
+export const isFollowedLink = () =>
+  performance.getEntriesByType("navigation")[0]?.type === "navigate";
 
 /** A query string. A list repeats its name; null and "" are left out. */
 export function queryString(parameters) {

@@ -32,6 +32,11 @@ function gutter(task, moves) {
   return h("span", { class: "gutter", title, onclick: toggle }, h("span", { class: "stop" }));
 }
 
+/** Even the same text, if set again, would have its row laid out anew. */
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
 function markFindings(flag, findings) {
   const kinds = [...new Set(findings.map(({ kind }) => kind))].join(", ");
   if (flag.title === kinds) return;
@@ -139,7 +144,6 @@ export class Lane {
       h("span", { class: "lane-time" }, `${duration(stream.time_us)} simulated`),
       meter(passed / Math.max(1, stream.tasks)),
     );
-    this.follow();
   }
 
   /** Bring the cursor into view. */
@@ -166,8 +170,8 @@ export class Lane {
       element.dataset.mark = mark;
       element.dataset.stop = stopOf(run, item);
       markFindings(element.querySelector(".flag"), findingsOf(findings, item.index));
-      element.querySelector(".mark").textContent = mark;
-      element.querySelector(".hits").textContent = label?.hits ? `×${number(label.hits)}` : "";
+      setText(element.querySelector(".mark"), mark);
+      setText(element.querySelector(".hits"), label?.hits ? `×${number(label.hits)}` : "");
     }
     this.#onRender();
   }

@@ -92,7 +92,7 @@ export class Moves {
     cancelJob();
   }
 
-  /** Catch up with what was done elsewhere, and follow a move that is under way there to its end. */
+  /** Catch up with what was done elsewhere, and follow a move under way there to its end. */
   async refresh() {
     const { id } = this.#store.state.run;
     while (await this.#look()) {

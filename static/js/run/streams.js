@@ -45,6 +45,8 @@ export function mountStreams(store, moves) {
     if (tab !== "streams" && drawn) return;
     drawn = true;
     for (const stream of run.streams) lanes.get(stream.id).update(stream);
+    // Scrolling forces a layout, so it comes after every header has changed.
+    for (const lane of lanes.values()) lane.follow();
   });
   store.subscribe(["findings"], () => lanes.forEach((lane) => lane.markRows()));
   store.subscribe(["selection", "tab"], newestOnly(revealSelection));

@@ -1,6 +1,6 @@
 import { fill, h, pane } from "../lib/dom.js";
 import { taskDetails } from "../shared/task-details.js";
-import { fetchTask } from "../shared/tasks.js";
+import { fetchTask, fetchTasks, knownTask } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
 import { fetchDynamicKernel } from "./dynamic-kernel.js";
 import { launchDetails } from "./launch-details.js";
@@ -9,6 +9,8 @@ import { isWatch } from "./stops.js";
 import { paneContext } from "./tabs.js";
 import { fetchLatestPass, taskActions } from "./task-actions.js";
 import { fetchStates, tensorStateCard } from "./tensor-state.js";
+
+const TASKS_AHEAD = 32;
 
 /** The task to show and why. At either end of a run, the nearest thing to what was asked for. */
 export function shownTask({ run, selection }) {
@@ -26,7 +28,8 @@ export function shownTask({ run, selection }) {
 }
 
 async function sinkTaskDetails(store, moves, { sink, run }, index) {
-  const task = await fetchTask(sink, index);
+  // With no await, the requests leave before the other panes draw, and are answered meanwhile.
+  const task = knownTask(index) ?? (await fetchTask(sink, index));
   const [states, dynamicKernel, latest] = await Promise.all([
     fetchStates(run, [...task.inputs, ...task.outputs, ...task.workspaces]),
     fetchDynamicKernel(run, task),
@@ -36,10 +39,24 @@ async function sinkTaskDetails(store, moves, { sink, run }, index) {
   return taskDetails(task, card, [taskActions(store, moves, run, task, latest), dynamicKernel]);
 }
 
+/** Gives a function that fetches the tasks just ahead of the stream that moves next. */
+function readingAhead(sink) {
+  const starts = new Map();
+  return ({ streams, next_task }) => {
+    const stream = streams.find(({ task }) => task !== null && task === next_task);
+    if (!stream) return;
+    const used = stream.position - starts.get(stream.id);
+    if (used >= 0 && used < TASKS_AHEAD - 1) return;
+    starts.set(stream.id, stream.position);
+    fetchTasks(sink, { stream: stream.id, offset: stream.position, limit: TASKS_AHEAD });
+  };
+}
+
 export function mountTask(store, moves) {
   const { root, body, note } = pane("task");
   const isEager = store.state.run.mode === "eager";
   const details = isEager ? launchDetails : sinkTaskDetails;
+  const readAhead = readingAhead(store.state.sink);
   const content = h("div", {}, empty("Loading…"));
   const neighbours = h("div");
   fill(body, content, neighbours);
@@ -51,6 +68,8 @@ export function mountTask(store, moves) {
     const shown = index !== null && (await details(store, moves, state, index));
     fill(content, shown || empty("No task runs."));
     note.textContent = reason;
+    // A step then has to wait only for its task's values.
+    if (!isEager) readAhead(state.run);
   }
 
   for (const button of root.querySelectorAll("[data-follow]")) {
