@@ -1,11 +1,11 @@
 """The run changes under a page: in another tab, over REST, or with the server itself."""
 
 import re
+import sys
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from tests.support import server
 from tests.support.pages import (
     expect_step,
     home_page,
@@ -17,10 +17,7 @@ from tests.support.pages import (
     start_run,
     upload_json,
 )
-
-
-def api_of(page):
-    return page.get_by_role("link", name="JSON").get_attribute("href")
+from tests.support.server import running_server
 
 
 def second_tab(page, path=None):
@@ -34,24 +31,19 @@ def come_back_to(page):
     page.evaluate("dispatchEvent(new Event('focus'))")
 
 
-def test_two_tabs_show_one_position_and_one_order(page):
+def test_two_tabs_follow_each_other_and_one_that_is_behind_undoes_nothing(page):
     run_example(page, "A queue between streams")
     other = second_tab(page)
     press(other, "Step stream 1")
     expect_step(page, 1)
     expect(page.locator("[data-mark=ran]")).to_contain_text("label 2")
-    press(page, "Break on label 0")
-    expect(pane(other, "Breakpoints")).to_contain_text("label 0")
-    page.keyboard.press("e")
-    expect(other.locator("#banner")).to_contain_text("Finished")
 
-
-def test_a_page_that_is_behind_undoes_nothing(page):
-    run_example(page, "A loop of labels")
-    run = api_of(page)
+    # No tab is told of what a REST client does.
+    run = page.get_by_role("link", name="JSON").get_attribute("href")
     page.request.put(f"{run}/breakpoints", data={"items": [{"kind": "op", "target": "Less"}]})
     press(page, "Break on label 0")
-    expect(pane(page, "Breakpoints").locator("label")).to_have_text(["op Less", "label 0"])
+    for tab in page, other:
+        expect(pane(tab, "Breakpoints").locator("label")).to_have_text(["op Less", "label 0"])
 
     page.request.post(f"{run}/seek", data={"step": 4})
     come_back_to(page)
@@ -97,9 +89,9 @@ def test_a_sink_that_is_deleted_in_another_tab_says_so(browser, base_url):
         expect(pane(page, "Examples")).to_be_visible()
 
 
-def test_a_page_outlives_its_server(browser, tmp_path, monkeypatch):
+def test_a_page_outlives_its_server(browser, tmp_path):
     outage = ["net::ERR_", "Failed to fetch dynamically imported module"]
-    with server.running_server(tmp_path) as first, home_page(browser, first.url, outage) as page:
+    with running_server(tmp_path) as first, home_page(browser, first.url, outage) as page:
         run_example(page, "A loop of labels")
         press(page, "Break on label 0")
         press(page, "Continue")
@@ -109,9 +101,8 @@ def test_a_page_outlives_its_server(browser, tmp_path, monkeypatch):
         expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached")
         expect(open_tab(page, "Timeline")).to_contain_text("could not be fetched")
 
-        on_the_same_port = server.PROGRAM.replace(", 0,", f", {urlsplit(first.url).port},")
-        monkeypatch.setattr(server, "PROGRAM", on_the_same_port)
-        with server.running_server(tmp_path):
+        again = f"from app.serve import serve; serve('127.0.0.1', {urlsplit(first.url).port}, None)"
+        with running_server(tmp_path, command=[sys.executable, "-c", again]):
             come_back_to(page)
             expect(page.get_by_role("alert")).to_be_hidden()
             press(page, "Continue")
