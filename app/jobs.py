@@ -37,7 +37,7 @@ class CancelledError(RefusedError):
     """Ends a cancelled job. `result` is what it got done, if that is worth keeping."""
 
     def __init__(self, result: object = None) -> None:
-        cure = "Its sink or run was deleted, or the server is stopping."
+        cure = "A client stopped its job or deleted its sink or run, or the server is stopping."
         super().__init__(409, "The request", "it was cancelled", cure)
         self.result = result
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from app.jobs import CancelledError, Job, Jobs, new_id
+from app.jobs import POLL_SECONDS, CancelledError, Job, Jobs, new_id
 from app.settings import Settings
 from app.storage.files import SealedFile, seal
 from app.storage.records import CompileOptions, RunOptions, RunRecord, SinkRecord
@@ -18,13 +18,14 @@ from app.views import RunView, SinkView
 from app.workers import operations, questions
 from app.workers.calls import Call, bind
 from app.workers.messages import CheckRef, GraphRef, RunRef, SinkRef
-from app.workers.pool import PATIENCE_SECONDS, Pool
+from app.workers.pool import Pool
 from app.workers.worker import CANCEL_GRACE_SECONDS, Worker
 from runtime.debug.eager_views import Comparison
 from runtime.debug.execution import Execution
 from runtime.tasks.sink import Sink
 
 R = TypeVar("R")
+_SNAPSHOT_WAIT_SECONDS = 2.0
 
 
 class Service:
@@ -85,18 +86,22 @@ class Service:
 
     async def run_view(self, run: RunRecord, most: int | None) -> RunView:
         """The run's state. During a long move it is a recent one, with the status `running`."""
-        move = self.jobs.moving(run.id)
-        if move and not move.snapshot:
-            await move.ended(PATIENCE_SECONDS)
-        if move and move.status != "running":
-            move = None
-        state = move.snapshot if move else None
-        if state is None:
-            state = await self.ask_run(run, bind(questions.run_state, most))
-        if move:
-            labels, events = state.labels[:most], state.events[:most]
-            state = replace(state, status="running", labels=labels, events=events)
-        return RunView.of(run, state)
+        move, patient_until = self.jobs.moving(run.id), monotonic() + _SNAPSHOT_WAIT_SECONDS
+        # Another worker would have to replay the run, which may take far longer than this wait.
+        while (
+            move and move.status == "running" and not move.snapshot and monotonic() < patient_until
+        ):
+            await move.ended(POLL_SECONDS)
+        state = move.snapshot if move and move.status == "running" else None
+        state = state or await self.ask_run(run, bind(questions.run_state, most))
+        run = self.run(run.id)  # A move that has ended may have changed its witness.
+        if move is None or move.status != "running":
+            return RunView.of(run, state)
+        self.jobs.publish(move)
+        labels, events = state.labels[:most], state.events[:most]
+        return RunView.of(
+            run, replace(state, status="running", labels=labels, events=events), move.id
+        )
 
     def create_sink(self, stage: Stage, options: CompileOptions) -> Job[SinkView]:
         """Compiles and stores the staged upload."""

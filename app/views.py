@@ -52,10 +52,13 @@ class RunView(RunState):
     id: str
     sink_id: str
     witness: Witnessed | None
+    # While it is `running`: the job that moves it.
+    job_id: str | None
 
     @classmethod
-    def of(cls, run: RunRecord, state: RunState) -> Self:
-        return cls(id=run.id, sink_id=run.sink_id, witness=run.options.witness, **_values(state))
+    def of(cls, run: RunRecord, state: RunState, job_id: str | None = None) -> Self:
+        witness = run.options.witness
+        return cls(id=run.id, sink_id=run.sink_id, witness=witness, job_id=job_id, **_values(state))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -30,6 +30,18 @@ def test_a_long_move_holds_nothing_up_and_keeps_its_position_when_cancelled(api)
     assert api.tensor(run, "passes") == passes_at(reached["step"])
 
 
+def test_another_client_can_cancel_a_move_that_is_being_waited_for(api):
+    run = api.start(api.upload(ENDLESS))
+    with ThreadPoolExecutor(1) as other:
+        path, body = f"/runs/{run['id']}/continue", {"max_steps": 10**12}
+        waiting = other.submit(api.send, "POST", path, json=body)
+        while not (job_id := api.state(run)["job_id"]):
+            assert not waiting.done()
+        assert api.ok("DELETE", f"/jobs/{job_id}").json()["status"] == "cancelled"
+    problem_in(waiting.result(), 409)
+    assert (api.state(run)["status"], api.state(run)["job_id"]) == ("paused", None)
+
+
 def test_moves_take_turns_and_a_waiting_one_can_be_cancelled(api):
     run = api.start(api.upload(ENDLESS))
     first = api.keep_running(run)

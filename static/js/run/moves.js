@@ -2,8 +2,7 @@ import { get, ignoreProblem, post, put } from "../lib/api.js";
 import { isSame, newestOnly, pause } from "../lib/pacing.js";
 import { announce } from "../shared/freshness.js";
 import { clearProblem } from "../shared/problem.js";
-import { cancelJob } from "../shared/progress.js";
-import { joinLongMove, runLongMove } from "./long-move.js";
+import { cancelJob, isWorking, joinJob, runJob } from "../shared/progress.js";
 
 // A state carries only this many labels and events: the most relevant ones.
 const query = { most: 100 };
@@ -94,10 +93,11 @@ export class Moves {
 
   /** Catch up with what was done elsewhere, and follow a move under way there to its end. */
   async refresh() {
-    const { id } = this.#store.state.run;
     while (await this.#look()) {
       await pause(WATCH_MS);
-      await joinLongMove(id);
+      const { job_id: jobId } = this.#store.state.run;
+      // A restart forgets jobs, and how a move ended shows in the run's state.
+      if (jobId && !isWorking()) await get(`/jobs/${jobId}`).then(joinJob).catch(ignoreProblem);
     }
   }
 
@@ -156,6 +156,13 @@ export class Moves {
     }
     // One step cannot be cancelled, so it skips the round trip of a job. Going back may replay.
     if (body.count === 1 || DEPARTURES.includes(route)) return post(path, { query, body });
-    return (await runLongMove(id, path, { query, body })) ?? fetchRun(id);
+    let isAnnounced = false;
+    function onProgress({ progress }) {
+      // A job that has made no step may still be waiting behind another tab's.
+      if (isAnnounced || progress.step === null) return;
+      isAnnounced = true;
+      announce(id);
+    }
+    return (await runJob(path, { query, body, onProgress })) ?? fetchRun(id);
   }
 }
