@@ -28,6 +28,7 @@ class ValueReader:
         try:
             shape = None if entry.shape is None else tuple(map(_dim, entry.shape))
             declared = ValueType(dtype_named(entry.dtype.lower()), shape, entry.sequence)
+            declared.check_size()
             has_value = entry.value is not None or entry.stored is not None
             return declared, self._value(entry, declared) if has_value else None
         except OperandError as error:

@@ -36,6 +36,8 @@ def by_name(
         name = key if keyed_by_name else positions.get(key, key)
         if name not in known:
             cure = suggest(key, known, f"Its inputs are: {listing(known)}.")
+            if key.isdecimal():
+                cure += " A JSON list has one array for each input, as in [[1, 2]]."
             raise InputError(f"Input {key!r}", "the model has no such input", cure)
         if name in named:
             problem = "it is given both by name and by position"

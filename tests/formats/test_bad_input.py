@@ -64,6 +64,7 @@ SINKS = {
     r"'outputs'.*no tensor 'z'": sink_json(XY, outputs="z"),
     r"'name': null.*Give a string, or leave the key out": sink_json({}, name=None),
     r"'version'.*1.5.*whole number": sink_json({}) | {"version": 1.5},
+    r"Tensor 'y'.*too large": sink_json({"y": tensor([0, 2**62, 2**62], value=1)}),
     r"version 2.*Upgrade": sink_json({}) | {"version": 2},
     r"'format'.*Did you mean 'tasksink.sink'": sink_json({}) | {"format": "tasksink.snik"},
     r"needs the file 'w.npz'": sink_json({}, constants="w.npz"),
@@ -104,6 +105,7 @@ FILES = {
 }
 
 INPUTS = {
+    r"Input '1'.*one array for each input": {"0": 1, "1": 2},
     r"Input 'z'.*no such input": {"z": [0] * 4},
     r"Input 'x'.*\[3\].*int32\[4\]": {"x": [0] * 3},
     r"Input 'x'.*cannot hold its value 0.5": {"x": [0.5] * 4},

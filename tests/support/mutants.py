@@ -6,7 +6,7 @@ import numpy as np
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 NUMBERS = [0, 0, 1, 1, 2, 3, 4, 7, -1, -2, 512, 2**20, 2**31 - 1, 2**32 - 1, 2**40, 2**62]
-SHAPES = [[], [], [0], [1], [1], [4], [1, 1], [0, 4], [4, 4], [2, 2], [2**40], [0, 2**40, 2**16]]
+SHAPES = [[], [], [0], [1], [1], [4], [1, 1], [0, 4], [4, 4], [2, 2], [2**40], [0, 2**62, 2**62]]
 OPEN_SHAPES = [None, ["n"], [None], ["n", 4], [None, None]]
 DTYPES = ["float32", "int64", "bool", "int32", "float16", "float64", "uint8", "bfloat16"]
 ONNX_OPS = """
