@@ -1,8 +1,11 @@
 """The manual's commands and examples work, and it names every option."""
 
+import json
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +13,7 @@ import pytest
 from app.cli import main, tasksink
 from runtime import Graph, compile_graph
 from tests.support import operator_table
-from tests.support.documents import EXAMPLES, outputs_of, read_bytes
+from tests.support.documents import EXAMPLES, outputs_of, read_bytes, sink_json, task, tensor
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -53,6 +56,37 @@ def test_its_graph_runs():
     assert outputs_of(compile_graph(graph))["y"].shape == (1, 4)
 
 
+def apply_guide():
+    """A section's unmarked lines say where its added ones go. Without any, they go at the end."""
+    for section in "".join(blocks("diff", "architecture.md")).split("+++ ")[1:]:
+        name, *lines = section.splitlines(keepends=True)
+        path = Path(name.strip())
+        text = path.read_text("utf-8") if path.exists() else ""
+        old = "".join(line[1:] for line in lines if line.startswith(" "))
+        new = "".join(line[1:] for line in lines)
+        assert not old or text.count(old) == 1, path
+        path.write_text(text.replace(old, new) if old else text + new, "utf-8")
+
+
+@pytest.mark.usefixtures("checkout")
+def test_its_guide_adds_an_operator_a_task_type_a_format_and_a_check():
+    def extended(*args):
+        program = "from app.cli import main; main()"
+        return json.loads(subprocess.check_output([sys.executable, "-c", program, *args, "--json"]))
+
+    shutil.copytree(ROOT / "runtime", "runtime")
+    apply_guide()
+    Path("chain").write_text("CHAIN Neg Cube")
+    Path("inputs").write_text("[[2, 3]]")
+    assert extended("run", "chain", "--inputs", "inputs")["outputs"][0]["head"] == [-8, -27]
+
+    tasks = [task("fill", tensor="a", value=7), task("memcpy", 1, src="a", dst="a")]
+    Path("sink").write_text(json.dumps(sink_json({"a": tensor([1])}, *tasks, outputs="a")))
+    assert extended("run", "sink")["outputs"][0]["head"] == [7]
+    found = {(f["kind"], *f["tasks"]) for f in extended("check", "sink")["findings"]}
+    assert found == {("race", 0, 1), ("idle_copy", 1)}
+
+
 def test_it_names_every_option():
     options = {p.opts[0] for command in tasksink.commands.values() for p in command.params}
     assert [
@@ -63,8 +97,12 @@ def test_it_names_every_option():
 def test_its_links_lead_somewhere():
     for page, text in PAGES.items():
         folder = ROOT if page == "README.md" else ROOT / "docs"
-        for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             assert (folder / target).exists(), (page, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", PAGES[Path(target or page).name], re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+                assert anchor in slugs, (page, target, anchor)
 
 
 def test_its_table_of_operators_is_up_to_date():
