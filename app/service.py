@@ -93,7 +93,8 @@ class Service:
         ):
             await move.ended(POLL_SECONDS)
         state = move.snapshot if move and move.status == "running" else None
-        state = state or await self.ask_run(run, bind(questions.run_state, most))
+        if state is None:
+            state = await self.ask_run(run, bind(questions.run_state, most))
         run = self.run(run.id)  # A move that has ended may have changed its witness.
         if move is None or move.status != "running":
             return RunView.of(run, state)

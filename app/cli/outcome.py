@@ -3,7 +3,7 @@
 from typing import Any
 
 from app.cli.output import say
-from runtime.debug.execution import Execution
+from runtime.debug.execution import Execution, history_notice
 from runtime.debug.run import Run
 from runtime.text import counted
 
@@ -55,6 +55,8 @@ def show_outcome(run: Execution, outcome: dict[str, Any]) -> None:
     if pending := outcome["pending_branch"]:
         ways = ", ".join(f"{number} ({way})" for number, way in enumerate(pending.options))
         say(f"  Task {pending.task} switches on an unknown value. Pick with --branch: {ways}.")
+    elif status == "paused" and run.is_at_history_limit:
+        say(f"  {history_notice()}")
     elif status == "paused":
         say("  The step limit was reached: the model may loop for ever. See --max-steps.")
     if status == "finished":

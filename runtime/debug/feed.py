@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from runtime.errors import InputError, OperandError, listing
@@ -10,6 +11,8 @@ from runtime.graph.inputs import by_name, converted, feed_names, generated, note
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, ValueType
 from runtime.tasks.sink import Sink
+
+_MOST_COMPARED = 100
 
 
 def checked_inputs(sink: Sink, given: Mapping[str, ArrayLike]) -> dict[str, Array]:
@@ -20,13 +23,29 @@ def checked_inputs(sink: Sink, given: Mapping[str, ArrayLike]) -> dict[str, Arra
 def complete_inputs(
     sink: Sink, given: Mapping[str, ArrayLike]
 ) -> tuple[dict[str, Array], list[str]]:
-    """Every input that has no default, generated if it is missing, and a notice if any was."""
+    """Every input that has no default, and notices of those that were rounded or generated."""
     dims: dict[str, int] = {}
-    inputs = _checked(sink, given, dims)
+    named = by_name(given, sink.inputs, sink.queues)
+    inputs = _checked(sink, named, dims)
+    notices = [
+        f"Input {name!r} is rounded from {array.dtype.name} to {inputs[name].dtype.name}."
+        for name, array in named.items()
+        if _loses_digits(array, inputs[name])
+    ]
     missing = [n for n in sink.inputs if n not in inputs and not _is_loaded(sink, n)]
     inputs |= generated({name: sink.tensors[name].type for name in missing}, dims)
-    notice = f"No values were given for {listing(missing)}, so they are generated."
-    return inputs, [notice] if missing else []
+    if missing:
+        notices.append(f"No values were given for {listing(missing)}, so they are generated.")
+    return inputs, notices
+
+
+def _loses_digits(given: Array, kept: Array) -> bool:
+    """0.1 changes on its way to float32, yet still prints as it was typed, so it loses none."""
+    if given.dtype == kept.dtype or given.dtype.kind != "f" or kept.dtype.kind == "c":
+        return False
+    changed = (given != kept) & np.isfinite(given)
+    pairs = zip(given[changed][:_MOST_COMPARED], kept[changed], strict=False)
+    return any(float(str(wide)) != float(str(narrow)) for wide, narrow in pairs)
 
 
 def _is_loaded(sink: Sink, name: str) -> bool:

@@ -60,7 +60,8 @@ def converted(array: Array, dtype: DType) -> Array:
         if is_float(array.dtype) and (is_float(dtype) or dtype.kind == "c"):
             kept = np.isfinite(result) == np.isfinite(array)
         else:
-            kept = (result.astype(array.dtype) == array) & ((result < 0) == (array < 0))
+            real = result.real if dtype.kind == "c" and array.dtype.kind != "c" else result
+            kept = (real.astype(array.dtype) == array) & ((result < 0) == (array < 0))
     if not kept.all():
         raise OperandError(f"{dtype.name} cannot hold its value {array[~kept].flat[0]}", cure)
     return result

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -54,6 +55,13 @@ def test_a_hang_exits_with_one_names_the_tasks_and_writes_nothing(cli):
 def test_the_step_limit_pauses(cli):
     result = cli("run", SINKS / "label_loop.json", "--max-steps", 5, "--json")
     assert (result.status, result.json["status"], result.json["steps"]) == (1, "paused", 5)
+
+
+def test_the_limits_on_steps_and_history_come_from_the_environment(cli, monkeypatch):
+    monkeypatch.setenv("TASKSINK_MAX_STEPS", "7")
+    assert cli("run", SINKS / "label_loop.json", "--json").json["steps"] == 7
+    monkeypatch.setenv("TASKSINK_MAX_HISTORY_STEPS", "4")
+    assert re.search("after 4 steps.*\n.*HISTORY_STEPS", cli("run", SINKS / "label_loop.json").out)
 
 
 def test_missing_inputs_are_generated_with_a_notice_that_stays_out_of_the_json(cli):

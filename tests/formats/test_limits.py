@@ -100,7 +100,7 @@ def test_subgraphs_nest_up_to_the_limit_and_no_further():
 
 
 def test_one_number_does_not_fill_more_than_the_device_holds(monkeypatch):
-    document = sink_json({"w": tensor([GIB, GIB], value=0)})
+    document = sink_json({"w": tensor([8, GIB], value=0)})
     refused_in_little_memory("TASKSINK_MAX_DEVICE_BYTES", lambda: read(document))
     monkeypatch.setenv("TASKSINK_MAX_DEVICE_BYTES", str(2**23))
     many = sink_json({f"w{n}": tensor([2**20], value=0) for n in range(1000)})

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import pytest
 
-from runtime import InputError, compile_graph, read_model
+from runtime import InputError, Run, compile_graph, read_model
 from runtime.formats.arrays import arrays_in, npy_bytes
 from runtime.formats.bundle import File
 from runtime.formats.sink_dumps import SINK_DUMPS
@@ -111,6 +111,13 @@ def test_a_sink_may_have_other_letter_cases_and_numbers_as_spreadsheets_write_th
 def test_inputs_open_in_each_of_their_forms(content):
     inputs = arrays_in(File.of("inputs", content))
     assert outputs_of(read(NEGATION), inputs)["y"].tolist() == [-1, 2]
+
+
+def test_rounding_an_input_gets_a_notice_only_if_digits_are_lost():
+    assert Run(read(NEGATION), {"x": [0.1, np.nan]}).notices == []
+    assert Run(read(NEGATION), {"0": [0.1, np.pi]}).notices == [
+        "Input 'x' is rounded from float64 to float32."
+    ]
 
 
 @pytest.mark.parametrize(
