@@ -8,7 +8,7 @@ serve: $(READY)
 	$(BIN)/tasksink serve $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # Installs the wheel, and the last commit, each into a new environment.
 test-install: $(READY)

@@ -57,6 +57,8 @@ class Job(Generic[R]):
         self.result: object = None
         self.problem: Problem | None = None
         self.cancelled = False
+        # Only then is its result a JSON body that a client may fetch.
+        self.is_published = False
         self._future: Future[R] = Future()
         # A running future ignores the cancellation of a request that awaits it.
         self._future.set_running_or_notify_cancel()
@@ -141,8 +143,13 @@ class Jobs:
             job.cancel()
         return jobs
 
+    def under_way(self) -> list[Job[Any]]:
+        with self._lock:
+            return self._active.copy()
+
     def publish(self, job: Job[Any]) -> None:
-        """Lets `find` find the job, until many later ones have ended."""
+        """Lets `find` find the job after its end too, until many later ones have ended."""
+        job.is_published = True
         with self._lock:
             self._published[job.id] = job
             ended = [old.id for old in self._published.values() if old.status != "running"]
@@ -150,7 +157,8 @@ class Jobs:
                 del self._published[job_id]
 
     def find(self, job_id: str) -> Job[Any]:
-        job = self._published.get(job_id)
+        under_way = (job for job in self.under_way() if job.id == job_id)
+        job = self._published.get(job_id) or next(under_way, None)
         if job is None:
             cure = "Old jobs are forgotten, and all are at a restart. Ask for the sink or run."
             raise NotFoundError("job", job_id, cure)

@@ -4,13 +4,14 @@ import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.concurrency import run_in_threadpool
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from app import pages
 from app.api import PREFIX, bundled, debugging, diffs, edits, findings, jobs, panes, runs, sinks
+from app.api.parameters import only_known_parameters
 from app.dependencies import Backend
 from app.guard import Guard
 from app.problems import PROBLEM_RESPONSES, handle_errors
@@ -44,7 +45,12 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.add_middleware(Guard, settings=lambda: backend.settings)
     handle_errors(app)
     for routes in sinks, findings, edits, runs, debugging, diffs, panes, jobs, bundled:
-        app.include_router(routes.router, prefix=PREFIX, responses=PROBLEM_RESPONSES)
+        app.include_router(
+            routes.router,
+            prefix=PREFIX,
+            responses=PROBLEM_RESPONSES,
+            dependencies=[Depends(only_known_parameters)],
+        )
     app.include_router(pages.router, include_in_schema=False)
     # The Windows registry may call these plain text, and browsers then refuse them.
     mimetypes.add_type("text/javascript", ".js")

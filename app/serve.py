@@ -10,12 +10,24 @@ from pathlib import Path
 import uvicorn
 
 from app.guard import is_loopback, new_token
+from app.jobs import Jobs
 from app.main import create_app
 from app.settings import Settings
 from runtime.errors import InputError
 
 # After Ctrl+C, how long requests that are under way have to finish.
 _SHUTDOWN_SECONDS = 2
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, jobs: Jobs) -> None:
+        super().__init__(config)
+        self._jobs = jobs
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # First, so that the requests that wait for them are still answered.
+        self._jobs.cancel()
+        await super().shutdown(sockets)
 
 
 def serve(host: str, port: int, data_dir: Path | None) -> None:
@@ -29,13 +41,13 @@ def serve(host: str, port: int, data_dir: Path | None) -> None:
             settings = replace(settings, token=new_token())
         app = create_app(settings)
         with closing(app.state.backend) as backend, suppress(KeyboardInterrupt):
-            backend.open()
+            jobs = backend.open().jobs
             print(f"tasksink is serving at {_url(address, port, settings.token)}")
             print(f"Its data is in {settings.data_dir}. Ctrl+C stops it.", flush=True)
             config = uvicorn.Config(
                 app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
             )
-            uvicorn.Server(config).run([listener])
+            _Server(config, jobs).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -69,12 +69,22 @@ class Service:
         return self.jobs.start(work, about=(run.id, run.sink_id))
 
     def move_run(
-        self, run: RunRecord, move: Call[Execution, None], most: int | None
+        self,
+        run: RunRecord,
+        move: Call[Execution, None],
+        most: int | None,
+        *,
+        target: int | None = None,
     ) -> Job[RunView]:
-        """Makes `move` after the run's earlier moves, and stores the position that it reaches."""
+        """Makes `move` after the run's earlier moves, and stores the position that it reaches.
+
+        If its `target` is known, a run that has left memory is not replayed beyond that.
+        """
 
         def work(job: Job[RunView]) -> RunView:
             with self._lease_for_run(job, run.id) as (worker, start, ref):
+                if target is not None and target < ref.step:
+                    ref = msgspec.structs.replace(ref, step=target)
                 moved = worker.call(job, bind(operations.move_run, ref, move, most))
                 self.store.move_run(start, moved.state.step, moved.state.status, moved.options)
             view = RunView.of(msgspec.structs.replace(start, options=moved.options), moved.state)
@@ -92,17 +102,17 @@ class Service:
             move and move.status == "running" and not move.snapshot and monotonic() < patient_until
         ):
             await move.ended(POLL_SECONDS)
-        state = move.snapshot if move and move.status == "running" else None
+        is_moving = move is not None and move.status == "running"
+        state = move.snapshot if move and is_moving else None
         if state is None:
             state = await self.ask_run(run, bind(questions.run_state, most))
-        run = self.run(run.id)  # A move that has ended may have changed its witness.
-        if move is None or move.status != "running":
-            return RunView.of(run, state)
+        if move is None or not is_moving:
+            # A move that has ended may have changed its witness.
+            return RunView.of(self.run(run.id) if move else run, state)
         self.jobs.publish(move)
         labels, events = state.labels[:most], state.events[:most]
-        return RunView.of(
-            run, replace(state, status="running", labels=labels, events=events), move.id
-        )
+        recent = replace(state, status="running", labels=labels, events=events)
+        return RunView.of(run, recent, move.id)
 
     def create_sink(self, stage: Stage, options: CompileOptions) -> Job[SinkView]:
         """Compiles and stores the staged upload."""

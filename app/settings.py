@@ -23,7 +23,8 @@ class Settings:
     max_upload_bytes: PositiveInt = 4 * 2**30
     # Any other body is held in the server's own memory.
     max_json_bytes: PositiveInt = 16 * 2**20
-    max_page_size: PositiveInt = 10_000
+    # The dashboard asks for pages of up to the lower bound.
+    max_page_size: Annotated[int, Field(ge=2000)] = 10_000
     max_workers: PositiveInt = 8
     # These two are for each worker.
     cached_sinks: PositiveInt = 4

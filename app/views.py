@@ -104,6 +104,8 @@ class JobView:
 
     id: str
     status: JobStatus
+    # The ids of the sinks and runs that it works on.
+    about: list[str]
     progress: Progress
     result: Any
     problem: Problem | None
@@ -114,7 +116,8 @@ class JobView:
         return cls(
             id=job.id,
             status=job.status,
+            about=list(job.about),
             progress=job.progress,
-            result=job.result,
+            result=job.result if job.is_published else None,
             problem=job.problem,
         )

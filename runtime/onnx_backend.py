@@ -69,7 +69,7 @@ def prepare(
         raise InputError(f"Device {device!r}", "the simulated device runs on the CPU", "Use 'CPU'.")
     anchor = Path("model.onnx")
     bundle = Bundle([], anchor)
-    graph = graph_of(model, lambda location: bundle.companion(location, File.at(anchor)))
+    graph = graph_of(model, lambda location: bundle.weights(location, File.at(anchor)))
     return PreparedModel(graph, streams, seed)
 
 

@@ -1,15 +1,22 @@
-"""Routes for work that was started with `Prefer: respond-async`."""
+"""Routes for work that is under way, or was started with `Prefer: respond-async`."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
 from app.dependencies import CurrentService
-from app.views import JobView
+from app.views import JobView, Page
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 LONGEST_WAIT_SECONDS = 60
+
+
+@router.get("")
+async def list_jobs(service: CurrentService) -> Page[JobView]:
+    """All work that is under way, oldest first, whoever asked for it."""
+    jobs = service.jobs.under_way()
+    return Page(total=len(jobs), items=list(map(JobView.of, jobs)))
 
 
 @router.get("/{job_id}")

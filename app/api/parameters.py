@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request
 from pydantic import BaseModel, Field, model_validator
 
 from app.dependencies import CurrentService
@@ -16,6 +16,8 @@ from runtime.errors import InputError, listing, suggest
 LARGEST = 2**53 - 1
 DEFAULT_PAGE_SIZE = 200
 LONGEST_TEXT = 4096
+# The server's token, and what clients add to get past a cache.
+_ALWAYS_ALLOWED = ("token", "_")
 DUMP_PATTERNS = "Names or ops of tasks, with commas between and `*` for any text; or `all`."
 
 Id = Annotated[int, Field(ge=0, le=LARGEST)]
@@ -35,11 +37,21 @@ class Body(BaseModel, extra="forbid", frozen=True, strict=True):
         return given
 
 
-def require_known_fields(given: Iterable[str], known: Collection[str]) -> None:
+def require_known_fields(given: Iterable[str], known: Collection[str], noun: str = "field") -> None:
     for name in given:
         if name not in known:
-            cure = suggest(name, known, f"The fields are {listing(known)}.")
-            raise InputError(f"Field {name!r}", "there is no such field", cure)
+            cure = suggest(name, known, f"The {noun}s here are: {listing(known)}.")
+            raise InputError(f"{noun.capitalize()} {name!r}", f"there is no such {noun}", cure)
+
+
+async def only_known_parameters(request: Request) -> None:
+    """FastAPI would ignore `step?count=-3`, and step forwards."""
+    known, dependants = [], [request.scope["route"].dependant]
+    for dependant in dependants:
+        known += [parameter.alias for parameter in dependant.query_params]
+        dependants += dependant.dependencies
+    given = (name for name in request.query_params if name not in _ALWAYS_ALLOWED)
+    require_known_fields(given, known, "query parameter")
 
 
 def require_one_order(mode: Mode, seed: int) -> None:
@@ -60,7 +72,7 @@ async def get_window(
     limit: Annotated[
         int | None,
         Query(
-            ge=0, description="200 by default. At most 10,000, unless the server is set for more."
+            ge=0, description="200 by default. At most 10,000, unless the server is set otherwise."
         ),
     ] = None,
 ) -> Window:
@@ -71,7 +83,7 @@ async def get_window(
             f"a page holds at most {largest:,} items",
             f"Ask for several pages with 'offset', or raise {variable('max_page_size')}.",
         )
-    return Window(offset, min(DEFAULT_PAGE_SIZE, largest) if limit is None else limit)
+    return Window(offset, DEFAULT_PAGE_SIZE if limit is None else limit)
 
 
 Paging = Annotated[Window, Depends(get_window)]

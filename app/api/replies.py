@@ -1,12 +1,13 @@
 """Answers that are not plain JSON: downloads, and 202 for work that goes on."""
 
+import asyncio
 import os
 import re
 from collections.abc import Collection, Iterator
 from typing import Annotated, Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
-from fastapi import Depends, Header, Response
+from fastapi import Depends, Header, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter
 
@@ -40,26 +41,43 @@ _JOB_JSON = TypeAdapter(JobView)
 class Replier:
     """Answers with a job's result, or at once with the job if the client prefers that."""
 
-    def __init__(self, service: CurrentService, at_once: bool) -> None:
+    def __init__(self, service: CurrentService, request: Request, at_once: bool) -> None:
+        self._request = request
         self._jobs = service.jobs
         self._at_once = at_once
 
     async def __call__(self, job: Job[R]) -> R | Response:
         if not self._at_once:
-            return await job
+            return await self._while_wanted(job)
         self._jobs.publish(job)
         headers = {"Location": f"{PREFIX}/jobs/{job.id}", "Preference-Applied": "respond-async"}
         return Response(_JOB_JSON.dump_json(JobView.of(job)), 202, headers, "application/json")
 
+    async def _while_wanted(self, job: Job[R]) -> R:
+        """A look ahead into an endless loop must not outlast its client. A move may."""
+
+        async def cancel_when_client_leaves() -> None:
+            while (await self._request.receive())["type"] != "http.disconnect":
+                pass
+            if job.moves is None:
+                job.cancel()
+
+        watch = asyncio.create_task(cancel_when_client_leaves())
+        try:
+            return await job
+        finally:
+            watch.cancel()
+
 
 async def get_replier(
     service: CurrentService,
+    request: Request,
     prefer: Annotated[
         list[str] | None, Header(description="`respond-async` gets a job at once.")
     ] = None,
 ) -> Replier:
     preferences = re.split(r"[\s,;]+", ",".join(prefer or ()).lower())
-    return Replier(service, "respond-async" in preferences)
+    return Replier(service, request, "respond-async" in preferences)
 
 
 Reply = Annotated[Replier, Depends(get_replier)]

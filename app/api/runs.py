@@ -121,7 +121,8 @@ async def seek_run(
     most: Most = None,
 ) -> RunView | Response:
     """Go to `step`, or to the end if that comes first."""
-    return await reply(service.move_run(run, bind(Execution.seek, body.step), most))
+    move = bind(Execution.seek, body.step)
+    return await reply(service.move_run(run, move, most, target=body.step))
 
 
 @router.post("/runs/{run_id}/continue", response_model=RunView, responses=MAY_BE_ASYNC)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from runtime.errors import InputError
 
+_WAIT_SECONDS = 30
+
 # Entry n takes the schema from version n to n + 1. Append to it, and never edit a released entry.
 MIGRATIONS: list[list[str]] = [
     [
@@ -55,7 +57,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._lock = threading.RLock()
         self._connection = sqlite3.connect(
-            path, timeout=30, isolation_level=None, check_same_thread=False
+            path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         self._connection.row_factory = sqlite3.Row
         try:
@@ -87,8 +89,11 @@ class Database:
 
     def trim_log(self) -> None:
         """Gives back the space of the write-ahead log, if that can be done now."""
-        with suppress(sqlite3.OperationalError):
-            self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        with self._lock:
+            self.query("PRAGMA busy_timeout = 0")
+            with suppress(sqlite3.OperationalError):
+                self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+            self.query(f"PRAGMA busy_timeout = {1000 * _WAIT_SECONDS}")
 
     def close(self) -> None:
         with self._lock:

@@ -24,6 +24,7 @@ from runtime.eager.comparison import compare_modes
 from runtime.formats.arrays import read_arrays, write_arrays
 from runtime.formats.model import read_model
 from runtime.formats.sink_json import write_sink_archive
+from runtime.limits import max_device_bytes
 from runtime.tasks.selection import with_dump_flags
 from runtime.tasks.sink import Sink
 
@@ -85,6 +86,12 @@ def compile_upload(
             "so streams, dims, dynamic and sink_size do not apply to it."
         )
         summary = replace(summary, notices=[*summary.notices, unused])
+    if not sink.is_valueless and (planned := sum(sink.layout.sizes.values())) > max_device_bytes():
+        too_large = (
+            f"It plans {planned:,} bytes, so it can be inspected, "
+            "but not run or checked until TASKSINK_MAX_DEVICE_BYTES is raised."
+        )
+        summary = replace(summary, notices=[*summary.notices, too_large])
     workspace.report("storing")
     write_sink_archive(sink, Path(archive))
     workspace.keep_sink(sink_id, sink)

@@ -16,7 +16,7 @@ from runtime.compiler.lowering.graphs import lower
 from runtime.compiler.memory import plan_memory
 from runtime.compiler.naming import name_nodes
 from runtime.compiler.selection import select_kernels
-from runtime.compiler.signature import output_notices, specialize
+from runtime.compiler.signature import misdeclared_notices, specialize
 from runtime.compiler.simplify import simplify
 from runtime.compiler.sink_loop import insert_sink_loop, take_fetches
 from runtime.compiler.streams import assign_streams
@@ -103,11 +103,11 @@ def build_program(
     """The front end: typed basic blocks, with constants folded and dead code gone."""
     specialized, notices = specialize(graph, executions_in(inputs), dims, dynamic)
     program = lower(specialized)
-    program.notices = notices
+    program.notices = [*graph.notices, *notices]
     find_unsupported(program)
     is_specialized = any(graph.types[name] != specialized.types[name] for name in graph.inputs)
     infer_and_fold(program, is_specialized=is_specialized)
-    program.notices += output_notices(program)
+    program.notices += misdeclared_notices(program)
     simplify(program)
     name_nodes(program)
     return program

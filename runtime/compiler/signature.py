@@ -97,11 +97,16 @@ def _check_options(
             raise InputError(place, f"{dims[dim]} is not a size", "Give a whole number from 0 up.")
 
 
-def output_notices(program: Program) -> list[str]:
-    """Exporters are careless with declared shapes, so an output that differs is no error."""
-    notices = []
-    for name in dict.fromkeys(program.outputs):
-        declared, found = program.declared.get(name), program.types[name]
-        if declared and not declared.can_hold(found):
-            notices.append(f"Output {name!r} is declared as {declared}, but is {found}.")
+def misdeclared_notices(program: Program) -> list[str]:
+    """Exporters are careless with declared shapes, so a result that differs is no error."""
+    differences = {
+        name: f"{name!r} is declared as {declared}, but is {found}"
+        for name, declared in program.declared.items()
+        if (found := program.types.get(name)) and not declared.can_hold(found)
+    }
+    outputs = [differences.pop(name) for name in program.outputs if name in differences]
+    notices = [f"Output {difference}." for difference in outputs]
+    if differences:
+        first, *others = differences.values()
+        notices.append(f"Tensor {first}{f'; {len(others):,} more differ too' * bool(others)}.")
     return notices

@@ -23,6 +23,8 @@ class Checkpoints:
         self._spacing = _REPLAY_SECONDS
         self._unsaved_seconds = 0.0
         self._take(0)
+        copied = sum(arena.nbytes for arena in model.memory.arenas.values())
+        self._one_more_fits = self.nbytes + copied <= self._budget
 
     @property
     def nbytes(self) -> int:
@@ -39,7 +41,8 @@ class Checkpoints:
     def passed(self, position: int, seconds: float) -> None:
         """Note that the run has reached `position` by `seconds` more of work."""
         self._unsaved_seconds += seconds
-        if self._unsaved_seconds >= self._spacing and position > self._positions[-1]:
+        is_due = self._unsaved_seconds >= self._spacing and position > self._positions[-1]
+        if is_due and self._one_more_fits:
             self._take(position)
 
     def drop_after(self, position: int) -> None:

@@ -21,7 +21,7 @@ ARENAS = (Region.DYNAMIC, Region.STATIC)
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """Pool memory that the runtime itself owns: a jump table, an index cell, a queue's slot."""
+    """Pool memory that the runtime itself owns: a jump table, an index cell, a queue's ring."""
 
     placement: Placement
     data: Array
@@ -37,6 +37,7 @@ class Slot:
 
 @dataclass(frozen=True, slots=True)
 class MemorySnapshot:
+    # One that is all poison is left out.
     arenas: dict[Region, Array]
     slots: dict[str, Slot]
     pool: Pool
@@ -177,17 +178,16 @@ class DeviceMemory:
     def snapshot(self, *, at_start: bool = False) -> MemorySnapshot:
         """Before the first task, an arena with no input or variable is all poison: no copy."""
         arenas = {
-            region: np.broadcast_to(np.uint8(POISON), arena.shape)
-            if at_start and region not in self._filled_at_start
-            else arena.copy()
+            region: arena.copy()
             for region, arena in self.arenas.items()
+            if not at_start or region in self._filled_at_start
         }
         return MemorySnapshot(arenas, self.slots.copy(), self.pool.copy())
 
     def restore(self, snapshot: MemorySnapshot) -> None:
         # In place: the kernels stay bound to these bytes.
         for region, arena in self.arenas.items():
-            arena[...] = snapshot.arenas[region]
+            arena[...] = snapshot.arenas.get(region, POISON)
         self.slots = snapshot.slots.copy()
         self.pool = snapshot.pool.copy()
 

@@ -73,7 +73,11 @@ class DeviceQueue(TensorsQueue):
         destination[...] = source
 
     def enqueue_put(self, stream: Stream, put: Callable[[], bool]) -> None:
-        stream.append(self._command(put, self._room_at))
+        def put_for_the_host() -> bool:
+            self._require_room_on_the_host()
+            return put()
+
+        stream.append(self._command(put_for_the_host if self.spec.drain else put, self._room_at))
 
     def enqueue_get(self, stream: Stream, get: Callable[[], bool]) -> None:
         stream.append(self._command(get, self._entry_at))
@@ -138,6 +142,16 @@ class DeviceQueue(TensorsQueue):
         for entry in (*range(puts, self.puts), *range(pops, self.pops)):
             self._traffic.changed_at[entry % self.spec.size] = time
 
+    def _require_room_on_the_host(self) -> None:
+        """The host keeps every entry, so an endless loop would otherwise fill its memory."""
+        entries = len(self._traffic.drained) + self.available_size() + 1
+        try:
+            self._memory.require_room(entries * self._entry_bytes)
+        except OperandError as error:
+            problem = f"with {entries:,} entries drained from queue {self.name!r}, {error.problem}"
+            cure = "End the loop sooner, or raise TASKSINK_MAX_DEVICE_BYTES."
+            raise OperandError(problem, cure) from None
+
     def _room_at(self) -> float:
         if self.is_full():
             return self._next_host_move() if self.spec.drain else NEVER
@@ -168,8 +182,6 @@ class DeviceQueue(TensorsQueue):
         return self.put([array[self._traffic.fed - 1] for array in self._feed])
 
     def _drain_one(self) -> bool:
-        # The host keeps every entry, so an endless loop would otherwise fill its memory.
-        self._memory.require_room((len(self._traffic.drained) + 1) * self._entry_bytes)
         entry = [np.empty(shape, self.spec.dtype) for shape in self.spec.shapes]
         self._traffic.drained.append(entry)
         return self.get(entry)

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -90,12 +91,19 @@ def array_from_json(value: Any, dtype: DType | None = None) -> Array:
     if array.dtype.kind not in "biuf":
         cells = np.array(value, object)
         array = np.array([_number(cell) for cell in cells.flat]).reshape(cells.shape)
-    elif dtype == np.uint64 and array.dtype.kind == "f":
-        # NumPy reads a mix of small and very large integers as floats, which loses digits.
-        cells = np.array(value, object)
-        if all(isinstance(cell, int) and 0 <= cell < 2**64 for cell in cells.flat):
-            array = cells.astype(np.uint64)
+    elif array.dtype.kind == "f" and (abs(array) >= 2**53).any():
+        array = _as_integers(np.array(value, object), array)
     return array if dtype is None else converted(array, dtype)
+
+
+def _as_integers(cells: Array, floats: Array) -> Array:
+    """NumPy reads large integers as floats if they have mixed company, which loses digits."""
+    is_rounded = any(isinstance(cell, int) and float(cell) != cell for cell in cells.flat)
+    if is_rounded and np.isfinite(floats).all() and (floats % 1 == 0).all():
+        for dtype in np.int64, np.uint64:
+            with suppress(OverflowError):
+                return np.array(list(map(int, cells.flat)), dtype).reshape(cells.shape)
+    return floats
 
 
 def _number(cell: Any) -> float:

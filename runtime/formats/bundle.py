@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
@@ -28,7 +28,9 @@ class File:
 
     @classmethod
     def at(cls, path: Path, name: str = "") -> "File":
-        return cls(name or path.name or str(path), lambda: path.open("rb"))
+        file = cls(name or path.name or str(path), lambda: path.open("rb"))
+        # A pipe can be read only once.
+        return cls.of(file.name, file.read()) if path.is_fifo() else file
 
     @classmethod
     def of(cls, name: str, content: bytes) -> "File":
@@ -77,20 +79,30 @@ class Bundle:
     files: list[File]
     # The first file given, beside which the files that a model names are also looked for.
     anchor: Path | None
-    # The files that were given one by one, and that no reader has asked for yet.
-    unused: list[File] = field(default_factory=list)
-    _companions: dict[str, File] = field(default_factory=dict)
+    # The last parts of the names of the files that a reader has asked for.
+    used: set[str] = field(default_factory=set)
+    _weights: dict[str, File] = field(default_factory=dict)
 
     def companion(self, location: str, model: File) -> File:
         """The file that `model` calls `location`, which may not lie outside the model's folder."""
-        if location not in self._companions:
-            found = self._find(location, model)
-            refuse_stand_in(found.place, found.head())
-            self.unused[:] = [f for f in self.unused if f.name != posixpath.basename(found.name)]
-            self._companions[location] = (
+        found = self._find(location, model)
+        refuse_stand_in(found.place, found.head())
+        self.used.add(posixpath.basename(found.name))
+        return found
+
+    def weights(self, location: str, model: File) -> File:
+        """A companion that is read in many parts."""
+        if location not in self._weights:
+            found = self.companion(location, model)
+            self._weights[location] = (
                 File.of(found.name, found.read()) if found.is_packed else found
             )
-        return self._companions[location]
+        return self._weights[location]
+
+    def unused(self, model: File) -> list[File]:
+        """The files that no reader has asked for."""
+        others = (file for file in self.files if file is not model)
+        return [file for file in others if posixpath.basename(file.name) not in self.used]
 
     def _find(self, location: str, model: File) -> File:
         relative = posixpath.normpath(location.replace("\\", "/"))
@@ -129,11 +141,15 @@ def _is_beside(path: Path, anchor: Path) -> bool:
 @contextmanager
 def open_bundle(given: Sequence[File], anchor: Path | None) -> Iterator[Bundle]:
     with ExitStack() as stack:
-        files = []
+        files: list[File] = []
         for file in given:
             members = stack.enter_context(unzipped(file)) if file.head().startswith(b"PK") else []
-            files += members if members and not _is_one_document(members) else [file]
-        yield Bundle(files, anchor, [file for file in given if file in files])
+            if members and not _is_one_document(members):
+                # Some Windows tools write their own separator.
+                files += (replace(m, name=m.name.replace("\\", "/")) for m in members)
+            else:
+                files.append(file)
+        yield Bundle(files, anchor)
 
 
 @contextmanager
@@ -142,7 +158,8 @@ def unzipped(file: File) -> Iterator[list[File]]:
         yield [
             File(member.filename, partial(_open_member, archive, member), is_packed=True)
             for member in archive.infolist()
-            if not member.is_dir() and not member.filename.startswith("__MACOSX/")
+            if not member.filename.endswith(("/", "\\"))
+            and not member.filename.startswith("__MACOSX/")
         ]
 
 

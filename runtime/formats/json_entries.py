@@ -1,19 +1,30 @@
-"""The parts that graph JSON and sink JSON share: tensors, queues and attributes."""
+"""The parts that graph JSON and sink JSON share: the version, tensors, queues and attributes."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from runtime.errors import InputError, OperandError, suggest
-from runtime.formats.allowance import ValueAllowance
+from runtime.formats.allowance import ValueAllowance, require_few_nodes
 from runtime.formats.arrays import array_from_json, array_to_json, arrays_in
 from runtime.formats.bundle import Bundle, File
-from runtime.formats.documents import Document, QueueEntry, TensorEntry
+from runtime.formats.documents import VERSION, Document, QueueEntry, TensorEntry
 from runtime.formats.json_types import typed
 from runtime.graph.inputs import converted
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, Dim, ValueType, dtype_named
+
+
+def require_readable(raw: Mapping[str, Any], file: File) -> None:
+    """Before anything else is read: its version, and the limit on its size."""
+    if (version := typed(raw.get("version", VERSION), int, "version")) > VERSION:
+        problem = f"the file has version {version}, and this tasksink reads up to {VERSION}"
+        raise InputError(f"Field 'version' of {file.name!r}", problem, "Upgrade tasksink.")
+    for key in "nodes", "tasks":
+        if isinstance(raw.get(key), list):
+            require_few_nodes(len(raw[key]), file.place, key)
 
 
 class ValueReader:
@@ -26,7 +37,9 @@ class ValueReader:
 
     def tensor(self, name: str, entry: TensorEntry) -> tuple[ValueType, Array | None]:
         try:
-            shape = None if entry.shape is None else tuple(map(_dim, entry.shape))
+            shape = None if entry.shape is None else tuple(entry.shape)
+            if quoted := next(filter(is_numeral, shape or ()), None):
+                raise OperandError(f"its size {quoted!r} is in quotes", "Remove the quotes.")
             declared = ValueType(dtype_named(entry.dtype.lower()), shape, entry.sequence)
             declared.check_size()
             has_value = entry.value is not None or entry.stored is not None
@@ -44,8 +57,10 @@ class ValueReader:
         return value
 
     def _value(self, entry: TensorEntry, declared: ValueType) -> Array:
-        if entry.sequence or (entry.value is not None and entry.stored is not None):
-            raise OperandError("it is a sequence with a value, or has two values", "Drop 'value'.")
+        if entry.sequence:
+            raise OperandError("it is a sequence, which cannot have a value", "Drop the value.")
+        if entry.value is not None and entry.stored is not None:
+            raise OperandError("it has both 'value' and 'stored'", "Keep one.")
         if entry.stored is None:
             value = array_from_json(entry.value, declared.dtype)
         elif entry.stored in self._constants:
@@ -61,13 +76,9 @@ class ValueReader:
         return value
 
 
-def _dim(given: Dim) -> Dim:
-    return int(given) if isinstance(given, str) and is_numeral(given) else given
-
-
-def is_numeral(dim: str) -> bool:
-    """Such a dimension is a size in quotes, not a name."""
-    return dim.isdecimal() and len(dim) <= 18
+def is_numeral(dim: Dim) -> bool:
+    """Such a dimension is a size in quotes, which must not pass for a name."""
+    return isinstance(dim, str) and bool(re.fullmatch(r"\s*[-+]?\d[\d.]*\s*", dim))
 
 
 def _shaped(value: Array, declared: ValueType) -> Array:

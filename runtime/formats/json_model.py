@@ -1,15 +1,14 @@
-"""Tells which kind of model a JSON file holds, and of which version."""
+"""Tells which kind of model a JSON file holds."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
 from runtime.errors import InputError, listing, suggest
-from runtime.formats.allowance import require_few_nodes
 from runtime.formats.bundle import Bundle, File
-from runtime.formats.documents import VERSION
 from runtime.formats.graph_json import read_graph
+from runtime.formats.json_entries import require_readable
 from runtime.formats.json_text import parse_json
-from runtime.formats.json_types import typed
 from runtime.formats.sink_json import read_sink
 from runtime.graph.model import Graph
 from runtime.tasks.sink import Sink
@@ -30,15 +29,13 @@ def read_json_model(file: File, bundle: Bundle) -> Graph | Sink:
     if isinstance(raw, list) and any(isinstance(item, dict) and "ph" in item for item in raw[:9]):
         problem = "it is a profiler's trace, which has durations but no events or addresses"
         raise InputError(file.place, problem, "Open it in Perfetto, and give the model here.")
+    if isinstance(raw, dict) and raw and raw.keys() <= {"error", "message", "detail", "code"}:
+        problem = f"it is a web server's error message ({json.dumps(raw):.80})"
+        raise InputError(file.place, problem, "Check your access, and download it again.")
     name = raw.get("format") if isinstance(raw, dict) else None
     if not isinstance(name, str) or name not in _READERS:
         problem = "it is missing" if name is None else f"{name!r:.60} is not a known format"
         cure = suggest(str(name), _READERS, f"Set it to one of {listing(_READERS)}.")
         raise InputError(f"Field 'format' of {file.name!r}", problem, cure)
-    if (version := typed(raw.get("version", VERSION), int, "version")) > VERSION:
-        problem = f"the file has version {version}, and this tasksink reads up to {VERSION}"
-        raise InputError(f"Field 'version' of {file.name!r}", problem, "Upgrade tasksink.")
-    for key in "nodes", "tasks":
-        if isinstance(raw.get(key), list):
-            require_few_nodes(len(raw[key]), file.place, key)
+    require_readable(raw, file)
     return _READERS[name](raw, file, bundle)

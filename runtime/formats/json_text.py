@@ -8,7 +8,7 @@ from runtime.errors import InputError
 from runtime.formats.bundle import File
 from runtime.text import decoded
 
-_START = re.compile(r"(\s*(#|```).*\n)*+\s*([{[]|//|/\*)")
+_START = re.compile(r"(\s*(#|```).*\n)*+\s*([{[]|//|/\*)|\s{1000}")
 # A string, with the colon that makes it a key, or a brace.
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[{}]')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")

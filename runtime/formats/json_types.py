@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,6 +12,8 @@ from runtime.errors import InputError, listing, suggest
 
 Document = TypeVar("Document")
 _PATH_STEP = re.compile(r"\.(\w+)|\[(\d+|\.\.\.)\]")
+# What these hold is checked later, and -0.0 must stay as it is there.
+_UNTYPED_KEYS = ("value", "attrs")
 _JSON_WORDS = {
     "int": "a whole number",
     "float": "a number",
@@ -23,9 +26,11 @@ _JSON_WORDS = {
 
 
 def typed(raw: Any, kind: type[Document], where: str = "") -> Document:
-    """`raw` as a `kind`. `where` is its path in the file. 2.0 and "2" may stand for 2."""
+    """`raw` as a `kind`. `where` is its path in the file. 2.0 may stand for 2."""
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(raw, kind)
     try:
-        return msgspec.convert(raw, kind, strict=False)
+        return msgspec.convert(raw := _with_whole_numbers(raw), kind)
     except msgspec.ValidationError as error:
         message, _, path = str(error).rpartition(" - at `")
         if not message:
@@ -33,6 +38,15 @@ def typed(raw: Any, kind: type[Document], where: str = "") -> Document:
     where, raw, expected = _follow(path, raw, inspect.type_info(kind), where)
     place = f"Field {where!r}" if where else "The top level"
     raise InputError(place, *_explain(message, raw, expected))
+
+
+def _with_whole_numbers(raw: Any) -> Any:
+    if isinstance(raw, dict):
+        return {k: v if k in _UNTYPED_KEYS else _with_whole_numbers(v) for k, v in raw.items()}
+    if isinstance(raw, list):
+        return list(map(_with_whole_numbers, raw))
+    is_whole = isinstance(raw, float) and raw.is_integer() and abs(raw) < 2**53
+    return int(raw) if is_whole else raw
 
 
 def _follow(path: str, raw: Any, kind: inspect.Type, where: str) -> tuple[str, Any, inspect.Type]:
@@ -67,7 +81,7 @@ def _narrowed(kind: inspect.Type, raw: Any) -> inspect.Type:
 
 def _fits(raw: Any, kind: inspect.Type) -> bool:
     try:
-        msgspec.convert(raw, getattr(kind, "cls", Any), strict=False)
+        msgspec.convert(raw, getattr(kind, "cls", Any))
     except msgspec.ValidationError:
         return False
     return True

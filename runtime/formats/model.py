@@ -1,7 +1,7 @@
 """Tells a model's format from its content, and reads it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -82,13 +82,22 @@ def read_files(files: Sequence[File], anchor: Path | None = None) -> Graph | Sin
             raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None
         if isinstance(model, Graph):
             require_modest_graph(model, file.place)
-        for extra in bundle.unused:
-            if extra is not file and (
-                extra.head().startswith(_ARRAY_MAGIC) or looks_like_json(extra.head())
-            ):
-                problem = f"{file.name!r} does not use it"
-                raise InputError(extra.place, problem, "Leave it out, or give it as the inputs.")
-    return model if model.name else replace(model, name=PurePosixPath(file.name).stem)
+        notices = (*model.notices, *_notices_of_unused(bundle, file))
+    name = model.name or PurePosixPath(file.name).stem
+    is_changed = (name, notices) != (model.name, model.notices)
+    # A new sink would have to prepare its kernels again.
+    return replace(model, name=name, notices=notices) if is_changed else model
+
+
+def _notices_of_unused(bundle: Bundle, model: File) -> Iterator[str]:
+    """Inputs among a model's files must not be passed over in silence. A zip may hold anything."""
+    for extra in bundle.unused(model):
+        has_arrays = extra.head().startswith(_ARRAY_MAGIC)
+        if not extra.is_packed and (has_arrays or _is_json(extra.head())):
+            problem = f"{model.name!r} does not use it"
+            raise InputError(extra.place, problem, "Leave it out, or give it as the inputs.")
+        if has_arrays:
+            yield f"{extra.name!r} in the zip is not read. To use it, give it as the inputs."
 
 
 def _main_file(bundle: Bundle) -> File:
@@ -125,6 +134,8 @@ def _refuse(file: File) -> NoReturn:
     if is_order_log(file):
         problem = "it is an execution-order log, which has no addresses"
         raise InputError(file.place, problem, "Give its task_info_graph_N.ir too.")
+    if head.startswith(b"PK") and b".npy" not in head:
+        raise InputError(file.place, "it is an empty zip, or a zip in a zip", "Unpack it first.")
     if head.startswith(_ARRAY_MAGIC):
         raise InputError(file.place, "it holds arrays, not a model", "Give it as the inputs.")
     problem = "its content is in no format that tasksink reads"

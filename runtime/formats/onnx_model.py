@@ -44,7 +44,7 @@ def read_onnx(file: File, bundle: Bundle, *, is_text: bool) -> Graph:
         problem = "it has no graph or names no opset, so it may be cut short"
         raise InputError(file.place, problem, _EXPORT_AGAIN)
     # Exporters give every graph the same name, so the file's says more.
-    return replace(graph_of(model, lambda location: bundle.companion(location, file)), name="")
+    return replace(graph_of(model, lambda location: bundle.weights(location, file)), name="")
 
 
 def graph_of(model: onnx.ModelProto, find_file: Callable[[str], File]) -> Graph:

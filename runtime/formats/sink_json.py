@@ -19,6 +19,7 @@ from runtime.formats.json_entries import (
     is_numeral,
     queue_entry,
     read_queues,
+    require_readable,
 )
 from runtime.formats.json_text import parse_json
 from runtime.formats.json_types import typed
@@ -66,10 +67,13 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
 
 
 def read_sink_archive(archive: Path, text: bytes | None = None) -> Sink:
-    """What `write_sink_archive` wrote, or another `text` with its constants."""
+    """What `write_sink_archive` wrote, or a user's `text` with its constants."""
     with open_bundle([File.at(archive)], None) as bundle:
         file = _archived_text(bundle) if text is None else File.of(_TEXT_NAME, text)
-        return read_sink(parse_json(file), file, bundle)
+        raw = parse_json(file)
+        if text is not None and isinstance(raw, dict):
+            require_readable(raw, file)
+        return read_sink(raw, file, bundle)
 
 
 def archived_text(archive: Path, most_bytes: int) -> bytes:
@@ -219,12 +223,13 @@ def _tensor_entry(tensor: Tensor, constants: dict[str, Array]) -> TensorEntry:
 
 
 def _written_dim(dim: Dim) -> Dim:
-    return None if isinstance(dim, str) and is_numeral(dim) else dim
+    return None if is_numeral(dim) else dim
 
 
 def _task_entry(sink: Sink, index: int) -> TaskInfo:
     task = sink.tasks[index]
-    # With its costs written down, a stored run keeps its order if the cost model changes.
+    # With its costs written down, a stored run keeps its order if the cost model changes. That
+    # of a dynamic task is known only at run time, so tests/data/version_1 pins it.
     if task.cost_us is None and not sink.kernels.is_dynamic(index):
         task = with_fields(task, cost_us=sink.kernels.cost_us(index))
     if isinstance(task, KernelTaskInfo) and task.attrs:

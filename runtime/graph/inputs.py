@@ -51,7 +51,10 @@ def converted(array: Array, dtype: DType) -> Array:
     if array.dtype == dtype:
         return np.asarray(array, order="C")
     cure = f"Give it as {dtype.name}."
-    if array.dtype.kind in "OSUMm" or array.dtype.names or array.dtype.name.startswith("void"):
+    if array.dtype.name.startswith("void") and not array.dtype.names:
+        problem = "it holds raw bytes, which is how NumPy saves bfloat16 and the like"
+        raise OperandError(problem, "Save it as float32.")
+    if array.dtype.kind in "OSUMm" or array.dtype.names:
         raise OperandError(f"it holds {array.dtype}, which is not a number type", cure)
     if array.dtype.kind == "c" and dtype.kind != "c":
         raise OperandError(f"it holds complex numbers, which {dtype.name} cannot", cure)
@@ -63,7 +66,10 @@ def converted(array: Array, dtype: DType) -> Array:
             real = result.real if dtype.kind == "c" and array.dtype.kind != "c" else result
             kept = (real.astype(array.dtype) == array) & ((result < 0) == (array < 0))
     if not kept.all():
-        raise OperandError(f"{dtype.name} cannot hold its value {array[~kept].flat[0]}", cure)
+        raise OperandError(
+            f"{dtype.name} cannot hold its value {array[~kept].flat[0]}",
+            "Change the value, or the dtype.",
+        )
     return result
 
 

@@ -110,6 +110,8 @@ class Graph:
     values: Mapping[str, Array] = field(default_factory=dict)
     functions: Mapping[str, "Graph"] = field(default_factory=dict)
     queues: Mapping[str, Queue] = field(default_factory=dict)
+    # What its reader has to tell the user.
+    notices: tuple[str, ...] = ()
 
     def walk(self) -> Iterator[Node]:
         """Every node, those of subgraphs and functions included."""

@@ -27,6 +27,9 @@ _ML_DTYPES = (
     *("int4", "uint4", "int2", "uint2"),
 )
 DTYPE_NAMES = _NUMPY_DTYPES + _ML_DTYPES
+# They are only suggested, since libraries disagree on some of them.
+_NICKNAMES = {"half": "float16", "float": "float32", "double": "float64", "long": "int64"}
+_NICKNAMES |= {"fp16": "float16", "fp32": "float32", "bf16": "bfloat16", "int": "int32"}
 # Far above any device. Below these, NumPy can make the array and sink JSON can describe it.
 MOST_AXES = 32
 MOST_TENSOR_BYTES = 2**50
@@ -41,6 +44,8 @@ def dtype_named(name: str) -> DType:
 
         return cast(DType, np.dtype(getattr(ml_dtypes, name)))
     cure = suggest(name, DTYPE_NAMES, "Use a NumPy name such as 'float32', 'int64' or 'bool'.")
+    if name in _NICKNAMES:
+        cure = f"Did you mean {_NICKNAMES[name]!r}?"
     raise OperandError(f"{name!r} is not a dtype that the device holds", cure)
 
 

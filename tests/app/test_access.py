@@ -42,8 +42,8 @@ def test_a_token_is_taken_as_a_bearer_or_from_a_link(tmp_path):
     problem_in(client.get(SCHEMA, headers={"Authorization": "Bearer barley"}), 401)
     assert client.get(SCHEMA, headers={"Authorization": "Bearer sesame"}).status_code == 200
 
-    link = client.get(SCHEMA, params={"token": "sesame", "keep": 1})
-    assert (link.status_code, link.url.query) == (200, b"keep=1")
+    link = client.get(SCHEMA, params={"token": "sesame", "_": 1})
+    assert (link.status_code, link.url.query) == (200, b"_=1")
     assert "HttpOnly" in link.history[0].headers["set-cookie"]
     assert client.get(SCHEMA).status_code == 200
 
@@ -71,7 +71,12 @@ def test_only_the_api_docs_may_use_inline_scripts_and_they_need_no_network(api):
 def test_the_plain_app_needs_no_lifespan_and_keeps_to_the_environments_limits(
     tmp_path, monkeypatch
 ):
-    limits = {"data_dir": tmp_path, "max_upload_bytes": 5000, "max_page_size": 3, "max_workers": 1}
+    limits = {
+        "data_dir": tmp_path,
+        "max_upload_bytes": 5000,
+        "max_page_size": 2000,
+        "max_workers": 1,
+    }
     for name, value in limits.items():
         monkeypatch.setenv(variable(name), str(value))
     api = Api(TestClient(app))
@@ -79,7 +84,7 @@ def test_the_plain_app_needs_no_lifespan_and_keeps_to_the_environments_limits(
         # Each request has an event loop of its own here, which the job must outlive.
         job = api.ok("POST", "/sinks", 202, files={"file": sample("diamond")}, headers=ASYNC).json()
         sink = api.get(f"/jobs/{job['id']}", wait=30)["result"]
-        assert len(api.get(f"/sinks/{sink['id']}/tasks")["items"]) == 3
+        problem_in(api.send("GET", f"/sinks/{sink['id']}/tasks?limit=2001"), 422)
 
         before = stored(tmp_path)
         large = api.http.build_request("POST", "/api/v1/sinks", files={"file": bytes(5000)})

@@ -1,6 +1,9 @@
+import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.rest import ASYNC, ENDLESS, passes_at, problem_in, sample
+from tests.support.rest import ASYNC, ENDLESS, connect, passes_at, problem_in, sample
+from tests.support.server import running_server
 
 
 def test_a_job_ends_with_the_body_that_the_call_would_have_given(api):
@@ -40,6 +43,41 @@ def test_another_client_can_cancel_a_move_that_is_being_waited_for(api):
         assert api.ok("DELETE", f"/jobs/{job_id}").json()["status"] == "cancelled"
     problem_in(waiting.result(), 409)
     assert (api.state(run)["status"], api.state(run)["job_id"]) == ("paused", None)
+
+
+def test_a_look_ahead_is_listed_and_ends_when_its_client_leaves():
+    with (
+        running_server(max_steps=10**12, max_history_steps=10**12) as server,
+        connect(server) as api,
+    ):
+        run = api.start(api.upload(ENDLESS))
+        with socket.create_connection(("127.0.0.1", api.http.base_url.port)) as client:
+            path = f"/api/v1/runs/{run['id']}/length"
+            client.sendall(f"POST {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            while not (jobs := api.get("/jobs")["items"]):
+                pass
+            assert run["id"] in api.get(f"/jobs/{jobs[0]['id']}")["about"]
+        response = api.send("GET", f"/jobs/{jobs[0]['id']}?wait=20")
+        assert response.status_code == 404 or response.json()["status"] == "cancelled"
+
+        # Ctrl+C answers a request that waits, and keeps the position that its move has reached.
+        with ThreadPoolExecutor(1) as other:
+            waiting = other.submit(api.send, "POST", f"/runs/{run['id']}/continue")
+            while not api.state(run)["job_id"]:
+                assert not waiting.done()
+            server.process.send_signal(signal.SIGINT)
+        problem_in(waiting.result(), 409)
+
+
+def test_a_run_is_never_seen_paused_in_the_middle_of_a_move(api):
+    run, stride = api.start(api.upload(ENDLESS)), 60_000
+    with ThreadPoolExecutor(1) as mover:
+        moves = [mover.submit(api.move, run, "step", count=stride) for _ in range(15)]
+        seen = [api.state(run)]
+        while not moves[-1].done():
+            seen.append(api.state(run))
+    assert {state["step"] % stride for state in seen if state["status"] == "paused"} <= {0}
+    assert moves[-1].result()["step"] == 15 * stride
 
 
 def test_moves_take_turns_and_a_waiting_one_can_be_cancelled(api):

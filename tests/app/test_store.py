@@ -2,6 +2,7 @@ import errno
 import io
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -107,6 +108,18 @@ def test_deleting_gives_back_the_space_of_the_database_too(api, folder):
     assert size() > before + 2 * 2**20
     api.ok("DELETE", f"/sinks/{sink['id']}", 204)
     assert size() <= before
+
+
+def test_a_delete_does_not_wait_for_a_backup_that_is_reading(api, folder):
+    path = f"/sinks/{api.upload(sample('diamond'))['id']}"
+    with (
+        closing(sqlite3.connect(folder / "tasksink.sqlite3")) as backup,
+        ThreadPoolExecutor() as pool,
+    ):
+        backup.executescript("BEGIN")
+        backup.execute("SELECT * FROM sinks").fetchall()
+        # Only a hang takes this long: SQLite would give up after 30 s.
+        pool.submit(api.ok, "DELETE", path, 204).result(20)
 
 
 def test_a_users_own_files_in_the_data_folder_are_left_alone(tmp_path):

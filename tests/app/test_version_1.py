@@ -3,8 +3,10 @@
 import json
 from zipfile import ZipFile
 
+import pytest
+
 from runtime import compile_graph, read_model
-from tests.support.documents import DATA, outputs_of
+from tests.support.documents import DATA, outputs_of, run_to_end
 from tests.support.rest import connect
 from tests.support.server import running_server
 
@@ -16,6 +18,13 @@ COLLATZ_OF_6 = {"passes": 8, "peak": 16}
 def test_graph_json_and_sink_json():
     for sink in compile_graph(read_model(STORED / "graph.json")), read_model(STORED / "sink.json"):
         assert outputs_of(sink, {"start": 6}) == COLLATZ_OF_6
+
+
+def test_dynamic_kernels_keep_their_simulated_times():
+    """No file holds their cost, so repricing them would change the order of stored runs."""
+    history = run_to_end(read_model(STORED / "dynamic_sink.json")).history
+    assert list(history.tasks) == [0, 1, 4, 2, 3]
+    assert list(history.ends) == pytest.approx([17.00032, 34.00064, 40.0, 84.00104, 101.00616])
 
 
 def test_a_data_folder(tmp_path):

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.support.pages import (
     expect_step,
     home_page,
+    json_file,
     open_tab,
     pane,
     press,
@@ -71,6 +72,21 @@ def test_an_endless_loop_is_cancelled_here_in_another_tab_or_after_a_reload(page
         expect_step(other, step)
         press(other, "Reset")
         expect_step(page, 0)
+
+
+def test_a_look_ahead_ends_when_its_page_is_left(browser):
+    loop = [{"type": kind, "stream": 0, "label": 0} for kind in ("label_set", "label_goto")]
+    limits = {"max_steps": 10**12, "max_history_steps": 10**12}
+    with running_server(**limits) as server, home_page(browser, server.url) as page:
+        sink = page.request.post("/api/v1/sinks", multipart={"file": json_file(sink_of(loop))})
+        run = page.request.post(f"/api/v1/sinks/{sink.json()['id']}/runs").json()
+        page.goto(f"/runs/{run['id']}")
+        with page.expect_response(lambda response: response.status == 202) as started:
+            page.locator("#extent button").click()
+        job = started.value.headers["location"]
+        expect(page.locator("#progress")).to_contain_text(re.compile(r"step [1-9]"))
+        page.goto("/")
+        assert page.request.get(f"{job}?wait=20").json()["status"] == "cancelled"
 
 
 def test_a_sink_that_is_deleted_in_another_tab_says_so(browser, base_url):

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.support.pages import (
     download,
     expect_step,
+    json_file,
     pane,
     press,
     run_example,
@@ -218,3 +219,12 @@ def test_the_sink_page_sets_the_plan_beside_its_bounds(page):
     page.goto(f"/sinks/{sink['id']}")
     ratio = plan["time_us"] / plan["critical_path_us"]
     expect(page.locator(".plan")).to_contain_text(f"Simulated time: {ratio:.2f} times the bound")
+
+
+def test_inputs_that_are_dropped_beside_a_json_model_count_as_its_inputs(page):
+    graph = json.loads((ROOT / "examples" / "collatz.json").read_text())
+    files = [json_file(graph), json_file({"start": 6}, "mine.inputs.json")]
+    page.get_by_label("Model files").set_input_files(files)
+    start_run(page)
+    press(page, "Continue")
+    expect(pane(page, "Outputs")).to_contain_text(re.compile(r"peak.*16", re.DOTALL))

@@ -89,6 +89,16 @@ def test_a_feed_of_the_wrong_shape_is_refused():
         Run(getter(1), {"q.0": np.zeros((3, 2))})
 
 
+def test_a_put_that_the_host_has_no_room_for_fails_and_has_no_effect(monkeypatch):
+    monkeypatch.setenv("TASKSINK_MAX_DEVICE_BYTES", "20000")
+    queues = {"q": {"size": 1, "dtype": "float32", "shapes": [[128]], "drain": True}}
+    put = task("queue_put", queue="q", inputs=["x"])
+    tasks = task("label_set", label=0), put, task("label_goto", label=0)
+    run = run_to_end(read(sink_json({"x": tensor([128], value=1)}, *tasks, queues=queues)))
+    assert "drained from queue 'q'" in run.failure.message
+    assert len(run.drained()["q.0"]) == run.history.tasks.count(1) - 1
+
+
 def test_the_host_drains_a_queue_at_its_own_pace():
     tensors = {f"x{k}": constant(float(k)) for k in range(4)}
     puts = [task("queue_put", queue="q", inputs=[name], cost_us=1) for name in tensors]

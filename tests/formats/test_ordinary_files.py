@@ -4,8 +4,10 @@ import bz2
 import gzip
 import io
 import json
+import os
 import pickle
 import tarfile
+import threading
 import zipfile
 
 import numpy as np
@@ -85,7 +87,7 @@ def test_a_graphs_operators_and_dtypes_may_be_in_any_letter_case():
 
 def test_a_sink_may_have_other_letter_cases_and_numbers_as_spreadsheets_write_them():
     document = sink_json(
-        {"x": tensor([2.0], "FLOAT32", value=[1, -2]), "y": tensor(["2"], offset="0")},
+        {"x": tensor([2.0], "FLOAT32", value=[1, -2]), "y": tensor([2], offset=0.0)},
         task("Kernel", 1.0, op="relu", inputs=["x"], outputs=["y"]),
         outputs="y",
         queues={"q": {"size": 1, "dtype": "Int8", "shapes": [[1]]}},
@@ -111,6 +113,40 @@ def test_a_sink_may_have_other_letter_cases_and_numbers_as_spreadsheets_write_th
 def test_inputs_open_in_each_of_their_forms(content):
     inputs = arrays_in(File.of("inputs", content))
     assert outputs_of(read(NEGATION), inputs)["y"].tolist() == [-1, 2]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [("int64", [2**53 + 1, 1.0]), ("uint64", [2**63 + 1, 1]), ("uint64", [2**64 - 1, 0.0])],
+)
+def test_large_integers_in_json_keep_every_digit(dtype, values):
+    sink = read(sink_json({"x": tensor([2], dtype, value=values)}, inputs=["x"], outputs="x"))
+    inputs = arrays_in(File.of("inputs", json.dumps([values[::-1]]).encode()))
+    assert outputs_of(sink)["x"].tolist() == values
+    assert outputs_of(sink, inputs)["x"].tolist() == values[::-1]
+
+
+def test_a_zip_may_have_windows_separators_and_tells_of_arrays_that_are_not_read():
+    document = sink_json({"w": tensor([1], stored="0")}, outputs="w", constants="c/w.npy")
+    members = {"d\\s": " " * 5000 + json.dumps(document), "d\\c\\w.npy": npy_bytes(np.ones(1))}
+    sink = read_bytes(zipped(**members, spare=npy_bytes(np.zeros(1)), readme="{}"))
+    assert outputs_of(sink)["w"] == 1
+    assert [notice.split()[0] for notice in sink.notices] == ["'spare'"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="This system has no named pipes.")
+def test_a_model_may_come_through_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=[json.dumps(NEGATION)], daemon=True).start()
+    assert outputs_of(read_model(pipe), {"x": [1, 2]})["y"].tolist() == [-1, -2]
+
+
+def test_a_computed_tensor_that_is_not_as_declared_gets_a_notice():
+    tensors = {"x": tensor([2]), "h": tensor([7], "int8")}
+    graph = read(graph_json(tensors, "x", "y", node("Neg", "x", "h"), node("Abs", "h", "y")))
+    assert compile_graph(graph).notices == (
+        "Tensor 'h' is declared as int8[7], but is float32[2].",
+    )
 
 
 def test_rounding_an_input_gets_a_notice_only_if_digits_are_lost():

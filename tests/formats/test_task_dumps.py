@@ -34,6 +34,11 @@ def as_mindspore_writes(dump, log):
     return dump, "\r\n".join(lines)
 
 
+def test_a_log_that_ends_inside_a_long_number_does_not_stall_the_reader(tmp_path):
+    dump, log = texts(sample_sink("diamond"))
+    assert len(read_back(tmp_path, dump, f"{log.strip()}, label id[{'1' * 99}").tasks) == 8
+
+
 def outline(sink):
     fields = ("type", "op_type", "stream", "event", "label", "labels", "target")
     return [

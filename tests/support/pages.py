@@ -2,9 +2,9 @@
 
 import json
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 
 @contextmanager
@@ -19,7 +19,14 @@ def home_page(browser, base_url, expected=()):
         faults.append(f"outside request: {route.request.url}")
         route.abort()
 
+    def note_unknown_parameter(response):
+        # The page may be gone before the body can be read.
+        with suppress(Error):
+            if response.status == 422 and "query parameter" in response.text():
+                faults.append(f"unknown parameter: {response.url}")
+
     with context:
+        context.on("response", note_unknown_parameter)
         context.route(lambda url: not url.startswith(f"{base_url}/"), refuse)
         context.on("console", lambda line: line.type == "error" and faults.append(line.text))
         context.on("weberror", lambda error: faults.append(str(error.error)))
@@ -39,11 +46,12 @@ def press(page, button):
     page.get_by_role("button", name=button, exact=True).click()
 
 
+def json_file(document, name="mine.json"):
+    return {"name": name, "mimeType": "application/json", "buffer": json.dumps(document).encode()}
+
+
 def upload_json(page, document, name="mine.json"):
-    file = {"name": name, "mimeType": "application/json"}
-    page.get_by_label("Model files").set_input_files(
-        file | {"buffer": json.dumps(document).encode()}
-    )
+    page.get_by_label("Model files").set_input_files(json_file(document, name))
 
 
 def sink_of(tasks, **fields):

@@ -119,7 +119,7 @@ class _Translator:
         name = self._names.fresh(text_of(parameter.ref_key or parameter.name))
         raw, external = parameter.raw_data, parameter.external
         if external.location:
-            file = self._bundle.companion(text_of(external.location), self._file)
+            file = self._bundle.weights(text_of(external.location), self._file)
             raw = file.read_part(external.offset, external.length)
         try:
             self._allowance.take(len(raw))

@@ -17,10 +17,12 @@ _ADDRESSES = re.compile(
 )
 _HEADING = re.compile(r"Graph (\d{1,9}) execution order:")
 _ENTRY = re.compile(
-    r"Index\[(\d{1,9})\], node name\[(.*?)\], logic id\[\d+\], "
+    r"Index\[(\d{1,9})\], node name\[(.{0,4000}?)\], logic id\[\d+\], "
     r"stream id\[(\d{1,9})\], node info\[(.*)"
 )
-_SUFFIX = re.compile(r", (event[ _]id|label[ _]id|active stream id)\[((?:\d{1,9}(?:, ?)?)*)\]")
+_SUFFIX = re.compile(
+    r", (event[ _]id|label[ _]id|active stream id)\[((?:\d{1,9}+(?:, ?\d{1,9}+)*+)?)(?:, ?)?\]"
+)
 _PRIMITIVE = re.compile(r"ValueNode<\w*Primitive\w*> ([\w.]+)")
 
 

@@ -76,12 +76,11 @@ def read_task_dump(dump: File, bundle: Bundle) -> Sink:
 
 
 def _log_among(bundle: Bundle, dump: File) -> File | None:
-    others = [file for file in bundle.files if file is not dump]
+    others = bundle.unused(dump)
     log = next(filter(is_order_log, others), None)
-    if log is None and (given := [file for file in bundle.unused if file is not dump]):
+    if log is None and (given := [file for file in others if not file.is_packed]):
         cure = "Give a log at level INFO (GLOG_v=1), or the dump alone."
         raise InputError(given[0].place, "it has no execution order in it", cure)
-    bundle.unused.clear()
     return log
 
 

@@ -1,13 +1,11 @@
 import { filledFields } from "../lib/api.js";
 import { createAndOpen, isWorking } from "../shared/progress.js";
 
-/** An .npz holds inputs, unless it comes with JSON, whose large constants it may be. */
+/** An .npz holds inputs, but beside JSON it may hold large constants, so there its name decides. */
 function fieldFor(file, files) {
-  const isInputs =
-    file.name.endsWith(".npz") &&
-    files.length > 1 &&
-    !files.some(({ name }) => name.endsWith(".json"));
-  return isInputs ? "inputs" : "file";
+  const hasJson = files.some(({ name }) => name.endsWith(".json"));
+  const inputs = hasJson ? /inputs(_\d+)?\.(npz|npy|json)$/i : /\.np[yz]$/i;
+  return files.length > 1 && inputs.test(file.name) ? "inputs" : "file";
 }
 
 function acceptDrops(onFiles) {

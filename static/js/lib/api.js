@@ -95,18 +95,28 @@ async function requireReadable(fields) {
 }
 
 /** Make a call as a job, and wait for its result as `followJob` does. */
-export async function awaitJob(method, path, { query, body, signal, onUpload, onProgress }) {
+export async function awaitJob(method, path, { query, body, signal, onUpload, ...following }) {
   const headers = { Prefer: "respond-async" };
   if (body instanceof FormData) await requireReadable(body);
   const job = await send(method, apiUrl(path, query), { body, headers, signal, onUpload });
-  return followJob(job, { signal, onProgress });
+  return followJob(job, { signal, ...following });
 }
 
 /**
  * Wait for a job's result, calling `onProgress(job)` meanwhile. Aborting `signal` cancels the job;
- * the result is then what it had reached, or null.
+ * the result is then what it had reached, or null. With `endsWithPage`, so does leaving the page.
  */
-export async function followJob(started, { signal, onProgress }) {
+export async function followJob(started, { signal, onProgress, endsWithPage = false }) {
+  const abandon = () => fetch(apiUrl(`/jobs/${started.id}`), { method: "DELETE", keepalive: true });
+  if (started && endsWithPage) addEventListener("pagehide", abandon);
+  try {
+    return await pollJob(started, signal, onProgress);
+  } finally {
+    removeEventListener("pagehide", abandon);
+  }
+}
+
+async function pollJob(started, signal, onProgress) {
   let job = started;
   let cancelled = false;
   while (job?.status === "running") {

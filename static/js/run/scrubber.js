@@ -52,7 +52,7 @@ export function mountScrubber(store, moves) {
   }
 
   async function measure() {
-    if (!isWorking()) learn(await runJob(path));
+    if (!isWorking()) learn(await runJob(path, { endsWithPage: true }));
   }
 
   slider.addEventListener("input", () => moves.scrub(slider.valueAsNumber));

@@ -24,6 +24,7 @@ export async function paneJob(box, { title, method = "GET", path, body, signal, 
     result = await awaitJob(method, path, {
       body,
       signal: job.signal,
+      endsWithPage: true,
       onProgress({ progress: { step } }) {
         extent.textContent = step === null ? "" : number(step);
       },

@@ -44,13 +44,14 @@ async function withBar(work) {
 }
 
 /** POST as a job, with progress and a cancel button. See `followJob` for the result. */
-export function runJob(path, { query, body, onProgress } = {}) {
+export function runJob(path, { query, body, onProgress, endsWithPage } = {}) {
   clearProblem();
   return withBar((signal) =>
     awaitJob("POST", path, {
       query,
       body,
       signal,
+      endsWithPage,
       onUpload: body instanceof FormData ? showUpload : undefined,
       onProgress(job) {
         showPhase(job);
