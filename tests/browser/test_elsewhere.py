@@ -81,7 +81,7 @@ def test_a_look_ahead_ends_when_its_page_is_left(browser):
         sink = page.request.post("/api/v1/sinks", multipart={"file": json_file(sink_of(loop))})
         run = page.request.post(f"/api/v1/sinks/{sink.json()['id']}/runs").json()
         page.goto(f"/runs/{run['id']}")
-        with page.expect_response(lambda response: response.status == 202) as started:
+        with page.expect_response(lambda r: r.status == 202 and "/length" in r.url) as started:
             page.locator("#extent button").click()
         job = started.value.headers["location"]
         expect(page.locator("#progress")).to_contain_text(re.compile(r"step [1-9]"))
