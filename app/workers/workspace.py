@@ -1,5 +1,6 @@
 """The sinks and runs that one worker has loaded. It can drop any of them at any time."""
 
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
@@ -126,8 +127,12 @@ class Workspace:
         return frozenset(keys)
 
     def drop_idle(self, seconds: float) -> None:
+        held = self.holds()
         for cache in self._runs, self._reports, self._checkers, self._sinks:
             cache.drop_idle(seconds)
+        # Sinks and runs have reference cycles, and an idle process never collects by itself.
+        if self.holds() != held:
+            gc.collect()
 
     def _check(self, ref: CheckRef) -> Checker:
         sink = self.sink(ref.sink)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from runtime.errors import OperandError, suggest
 from runtime.graph.model import QUEUE_SIZE_TYPE, Node, Queue
 from runtime.graph.types import ValueType
+from runtime.ops.operands import require_known_attrs
 
 
 def queue_output_types(
@@ -35,10 +36,7 @@ def _at_best(given: ValueType, slot: ValueType) -> ValueType:
 
 def _queue_name(node: Node, queues: Mapping[str, Queue]) -> str:
     known = ("queue", "pop") if node.op == "TensorsQueueGet" else ("queue",)
-    for key in node.attrs:
-        if key not in known:
-            cure = suggest(key, known, f"It takes: {', '.join(known)}.")
-            raise OperandError(f"it has the unknown attribute {key!r}", cure)
+    require_known_attrs(node.attrs, known)
     pop = node.attrs.get("pop", True)
     if not isinstance(pop, int) or pop not in (0, 1):
         raise OperandError(f"its attribute 'pop' is {pop!r}", "Give true or false.")

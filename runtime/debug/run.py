@@ -85,6 +85,7 @@ class Run(Execution):
     def close(self) -> None:
         """Unload the model and free its device memory."""
         self.model.unload()
+        self._checkpoints.drop_after(-1)
 
     @property
     def status(self) -> Status:

@@ -89,6 +89,7 @@ class RuntimeModel:
         for stream in self.streams:
             stream.commands.clear()
         self.tasks.clear()
+        self.scheduler.release()
         self.memory.unload()
 
     def snapshot(self, *, at_start: bool = False) -> Snapshot:

@@ -42,6 +42,11 @@ class Scheduler:
         self._gates = [command.gate for command in commands]
         self._affected = _affected_lanes(streams, len(costs))
 
+    def release(self) -> None:
+        """Let go of the commands, which keep device memory alive. No step can follow."""
+        self._launches.clear()
+        self._effects.clear()
+
     def ready_lanes(self) -> list[int]:
         return [lane for lane, end in enumerate(self._forecast()[1]) if end != NEVER]
 

@@ -10,7 +10,7 @@ from runtime.errors import OperandError
 from runtime.graph.types import Array, Value, ValueType
 from runtime.ops.adapt import native_kernel
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Kernel, OpCall, RandomSource
-from runtime.ops.operands import FLOAT32, check_count
+from runtime.ops.operands import FLOAT32, check_count, require_known_attrs
 from runtime.ops.registry import operators
 
 _RANDOM = frozenset(
@@ -156,6 +156,8 @@ def checked_attrs(op: str, opset: int, attrs: Mapping[str, Any]) -> dict[str, An
 
     if is_native and find_schema(op, opset) is None:
         # A native rule also serves opsets from before ONNX defined its operator.
-        since = first_opset(op)
-        return dict(attrs) if since is None else coerced_attrs(schema_of(op, since), opset, attrs)
+        if since := first_opset(op):
+            return coerced_attrs(schema_of(op, since), opset, attrs)
+        require_known_attrs(attrs, operators()[op].attrs)
+        return dict(attrs)
     return coerced_attrs(schema_of(op, opset), opset, attrs)

@@ -1,10 +1,10 @@
 """Checks that rules make of their operands and attributes, each with its message."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from runtime.errors import OperandError
+from runtime.errors import OperandError, listing, suggest
 from runtime.graph.types import Array, DType, Shape, ValueType, format_shape
 from runtime.ops.kernel import OpCall
 
@@ -37,6 +37,13 @@ def check_count(noun: str, count: int, fewest: int, most: int | None) -> None:
         f"it has {count} {noun}{'' if count == 1 else 's'}, but the operator takes {allowed}",
         f"Add the missing {noun}s." if count < fewest else f"Remove the extra {noun}s.",
     )
+
+
+def require_known_attrs(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            cure = suggest(name, known, f"Its attributes are: {listing(known)}.")
+            raise OperandError(f"it has the unknown attribute {name!r}", cure)
 
 
 def input_of_kind(call: OpCall, index: int, kinds: str) -> ValueType:

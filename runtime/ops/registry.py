@@ -34,6 +34,8 @@ class Operator:
     kinds: str | None
     # For an operator that ONNX cannot infer: its output types, from inputs that are not concrete.
     partial: PartialRule | None
+    # For an operator that ONNX does not define: the names of its attributes.
+    attrs: tuple[str, ...]
 
 
 _OPERATORS: dict[str, Operator] = {}
@@ -45,10 +47,12 @@ def operator(
     depends: tuple[int, ...] = (),
     kinds: str | None = None,
     partial: PartialRule | None = None,
+    attrs: tuple[str, ...] = (),
 ) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         arity = (inputs, inputs) if isinstance(inputs, int) else inputs
-        _OPERATORS.update(dict.fromkeys(names, Operator(rule, arity, depends, kinds, partial)))
+        entry = Operator(rule, arity, depends, kinds, partial, attrs)
+        _OPERATORS.update(dict.fromkeys(names, entry))
         return rule
 
     return register

@@ -1,8 +1,11 @@
 """Load, distribute and unload, as the original does them."""
 
+import weakref
+
 import pytest
 
-from runtime import InputError, Sink
+from runtime import InputError, Run, Sink
+from runtime.collector import collector_paused
 from runtime.device.model import RuntimeModel
 from runtime.device.task_types.jumps import LabelGotoTask
 from runtime.tasks import info
@@ -113,3 +116,13 @@ def test_a_view_needs_a_parent_of_its_own_dtype(parent, message):
     view = tensor([None], "int32", alias_of=parent, view={"op": "Identity"})
     with pytest.raises(InputError, match=f"Tensor 'v': .*{message}"):
         read(sink_json({"v": view, "x": tensor()}))
+
+
+def test_closing_a_run_frees_its_memory_without_the_collector():
+    run = Run(sample_sink("label_loop"))
+    run.resume()
+    arenas = [weakref.ref(arena) for arena in run.model.memory.arenas.values()]
+    with collector_paused():
+        run.close()
+        assert [arena() for arena in arenas] == [None, None]
+    assert run.status == "finished"

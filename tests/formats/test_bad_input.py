@@ -97,6 +97,8 @@ GRAPHS = {
     r"Node 'loop'.*has 1 inputs.*calls for 3": graph(
         node("Loop", "x x x", "y", name="loop", body=body("v", "v"))
     ),
+    r"Depend.*unknown attribute 'k'": graph(node("Depend", "x x", "y", k=1)),
+    r"Assign.*unknown attribute 'k'": graph(node("Assign", "w x", "y", k=1), w=tensor(value=0)),
     r"'a' is not a variable": graph(node("Neg", "x", "a"), node("Assign", "a x", "y")),
     r"nodes\[0\].attrs.body.*'nodes' is missing": graph(
         node("Loop", "", "y", body={"outputs": []})

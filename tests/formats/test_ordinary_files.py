@@ -255,3 +255,9 @@ def test_a_zip_whose_directory_points_before_its_start_is_named_as_damaged():
 def test_a_pointer_is_named_among_the_files_of_a_repositorys_zip():
     with pytest.raises(InputError, match=r"'model'.*LFS"):
         read_bytes(zipped(README=b"A model.", model=LFS_POINTER))
+
+
+def test_the_positions_of_a_clean_may_have_a_decimal_point():
+    relu = node("Relu", "x", "y", atomic_output_clean_indexs=[0.0])
+    sink = compile_graph(read(graph_json({"x": tensor()}, "x", "y", relu)))
+    assert [task.type for task in sink.tasks] == ["clean", "kernel", "end_graph"]

@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from runtime.errors import InputError, suggest
+from runtime.errors import InputError, OperandError, suggest
 from runtime.graph.blocks import Block, End, Program
 from runtime.graph.model import DEFAULT_OPSET, Graph, Node
 from runtime.graph.names import Names
+from runtime.ops.operands import require_known_attrs
 
 # From the names that a graph uses to the program's, the innermost graph first.
 Scope: TypeAlias = ChainMap[str, str]
@@ -99,7 +100,7 @@ def check_arity(node: Node, what: str, graph: Graph, inputs: int, outputs: int |
 
 
 def check_attrs(node: Node, *known: str) -> None:
-    for key in node.attrs:
-        if key not in known:
-            cure = suggest(key, known, f"{node.op} takes: {', '.join(known)}.")
-            raise InputError(node.place, f"it has the unknown attribute {key!r}", cure)
+    try:
+        require_known_attrs(node.attrs, known)
+    except OperandError as error:
+        raise error.at(node.place) from None

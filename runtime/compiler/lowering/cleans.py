@@ -45,9 +45,11 @@ def _with_own_clean(node: Node) -> Node:
 
 def _positions(node: Node, attr: str) -> tuple[int, ...]:
     given = node.attrs.get(attr, [])
-    if not isinstance(given, list) or not all(type(item) is int and item >= 0 for item in given):
+    if not isinstance(given, list) or not all(
+        type(item) in (int, float) and item >= 0 and item % 1 == 0 for item in given
+    ):
         raise InputError(node.place, f"{attr!r} is {given!r}", "Give a list of whole numbers.")
-    return tuple(given)
+    return tuple(map(int, given))
 
 
 def _cleaned(target: Node, clean: Clean) -> Node:

@@ -105,6 +105,7 @@ class _Lowering:
         if node.op == "Constant":
             self._constant(node)
         elif node.op == "Depend":
+            check_attrs(node)
             # Its second input has done its work by fixing the program order.
             builder.current.nodes.append(replace(node, op="Identity", inputs=inputs[:1]))
         elif node.op == "If":

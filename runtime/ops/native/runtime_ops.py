@@ -77,7 +77,7 @@ def _stacked_type(call: OpCall) -> tuple[ValueType, ...]:
     return (replace(rows, shape=tuple(shape)),)
 
 
-@operator("ScanEnd", inputs=1, partial=_stacked_type)
+@operator("ScanEnd", inputs=1, partial=_stacked_type, attrs=("axis", "reverse"))
 def scan_end(call: OpCall) -> Kernel:
     """Turns the rows into a scan output: along `axis`, and last pass first if `reverse`."""
 
@@ -90,7 +90,7 @@ def scan_end(call: OpCall) -> Kernel:
     return Kernel(outputs=_stacked_type(call), bind=bind)
 
 
-@operator("Fail", inputs=0)
+@operator("Fail", inputs=0, attrs=("problem", "cure"))
 def fail(call: OpCall) -> Kernel:
     """Stands for a node that cannot run with the shapes that the sink was compiled for."""
     problem, cure = (str(call.required_attr(name)) for name in ("problem", "cure"))
