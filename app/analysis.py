@@ -28,7 +28,7 @@ def report(service: Service, sink: SinkRecord) -> Job[Report]:
             service.store.set_verdict(sink.id, found.verdict)
         return found
 
-    # A page that is reloaded waits for the check under way, and does not start a second.
+    # Another tab or client waits for the check under way, and does not start a second.
     return service.jobs.start(work, about=(sink.id,), moves=check_key(sink.id))
 
 
