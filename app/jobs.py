@@ -132,13 +132,11 @@ class Jobs:
 
     def moving(self, run_id: str) -> Job[Any] | None:
         """The job whose turn it is to move this run."""
-        with self._lock:
-            return next((job for job in self._active if job.moves == run_id), None)
+        return next((job for job in self.under_way() if job.moves == run_id), None)
 
     def cancel(self, about: str | None = None) -> list[Job[Any]]:
         """Cancels the jobs that need this sink or run, or else all jobs, and returns them."""
-        with self._lock:
-            jobs = [job for job in self._active if about is None or about in job.about]
+        jobs = [job for job in self.under_way() if about is None or about in job.about]
         for job in jobs:
             job.cancel()
         return jobs

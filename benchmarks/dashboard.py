@@ -2,13 +2,12 @@
 
 import json
 import os
-import platform
 import random
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +21,8 @@ import click
 import httpx
 from huggingface_hub import hf_hub_download
 from playwright.sync_api import Browser, Page, sync_playwright
+
+from benchmarks.table import print_table
 
 TASKS = 100_000
 STREAMS = 4
@@ -210,18 +211,18 @@ def measure_minilm(api: Api) -> Iterator[Figure]:
 PARTS = {"tasks": measure_tasks, "steps": measure_steps, "minilm": measure_minilm}
 
 
+def figures_of(parts: Iterable[str]) -> Iterator[Figure]:
+    for part in parts:
+        with serving() as api:
+            yield from PARTS[part](api)
+
+
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 def main(parts: tuple[str, ...]) -> None:
     """Measure PARTS, or else all. The exit status is 1 if a target is missed."""
-    click.echo(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    click.echo("\n| Figure | Samples | Median | Worst | Target |\n|---|---|---|---|---|")
-    has_missed = False
-    for part in parts or PARTS:
-        with serving() as api:
-            for figure in PARTS[part](api):
-                click.echo(figure)
-                has_missed |= figure.is_missed
+    columns = "Figure", "Samples", "Median", "Worst", "Target"
+    has_missed = print_table(columns, figures_of(parts or PARTS))
     if sys.platform != "win32":
         click.echo(f"\nLoad average over the last minute: {os.getloadavg()[0]:.1f}")
     sys.exit(has_missed)

@@ -19,7 +19,6 @@ from runtime.debug.dynamic import DynamicKernelState
 from runtime.debug.execution import Execution
 from runtime.debug.views import Mode
 from runtime.formats.run_dumps import RUN_DUMPS
-from runtime.limits import max_steps
 
 router = APIRouter(tags=["runs"])
 
@@ -134,8 +133,9 @@ async def continue_run(
     most: Most = None,
 ) -> RunView | Response:
     """Run to the nearest breakpoint or end, or pause after `max_steps` steps."""
-    steps = max_steps() if body.max_steps is None else body.max_steps
-    move = bind(debugging.resume, backwards=body.backwards, task=body.task, max_steps=steps)
+    move = bind(
+        debugging.resume, backwards=body.backwards, task=body.task, max_steps=body.max_steps
+    )
     return await reply(service.move_run(run, move, most))
 
 

@@ -1,7 +1,7 @@
 """The debugger's moves and questions, as a worker makes them on either kind of run."""
 
 from runtime.debug.breakpoints import tasks_of
-from runtime.debug.execution import Execution, Progress
+from runtime.debug.execution import Execution, Progress, step_limit
 from runtime.debug.passes import PassPage, pass_page
 from runtime.debug.run import Run, require_sink_run
 from runtime.debug.views import Breakpoint, Length
@@ -12,7 +12,7 @@ def resume(
     *,
     backwards: bool,
     task: int | None,
-    max_steps: int,
+    max_steps: int | None,
     progress: Progress | None = None,
 ) -> None:
     if isinstance(run, Run) or task is not None:
@@ -20,7 +20,7 @@ def resume(
             backwards=backwards, task=task, max_steps=max_steps, progress=progress
         )
     elif backwards:
-        run.step(-max_steps, progress=progress)
+        run.step(-step_limit(max_steps), progress=progress)
     else:
         run.resume(max_steps=max_steps, progress=progress)
 

@@ -52,10 +52,12 @@ class Cache(Generic[K, V]):
         self._last_use[key] = monotonic()
         return self.values[key]
 
-    def drop_idle(self, seconds: float) -> None:
-        for key, last_use in list(self._last_use.items()):
-            if monotonic() - last_use >= seconds:
-                self.drop(key)
+    def drop_idle(self, seconds: float) -> int:
+        """Gives how many it dropped."""
+        idle = [key for key, used in self._last_use.items() if monotonic() - used >= seconds]
+        for key in idle:
+            self.drop(key)
+        return len(idle)
 
     def drop(self, key: K) -> None:
         del self._last_use[key]
@@ -127,11 +129,9 @@ class Workspace:
         return frozenset(keys)
 
     def drop_idle(self, seconds: float) -> None:
-        held = self.holds()
-        for cache in self._runs, self._reports, self._checkers, self._sinks:
-            cache.drop_idle(seconds)
+        caches = self._runs, self._reports, self._checkers, self._sinks
         # Sinks and runs have reference cycles, and an idle process never collects by itself.
-        if self.holds() != held:
+        if sum(cache.drop_idle(seconds) for cache in caches):
             gc.collect()
 
     def _check(self, ref: CheckRef) -> Checker:

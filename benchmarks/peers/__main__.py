@@ -1,5 +1,3 @@
-import os
-import platform
 import sys
 
 import click
@@ -7,6 +5,7 @@ import click
 from benchmarks.peers.networks import measure_plans, measure_speed
 from benchmarks.peers.processes import measure_footprint, measure_growth
 from benchmarks.peers.small_tasks import measure_small_tasks
+from benchmarks.table import print_table
 
 PARTS = {
     "speed": measure_speed,
@@ -21,13 +20,8 @@ PARTS = {
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 def main(parts: tuple[str, ...]) -> None:
     """Measure PARTS, or else all. The exit status is 1 if a target is missed."""
-    click.echo(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    click.echo("\n| Figure | tasksink | Peer | Ratio | Target |\n|---|---|---|---|---|")
-    has_missed = False
-    for part in parts or PARTS:
-        for ratio in PARTS[part]():
-            click.echo(ratio)
-            has_missed |= ratio.is_missed
+    ratios = (ratio for part in parts or PARTS for ratio in PARTS[part]())
+    has_missed = print_table(("Figure", "tasksink", "Peer", "Ratio", "Target"), ratios)
     sys.exit(has_missed)
 
 

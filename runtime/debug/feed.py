@@ -17,7 +17,7 @@ _MOST_COMPARED = 100
 
 def checked_inputs(sink: Sink, given: Mapping[str, ArrayLike]) -> dict[str, Array]:
     """`given` by name and in the sink's dtypes. Raises if an array does not fit."""
-    return _checked(sink, given, {})
+    return _checked(sink, by_name(given, sink.inputs, sink.queues), {})
 
 
 def complete_inputs(
@@ -52,8 +52,8 @@ def _is_loaded(sink: Sink, name: str) -> bool:
     return sink.tensors[name].value is not None or sink.tensors[sink.layout.root[name]].unknown
 
 
-def _checked(sink: Sink, given: Mapping[str, ArrayLike], dims: dict[str, int]) -> dict[str, Array]:
-    inputs = by_name(given, sink.inputs, sink.queues)
+def _checked(sink: Sink, named: Mapping[str, Array], dims: dict[str, int]) -> dict[str, Array]:
+    inputs = dict(named)
     types = {name: sink.tensors[name].type for name in sink.inputs}
     for name, queue in sink.queues.items():
         types |= _feed_types(name, queue, inputs)

@@ -40,7 +40,7 @@ class ValueReader:
             shape = None if entry.shape is None else tuple(entry.shape)
             if quoted := next(filter(is_numeral, shape or ()), None):
                 raise OperandError(f"its size {quoted!r} is in quotes", "Remove the quotes.")
-            declared = ValueType(dtype_named(entry.dtype.lower()), shape, entry.sequence)
+            declared = ValueType(dtype_named(entry.dtype), shape, entry.sequence)
             declared.check_size()
             has_value = entry.value is not None or entry.stored is not None
             return declared, self._value(entry, declared) if has_value else None
@@ -95,7 +95,7 @@ def read_queues(entries: Mapping[str, QueueEntry]) -> dict[str, Queue]:
     queues = {}
     for name, entry in entries.items():
         try:
-            dtype = dtype_named(entry.dtype.lower())
+            dtype = dtype_named(entry.dtype)
         except OperandError as error:
             raise error.at(f"Queue {name!r}") from None
         queues[name] = Queue(

@@ -36,7 +36,9 @@ MOST_TENSOR_BYTES = 2**50
 _OPEN_DIMS = frozenset({str, type(None)})
 
 
-def dtype_named(name: str) -> DType:
+def dtype_named(spelling: str) -> DType:
+    """NumPy's name for it, in any letter case."""
+    name = spelling.lower()
     if name in _NUMPY_DTYPES:
         return np.dtype(name)
     if name in _ML_DTYPES:

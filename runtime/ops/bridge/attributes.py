@@ -61,7 +61,7 @@ def _cure_for_unknown(name: str, schema: OpSchema) -> str:
 
 def _coerced(name: str, type_name: str, value: Any) -> Any:
     if name in _DTYPE_ATTRS and type_name == "INT" and isinstance(value, str):
-        return elem_type_of(dtype_named(value.lower()))
+        return elem_type_of(dtype_named(value))
     item_type = type_name.removesuffix("S")
     if item_type not in _CONVERSIONS:
         raise OperandError(

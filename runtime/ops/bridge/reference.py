@@ -55,9 +55,11 @@ def _runner(
 ) -> Callable[[Sequence[Any]], list[Any]]:
     # Built at the first launch, so that a sink can be compiled and inspected without it.
     evaluator = cache(lambda: _evaluator(model_of(call).SerializeToString()))
+    hidden_bytes = _hidden_bytes(call)
 
     def run(inputs: Sequence[Any]) -> list[Any]:
-        require_device_bytes(_hidden_bytes(call), max_device_bytes())
+        if hidden_bytes:
+            require_device_bytes(hidden_bytes, max_device_bytes())
         feeds = {
             input_name(index): list(value) if isinstance(value, tuple) else value
             for index, value in enumerate(inputs)

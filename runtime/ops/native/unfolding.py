@@ -1,6 +1,7 @@
 """Lays the patches of images out as columns [image, channel, *tap, *position]."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
@@ -25,9 +26,10 @@ class Unfolding:
 
     def unfold(self, rows: slice, columns: Array) -> Steps:
         """Fills the front of `columns` for these positions along the first spatial axis."""
-        part = along(self._patches(), 2 + len(self._windows), rows)
+        part = along(self._patches, 2 + len(self._windows), rows)
         yield copy(part, front(columns, part.shape))
 
+    @cached_property
     def _patches(self) -> Array:
         rank, windows = self._padded.ndim, self._windows
         spatial = tuple(range(2, rank))
@@ -57,7 +59,7 @@ class _ShiftedUnfolding(Unfolding):
     def unfold(self, rows: slice, columns: Array) -> Steps:
         yield from super().unfold(rows, columns)
         rank = len(self._windows)
-        unfolded = front(columns, along(self._patches(), 2 + rank, rows).shape)
+        unfolded = front(columns, along(self._patches, 2 + rank, rows).shape)
         for axis, window in enumerate(self._windows[1:], 3):
             for tap, (inside, _) in enumerate(window.overlaps()):
                 of_tap = along(unfolded, axis, slice(tap, tap + 1))
@@ -65,6 +67,7 @@ class _ShiftedUnfolding(Unfolding):
                     if (wrapped := along(of_tap, axis + rank, outside)).size:
                         yield copy(0, wrapped)
 
+    @cached_property
     def _patches(self) -> Array:
         lines, windows = self._lines, self._windows
         by_position = [pitch * lines.itemsize for pitch in self._pitches]
