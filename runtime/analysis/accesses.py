@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from runtime.debug.causes import task_lanes
 from runtime.tasks.info import TaskInfo
 from runtime.tasks.sink import Sink
 
@@ -34,9 +35,8 @@ class Accesses:
 class AccessTable:
     def __init__(self, sink: Sink) -> None:
         self.sink = sink
-        lanes = {stream: lane for lane, stream in enumerate(sink.stream_tasks)}
-        self.lane_count = len(lanes)
-        self.lanes = [lanes[task.stream] for task in sink.tasks]
+        self.lane_count = len(sink.stream_tasks)
+        self.lanes: list[int] = task_lanes(sink).tolist()
         self.operands, self.segment_count = _operands(sink)
         self.of = [self._accesses(task) for task in sink.tasks]
         # For each task, (segment, whether it writes) where another stream may conflict with it.

@@ -43,7 +43,7 @@ class Contents:
         # The segments that each tensor has ever held.
         self._held: dict[str, frozenset[range]] = {}
         sink = table.sink
-        loaded = [name for name, t in sink.tensors.items() if t.value is not None or t.unknown]
+        loaded = [name for name, tensor in sink.tensors.items() if tensor.is_loaded]
         for operand in table.operands_of([*loaded, *sink.inputs]):
             self._write(operand, Writer(operand.root, operand.name, HOST, 0))
 

@@ -90,11 +90,7 @@ def _content(run: "Run", name: str) -> tuple[Content, Occurrence | None]:
     mine, foreign = past.latest(own), past.latest(others)
     last_write = past.latest([*own, *others])
     root = layout.root[stored]
-    is_loaded = (
-        sink.tensors[root].value is not None
-        or sink.tensors[root].unknown
-        or root in map(layout.root.get, sink.inputs)
-    )
+    is_loaded = sink.tensors[root].is_loaded or root in map(layout.root.get, sink.inputs)
     if mine is None and not is_loaded:
         return "unwritten", last_write
     if foreign and (mine is None or foreign.step > mine.step):

@@ -135,8 +135,7 @@ class Layout:
         if tensor.offset is not None:
             region, offset = Region.DYNAMIC, tensor.offset
         else:
-            is_loaded = tensor.value is not None or tensor.unknown
-            region = Region.WEIGHTS if is_loaded and not is_written else Region.STATIC
+            region = Region.WEIGHTS if tensor.is_loaded and not is_written else Region.STATIC
             offset = self.sizes[region]
         base = None if tensor.address is None else tensor.address - offset
         self.placements[name] = Placement(region, offset, size, base)

@@ -33,3 +33,8 @@ class Tensor:
     unknown: bool = False
     # Where the file that it came from has it. This only changes what is shown.
     address: int | None = None
+
+    @property
+    def is_loaded(self) -> bool:
+        """It has a content before the first task, known or not."""
+        return self.value is not None or self.unknown

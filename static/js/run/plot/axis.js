@@ -1,5 +1,7 @@
 // Drawing along the horizontal range of a plot.
 
+import { clamp } from "./range.js";
+
 export const AXIS_HEIGHT = 24;
 
 // The tag of the position hides the axis for about this far to either side.
@@ -13,7 +15,7 @@ export function boxBetween(x, start, end, y, height) {
 
 /** The axis along the top, and its grid. `ticks` holds each value with its text. */
 export function drawAxis(brush, x, title, ticks, position) {
-  const tagged = Math.min(Math.max(x.pixel(position), x.from), x.to);
+  const tagged = clamp(x.pixel(position), x.from, x.to);
   brush.fill({ x: 0, y: 0, width: brush.width, height: AXIS_HEIGHT }, "raised");
   brush.fill({ x: 0, y: AXIS_HEIGHT - 1, width: brush.width, height: 1 }, "line");
   brush.text(title, 12, AXIS_HEIGHT / 2, { colour: "muted" });
@@ -28,7 +30,7 @@ export function drawAxis(brush, x, title, ticks, position) {
 
 /** The run's position. Out of view, it is a tag at the edge that it lies beyond. */
 export function drawPosition(brush, x, value, text) {
-  const at = Math.min(Math.max(x.pixel(value), x.from), x.to);
+  const at = clamp(x.pixel(value), x.from, x.to);
   const [isBefore, isAfter] = [value < x.start, x.pixel(value) > x.to + 1];
   if (!isBefore && !isAfter)
     brush.fill({ x: at - 1, y: 12, width: 2, height: brush.height }, "accent");

@@ -1,5 +1,7 @@
 // Drawing on a canvas in the page's colours.
 
+import { clamp } from "./range.js";
+
 const COLOURS =
   "surface raised line line-strong text muted accent on-accent good warn bad event flow activation";
 const HATCH_PIXELS = 6;
@@ -85,7 +87,7 @@ export class Brush {
   /** A text on a solid ground, centred on a point but kept on the canvas. */
   tag(words, x, y, ground, colour = "surface") {
     const width = this.measure(words, true) + 10;
-    const left = Math.min(Math.max(0, x - width / 2), this.width - width);
+    const left = clamp(x - width / 2, 0, this.width - width);
     const context = this.#use(ground, 1);
     context.beginPath();
     context.roundRect(left, y - 8, width, 16, 4);

@@ -1,5 +1,6 @@
 import { fill, h } from "../../lib/dom.js";
 import { Brush, onThemeChange } from "./brush.js";
+import { clamp } from "./range.js";
 
 const KEY_ZOOM = 1.5;
 const KEY_PAN = 0.15;
@@ -125,7 +126,7 @@ export class Plot {
     if (event.key === "Enter") this.#targets[this.#chosen]?.act();
     if (!direction) return;
     event.preventDefault();
-    this.#chosen = Math.min(Math.max(0, this.#chosen + direction), this.#targets.length - 1);
+    this.#chosen = clamp(this.#chosen + direction, 0, this.#targets.length - 1);
     this.#describe(this.#targets[this.#chosen]);
   }
 

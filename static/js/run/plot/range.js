@@ -1,4 +1,4 @@
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /** The part of an axis from 0 to `whole` that is in view, and where it lies in pixels. */
 export class Range {
