@@ -35,7 +35,8 @@ def home_page(browser, base_url, expected=()):
         # The examples arrive only after the page's modules have run.
         expect(home.locator(".example").first).to_be_visible()
         yield home
-    assert [fault for fault in faults if not any(text in fault for text in expected)] == []
+    unexpected = [fault for fault in faults if not any(text in fault for text in expected)]
+    assert unexpected == [], unexpected
 
 
 def pane(page, title):
