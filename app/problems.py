@@ -16,6 +16,8 @@ from runtime.errors import InputError
 
 MEDIA_TYPE = "application/problem+json"
 
+# Starlette's limit for one form.
+_MOST_FILES = 1000
 _SEE_DOCS = "/docs describes the API."
 _CONTENT = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 # Declaring 4XX keeps FastAPI from describing a validation error in its own format. The schema of
@@ -64,6 +66,10 @@ def _explain(request: Request, error: Exception) -> BaseException:
     # FastAPI wraps whatever is raised while it reads a body.
     if (cause := error.__cause__) and (isinstance(cause, InputError) or is_disk_full(cause)):
         return cause
+    # Starlette's parser has no error class for this.
+    if error.detail.startswith("Too many files"):
+        cure = "Put the model's files in one zip, and send that."
+        return RefusedError(400, "The upload", f"it has more than {_MOST_FILES:,} files", cure)
     problems = {
         404: "there is nothing at this address",
         405: "this address does not take this method",

@@ -42,6 +42,14 @@ def test_a_bad_upload_is_explained_and_leaves_nothing(api, rest_server, options,
     assert stored(rest_server.data_dir) == before
 
 
+def test_too_many_loose_files_are_to_be_zipped(api):
+    files = [("file", (f"weight_{number}", b"0")) for number in range(1001)]
+    problem = problem_in(api.send("POST", "/sinks", files=files), 400)
+    assert problem["problem"] == "it has more than 1,000 files"
+    assert "zip" in problem["cure"]
+    problem_in(api.send("POST", "/sinks", files=files[:1000]), 422)
+
+
 def test_a_failed_job_holds_the_same_problem(api):
     files = {"file": b"neither ONNX nor JSON"}
     job = api.ok("POST", "/sinks", 202, files=files, headers=ASYNC).json()
