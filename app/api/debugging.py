@@ -19,7 +19,6 @@ from runtime.errors import InputError
 
 router = APIRouter(tags=["debugger"])
 
-_MOST_BREAKPOINTS = 256
 _LONGEST_LOG = 2**20
 _GLANCE_SECONDS = 0.05
 
@@ -41,9 +40,22 @@ class NewBreakpoint(Body, frozen=True):
     on_pass: int | None = Field(default=None, ge=1, le=LARGEST)
     enabled: bool = True
 
+    def as_breakpoint(self) -> Breakpoint:
+        return Breakpoint(**self.model_dump())
+
+
+BreakpointList = Annotated[list[NewBreakpoint], Field(max_length=debugging.MOST_BREAKPOINTS)]
+
 
 class Breakpoints(Body, frozen=True):
-    items: list[NewBreakpoint] = Field(max_length=_MOST_BREAKPOINTS)
+    items: BreakpointList
+
+
+class BreakpointEdit(Body, frozen=True):
+    """Breakpoints that differ only in `enabled` count as the same one."""
+
+    remove: BreakpointList = Field(default_factory=list)
+    add: BreakpointList = Field(default_factory=list)
 
 
 class Search(Body, frozen=True):
@@ -71,8 +83,18 @@ async def set_breakpoints(
     service: CurrentService, run: CurrentRun, body: Breakpoints, most: Most = None
 ) -> RunView:
     """Replace the run's breakpoints and watchpoints. One that is given twice is kept once."""
-    points = list(dict.fromkeys(Breakpoint(**item.model_dump()) for item in body.items))
+    points = list(dict.fromkeys(item.as_breakpoint() for item in body.items))
     return await service.move_run(run, bind(debugging.set_breakpoints, points), most)
+
+
+@router.patch("/runs/{run_id}/breakpoints")
+async def edit_breakpoints(
+    service: CurrentService, run: CurrentRun, body: BreakpointEdit, most: Most = None
+) -> RunView:
+    """Remove some breakpoints, then add some. Those of other clients stay."""
+    remove = [item.as_breakpoint() for item in body.remove]
+    add = [item.as_breakpoint() for item in body.add]
+    return await service.move_run(run, bind(debugging.edit_breakpoints, remove, add), most)
 
 
 @router.get("/runs/{run_id}/length")

@@ -1,10 +1,15 @@
 """The debugger's moves and questions, as a worker makes them on either kind of run."""
 
+from dataclasses import replace
+
 from runtime.debug.breakpoints import tasks_of
 from runtime.debug.execution import Execution, Progress, step_limit
 from runtime.debug.passes import PassPage, pass_page
 from runtime.debug.run import Run, require_sink_run
 from runtime.debug.views import Breakpoint, Length
+from runtime.errors import InputError
+
+MOST_BREAKPOINTS = 256
 
 
 def resume(
@@ -35,6 +40,22 @@ def take_branch(run: Execution, branch: int) -> None:
 
 def set_breakpoints(run: Execution, points: list[Breakpoint]) -> None:
     require_sink_run(run, "A breakpoint").set_breakpoints(points)
+
+
+def edit_breakpoints(run: Execution, remove: list[Breakpoint], add: list[Breakpoint]) -> None:
+    """As a move, it sees the list that the run's earlier moves left, so no edit undoes another."""
+
+    def key(point: Breakpoint) -> Breakpoint:
+        return replace(point, enabled=True)
+
+    run = require_sink_run(run, "A breakpoint")
+    removed = set(map(key, remove))
+    kept = [point for point in run.stops.points if key(point) not in removed]
+    points = {key(point): point for point in (*kept, *add)}
+    if len(points) > MOST_BREAKPOINTS:
+        problem = f"a run has at most {MOST_BREAKPOINTS}, and this would make {len(points)}"
+        raise InputError("The breakpoints", problem, "Remove some first.")
+    run.set_breakpoints(list(points.values()))
 
 
 def length(run: Execution, seconds: float | None, progress: Progress | None = None) -> Length:

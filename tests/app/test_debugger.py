@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.documents import EXAMPLES
 from tests.support.rest import ASYNC, ENDLESS, connect, problem_in, sample
@@ -15,6 +16,29 @@ def move(api, run, route, **body):
 
 def set_breakpoints(api, run, *items):
     return api.ok("PUT", f"{run}/breakpoints", json={"items": items}).json()
+
+
+def edit_breakpoints(api, run, **edit):
+    return api.ok("PATCH", f"{run}/breakpoints", json=edit).json()["breakpoints"]
+
+
+def at_pass(number, **fields):
+    return {"kind": "label", "target": 0, "on_pass": number} | fields
+
+
+def test_breakpoint_edits_made_at_once_all_hold(api):
+    run = start(api, api.upload(sample("label_loop")))
+    set_breakpoints(api, run, *map(at_pass, range(1, 9)))
+    edits = [{"remove": [at_pass(n)]} for n in range(1, 5)]
+    edits += [{"add": [at_pass(n, enabled=False)]} for n in (5, 6)]
+    edits += [{"add": [at_pass(n)]} for n in range(9, 15)]
+    with ThreadPoolExecutor(len(edits)) as pool:
+        list(pool.map(lambda edit: edit_breakpoints(api, run, **edit), edits))
+    points = [(point["on_pass"], point["enabled"]) for point in api.get(run)["breakpoints"]]
+    assert points[:2] == [(5, False), (6, False)]
+    assert sorted(points[2:]) == [(n, True) for n in range(7, 15)]
+    # One that is disabled is removed too, and one that is gone is no error.
+    assert len(edit_breakpoints(api, run, remove=[at_pass(5), at_pass(1)])) == 9
 
 
 def test_breakpoints_and_chosen_orders_outlast_a_kill(tmp_path):
@@ -49,6 +73,8 @@ def test_bad_requests_leave_the_run_as_it_was(api):
     for method, route, body in [
         ("PUT", "breakpoints", {"items": [{"kind": "label", "target": 7}]}),
         ("PUT", "breakpoints", {"items": [{"kind": "label", "target": 0, "on_pass": 0}]}),
+        ("PATCH", "breakpoints", {"remove": state["breakpoints"], "add": [at_pass(1, target=7)]}),
+        ("PATCH", "breakpoints", {"add": [at_pass(n + 1) for n in range(256)]}),
         ("POST", "step-stream", {"stream": 5}),
         ("POST", "continue", {"task": 99}),
         ("GET", "passes", None),

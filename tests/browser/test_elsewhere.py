@@ -54,6 +54,29 @@ def test_two_tabs_follow_each_other_and_one_that_is_behind_undoes_nothing(page):
     expect(page).to_have_url(re.compile("step=9"))
 
 
+def test_no_breakpoint_edit_is_lost_to_another_tab_or_to_a_bad_edit(page):
+    run_example(page, "A loop of labels")
+    other = second_tab(page)
+    held = []
+    page.route("**/breakpoints?*", lambda route: held.append(route), times=1)
+    press(pane(page, "Breakpoints"), "Add")
+    form = page.locator("#add-breakpoint")
+    form.locator("[name=target]").fill("no such task")
+    with page.expect_request("**/breakpoints?*"):
+        form.locator("[name=target]").press("Enter")
+    press(page, "Break on label 0")
+
+    page.route("**/breakpoints?*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/breakpoints?*"):
+        held[0].continue_()
+    press(other, "Break on label 1")
+    expect(pane(other, "Breakpoints").locator("label")).to_have_text(["label 1"])
+    held[1].continue_()
+    for tab in page, other:
+        expect(pane(tab, "Breakpoints").locator("label")).to_have_text(["label 1", "label 0"])
+    expect(page.get_by_role("alert")).to_contain_text("no such task")
+
+
 def test_an_endless_loop_is_cancelled_here_in_another_tab_or_after_a_reload(page):
     loop = [{"type": kind, "stream": 0, "label": 0} for kind in ("label_set", "label_goto")]
     upload_json(page, sink_of(loop))

@@ -56,6 +56,8 @@ export const post = (path, { query, body }) => send("POST", apiUrl(path, query),
 
 export const put = (path, { query, body }) => send("PUT", apiUrl(path, query), { body });
 
+export const patch = (path, { query, body }) => send("PATCH", apiUrl(path, query), { body });
+
 export const remove = (path) => send("DELETE", apiUrl(path));
 
 async function fetchFile(path, query) {

@@ -41,7 +41,7 @@ function mountForm(store, moves) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     const point = pointIn(form.elements);
-    moves.editBreakpoints((points) => [...points, point]);
+    moves.editBreakpoints(() => ({ add: [point] }));
     form.hidePopover();
   });
   store.subscribe(["watchDraft"], ({ watchDraft }) => {
@@ -56,13 +56,9 @@ function mountForm(store, moves) {
 
 function row(point, isHit, moves) {
   const words = inWords(point);
-  // By content, since an earlier edit that is still on its way may shift the indices.
-  const isThis = (other) => inWords(other) === words;
   const enable = ({ target: { checked } }) =>
-    moves.editBreakpoints((points) =>
-      points.map((other) => (isThis(other) ? { ...other, enabled: checked } : other)),
-    );
-  const discard = () => moves.editBreakpoints((points) => points.filter((p) => !isThis(p)));
+    moves.editBreakpoints(() => ({ add: [{ ...point, enabled: checked }] }));
+  const discard = () => moves.editBreakpoints(() => ({ remove: [point] }));
   return h(
     "li",
     { "data-stop": isWatch(point) ? "watch" : "break" },

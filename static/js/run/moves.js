@@ -1,4 +1,4 @@
-import { get, ignoreProblem, post, put } from "../lib/api.js";
+import { get, ignoreProblem, patch, post } from "../lib/api.js";
 import { isSame, newestOnly, pause } from "../lib/pacing.js";
 import { announce } from "../shared/freshness.js";
 import { clearProblem } from "../shared/problem.js";
@@ -81,13 +81,13 @@ export class Moves {
     this.#add("branch", { branch });
   }
 
-  /** When its turn comes, `edit(stored, shown)` gets the server's list and this page's. */
+  /** When its turn comes, `edit(shown)` gets this page's list, and gives `{ add, remove }`. */
   editBreakpoints(edit) {
     this.#add("breakpoints", { edit });
   }
 
   cancel() {
-    this.#waiting = [];
+    this.#dropMoves();
     cancelJob();
   }
 
@@ -118,6 +118,11 @@ export class Moves {
     this.#store.set({ run, order: isOtherOrder ? order + 1 : order });
   }
 
+  /** Edits of breakpoints stay, since they mean the same at any position. */
+  #dropMoves() {
+    this.#waiting = this.#waiting.filter(({ body }) => body.edit);
+  }
+
   #add(route, body) {
     this.#waiting.push({ route, body });
     if (this.#store.state.moving) return;
@@ -131,17 +136,20 @@ export class Moves {
   async #drain() {
     clearProblem();
     this.#store.set({ moving: true });
-    try {
-      while (this.#waiting.length) {
-        const move = this.#waiting.shift();
+    let failure = null;
+    while (this.#waiting.length) {
+      const move = this.#waiting.shift();
+      try {
         this.#show(await this.#send(move), DEPARTURES.includes(move.route));
         announce(this.#store.state.run.id);
+      } catch (error) {
+        failure ??= error;
+        // The moves behind it would start from a position that nobody meant.
+        this.#dropMoves();
       }
-    } finally {
-      // After a failure, the moves behind it would start from a position that nobody meant.
-      this.#waiting = [];
-      this.#store.set({ moving: false });
     }
+    this.#store.set({ moving: false });
+    if (failure) throw failure;
     // A move that was cancelled while it waited leaves the one ahead of it running.
     if (this.#store.state.run.status === "running") this.refresh();
   }
@@ -149,11 +157,7 @@ export class Moves {
   async #send({ route, body }) {
     const { id, breakpoints: shown } = this.#store.state.run;
     const path = `/runs/${id}/${route}`;
-    if (body.edit) {
-      // The server takes only a whole list, and this page's may lack what another has added.
-      const { breakpoints: stored } = await fetchRun(id);
-      return put(path, { query, body: { items: body.edit(stored, shown) } });
-    }
+    if (body.edit) return patch(path, { query, body: body.edit(shown) });
     // One step cannot be cancelled, so it skips the round trip of a job. Going back may replay.
     if (body.count === 1 || DEPARTURES.includes(route)) return post(path, { query, body });
     let isAnnounced = false;

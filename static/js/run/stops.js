@@ -40,10 +40,10 @@ export function stopOf({ breakpoints }, task) {
 const isOn = (kind, target) => (point) => point.kind === kind && point.target === target;
 
 export function toggleStop(moves, kind, target) {
-  const matches = isOn(kind, target);
-  moves.editBreakpoints((stored, shown) =>
-    shown.some(matches) ? stored.filter((point) => !matches(point)) : [...stored, { kind, target }],
-  );
+  moves.editBreakpoints((shown) => {
+    const remove = shown.filter(isOn(kind, target));
+    return remove.length > 0 ? { remove } : { add: [{ kind, target }] };
+  });
 }
 
 export function stopButton(run, moves, kind, target, text) {
