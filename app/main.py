@@ -14,6 +14,7 @@ from app.api import PREFIX, bundled, debugging, diffs, edits, findings, jobs, pa
 from app.api.parameters import only_known_parameters
 from app.dependencies import Backend
 from app.guard import Guard
+from app.openapi import extend_openapi
 from app.problems import PROBLEM_RESPONSES, handle_errors
 from app.resources import STATIC
 from app.settings import Settings
@@ -51,6 +52,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             responses=PROBLEM_RESPONSES,
             dependencies=[Depends(only_known_parameters)],
         )
+    extend_openapi(app)
     app.include_router(pages.router, include_in_schema=False)
     # The Windows registry may call these plain text, and browsers then refuse them.
     mimetypes.add_type("text/javascript", ".js")

@@ -1,7 +1,7 @@
 """The bodies of the API's answers, where they add to the runtime's views."""
 
 from dataclasses import dataclass, fields
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from app.errors import Problem
 from app.jobs import Job, JobStatus, Progress
@@ -11,17 +11,9 @@ from runtime.debug.eager_views import LaunchView
 from runtime.debug.sink_views import SinkSummary
 from runtime.debug.views import Mode, RunState, Status, TensorState
 
-T = TypeVar("T")
-
 
 def _values(view: SinkSummary | RunState) -> dict[str, Any]:
     return {field.name: getattr(view, field.name) for field in fields(view)}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Page(Generic[T]):
-    total: int
-    items: list[T]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -121,3 +113,40 @@ class JobView:
             result=job.result if job.is_published else None,
             problem=job.problem,
         )
+
+
+# Not generic, since a client's generator names its classes after these.
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Page:
+    total: int
+    """How many items there are, on all pages."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SinkPage(Page):
+    items: list[SinkView]
+    """The sinks on this page."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunPage(Page):
+    items: list[RunListing]
+    """The runs on this page."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobPage(Page):
+    items: list[JobView]
+    """The jobs."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExamplePage(Page):
+    items: list[ExampleView]
+    """The examples."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProfilePage(Page):
+    items: list[dict[str, str | int | float]]
+    """The device profiles, each with all its fields."""

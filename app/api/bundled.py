@@ -13,7 +13,7 @@ from app.examples import Example, find_example, list_examples
 from app.resources import EXAMPLES
 from app.service import Service
 from app.storage.staging import Stage
-from app.views import ExampleView, Page, SinkView
+from app.views import ExamplePage, ExampleView, ProfilePage, SinkView
 from runtime.formats.schemas import json_schema
 from runtime.ops.cost import PROFILES
 
@@ -21,7 +21,7 @@ router = APIRouter(tags=["examples and schemas"])
 
 
 @router.get("/examples")
-def get_examples() -> Page[ExampleView]:
+def get_examples() -> ExamplePage:
     items = [
         ExampleView(
             name=example.name,
@@ -32,7 +32,7 @@ def get_examples() -> Page[ExampleView]:
         )
         for example in list_examples()
     ]
-    return Page(total=len(items), items=items)
+    return ExamplePage(total=len(items), items=items)
 
 
 @router.post(
@@ -48,9 +48,11 @@ async def create_example_sink(
 
 
 @router.get("/profiles")
-def list_profiles() -> Page[dict[str, str | int | float]]:
+def list_profiles() -> ProfilePage:
     """The device profiles that an upload can name. The first is the default."""
-    return Page(total=len(PROFILES), items=list(map(msgspec.structs.asdict, PROFILES.values())))
+    return ProfilePage(
+        total=len(PROFILES), items=list(map(msgspec.structs.asdict, PROFILES.values()))
+    )
 
 
 @router.get("/schemas/{kind}")

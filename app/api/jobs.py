@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from app.dependencies import CurrentService
-from app.views import JobView, Page
+from app.views import JobPage, JobView
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
@@ -13,10 +13,10 @@ LONGEST_WAIT_SECONDS = 60
 
 
 @router.get("")
-async def list_jobs(service: CurrentService) -> Page[JobView]:
+async def list_jobs(service: CurrentService) -> JobPage:
     """All work that is under way, oldest first, whoever asked for it."""
     jobs = service.jobs.under_way()
-    return Page(total=len(jobs), items=list(map(JobView.of, jobs)))
+    return JobPage(total=len(jobs), items=list(map(JobView.of, jobs)))
 
 
 @router.get("/{job_id}")

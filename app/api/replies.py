@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from fastapi import Depends, Header, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, WithJsonSchema
 
 from app.api import PREFIX
 from app.dependencies import CurrentService
@@ -25,12 +25,15 @@ Responses = dict[int | str, dict[str, Any]]
 MAY_BE_ASYNC: Responses = {
     202: {"model": JobView, "description": "With `Prefer: respond-async`: the work has started."}
 }
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
 A_FILE: Responses = {
     200: {
         "description": "A file.",
         "content": {
+            # A generated client goes by the first, and so keeps the bytes of any file.
+            "application/octet-stream": _BYTES,
             "application/json": {},
-            "*/*": {"schema": {"type": "string", "format": "binary"}},
+            "*/*": _BYTES,
         },
     }
 }
@@ -73,7 +76,10 @@ async def get_replier(
     service: CurrentService,
     request: Request,
     prefer: Annotated[
-        list[str] | None, Header(description="`respond-async` gets a job at once.")
+        list[str] | None,
+        # A header may come several times, but a client's generator wants one string.
+        WithJsonSchema({"type": "string"}),
+        Header(description="`respond-async` gets a job at once."),
     ] = None,
 ) -> Replier:
     preferences = re.split(r"[\s,;]+", ",".join(prefer or ()).lower())

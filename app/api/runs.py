@@ -12,7 +12,7 @@ from app.api.uploads import InputsOf, only_fields, stage_form
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.dims import parse_names
 from app.storage.records import RunOptions
-from app.views import HangView, LaunchList, Page, RunListing, RunView, TensorList
+from app.views import HangView, LaunchList, RunListing, RunPage, RunView, TensorList
 from app.workers import debugging, questions
 from app.workers.calls import bind
 from runtime.debug.dynamic import DynamicKernelState
@@ -74,7 +74,7 @@ async def create_run(
 
 
 @router.get("/sinks/{sink_id}/runs")
-def list_runs(service: CurrentService, sink: CurrentSink, window: Paging) -> Page[RunListing]:
+def list_runs(service: CurrentService, sink: CurrentSink, window: Paging) -> RunPage:
     """Newest first."""
     total, runs = service.store.runs(sink.id, window.offset, window.limit)
     items = [
@@ -89,7 +89,7 @@ def list_runs(service: CurrentService, sink: CurrentSink, window: Paging) -> Pag
         )
         for run in runs
     ]
-    return Page(total=total, items=items)
+    return RunPage(total=total, items=items)
 
 
 @router.get("/runs/{run_id}")

@@ -13,7 +13,7 @@ from app.dependencies import CurrentService, CurrentSink
 from app.dims import parse_dims, parse_names
 from app.errors import NotFoundError
 from app.storage.records import CompileOptions
-from app.views import Page, SinkView
+from app.views import SinkPage, SinkView
 from app.workers import questions
 from app.workers.calls import bind
 from runtime.compiler.pipeline import MAX_SINK_SIZE, MAX_STREAMS
@@ -98,10 +98,10 @@ async def recompile_sink(
 
 
 @router.get("")
-def list_sinks(service: CurrentService, window: Paging) -> Page[SinkView]:
+def list_sinks(service: CurrentService, window: Paging) -> SinkPage:
     """Newest first."""
     total, sinks = service.store.sinks(window.offset, window.limit)
-    return Page(total=total, items=[SinkView.of(sink) for sink in sinks])
+    return SinkPage(total=total, items=[SinkView.of(sink) for sink in sinks])
 
 
 @router.get("/{sink_id}")
