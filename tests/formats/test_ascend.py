@@ -1,6 +1,5 @@
 import json
 from dataclasses import asdict
-from pathlib import Path
 
 import pytest
 
@@ -11,8 +10,8 @@ from runtime.formats.sink_dumps import SINK_DUMPS
 from runtime.tasks.edits import Edit, apply_edits
 from tests.support import om_files as om
 from tests.support.documents import DATA, read_bytes, run_to_end
+from tests.support.om_files import REAL, needs_real_files
 
-REAL = Path(__file__).parents[3] / "shared" / "samples" / "ascend"
 # With the pairs of tasks that race once the events are gone.
 MODELS = {
     "dynamic_batch_7streams.om": 6,
@@ -22,10 +21,6 @@ MODELS = {
     "vanillacnn_1stream.om": 0,
     "tdnn_2streams.om.json": 9,
 }
-needs_real_files = pytest.mark.skipif(
-    not REAL.is_dir(),
-    reason="Real .om files belong to others, and are not in ../shared/samples/ascend.",
-)
 
 
 def without_events(sink):
@@ -145,7 +140,7 @@ def test_a_loop_on_an_unknown_value_is_inconclusive():
 
 
 def test_collectives_unknown_tasks_and_missing_targets_are_suspects():
-    model = om.two_streams().op("sum", "HcomAllReduce", "y", 0, stream=1, task=om.HCCL).bare(44)
+    model = om.two_streams().op("sum", "HcomAllReduce", "y", 0, stream=1, task=om.HCCL).bare(99)
     report = check(
         read_bytes(
             model.op("lost", "LabelGotoEx", task=om.LABEL_GOTO, _label_switch_index=9).build()

@@ -2,12 +2,26 @@
 
 import struct
 from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+REAL = Path(__file__).parents[3] / "shared" / "samples" / "ascend"
+needs_real_files = pytest.mark.skipif(
+    not REAL.is_dir(),
+    reason="Real .om files belong to others, and are not in ../shared/samples/ascend.",
+)
 
 KERNEL, RECORD, WAIT, FUSION_START, HCCL, STREAM_SWITCH, ACTIVE, LABEL_SET = 0, 1, 2, 3, 6, 7, 8, 9
 END_GRAPH, SWITCH_N, LABEL_SWITCH, LABEL_GOTO, CMO = 19, 20, 23, 24, 31
+NOTIFY_RECORD, NOTIFY_WAIT, FFTS_PLUS, VECTOR_KERNEL, VECTOR_ALL_KERNEL = 14, 15, 29, 39, 40
+PREPROCESS_KERNEL, MEM_RECORD, MEM_WAIT = 43, 45, 46
 # The task's field that holds the op's id, and the field within it.
 _PAYLOADS = {RECORD: (26, 1), WAIT: (26, 1), HCCL: (25, 8), STREAM_SWITCH: (32, 1), ACTIVE: (33, 1)}
 _PAYLOADS |= {SWITCH_N: (36, 1), LABEL_SET: (37, 1), LABEL_GOTO: (38, 1), LABEL_SWITCH: (39, 1)}
+_PAYLOADS |= {MEM_RECORD: (26, 1), MEM_WAIT: (26, 1), VECTOR_ALL_KERNEL: (40, 0), 26: (40, 0)}
+_PAYLOADS |= {28: (41, 1), FFTS_PLUS: (42, 1), 30: (43, 1), 33: (46, 4), 34: (47, 2), 35: (48, 1)}
+_PAYLOADS |= {36: (49, 4), 37: (50, 2), 38: (51, 2), 41: (52, 1), 47: (53, 1)}
 
 
 def varint(number):
@@ -40,6 +54,11 @@ def descriptor(elements):
     return put(2, 1) + put(3, put(1, elements)) + put(10, (4 * elements + 31) // 32 * 32 + 32)
 
 
+def payload(task, op_id, more=b""):
+    outer, inner = _PAYLOADS.get(task, (20, 0))
+    return put(outer, (put(inner, op_id) if inner else put(1, put(1, 2) + put(4, op_id))) + more)
+
+
 @dataclass
 class OmBuilder:
     compressed: bool = False
@@ -51,6 +70,9 @@ class OmBuilder:
     facts: dict = field(default_factory=dict)
     # An op called "g/x" lies in the subgraph "g". `calls` gives each op's subgraphs.
     calls: dict = field(default_factory=dict)
+    # By the op's name: its workspace's offset and size, and the attributes of its output.
+    workspaces: dict = field(default_factory=dict)
+    output_attrs: dict = field(default_factory=dict)
 
     def op(self, name, kind, reads="", at=None, *, size=8, stream=0, task=KERNEL, event=0, **given):
         """It writes `size` floats at offset `at`. With `task` None it has no task."""
@@ -61,14 +83,14 @@ class OmBuilder:
             33, *(descriptor(n) for _, n in sources)
         )
         if at is not None:
-            op += put(29, at) + put(34, descriptor(size))
-            self.outputs[name] = at, size
-        if task is not None:
-            outer, inner = _PAYLOADS.get(task, (20, 0))
-            index = (
-                put(inner, len(self.ops)) if inner else put(1, put(1, 2) + put(4, len(self.ops)))
+            op += put(29, at) + put(
+                34, descriptor(size) + attrs(5, self._keys(self.output_attrs.get(name, {})))
             )
-            self.bare(task, stream, put(11, event) + put(outer, index))
+            self.outputs[name] = at, size
+        if name in self.workspaces:
+            op += put(30, self.workspaces[name][0]) + put(31, self.workspaces[name][1])
+        if task is not None:
+            self.bare(task, stream, put(11, event) + payload(task, len(self.ops)))
         graph = name.rpartition("/")[0]
         self.ops.append((graph, op + put(35, *self.calls.get(name, ()))))
         return self
@@ -77,6 +99,15 @@ class OmBuilder:
         self.tasks.append(put(2, task) + put(10, stream) + payload)
         self.streams.add(stream)
         return self
+
+    def again(self, task, stream=0, more=b""):
+        """One more task for the last op."""
+        return self.bare(task, stream, payload(task, len(self.ops) - 1, more))
+
+    def signal(self, task, number, stream=0):
+        """A record or a wait with no op."""
+        field = 12 if task in (NOTIFY_RECORD, NOTIFY_WAIT) else 11
+        return self.bare(task, stream, put(field, number))
 
     def _keys(self, given):
         if not self.compressed:

@@ -5,7 +5,15 @@ from typing import Any
 
 from runtime.errors import InputError
 from runtime.formats.ascend.container import no_task_list
-from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, Record, TaskType, listed
+from runtime.formats.ascend.model import (
+    NOTIFIES,
+    CompiledModel,
+    Descriptor,
+    Op,
+    Record,
+    TaskType,
+    listed,
+)
 from runtime.formats.bundle import File
 from runtime.graph.types import DTYPE_NAMES
 
@@ -14,13 +22,23 @@ _DTYPES |= {"DT_FLOAT": "float32", "DT_DOUBLE": "float64", "DT_BF16": "bfloat16"
 _TASK_TYPES = {
     "Send": TaskType.EVENT_RECORD,
     "Recv": TaskType.EVENT_WAIT,
+    "SendNotify": TaskType.NOTIFY_RECORD,
+    "RecvNotify": TaskType.NOTIFY_WAIT,
+    "SendMem": TaskType.MEM_EVENT_RECORD,
+    "RecvMem": TaskType.MEM_EVENT_WAIT,
     "StreamActive": TaskType.STREAM_ACTIVE,
     "StreamSwitch": TaskType.STREAM_SWITCH,
     "StreamSwitchN": TaskType.STREAM_SWITCH_N,
     "LabelSet": TaskType.LABEL_SET,
     "LabelGotoEx": TaskType.STREAM_LABEL_GOTO,
     "LabelSwitchByIndex": TaskType.STREAM_LABEL_SWITCH_BY_INDEX,
+    "LabelGoto": TaskType.LABEL_GOTO,
+    "LabelSwitch": TaskType.LABEL_SWITCH,
     "NetOutput": TaskType.END_GRAPH,
+    "EndGraph": TaskType.END_GRAPH,
+    "ModelExit": TaskType.MODEL_EXIT,
+    "Cmo": TaskType.CMO_ADDR,
+    "SuperKernel": TaskType.SUPER_KERNEL,
 }
 _NOTICE = (
     "This JSON has no task records: they are rebuilt from op names, and weights have no address."
@@ -45,18 +63,32 @@ def read_atc_json(raw: dict[str, Any], file: File) -> CompiledModel:
     for name in names:
         op = by_name.get(name)
         left[name] -= 1
-        kind = _TASK_TYPES.get(op.type, TaskType.KERNEL) if op else -1
-        kind = TaskType.HCCL if op and op.type.startswith("Hcom") else kind
+        kind = _task_type(op) if op else TaskType.UNKNOWN
         # Markers and cache tasks borrow the name of an op nearby, so a name may come again.
         if op and left[name] >= _own_records(op):
             kind = TaskType.MARKER
-        event = op.attrs.get("event_id", 0) if op else 0
+        event = op.attrs.get("notify_id" if kind in NOTIFIES else "event_id") if op else None
         records.append(
             Record(type=kind, stream=op.stream if op else 0, name=name, op=op, event=event)
         )
     return CompiledModel(
         name=str(raw.get("name", "")), attrs=attrs, ops=ops, records=records, notices=[_NOTICE]
     )
+
+
+def _task_type(op: Op) -> TaskType:
+    if op.type in _TASK_TYPES:
+        return _TASK_TYPES[op.type]
+    library = op.attrs.get("_ge_attr_op_kernel_lib_name")
+    if library == "ops_kernel_info_hccl":
+        return TaskType.HCCL
+    # Those of the runtime's own ops that move no data are there to order or steer streams.
+    is_control = library == "DNN_VM_RTS_OP_STORE" or "event_id" in op.attrs
+    # A nested schedule, or a tiling kernel on a stream of its own, leaves no trace in the JSON.
+    has_hidden_tasks = op.subgraphs or op.attrs.get("_tiling_sink_op")
+    if has_hidden_tasks or (is_control and not op.output_offsets):
+        return TaskType.UNKNOWN
+    return TaskType.KERNEL
 
 
 def _own_records(op: Op) -> int:
@@ -79,7 +111,10 @@ def _attrs(owner: dict[str, Any]) -> dict[str, Any]:
 def _descriptor(tensor: dict[str, Any]) -> Descriptor:
     shape = tuple(map(int, tensor.get("shape", {}).get("dim", ())))
     return Descriptor(
-        dtype=_DTYPES.get(tensor.get("dtype", ""), ""), shape=shape, size=int(tensor.get("size", 0))
+        dtype=_DTYPES.get(tensor.get("dtype", ""), ""),
+        shape=shape,
+        size=int(tensor.get("size", 0)),
+        attrs=_attrs(tensor),
     )
 
 

@@ -6,7 +6,16 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from runtime.errors import InputError
-from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, Record, listed
+from runtime.formats.ascend.model import (
+    GROUP_NOTIFY,
+    NOTIFIES,
+    CompiledModel,
+    Descriptor,
+    Op,
+    Record,
+    TaskType,
+    listed,
+)
 from runtime.formats.bundle import File
 from runtime.formats.protobuf_schema import message_class, text_of
 
@@ -19,7 +28,7 @@ _ModelDef = message_class(
         "22 stream int64; 28 input_i int64*; 29 output_i int64*; 30 workspace int64*;"
         "31 workspace_bytes int64*; 32 is_const bool*; 33 inputs Tensor*; 34 outputs Tensor*;"
         "35 subgraphs bytes*",
-        "Tensor": "2 dtype int32; 3 shape Shape; 10 size int64; 18 data_offset int64",
+        "Tensor": "2 dtype int32; 3 shape Shape; 5 attr Entry*; 10 size int64;18 data_offset int64",
         "Shape": "1 dim int64*",
         "Entry": "1 key bytes; 2 value Attr",
         "Attr": "1 list List; 2 s bytes; 3 i int64; 4 f float; 5 b bool",
@@ -30,13 +39,19 @@ _ModelTaskDef = message_class(
     "Tasks",
     {
         "Tasks": "10 task Task*",
-        "Task": "2 type uint32; 10 stream uint32; 11 event uint32; 12 notify uint32;"
+        "Task": "1 id uint32; 2 type uint32; 10 stream uint32; 11 event uint32; 12 notify uint32;"
         "20 kernel Kernel; 21 kernel_ex Fourth; 25 hccl Eighth; 26 event_ex First; 31 copy Sixth;"
         "32 switch First; 33 active First; 36 switch_n First; 37 label_set First;"
-        "38 label_goto First; 39 label_switch First; 40 kernel_with_handle Kernel",
+        "38 label_goto First; 39 label_switch First; 40 kernel_with_handle Kernel; 41 ffts First;"
+        "42 ffts_plus FftsPlus; 43 dsa First; 46 get_status Fourth; 47 clear_status Second;"
+        "48 dvpp First; 49 get_debug_status Fourth; 50 clear_debug_status Second;"
+        "52 update First; 53 fusion First",
+        "FftsPlus": "1 op_index uint32; 4 steps FftsContext*",
+        "FftsContext": "6 kernel bytes; 7 mixed_kernel bytes",
         "Kernel": "1 context Context",
         "Context": "1 kernel_type uint32; 4 op_index uint32",
         "First": "1 op_index uint32",
+        "Second": "2 op_index uint32",
         "Fourth": "4 op_index uint32",
         "Eighth": "8 op_index uint32",
         "Sixth": "6 op_index uint32",
@@ -99,10 +114,9 @@ def read_container(file: File) -> CompiledModel:
         for op in graph.op
     ]
     by_id = {op.id: op for op in reversed(ops)}
-    names = list(map(str, listed(attrs, "task_index_op_name")))
-    records = [
-        _record(task, by_id, names[i] if i < len(names) else "") for i, task in enumerate(tasks)
-    ]
+    by_name = {op.name: op for op in ops}
+    names = dict(enumerate(map(str, listed(attrs, "task_index_op_name"))))
+    records = [_record(task, names.get(i, ""), by_id, by_name) for i, task in enumerate(tasks)]
     return CompiledModel(name=text_of(model.name), attrs=attrs, ops=ops, records=records)
 
 
@@ -166,9 +180,14 @@ def _attrs(entries: Any, model: dict[str, Any]) -> dict[str, Any]:
     return attrs
 
 
-def _descriptor(tensor: Any) -> Descriptor:
-    dtype, shape = _DTYPES.get(tensor.dtype, ""), tuple(tensor.shape.dim)
-    return Descriptor(dtype=dtype, shape=shape, size=tensor.size, weight_offset=tensor.data_offset)
+def _descriptor(tensor: Any, model_attrs: dict[str, Any]) -> Descriptor:
+    return Descriptor(
+        dtype=_DTYPES.get(tensor.dtype, ""),
+        shape=tuple(tensor.shape.dim),
+        size=tensor.size,
+        weight_offset=tensor.data_offset,
+        attrs=_attrs(tensor.attr, model_attrs),
+    )
 
 
 def _op(op: Any, graph: str | None, model_attrs: dict[str, Any]) -> Op:
@@ -181,25 +200,36 @@ def _op(op: Any, graph: str | None, model_attrs: dict[str, Any]) -> Op:
         subgraphs=list(map(text_of, op.subgraphs)),
         attrs=_attrs(op.attr, model_attrs),
         sources=list(map(text_of, op.input)),
-        input_descriptors=list(map(_descriptor, op.inputs)),
+        input_descriptors=[_descriptor(tensor, model_attrs) for tensor in op.inputs],
         input_offsets=list(op.input_i),
         is_constant=list(op.is_const),
-        output_descriptors=list(map(_descriptor, op.outputs)),
+        output_descriptors=[_descriptor(tensor, model_attrs) for tensor in op.outputs],
         output_offsets=list(op.output_i),
         workspaces=list(zip(op.workspace, op.workspace_bytes, strict=False)),
     )
 
 
-def _record(task: Any, ops: dict[int, Op], name: str) -> Record:
+def _record(task: Any, name: str, by_id: dict[int, Op], by_name: dict[str, Op]) -> Record:
     payloads = (
         getattr(value, "context", value) for field, value in task.ListFields() if field.message_type
     )
-    payload = next(payloads, None)
+    payload, op = next(payloads, None), None
+    if payload is not None:
+        op = by_id.get(payload.op_index)
+    elif task.type in NOTIFIES and task.notify == GROUP_NOTIFY:
+        op = by_id.get(task.id)
+    elif task.type > max(TaskType):
+        # A newer type keeps its op's id in a field that we do not know.
+        op = by_name.get(name)
+    nested = task.ffts_plus.steps
     return Record(
         type=task.type,
         stream=task.stream,
         name=name,
-        op=None if payload is None else ops.get(payload.op_index),
-        event=task.event or task.notify,
+        op=op,
+        event=task.notify if task.type in NOTIFIES else task.event,
         on_cpu=task.HasField("kernel_ex") or task.kernel.context.kernel_type in _AI_CPU_KERNELS,
+        is_one_kernel=task.type == TaskType.FFTS_PLUS
+        and bool(op and not op.subgraphs and nested)
+        and all(step.ListFields() for step in nested),
     )

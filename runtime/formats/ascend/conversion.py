@@ -1,31 +1,29 @@
 """Makes a `Sink` of a compiled model. Its kernels are machine code, so they are all opaque."""
 
+from itertools import count
 from typing import Any
 
+from msgspec.structs import replace
+
 from runtime.formats.allowance import require_few_nodes
-from runtime.formats.ascend.model import CompiledModel, Record, TaskType
+from runtime.formats.ascend.chips import chip_profile
+from runtime.formats.ascend.kernels import Kernels
+from runtime.formats.ascend.model import SIGNALS, CompiledModel, Record, TaskType
 from runtime.formats.ascend.operands import Operands, TensorTable
-from runtime.ops.cost import PROFILES
 from runtime.tasks import info
 from runtime.tasks.sink import Sink, StreamInfo
 from runtime.tasks.validation import validate
 
-_WORK = {
-    *(TaskType.KERNEL, TaskType.KERNEL_EX, TaskType.ALL_KERNEL),
-    *(TaskType.MEMCPY_ASYNC, TaskType.MEMCPY_ADDR_ASYNC),
+# For each type of record and wait, its place in SIGNALS and the task that it becomes.
+_SIGNAL_TASKS: dict[int, tuple[int, type[info.EventTaskInfo]]] = {
+    **{record: (family, info.EventRecordTaskInfo) for family, (record, _) in enumerate(SIGNALS)},
+    **{wait: (family, info.EventWaitTaskInfo) for family, (_, wait) in enumerate(SIGNALS)},
 }
-# They touch no tensor and order nothing. A barrier only waits for its own stream's cache tasks.
-_MARKERS = {
-    *(TaskType.FUSION_START, TaskType.FUSION_END, TaskType.CMO, TaskType.BARRIER, TaskType.MARKER),
-    *(TaskType.PROFILER_TRACE, TaskType.PROFILER_TRACE_EX),
-}
-_RECORDS = (TaskType.EVENT_RECORD, TaskType.NOTIFY_RECORD)
-_WAITS = (TaskType.EVENT_WAIT, TaskType.NOTIFY_WAIT)
 _GOTOS = (TaskType.LABEL_GOTO, TaskType.STREAM_LABEL_GOTO)
 _SWITCHES = (TaskType.LABEL_SWITCH, TaskType.STREAM_LABEL_SWITCH_BY_INDEX)
 _CONDITIONS: dict[int, info.Condition] = {0: "==", 1: "!=", 2: ">", 3: ">=", 4: "<", 5: "<="}
-# Notifies are numbered apart from events.
-_FIRST_NOTIFY = 1 << 20
+# Notifies are shown as events from this number on, and events in memory from twice it.
+_IDS_PER_FAMILY = 1 << 20
 _FACTS = {
     "soc_version": "Chip",
     "atc_version": "ATC version",
@@ -46,7 +44,9 @@ def sink_of(model: CompiledModel) -> Sink:
         *range(min(_number(model.attrs.get("stream_num")) or 0, 2**16)),
         *(task.stream for task in tasks),
     }
-    chip = str(model.attrs.get("soc_version", ""))
+    profile = chip_profile(str(model.attrs.get("soc_version", "")))
+    # The sink counts notifies and events in memory as events, but they spend none of the chip's.
+    free_events = sum(family > 0 for family, _ in converter.events)
     sink = Sink(
         name=model.name,
         tensors=table.tensors(used, written),
@@ -54,7 +54,7 @@ def sink_of(model: CompiledModel) -> Sink:
         outputs=tuple(table.outputs),
         streams=tuple(StreamInfo(stream, stream in converter.asleep) for stream in sorted(streams)),
         tasks=tuple(tasks),
-        profile=PROFILES["training" if "910" in chip else "inference"],
+        profile=replace(profile, events=profile.events + free_events),
         facts={label: str(model.attrs[key]) for key, label in _FACTS.items() if key in model.attrs},
         notices=(*model.notices, *table.notices(used)),
     )
@@ -72,9 +72,31 @@ def _numbers(record: Record, attr: str) -> list[int]:
     return [] if None in numbers else [number for number in numbers if number is not None]
 
 
+def _signal(record: Record) -> tuple[int, int] | None:
+    """The family and the id of what a record or a wait is on, if it is the model's own."""
+    number = _number(record.event)
+    if number is None or record.type not in _SIGNAL_TASKS or record.is_group_notify:
+        return None
+    return _SIGNAL_TASKS[record.type][0], number
+
+
+def _event_ids(records: list[Record]) -> dict[tuple[int, int], int]:
+    """A different event for each signal. Events proper keep their ids."""
+    ids: dict[tuple[int, int], int] = {}
+    taken: set[int] = set()
+    spare = (event for event in count() if event not in taken)
+    for family, number in sorted(set(filter(None, map(_signal, records)))):
+        event = family * _IDS_PER_FAMILY + number
+        ids[family, number] = next(spare) if event in taken or event > info.MAX_ID else event
+        taken.add(ids[family, number])
+    return ids
+
+
 class _Converter:
     def __init__(self, model: CompiledModel, table: TensorTable) -> None:
         self._table = table
+        self._kernels = Kernels(model, table)
+        self.events = _event_ids(model.records)
         self._streams = {record.stream for record in model.records}
         label_sets = (record for record in model.records if record.type == TaskType.LABEL_SET)
         self._labels = {
@@ -103,40 +125,19 @@ class _Converter:
             "name": op.name if op else record.name,
         }
         operands = self._table.of(op) if op else Operands()
-        if record.type in _MARKERS:
-            marker = TaskType(record.type).name.title().replace("_", "")
-            return info.KernelTaskInfo(
-                **common, op=marker, inputs=(), outputs=(), opaque=True, cost_us=0.0
-            )
-        if (
-            control := self._synchronisation(record, common)
+        return (
+            self._synchronisation(record, common)
             or self._jump(record, operands, common)
             or self._start(record, operands, common)
-        ):
-            return control
-        known = {kind.value: kind.name for kind in TaskType}
-        is_work = record.type in _WORK and op is not None
-        return info.KernelTaskInfo(
-            **common,
-            op=op.type if op else known.get(record.type, f"Unknown{record.type}"),
-            inputs=operands.inputs,
-            # The output of a model is listed on its NetOutput, which does not write it again.
-            outputs=() if op and op.type == "NetOutput" else operands.outputs,
-            workspaces=operands.workspaces,
-            opaque=True,
-            on_cpu=record.on_cpu,
-            suspect=not is_work,
+            or self._kernels.task(record, common)
         )
 
     def _synchronisation(self, record: Record, common: dict[str, Any]) -> info.TaskInfo | None:
         if record.type == TaskType.END_GRAPH:
             return info.EndGraphTaskInfo(**common)
-        event = _number(record.event)
-        if event is None or record.type not in (*_RECORDS, *_WAITS):
-            return None
-        is_notify = record.type in (TaskType.NOTIFY_RECORD, TaskType.NOTIFY_WAIT)
-        kind = info.EventRecordTaskInfo if record.type in _RECORDS else info.EventWaitTaskInfo
-        return kind(**common, event=(event + _FIRST_NOTIFY * is_notify) % 2**32)
+        if signal := _signal(record):
+            return _SIGNAL_TASKS[record.type][1](**common, event=self.events[signal])
+        return None
 
     def _jump(
         self, record: Record, operands: Operands, common: dict[str, Any]

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, TaskType, listed, raw_bytes
+from runtime.formats.ascend.memories import Memory, output_memory, workspace_memory
+from runtime.formats.ascend.model import CompiledModel, Descriptor, Op, raw_bytes
 from runtime.graph.types import ValueType
 from runtime.tasks.layout import Region
 from runtime.tasks.tensor import Tensor
@@ -13,13 +14,7 @@ from runtime.text import counted
 
 _CONSTANT_OPS = ("Const", "Constant", "FileConstant")
 _INPUT_OPS = ("Data", "AippData", "RefData")
-_MEMORY_TYPES = {
-    "input": "_input_memory_type",
-    "output": "_output_memory_type",
-    "workspace": "_workspace_type",
-}
-# Unset, and RT_MEMORY_HBM.
-_FEATURE_MAP_MEMORY = (0, 2)
+_SHARED_MEMORIES = (Memory.PEER_TO_PEER, Memory.SESSION, Memory.AI_CPU)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +31,7 @@ class _Piece:
     offset: int | None
     # For such a tensor, its offset in its own space.
     elsewhere: int | None = None
+    memory: Memory = Memory.FEATURE_MAP
 
     def span(self) -> range:
         return (
@@ -44,7 +40,7 @@ class _Piece:
 
     def overlaps(self, other: "_Piece") -> bool:
         if self.elsewhere is not None:
-            return self.elsewhere == other.elsewhere
+            return (self.memory, self.elsewhere) == (other.memory, other.elsewhere)
         mine, theirs = self.span(), other.span()
         return max(mine.start, theirs.start) < min(mine.stop, theirs.stop)
 
@@ -59,27 +55,56 @@ class TensorTable:
         self._pieces: dict[str, _Piece] = {}
         self._weights: dict[str, Tensor] = {}
         self._groups: dict[str, str] = {}
+        # The tensor that each half is cut from, and which of its bytes the half has.
+        self._halves: dict[str, tuple[str, range]] = {}
         for op in model.ops:
             outputs = zip(op.output_descriptors, op.output_offsets, strict=False)
             for slot, (descriptor, offset) in enumerate(
                 () if op.type in _CONSTANT_OPS else outputs
             ):
                 self._pieces[f"{op.name}:{slot}"] = self._piece(
-                    op, "output", slot, descriptor.type, offset
+                    output_memory(op, slot), descriptor.type, offset
                 )
         self._of = {op.name: self._operands(op) for op in model.ops}
         self._graphs: defaultdict[str | None, list[Op]] = defaultdict(list)
         for op in model.ops:
             self._graphs[op.graph].append(op)
         self._join_shared(model)
-        self._join_variables()
+        self._join_same_places()
         self.inputs, self.outputs = self._boundary(None)
 
     def of(self, op: Op) -> Operands:
         return self._of[op.name]
 
+    def halves(self, op: Op) -> tuple[Operands, Operands]:
+        """The operands of two tasks that share an op's work.
+
+        Each writes its own blocks. The file does not say which, so each is given half of the bytes.
+        """
+        own = self.of(op)
+        written = [self._pieces[name] for name in own.outputs + own.workspaces]
+        in_place = {
+            name
+            for name in own.inputs
+            if name in self._pieces and any(map(self._pieces[name].overlaps, written))
+        }
+        first, second = (
+            Operands(
+                tuple(self._half(name, side) if name in in_place else name for name in own.inputs),
+                tuple(self._half(name, side) for name in own.outputs),
+                tuple(self._half(name, side) for name in own.workspaces),
+            )
+            for side in (0, 1)
+        )
+        return first, second
+
+    def has_unknown_memory(self, operands: Operands) -> bool:
+        written = self._wholes(operands.outputs + operands.workspaces)
+        return any(self._pieces[name].memory is Memory.UNKNOWN for name in written)
+
     def tensors(self, used: set[str], written: set[str]) -> dict[str, Tensor]:
         """Whatever no task writes, the host has written before the first."""
+        used, written = self._wholes(used), self._wholes(written)
         members: defaultdict[str, list[str]] = defaultdict(list)
         for name in self._pieces:
             if name in used:
@@ -99,14 +124,18 @@ class TensorTable:
             for name in names:
                 part = self._pieces[name]
                 tensors.setdefault(name, Tensor(type=part.type, offset=part.offset, alias_of=root))
+        for name, (parent, half) in self._halves.items():
+            offset = (tensors[parent].offset or 0) + half.start
+            tensors[name] = Tensor(type=raw_bytes(len(half)), offset=offset, alias_of=parent)
         return tensors
 
     def notices(self, used: set[str]) -> Iterator[str]:
+        used = self._wholes(used)
         pieces = {name: piece for name, piece in self._pieces.items() if name in used}
         moved = [
             name
             for name, piece in pieces.items()
-            if piece.elsewhere is not None and piece.elsewhere < self._variable_space
+            if piece.memory not in (Memory.FEATURE_MAP, Memory.VARIABLES)
         ]
         if moved:
             yield (
@@ -120,14 +149,24 @@ class TensorTable:
                 f"{counted(len(beyond), 'tensor')} beyond that, such as {beyond[0]!r}."
             )
 
-    def _piece(self, op: Op, role: str, slot: int, planned: ValueType, offset: int) -> _Piece:
-        kinds = listed(op.attrs, _MEMORY_TYPES[role])
-        is_moved = slot < len(kinds) and kinds[slot] not in _FEATURE_MAP_MEMORY
+    def _piece(self, memory: Memory, planned: ValueType, offset: int) -> _Piece:
         if offset < 0:
             return _Piece(planned, None)
-        if is_moved or offset >= self._variable_space:
-            return _Piece(planned, None, offset)
-        return _Piece(planned, offset)
+        if memory is Memory.FEATURE_MAP and offset >= self._variable_space:
+            memory = Memory.VARIABLES
+        if memory is Memory.FEATURE_MAP:
+            return _Piece(planned, offset)
+        return _Piece(planned, None, offset, memory)
+
+    def _half(self, name: str, side: int) -> str:
+        size = self._pieces[name].type.nbytes
+        half = range(size // 2, size) if side else range(size // 2)
+        half_name = f"{name} ({'second' if side else 'first'} half)"
+        self._halves[half_name] = name, half
+        return half_name
+
+    def _wholes(self, names: Iterable[str]) -> set[str]:
+        return {self._halves[name][0] if name in self._halves else name for name in names}
 
     def _operands(self, op: Op) -> Operands:
         sources = [source for source in op.sources if not source.endswith(":-1")]
@@ -151,7 +190,7 @@ class TensorTable:
             if size > 0:
                 workspaces.append(f"{op.name}:workspace_{slot}")
                 self._pieces[workspaces[-1]] = self._piece(
-                    op, "workspace", slot, raw_bytes(size), offset
+                    workspace_memory(op, slot), raw_bytes(size), offset
                 )
         outputs = (f"{op.name}:{slot}" for slot in range(len(op.output_offsets)))
         return Operands(
@@ -188,7 +227,7 @@ class TensorTable:
 
     def _join_shared(self, model: CompiledModel) -> None:
         """Ops that work in place, only regroup bytes, or hand them to and from a subgraph."""
-        with_tasks = {r.op.name for r in model.records if r.op and r.type != TaskType.MARKER}
+        with_tasks = {r.op.name for r in model.records if r.op and r.is_launch}
         for op in model.ops:
             own = self.of(op)
             if op.name not in with_tasks or op.attrs.get("reference") or op.attrs.get("_no_task"):
@@ -204,12 +243,14 @@ class TensorTable:
             if name in pieces and other in pieces and pieces[name].overlaps(pieces[other]):
                 self._join(other, name)
 
-    def _join_variables(self) -> None:
-        """Variable space is never reused, so one offset is one variable."""
-        first_at: dict[int, str] = {}
+    def _join_same_places(self) -> None:
+        """One offset is one variable. Workspaces at one offset of a shared memory collide too."""
+        workspaces = {name for own in self._of.values() for name in own.workspaces}
+        first_at: dict[tuple[Memory, int | None], str] = {}
         for name, piece in self._pieces.items():
-            if piece.elsewhere is not None and piece.elsewhere >= self._variable_space:
-                self._join(name, first_at.setdefault(piece.elsewhere, name))
+            is_shared = name in workspaces and piece.memory in _SHARED_MEMORIES
+            if is_shared or piece.memory is Memory.VARIABLES:
+                self._join(name, first_at.setdefault((piece.memory, piece.elsewhere), name))
 
     def _group(self, name: str) -> str:
         while name in self._groups:
