@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from runtime.errors import InputError, OperandError
-from runtime.formats.bundle import File, unzipped
+from runtime.formats.bundle import READ_ERRORS, File, unzipped
 from runtime.formats.json_text import looks_like_json, parse_json
 from runtime.formats.mistaken import refuse_mistaken_file
 from runtime.graph.inputs import converted
@@ -63,6 +63,8 @@ def _read_npy(stream: IO[bytes], place: str) -> Array:
             raise ValueError(f"its shape {list(shape)} is above TASKSINK_MAX_UNPACKED_BYTES")
         stream.seek(0)
         return np.lib.format.read_array(stream, allow_pickle=False)
+    except READ_ERRORS:  # The file reports these.
+        raise
     except Exception as error:  # The header is a Python literal, and can fail in many ways.
         if re.search("EOF|Failed to read all data", str(error)):
             raise InputError(place, "it is cut short", "Copy or save it again.") from None

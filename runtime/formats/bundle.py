@@ -1,5 +1,6 @@
 """The files of one model: loose, beside each other in a folder, or in a zip."""
 
+import lzma
 import posixpath
 import zipfile
 import zlib
@@ -16,7 +17,14 @@ from runtime.formats.mistaken import refuse_stand_in
 from runtime.limits import max_unpacked_bytes
 
 _HEAD_BYTES = 4096
-_READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    NotImplementedError,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +57,8 @@ class File:
             raise InputError(self.place, "there is no such file", "Check the path.") from None
         except IsADirectoryError:
             raise InputError(self.place, "it is a folder", "Give the file inside it.") from None
-        except _READ_ERRORS as error:
-            reason = getattr(error, "strerror", None) or error
+        except READ_ERRORS as error:
+            reason = getattr(error, "strerror", None) or str(error) or "it is cut short"
             cure = "Give a complete, readable file."
             raise InputError(self.place, f"it cannot be read ({reason})", cure) from None
 
@@ -58,17 +66,16 @@ class File:
         with self.open() as stream:
             return stream.read(size)
 
-    def read_part(self, offset: int, length: int | None) -> bytes:
-        """Without a `length`, all that follows `offset`."""
+    def read_part(self, offset: int, length: int) -> bytes:
         with self.open() as stream:
-            size, end = stream.seek(0, 2), offset + (length or 0)
+            size, end = stream.seek(0, 2), offset + length
             if not 0 <= offset <= end <= size:
                 problem = (
                     f"it is cut short at {size:,} bytes; the model reads {offset:,} to {end:,}"
                 )
                 raise InputError(self.place, problem, "Download or copy it again.")
             stream.seek(offset)
-            return stream.read(-1 if length is None else length)
+            return stream.read(length)
 
     def head(self) -> bytes:
         return self.read(_HEAD_BYTES)

@@ -1,30 +1,31 @@
 """Reads ONNX models, in the binary and the text form."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from math import prod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import AttributeProto, inliner, numpy_helper, parser
+from onnx import AttributeProto, parser
 
 from runtime.errors import InputError, OperandError
-from runtime.formats.allowance import ValueAllowance, require_few_nodes
+from runtime.formats.allowance import require_few_nodes
 from runtime.formats.bundle import Bundle, File
 from runtime.formats.node_attrs import with_checked_attrs
+from runtime.formats.onnx_functions import Functions, Scope, domain_of, op_name, opsets_of
+from runtime.formats.onnx_tensors import EXPORT_AGAIN, TensorReader
 from runtime.formats.protobuf_schema import text_of
 from runtime.graph.model import Graph, Node
 from runtime.graph.order import program_order
-from runtime.graph.types import Array, Dim, ValueType
+from runtime.graph.types import Dim, ValueType
+from runtime.ops.bridge.schemas import newest_opset
 from runtime.ops.onnx_types import dtype_of
 from runtime.text import decoded
 
-_DEFAULT_DOMAINS = ("", "ai.onnx")
 # What some exporters write for a dimension that they know nothing about.
 _NAMELESS_DIMS = ("", "?", "*", "-1", "None")
-_EXPORT_AGAIN = "Download or export the model again."
+# Before this IR version, a graph had to list each initializer among its inputs.
+_IR_WITH_CONSTANTS = 4
 
 
 def read_onnx(file: File, bundle: Bundle, *, is_text: bool) -> Graph:
@@ -39,152 +40,143 @@ def read_onnx(file: File, bundle: Bundle, *, is_text: bool) -> Graph:
         raise InputError(file.place, problem, "Correct it there.") from None
     except DecodeError:
         problem = "it begins like an ONNX model, but is damaged or cut short"
-        raise InputError(file.place, problem, _EXPORT_AGAIN) from None
+        raise InputError(file.place, problem, EXPORT_AGAIN) from None
     if not model.HasField("graph") or not model.opset_import:
         problem = "it has no graph or names no opset, so it may be cut short"
-        raise InputError(file.place, problem, _EXPORT_AGAIN)
+        raise InputError(file.place, problem, EXPORT_AGAIN)
     # Exporters give every graph the same name, so the file's says more.
     return replace(graph_of(model, lambda location: bundle.weights(location, file)), name="")
 
 
 def graph_of(model: onnx.ModelProto, find_file: Callable[[str], File]) -> Graph:
     """`find_file` gives the file for the location of an external weight."""
-    opsets = [entry for function in model.functions for entry in function.opset_import]
-    opsets += model.opset_import
-    require_few_nodes(_inlined_count(model), "The model")
-    if model.functions:
-        try:
-            model = inliner.inline_local_functions(model, convert_version=True)
-        except (RuntimeError, onnx.checker.ValidationError) as error:
-            problem = f"they cannot be inlined ({error})"
-            raise InputError("The model's functions", problem, _EXPORT_AGAIN) from None
-    versions = {_prefix(entry.domain): entry.version for entry in opsets}
-    graph = _Reader(versions, find_file, ValueAllowance()).graph(model.graph)
+    reader = _Reader(model, find_file)
+    graph = reader.graph(model.graph, Scope(opsets=opsets_of(model.opset_import)))
+    notices = [
+        f"The model uses opset {version} of {domain or 'ai.onnx'}, and the newest known here is "
+        f"{newest_opset(domain)}. Its operators run as that one defines them."
+        for domain, version in reader.newer_opsets.items()
+    ]
+    if model.training_info:
+        notices.append("The model's training_info is not read: only its inference graph runs.")
     # Old models list every weight as an input. They stay constants unless a value is given.
     return replace(
-        graph,
-        inputs=tuple(name for name in graph.inputs if name not in graph.values),
+        _without_initialized_inputs(graph),
         overridable=tuple(name for name in graph.inputs if name in graph.values),
+        notices=tuple(notices),
     )
 
 
-def _inlined_count(model: onnx.ModelProto) -> int:
-    """Its nodes once its functions are inlined. Calls of calls make that grow exponentially."""
-    functions = {(entry.domain, entry.name, entry.overload): entry for entry in model.functions}
-    counts: dict[tuple[str, str, str], int] = {}
-
-    def count_of(node: onnx.NodeProto) -> int:
-        key = node.domain, node.op_type, node.overload
-        if key in functions and key not in counts:
-            counts[key] = 1  # While it is counted; the inliner refuses recursion.
-            counts[key] = sum(map(count_of, functions[key].node))
-        inner = (inner for attr in node.attribute for inner in attr.g.node)
-        return counts.get(key, 1) + sum(map(count_of, inner))
-
-    return sum(map(count_of, model.graph.node))
+def _without_initialized_inputs(graph: Graph) -> Graph:
+    return replace(graph, inputs=tuple(name for name in graph.inputs if name not in graph.values))
 
 
-def _prefix(domain: str) -> str:
-    return "" if domain in _DEFAULT_DOMAINS else f"{domain}."
-
-
-@dataclass(frozen=True, slots=True)
 class _Reader:
-    versions: dict[str, int]
-    find_file: Callable[[str], File]
-    allowance: ValueAllowance
+    def __init__(self, model: onnx.ModelProto, find_file: Callable[[str], File]) -> None:
+        self._ir_version = model.ir_version
+        self._tensors = TensorReader(find_file)
+        self._functions = Functions(model)
+        require_few_nodes(self._functions.inlined_count(), "The model")
+        self._passed_nodes = 0
+        self.newer_opsets: dict[str, int] = {}
 
-    def graph(self, proto: onnx.GraphProto) -> Graph:
-        values = {text_of(tensor.name): self.array(tensor) for tensor in proto.initializer}
-        values |= {
-            text_of(sparse.values.name): self.dense(sparse) for sparse in proto.sparse_initializer
-        }
-        described = (*proto.value_info, *proto.output, *proto.input)
-        types = {text_of(info.name): _value_type(info) for info in described}
+    def graph(self, proto: onnx.GraphProto, outer: Scope) -> Graph:
+        scope, tensors = self._functions.graph_scope(proto, outer), self._tensors
+        values = {scope.name(tensor.name): tensors.array(tensor) for tensor in proto.initializer}
+        values |= {scope.name(s.values.name): tensors.dense(s) for s in proto.sparse_initializer}
+        types: dict[str, ValueType] = {}
+        nodes = list(self._nodes(proto.node, scope, types))
+        types |= _types((*proto.value_info, *proto.output, *proto.input), scope)
         return Graph(
             name=text_of(proto.name),
-            inputs=tuple(text_of(info.name) for info in proto.input),
-            outputs=tuple(text_of(info.name) for info in proto.output),
-            nodes=program_order([self.node(node) for node in proto.node]),
-            types={name: found for name, found in types.items() if found},
+            inputs=tuple(scope.name(info.name) for info in proto.input),
+            outputs=tuple(scope.name(info.name) for info in proto.output),
+            nodes=program_order(nodes),
+            types=types,
             values=values,
         )
 
-    def node(self, proto: onnx.NodeProto) -> Node:
-        prefix = _prefix(text_of(proto.domain))
-        node = Node(
-            op=prefix + text_of(proto.op_type),
-            inputs=tuple(map(text_of, proto.input)),
-            outputs=tuple(map(text_of, proto.output)),
-            name=text_of(proto.name),
-            attrs={text_of(attr.name): self.attr(attr) for attr in proto.attribute},
-            opset=self.versions.get(prefix, 0),
-        )
-        if not 0 < node.opset < 2**31:
-            problem = f"the model names no valid opset for its domain {proto.domain!r}"
-            raise InputError(node.place, problem, _EXPORT_AGAIN)
-        return with_checked_attrs(node)
+    def _nodes(
+        self, protos: Iterable[onnx.NodeProto], scope: Scope, types: dict[str, ValueType]
+    ) -> Iterator[Node]:
+        """Calls are inlined, and add the types that their functions declare to `types`."""
+        for proto in protos:
+            domain, name = domain_of(proto.domain), text_of(proto.name)
+            node = Node(
+                op=op_name(domain, proto.op_type),
+                inputs=tuple(map(scope.name, proto.input)),
+                outputs=tuple(map(scope.name, proto.output)),
+                name=name and name + scope.suffix,
+            )
+            try:
+                if function := self._functions.called_by(proto, scope):
+                    inner = self._functions.call_scope(proto, function, scope)
+                    types |= _types(function.value_info, inner)
+                    yield from self._nodes(function.node, inner, types)
+                    for result, output in zip(function.output, node.outputs, strict=False):
+                        # The function returns one of its inputs, or one tensor twice.
+                        if output and (made := inner.name(result)) != output:
+                            yield Node(op="Identity", inputs=(made,), outputs=(output,))
+                else:
+                    opset, attrs = self._opset(domain, scope), self._attrs(proto, scope)
+                    yield with_checked_attrs(replace(node, opset=opset, attrs=attrs))
+            except OperandError as error:
+                raise error.at(node.place) from None
 
-    def attr(self, proto: AttributeProto) -> Any:
-        try:
+    def _opset(self, domain: str, scope: Scope) -> int:
+        version = scope.opsets.get(domain, 0)
+        if not 0 < version < 2**31:
+            problem = f"the model names no valid opset for its domain {domain!r}"
+            raise OperandError(problem, EXPORT_AGAIN)
+        newest = newest_opset(domain) or version
+        if version > newest:
+            self.newer_opsets[domain] = max(version, self.newer_opsets.get(domain, 0))
+        return min(version, newest)
+
+    def _attrs(self, node: onnx.NodeProto, scope: Scope) -> dict[str, Any]:
+        attrs = {}
+        for name, (proto, written_in) in scope.attributes(node).items():
+            # ONNX leaves such names to the tools that annotate a model.
+            if name.startswith("__"):
+                continue
+            if proto.type == AttributeProto.UNDEFINED or proto.ref_attr_name:
+                problem = f"its attribute {name!r} has no value of a known type"
+                raise OperandError(problem, EXPORT_AGAIN)
+            if written_in is not scope and proto.HasField("g"):
+                # A graph that is handed to a function is read at each use, so it too can multiply.
+                self._passed_nodes += len(proto.g.node)
+                require_few_nodes(self._passed_nodes, "The model")
             value = onnx.helper.get_attribute_value(proto)
-        except ValueError as error:
-            problem = "it has no value of a known type"
-            raise InputError(f"Attribute {proto.name!r}", problem, _EXPORT_AGAIN) from error
-        return list(map(self.plain, value)) if isinstance(value, list) else self.plain(value)
+            if isinstance(value, list):
+                attrs[name] = [self._plain(item, written_in) for item in value]
+            else:
+                attrs[name] = self._plain(value, written_in)
+        return attrs
 
-    def plain(self, value: Any) -> Any:
+    def _plain(self, value: Any, scope: Scope) -> Any:
         match value:
             case bytes():
                 return text_of(value)
             case onnx.TensorProto():
-                return self.array(value)
+                return self._tensors.array(value)
             case onnx.SparseTensorProto():
-                return self.dense(value)
+                return self._tensors.dense(value)
             case onnx.GraphProto():
-                return self.graph(value)
+                graph = self.graph(value, scope)
+                is_old = self._ir_version < _IR_WITH_CONSTANTS
+                return _without_initialized_inputs(graph) if is_old else graph
         return value
 
-    def array(self, tensor: onnx.TensorProto) -> Array:
-        place = f"Tensor {tensor.name!r}"
-        try:
-            self.allowance.take(prod(tensor.dims) * dtype_of(tensor.data_type).itemsize)
-            if tensor.data_location == onnx.TensorProto.EXTERNAL:
-                raw = self.external_bytes(
-                    {entry.key: entry.value for entry in tensor.external_data}
-                )
-                tensor = onnx.TensorProto(
-                    dims=tensor.dims, data_type=tensor.data_type, raw_data=raw
-                )
-            array = np.asarray(numpy_helper.to_array(tensor), order="C")
-        except OperandError as error:
-            raise error.at(place) from None
-        except (ValueError, TypeError, KeyError, OverflowError) as error:
-            problem = f"its data does not fit its shape {list(tensor.dims)} ({error})"
-            raise InputError(place, problem, _EXPORT_AGAIN) from None
-        array.flags.writeable = False
-        return array
 
-    def external_bytes(self, fields: dict[str, str]) -> bytes:
-        length = int(fields["length"]) if "length" in fields else None
-        return self.find_file(fields["location"]).read_part(int(fields.get("offset", 0)), length)
-
-    def dense(self, sparse: onnx.SparseTensorProto) -> Array:
-        values, indices = self.array(sparse.values), self.array(sparse.indices)
-        place = f"Sparse tensor {sparse.values.name!r}"
-        try:
-            self.allowance.take(prod(sparse.dims) * values.itemsize)
-            dense = np.zeros(sparse.dims, values.dtype)
-            if indices.ndim == 1:
-                dense.flat[indices] = values
-            else:
-                dense[tuple(indices.T)] = values
-        except OperandError as error:
-            raise error.at(place) from None
-        except (ValueError, IndexError) as error:
-            problem = f"its indices do not fit its shape ({error})"
-            raise InputError(place, problem, _EXPORT_AGAIN) from None
-        return dense
+def _types(described: Iterable[onnx.ValueInfoProto], scope: Scope) -> dict[str, ValueType]:
+    """An entry may be left over from a tensor that is gone, or give a dtype and no shape."""
+    types: dict[str, ValueType] = {}
+    for info in described:
+        name = text_of(info.name)
+        name = scope.renamed.get(name, "" if scope.suffix else name)
+        if name and (found := _value_type(info)) and (found.shape is not None or name not in types):
+            types[name] = found
+    return types
 
 
 def _value_type(info: onnx.ValueInfoProto) -> ValueType | None:

@@ -1,11 +1,13 @@
 """Bad input gets one message that names the place and the cure."""
 
 import re
+import zipfile
 
 import numpy as np
 import pytest
 
-from runtime import InputError, Run, compile_graph
+from runtime import InputError, Run, compile_graph, read_model
+from runtime.formats.arrays import npy_bytes, read_arrays
 from tests.support.documents import (
     DATA,
     body,
@@ -139,3 +141,19 @@ def test_a_bad_file(message):
 def test_bad_inputs(message):
     sink = read(sink_json({"x": tensor(dtype="int32")}, inputs=["x"]))
     assert re.search(message, refusal(lambda: Run(sink, INPUTS[message])))
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+@pytest.mark.parametrize("reader", [read_model, read_arrays])
+def test_a_damaged_member_of_a_zip_is_reported_under_any_compression(tmp_path, method, reader):
+    name, content = "x.npy", npy_bytes(np.arange(3000))
+    if reader is read_model:
+        name, content = "m.onnx", (DATA / "onnx" / "branches_cnn" / "model.onnx").read_bytes()
+    with zipfile.ZipFile(path := tmp_path / "given.zip", "w", method) as archive:
+        archive.writestr(name, content)
+    whole = path.read_bytes()
+    start = whole.index(name.encode()) + len(name)
+    for at in (start + 2, start + 9, start + 20, len(whole) // 2, len(whole) - 150):
+        path.write_bytes(whole[:at] + b"\xff\xff\xff\xff" + whole[at + 4 :])
+        with pytest.raises(InputError, match="Give a complete, readable file"):
+            reader(path)

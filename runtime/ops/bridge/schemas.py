@@ -26,6 +26,13 @@ def first_opset(op: str) -> int | None:
     return _first_opsets().get(op)
 
 
+@lru_cache(maxsize=64)
+def newest_opset(domain: str) -> int | None:
+    """None for a domain that ONNX does not define."""
+    known = defs.C.schema_version_map().get(domain)
+    return known[1] if known else None
+
+
 @lru_cache(maxsize=1024)
 def find_schema(op: str, opset: int) -> defs.OpSchema | None:
     domain, _, name = op.rpartition(".")

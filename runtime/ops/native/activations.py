@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from runtime.errors import OperandError
 from runtime.graph.types import Array, ValueType
 from runtime.ops.kernel import Kernel, Launch, OpCall
 from runtime.ops.operands import BOOL, check_broadcasts_to, check_count, input_of_kind, shared_dtype
@@ -104,8 +105,13 @@ def _negative_part(x: Array, out: Array) -> Launch:
 def leaky_relu(call: OpCall) -> Kernel:
     data, alpha = call.input(0), call.attrs.get("alpha", 0.01)
     if call.op == "PRelu":
-        call.input(1)
         shared_dtype(call)
+        slope = call.input(1)
+        if call.opset < 7 and len(slope.dims) == 1 and slope.size > 1 and len(data.dims) > 2:
+            raise OperandError(
+                "a slope that is a list of channels ended with opset 6, and is not supported",
+                "Convert the model to opset 9 or later.",
+            )
         check_broadcasts_to(call, 1, data.dims)
     else:
         check_count("input", len(call.inputs), 1, 1)
