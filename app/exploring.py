@@ -1,13 +1,22 @@
 """Runs many seeds on any `concurrent.futures` executor, and groups the outcomes."""
 
 import io
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    ProcessPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
 from multiprocessing import get_context
-from typing import cast
+from time import monotonic
+from typing import Any, cast
 
 from runtime.analysis.hangs import explain_hang
 from runtime.debug.run import Run
@@ -21,6 +30,20 @@ from runtime.tasks.sink import Sink
 
 _MOST_BATCHES = 32
 _CONNECT_SECONDS = 10
+# How long a cluster may be without workers, and how often that is looked at.
+_WORKERLESS_SECONDS = 10.0
+_POLL_SECONDS = 1.0
+
+
+class WorkerError(InputError):
+    """Some runs could not be made, which says nothing about the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Workers:
+    executor: Executor
+    # Raises an error if the runs that are pending will never be made.
+    require_alive: Callable[[], None] = lambda: None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,17 +73,18 @@ class Outcome:
 
 
 @contextmanager
-def open_executor(scheduler: str | None, workers: int | None) -> Iterator[Executor]:
+def open_workers(scheduler: str | None, workers: int | None) -> Iterator[Workers]:
     """A pool of processes, or the Dask cluster whose scheduler is at that address."""
     if scheduler is None:
         pool = ProcessPoolExecutor(workers, get_context("spawn"))
         try:
-            yield pool
+            yield Workers(pool)
         finally:
             pool.shutdown(cancel_futures=True)
         return
     try:
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         cure = 'Install it with pip install ".[dask]", in the folder of tasksink.'
         raise InputError("Option --scheduler", "Dask is not installed", cure) from None
@@ -71,30 +95,84 @@ def open_executor(scheduler: str | None, workers: int | None) -> Iterator[Execut
         raise InputError(
             "Option --scheduler", problem, "Give its address, as tcp://HOST:PORT."
         ) from None
-    with client:
-        yield client.get_executor()  # type: ignore[no-untyped-call]
+    # Dask logs a traceback when it loses the scheduler, which we report ourselves.
+    with silence_logging_cmgr(logging.CRITICAL), client:
+        yield Workers(client.get_executor(), _cluster_watch(client, scheduler))  # type: ignore[no-untyped-call]
+
+
+def _cluster_watch(client: Any, address: str) -> Callable[[], None]:
+    """Dask waits for workers for ever. A cluster that scales on demand does need a moment."""
+    last_seen = monotonic()
+
+    def require_workers() -> None:
+        nonlocal last_seen
+        if client.nthreads():
+            last_seen = monotonic()
+        elif monotonic() - last_seen >= _WORKERLESS_SECONDS:
+            raise WorkerError(
+                "Option --scheduler",
+                f"the Dask cluster at {address!r} has had no workers "
+                f"for {_WORKERLESS_SECONDS:g} seconds",
+                f"Start one with: dask worker {address}",
+            )
+
+    return require_workers
 
 
 def explore(
-    workloads: Sequence[Workload], seeds: range, executor: Executor, progress: Callable[[int], None]
+    workloads: Sequence[Workload], seeds: range, workers: Workers, progress: Callable[[int], None]
 ) -> list[list[Outcome]]:
     """For each workload, its outcomes in order of their first seed."""
-    batches = [seeds[first::_MOST_BATCHES] for first in range(min(len(seeds), _MOST_BATCHES))]
     groups: list[dict[str, Outcome]] = [{} for _ in workloads]
+    done = 0
+    try:
+        for number, outcomes in _run_batches(workloads, seeds, workers):
+            for key, outcome in outcomes.items():
+                known = groups[number].setdefault(key, Outcome(outcome.status, outcome.detail, []))
+                if not known.seeds or outcome.seeds[0] < known.seeds[0]:
+                    known.detail = outcome.detail
+                known.seeds = sorted(known.seeds + outcome.seeds)
+                progress(done := done + len(outcome.seeds))
+    except InputError:
+        raise
+    # A worker can fail with any exception at all, and Dask has many of its own.
+    except Exception as error:
+        place = f"After {done:,} of {len(seeds) * len(workloads):,} runs"
+        raise WorkerError(place, *_diagnosis(error)) from error
+    return [sorted(group.values(), key=lambda outcome: outcome.seeds) for group in groups]
+
+
+def _run_batches(
+    workloads: Sequence[Workload], seeds: range, workers: Workers
+) -> Iterator[tuple[int, dict[str, Outcome]]]:
+    """The outcomes of each batch of seeds as it ends, with the number of its workload."""
+    batches = [seeds[first::_MOST_BATCHES] for first in range(min(len(seeds), _MOST_BATCHES))]
     pending = {
-        executor.submit(run_seeds, workload, batch): group
-        for workload, group in zip(workloads, groups, strict=True)
+        workers.executor.submit(run_seeds, workload, batch): number
+        for number, workload in enumerate(workloads)
         for batch in batches
     }
-    done = 0
-    for future in as_completed(pending):
-        for key, outcome in future.result().items():
-            known = pending[future].setdefault(key, Outcome(outcome.status, outcome.detail, []))
-            if not known.seeds or outcome.seeds[0] < known.seeds[0]:
-                known.detail = outcome.detail
-            known.seeds = sorted(known.seeds + outcome.seeds)
-            progress(done := done + len(outcome.seeds))
-    return [sorted(group.values(), key=lambda outcome: outcome.seeds) for group in groups]
+    while pending:
+        ended, _ = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
+        for future in ended:
+            yield pending.pop(future), future.result()
+        if pending:
+            workers.require_alive()
+
+
+def _diagnosis(error: Exception) -> tuple[str, str]:
+    """The problem and the cure."""
+    if isinstance(error, BrokenExecutor | MemoryError):
+        return "a worker died or ran out of memory", "Try again with fewer --workers."
+    if isinstance(error, CancelledError):
+        return (
+            "the Dask scheduler went away or cancelled the rest",
+            "See that it is up, and try again.",
+        )
+    return (
+        f"the workers failed with {error!r}",
+        "On a cluster, give every machine this version of tasksink, and enough memory.",
+    )
 
 
 def run_seeds(workload: Workload, seeds: range) -> dict[str, Outcome]:

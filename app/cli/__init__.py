@@ -11,7 +11,7 @@ from app.cli.diff import diff_command
 from app.cli.dump import dump_command
 from app.cli.explore import explore_command
 from app.cli.files import compile_command, inspect_command
-from app.cli.output import BAD_INPUT, print_json, warn
+from app.cli.output import BAD_INPUT, print_error, warn
 from app.cli.run import run_command
 from app.cli.serve import serve_command
 from runtime.errors import InputError
@@ -28,7 +28,7 @@ def tasksink() -> None:
     model is several files, give them all or a zip.
 
     Exit status: 0 fine; 1 a deadlock, a failed or unfinished run, an error finding or a difference;
-    2 bad input; 3 an inconclusive check.
+    2 bad input; 3 an inconclusive check, or an exploration that lost its workers.
     """
 
 
@@ -62,6 +62,5 @@ def main(args: Sequence[str] | None = None) -> int:
         warn(f"Error: {error}")
         refusal = error
     if "--json" in args:
-        fields = {"place": refusal.place, "problem": refusal.problem, "cure": refusal.cure}
-        print_json({"error": str(refusal), **fields})
+        print_error(refusal)
     return BAD_INPUT

@@ -4,7 +4,16 @@ from dataclasses import replace
 
 import click
 
-from app.cli.output import FAULT, FINE, print_json, progress_bar, say
+from app.cli.output import (
+    FAULT,
+    FINE,
+    INCONCLUSIVE,
+    print_error,
+    print_json,
+    progress_bar,
+    say,
+    warn,
+)
 from app.cli.source import Source, json_option, max_steps_option, takes_source
 from runtime.text import counted
 
@@ -33,18 +42,24 @@ def explore_command(
     as_json: bool,
 ) -> int:
     """Run each FILE under many seeds, and group the outcomes. Here every FILE is a model."""
-    from app.exploring import Workload, explore, open_executor
+    from app.exploring import WorkerError, Workload, explore, open_workers
     from runtime.analysis.wording import numbered
 
     workloads = []
     for path in source.files:
         one = replace(source, files=[path])
         workloads.append(Workload.of(str(path), one.sink(), one.only_inputs(), max_steps))
-    with (
-        open_executor(scheduler, workers) as executor,
-        progress_bar("runs", seeds * len(workloads)) as progress,
-    ):
-        results = explore(workloads, range(seeds), executor, progress)
+    try:
+        with (
+            open_workers(scheduler, workers) as pool,
+            progress_bar("runs", seeds * len(workloads)) as progress,
+        ):
+            results = explore(workloads, range(seeds), pool, progress)
+    except WorkerError as error:
+        warn(f"Error: {error}")
+        if as_json:
+            print_error(error)
+        return INCONCLUSIVE
     is_steady = [[outcome.status for outcome in outcomes] == ["finished"] for outcomes in results]
     files = list(zip(workloads, is_steady, results, strict=True))
     if as_json:

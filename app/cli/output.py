@@ -38,6 +38,11 @@ def print_json(document: Any) -> None:
     click.echo(json.dumps(msgspec.to_builtins(document), indent=2))
 
 
+def print_error(error: InputError) -> None:
+    fields = {"place": error.place, "problem": error.problem, "cure": error.cure}
+    print_json({"error": str(error), **fields})
+
+
 def require_writable(path: Path, sources: Iterable[Path] = ()) -> None:
     """Refuse a target before the work for it is done."""
     if path.resolve() in map(Path.resolve, sources):
