@@ -108,12 +108,12 @@ def test_large_ids_of_different_families_stay_apart():
     assert read_bytes(model.build()).counts.events == 4
 
 
-def mixed(vector, *, at=512, fork=True, join=True):
+def mixed(vector, *, at=512, fork=True, join=True, **given):
     """An op on both kinds of core, with the notifies that the graph engine puts around it."""
     model = om.OmBuilder(workspaces={"mix": (1024, 64)}).op("a", "Fill", at=0)
     if fork:
         model.signal(om.NOTIFY_RECORD, 0).signal(om.NOTIFY_WAIT, 0, stream=1)
-    model.op("mix", "Gelu", "a", at, reference=at == 0).again(vector, stream=1)
+    model.op("mix", "Gelu", "a", at, reference=at == 0, **given).again(vector, stream=1)
     if join:
         model.signal(om.NOTIFY_RECORD, 1, stream=1).signal(om.NOTIFY_WAIT, 1)
     return model.op("b", "Neg", "mix", 2048)
@@ -123,6 +123,7 @@ def mixed(vector, *, at=512, fork=True, join=True):
 @pytest.mark.parametrize("at", [512, 0], ids=["apart", "in place"])
 def test_the_halves_of_an_op_race_with_its_neighbours_but_not_with_each_other(vector, at):
     assert outcome_of(mixed(vector, at=at)) == PROVED
+    assert outcome_of(mixed(vector, at=at, _workspace_type=[P2P])) == PROVED
     for missing in ("fork", "join"):
         verdict, kinds = outcome_of(mixed(vector, at=at, **{missing: False}))
         assert (verdict, "race" in kinds) == ("faulty", True)
@@ -213,6 +214,7 @@ def atc_json(**changes):
         (("Send", {"event_id": 2}), ("RecvNotify", {"notify_id": 2}), "faulty"),
         (("SendNotify", {}), ("RecvNotify", {}), "inconclusive"),
         (("SendNewer", {"event_id": 2}), ("RecvNewer", {"event_id": 2}), "inconclusive"),
+        (("SendNewer", {"notify_id": 2}), ("RecvNewer", {"notify_id": 2}), "inconclusive"),
         (*[("Newer", {"_ge_attr_op_kernel_lib_name": "DNN_VM_RTS_OP_STORE"})] * 2, "inconclusive"),
         (*[("RecvNotify", {"notify_id": 2**32 - 1})] * 2, "inconclusive"),
     ],

@@ -83,7 +83,7 @@ def _task_type(op: Op) -> TaskType:
     if library == "ops_kernel_info_hccl":
         return TaskType.HCCL
     # Those of the runtime's own ops that move no data are there to order or steer streams.
-    is_control = library == "DNN_VM_RTS_OP_STORE" or "event_id" in op.attrs
+    is_control = library == "DNN_VM_RTS_OP_STORE" or op.attrs.keys() & {"event_id", "notify_id"}
     # A nested schedule, or a tiling kernel on a stream of its own, leaves no trace in the JSON.
     has_hidden_tasks = op.subgraphs or op.attrs.get("_tiling_sink_op")
     if has_hidden_tasks or (is_control and not op.output_offsets):
