@@ -19,6 +19,7 @@ from time import monotonic
 from typing import Any, cast
 
 from runtime.analysis.hangs import explain_hang
+from runtime.debug.execution import require_array
 from runtime.debug.run import Run
 from runtime.errors import InputError
 from runtime.formats.arrays import arrays_in, write_arrays
@@ -197,7 +198,10 @@ def _key(run: Run) -> str:
     digest = blake2b()
     for state in run.output_states():
         if state.shape is not None and state.content != "unknown":
-            digest.update(str(state.shape).encode() + run.tensor(state.name).tobytes())
+            digest.update(
+                str(state.shape).encode()
+                + require_array(state.name, run.value(state.name)).tobytes()
+            )
     return digest.hexdigest()
 
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from runtime.analysis.checker import check
     from runtime.compiler.pipeline import compile_graph, plan_graph
     from runtime.compiler.task_generator import TaskGenerator
+    from runtime.debug.execution import StaleTensorWarning
     from runtime.debug.run import Run
     from runtime.eager.run import EagerRun
     from runtime.errors import InputError
@@ -25,6 +26,7 @@ _HOMES = {
     "InputError": "errors",
     "Run": "debug.run",
     "Sink": "tasks.sink",
+    "StaleTensorWarning": "debug.execution",
     "TaskGenerator": "compiler.task_generator",
     "check": "analysis.checker",
     "compile_graph": "compiler.pipeline",
@@ -39,6 +41,7 @@ __all__ = [
     "InputError",
     "Run",
     "Sink",
+    "StaleTensorWarning",
     "TaskGenerator",
     "check",
     "compile_graph",

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
-from app.api.parameters import LARGEST, Paging
+from app.api.parameters import LARGEST, LastWritten, Paging
 from app.api.replies import MAY_BE_ASYNC, Reply
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.workers.calls import bind
@@ -93,10 +93,14 @@ async def get_memory_map(
 
 @router.get("/runs/{run_id}/portrait")
 async def get_portrait(
-    service: CurrentService, run: CurrentRun, name: str, plane: Annotated[int, _WHOLE] = 0
+    service: CurrentService,
+    run: CurrentRun,
+    name: str,
+    plane: Annotated[int, _WHOLE] = 0,
+    last_written: LastWritten = False,
 ) -> Portrait:
     """A tensor's state and histogram at this step, and a heat map of its last two axes."""
-    return await service.ask_run(run, bind(portrait, name, plane))
+    return await service.ask_run(run, bind(portrait, name, plane, last_written))
 
 
 @router.get("/sinks/{sink_id}/tasks/{index}/neighbours")

@@ -25,6 +25,10 @@ Most = Annotated[
     int | None,
     Query(ge=0, le=LARGEST, description="Keep only this many labels and this many events."),
 ]
+LastWritten = Annotated[
+    bool,
+    Query(description="Give the value as it was last written, even if since reused or freed."),
+]
 
 
 class Body(BaseModel, extra="forbid", frozen=True, strict=True):

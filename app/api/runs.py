@@ -6,7 +6,16 @@ from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, Uploa
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from app.api.parameters import DUMP_PATTERNS, LARGEST, Body, Id, Most, Paging, require_one_order
+from app.api.parameters import (
+    DUMP_PATTERNS,
+    LARGEST,
+    Body,
+    Id,
+    LastWritten,
+    Most,
+    Paging,
+    require_one_order,
+)
 from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, download, require_dump
 from app.api.uploads import InputsOf, only_fields, stage_form
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
@@ -164,23 +173,48 @@ async def list_tensors(
     service: CurrentService,
     run: CurrentRun,
     name: Annotated[list[str] | None, Query(description="By default, the outputs.")] = None,
+    last_written: LastWritten = False,
 ) -> TensorList:
-    return TensorList(items=await service.ask_run(run, bind(questions.tensor_states, name or [])))
+    call = bind(questions.tensor_states, name or [], last_written)
+    return TensorList(items=await service.ask_run(run, call))
 
 
 @router.get("/runs/{run_id}/values")
 async def list_values(
-    service: CurrentService, run: CurrentRun, name: str, window: Paging
+    service: CurrentService,
+    run: CurrentRun,
+    name: str,
+    window: Paging,
+    response: Response,
+    last_written: LastWritten = False,
 ) -> questions.ValuePage:
     """A page of the tensor's elements at this step, in row-major order."""
-    call = bind(questions.tensor_values, name, window.offset, window.limit)
-    return await service.ask_run(run, call)
+    call = bind(questions.tensor_values, name, window.offset, window.limit, last_written)
+    page = await service.ask_run(run, call)
+    response.headers.update(_content_headers(page))
+    return page
 
 
 @router.get("/runs/{run_id}/tensor.npy", response_class=Response, responses=A_FILE)
-async def get_tensor(service: CurrentService, run: CurrentRun, name: str) -> Response:
-    """The tensor's bytes as they are at this step."""
-    return download(await service.ask_run(run, bind(questions.tensor_file, name)))
+async def get_tensor(
+    service: CurrentService, run: CurrentRun, name: str, last_written: LastWritten = False
+) -> Response:
+    """The tensor's bytes as they are at this step.
+
+    They are its value only if the header `Tasksink-Content` is `valid`, and then but for as many
+    bytes as `Tasksink-Unwritten-Bytes` says.
+    """
+    tensor = await service.ask_run(run, bind(questions.tensor_file, name, last_written))
+    response = download(tensor.file)
+    response.headers.update(_content_headers(tensor))
+    return response
+
+
+def _content_headers(tensor: questions.ValuePage | questions.TensorFile) -> dict[str, str]:
+    headers: dict[str, str] = {"Tasksink-Content": tensor.content}
+    if tensor.unwritten_bytes:
+        headers["Tasksink-Unwritten-Bytes"] = str(tensor.unwritten_bytes)
+    return headers
 
 
 @router.get("/runs/{run_id}/outputs.npz", response_class=Response, responses=A_FILE)

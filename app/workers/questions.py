@@ -8,15 +8,16 @@ from runtime.analysis.findings import Finding
 from runtime.analysis.hangs import explain_hang
 from runtime.debug.dynamic import DynamicKernelState
 from runtime.debug.eager_views import LaunchView
-from runtime.debug.execution import Execution, Progress
+from runtime.debug.execution import Execution, Progress, require_array, require_recovered
 from runtime.debug.run import Run, require_sink_run
 from runtime.debug.statistics import json_numbers
-from runtime.debug.views import RunState, TensorState
+from runtime.debug.views import Content, RunState, TensorState
 from runtime.eager.run import EagerRun
 from runtime.errors import InputError
 from runtime.formats.arrays import npy_bytes, write_arrays
 from runtime.formats.run_dumps import RUN_DUMPS
 from runtime.formats.sink_dumps import SINK_DUMPS
+from runtime.graph.types import Array
 from runtime.tasks.sink import Sink
 
 BINARY = "application/octet-stream"
@@ -35,6 +36,17 @@ class ValuePage:
 
     total: int
     items: list[bool | int | float | str]
+    content: Content
+    """The items are the tensor's value only if this is `valid`. If not, ask for `last_written`."""
+    unwritten_bytes: int
+    """Of a valid tensor that is written in parts: the bytes that no task has written yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class TensorFile:
+    file: Download
+    content: Content
+    unwritten_bytes: int
 
 
 def sink_dump(sink: Sink, kind: str) -> Download:
@@ -72,17 +84,41 @@ def launches(run: Execution) -> list[LaunchView]:
     return run.launches()
 
 
-def tensor_states(run: Execution, names: list[str]) -> list[TensorState]:
-    return list(map(run.tensor_state, names)) or run.output_states()
+def tensor_states(
+    run: Execution, names: list[str], last_written: bool, progress: Progress | None = None
+) -> list[TensorState]:
+    if not last_written:
+        return list(map(run.tensor_state, names)) or run.output_states()
+    return [run.recover(name, progress)[0] for name in names or (*run.output_names, *run.drained())]
 
 
-def tensor_values(run: Execution, name: str, offset: int, limit: int) -> ValuePage:
-    values = run.tensor(name).reshape(-1)
-    return ValuePage(values.size, json_numbers(values[offset : offset + limit]))
+def tensor_values(
+    run: Execution,
+    name: str,
+    offset: int,
+    limit: int,
+    last_written: bool,
+    progress: Progress | None = None,
+) -> ValuePage:
+    array, content, unwritten_bytes = _read(run, name, last_written, progress)
+    items = json_numbers(array.reshape(-1)[offset : offset + limit])
+    return ValuePage(array.size, items, content, unwritten_bytes)
 
 
-def tensor_file(run: Execution, name: str) -> Download:
-    return Download(f"{name}.npy", BINARY, npy_bytes(run.tensor(name)))
+def tensor_file(
+    run: Execution, name: str, last_written: bool, progress: Progress | None = None
+) -> TensorFile:
+    array, content, unwritten_bytes = _read(run, name, last_written, progress)
+    return TensorFile(Download(f"{name}.npy", BINARY, npy_bytes(array)), content, unwritten_bytes)
+
+
+def _read(
+    run: Execution, name: str, last_written: bool, progress: Progress | None
+) -> tuple[Array, Content, int]:
+    if not last_written:
+        return require_array(name, run.value(name)), *run.content(name)
+    state, value = run.recover(name, progress)
+    return require_recovered(state, value), state.content, state.unwritten_bytes
 
 
 def outputs_file(run: Execution) -> Download:

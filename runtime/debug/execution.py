@@ -1,12 +1,13 @@
 """What a run of a sink and an eager run have in common."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from runtime.debug.views import Failure, RunState, Status, TensorState
+from runtime.debug.views import Content, Failure, RunState, Status, TensorState
 from runtime.device.queues import DeviceQueue
 from runtime.errors import InputError, OperandError
 from runtime.graph.types import Array, Value
@@ -16,6 +17,12 @@ Progress: TypeAlias = Callable[[int], object]
 
 # How much of a run is studied step by step, where it may be endless and an answer is due soon.
 MOST_STUDIED_STEPS = 200_000
+
+FREED_CURE = "Go to a step between its writer and its last reader, or ask for it as last_written."
+
+
+class StaleTensorWarning(UserWarning):
+    """The bytes that were read are not the tensor's value."""
 
 
 class Execution(ABC):
@@ -67,11 +74,20 @@ class Execution(ABC):
         return outputs | self.drained()
 
     def tensor(self, name: str) -> Array:
-        """A copy of the tensor's bytes as they are now, whatever they hold."""
-        if isinstance(value := self.value(name), tuple):
-            cure = "Look at a tensor that is taken out of it."
-            raise InputError(f"Tensor {name!r}", "it is a sequence", cure)
-        return value
+        """A copy of the tensor's bytes as they are now. It warns if they are not its value."""
+        array = require_array(name, self.value(name))
+        _warn_if_stale(name, *self.content(name))
+        return array
+
+    def last_written(self, name: str, *, progress: Progress | None = None) -> Array:
+        """The tensor's value as it was last written, even if it has since been reused or freed.
+
+        That may take a replay, which reports to `progress`. The run stays where it is.
+        """
+        state, value = self.recover(name, progress)
+        array = require_recovered(state, value)
+        _warn_if_stale(name, state.content, state.unwritten_bytes)
+        return array
 
     def output_states(self) -> list[TensorState]:
         return [self.tensor_state(name) for name in (*self.output_names, *self.drained())]
@@ -120,7 +136,50 @@ class Execution(ABC):
     def tensor_state(self, name: str) -> TensorState: ...
 
     @abstractmethod
+    def content(self, name: str) -> tuple[Content, int]:
+        """The `content` and `unwritten_bytes` of a readable tensor, without its statistics."""
+
+    @abstractmethod
+    def recover(
+        self, name: str, progress: Progress | None = None
+    ) -> tuple[TensorState, Value | None]:
+        """The tensor's state and value as last written. Only a valid one has a value."""
+
+    @abstractmethod
     def _move(self, target: int, progress: Progress | None) -> None: ...
+
+
+def require_array(name: str, value: Value) -> Array:
+    if isinstance(value, tuple):
+        cure = "Look at a tensor that is taken out of it."
+        raise InputError(f"Tensor {name!r}", "it is a sequence", cure)
+    return value
+
+
+def require_recovered(state: TensorState, value: Value | None) -> Array:
+    if state.content == "unknown":
+        raise unknown_value(state.name)
+    if value is None:
+        cure = "Go to a step after its writer."
+        raise InputError(f"Tensor {state.name!r}", "nothing has written it yet", cure)
+    return require_array(state.name, value)
+
+
+def unknown_value(name: str) -> InputError:
+    problem = "it has no value, since the kernels that would make one do not run here"
+    return InputError(f"Tensor {name!r}", problem, "Only its address and size can be shown.")
+
+
+def _warn_if_stale(name: str, content: Content, unwritten_bytes: int) -> None:
+    if content == "overwritten":
+        problem = f"is overwritten: another tensor has its bytes. Use last_written({name!r})"
+    elif content == "unwritten":
+        problem = "is unwritten at this step, so its bytes are junk"
+    elif unwritten_bytes:
+        problem = f"is partly unwritten, so {unwritten_bytes:,} of its bytes are junk"
+    else:
+        return
+    warnings.warn(f"Tensor {name!r} {problem}.", StaleTensorWarning, stacklevel=3)
 
 
 def named_arrays(name: str, value: Value) -> dict[str, Array]:

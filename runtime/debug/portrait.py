@@ -5,8 +5,8 @@ from math import prod
 
 import numpy as np
 
-from runtime.debug.execution import Execution
-from runtime.debug.statistics import as_reals, json_numbers
+from runtime.debug.execution import Execution, Progress, require_array
+from runtime.debug.statistics import as_reals, has_large_integers, json_numbers
 from runtime.debug.views import TensorState
 from runtime.graph.types import Array
 
@@ -43,12 +43,19 @@ class Portrait:
     heat_map: HeatMap | None = None
 
 
-def portrait(run: Execution, name: str, plane: int = 0) -> Portrait:
+def portrait(
+    run: Execution,
+    name: str,
+    plane: int = 0,
+    last_written: bool = False,
+    progress: Progress | None = None,
+) -> Portrait:
     """A `plane` past the last one gives the last, since a shape may change from step to step."""
-    state = run.tensor_state(name)
+    state, value = run.recover(name, progress) if last_written else (run.tensor_state(name), None)
     if state.content != "valid" or state.shape is None or not prod(state.shape):
         return Portrait(state=state)
-    array = run.tensor(name)
+    array = require_array(name, run.value(name) if value is None else value)
+    is_large = has_large_integers(array, state.min, state.max)
     flat, zeros, first_not_finite = array.reshape(-1), 0, None
     histogram = np.zeros(1 if state.min == state.max else BINS, np.int64)
     for start in range(0, flat.size, _CHUNK):
@@ -57,36 +64,44 @@ def portrait(run: Execution, name: str, plane: int = 0) -> Portrait:
         if first_not_finite is None and not is_finite.all():
             first_not_finite = start + int(is_finite.argmin())
         zeros += int(np.count_nonzero(chunk == 0))
-        histogram += np.bincount(_bins(chunk[is_finite], state), minlength=len(histogram))
+        counted = flat[start : start + _CHUNK] if is_large else chunk[is_finite]
+        histogram += np.bincount(_bins(counted, state), minlength=len(histogram))
     return Portrait(
         state=state,
         zeros=zeros,
         first_not_finite=first_not_finite,
         histogram=None if state.min is None else histogram.tolist(),
-        heat_map=_heat_map(np.atleast_2d(array), plane),
+        heat_map=_heat_map(np.atleast_2d(array), plane, is_large),
     )
 
 
 def _bins(finite: Array, state: TensorState) -> Array:
     if state.min is None or state.max is None or state.min == state.max:
         return np.zeros(finite.size, np.intp)
-    # Scaled first, since the distance between finite numbers need not be finite.
-    scale = max(-state.min, state.max)
-    low, high = state.min / scale, state.max / scale
-    return np.minimum(((finite / scale - low) / (high - low) * BINS).astype(np.intp), BINS - 1)
+    if finite.dtype.kind in "iu":
+        # The distance from the minimum fits a uint64, so wrapping round leaves it exact.
+        distances = finite.astype(np.uint64) - np.uint64(int(state.min) % 2**64)
+        shares = distances / float(state.max - state.min)
+    else:
+        # Scaled first, since the distance between finite numbers need not be finite.
+        scale = max(-state.min, state.max)
+        low, high = state.min / scale, state.max / scale
+        shares = (finite / scale - low) / (high - low)
+    return np.minimum((shares * BINS).astype(np.intp), BINS - 1)
 
 
-def _heat_map(array: Array, plane: int) -> HeatMap:
+def _heat_map(array: Array, plane: int, keep_integers: bool) -> HeatMap:
     rows, columns = array.shape[-2:]
     planes = array.reshape(-1, rows, columns)
     plane = min(plane, len(planes) - 1)
     cell_rows, cell_columns = -(-rows // MOST_ROWS), -(-columns // MOST_COLUMNS)
     lefts, cells = np.arange(0, columns, cell_columns), []
     for top in range(0, rows, cell_rows):
-        band = as_reals(planes[plane, top : top + cell_rows])
+        band = planes[plane, top : top + cell_rows]
+        band = band if keep_integers else as_reals(band)
         lows = np.minimum.reduceat(band.min(axis=0), lefts)
         highs = np.maximum.reduceat(band.max(axis=0), lefts)
-        cells.append(json_numbers(np.where(-lows > highs, lows, highs)))
+        cells.append(json_numbers(np.where(-as_reals(lows) > as_reals(highs), lows, highs)))
     return HeatMap(
         plane=plane, planes=len(planes), cell_rows=cell_rows, cell_columns=cell_columns, cells=cells
     )

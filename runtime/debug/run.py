@@ -6,7 +6,7 @@ from time import perf_counter
 
 from numpy.typing import ArrayLike
 
-from runtime.debug import inspection, tensors
+from runtime.debug import inspection, last_written, tensors
 from runtime.debug.checkpoints import Checkpoints
 from runtime.debug.choices import Choices
 from runtime.debug.describe import notices_of
@@ -18,6 +18,7 @@ from runtime.debug.stops import Stops
 from runtime.debug.views import (
     Breakpoint,
     Choice,
+    Content,
     Failure,
     Length,
     PendingBranch,
@@ -26,6 +27,7 @@ from runtime.debug.views import (
     TensorState,
 )
 from runtime.device.history import History
+from runtime.device.memory import Slot
 from runtime.device.model import RuntimeModel
 from runtime.device.queues import DeviceQueue
 from runtime.device.scheduler import TaskFailedError
@@ -64,6 +66,8 @@ class Run(Execution):
         self.sink = sink
         self.seed = seed
         self.output_names = sink.outputs
+        # While `slot_after` replays a step: the pool's tensors before that task frees any.
+        self._unfreed: dict[str, Slot] | None = None
         self.model = RuntimeModel(sink, self._watched)
         self.stops = Stops(self, ())
         self.restart(inputs)
@@ -149,6 +153,30 @@ class Run(Execution):
         if name not in self.sink.tensors and name in (drained := self.drained()):
             return tensors.host_state(name, drained[name])
         return tensors.tensor_state(self, name)
+
+    def content(self, name: str) -> tuple[Content, int]:
+        if name not in self.sink.tensors:
+            return "valid", 0
+        content, _, unwritten_bytes = tensors.content_of(self, name)
+        return content, unwritten_bytes
+
+    def recover(
+        self, name: str, progress: Progress | None = None
+    ) -> tuple[TensorState, Value | None]:
+        if name not in self.sink.tensors and name in (drained := self.drained()):
+            return tensors.host_state(name, drained[name]), drained[name]
+        return last_written.recover(self, name, progress)
+
+    def slot_after(self, step: int, name: str, progress: Progress | None) -> Value | None:
+        """Move to `step`, and give the pooled tensor's value, even if that step frees it."""
+        self.seek(step - 1, progress=progress)
+        self._unfreed = unfreed = {}
+        try:
+            self._advance(step - self.position)
+        finally:
+            self._unfreed = None
+        slot = (unfreed | self.model.memory.slots).get(name)
+        return slot.value if slot else None
 
     def dynamic_kernel(self, task: int) -> DynamicKernelState | None:
         """The phases of the task's latest launch, if it is a dynamic kernel."""
@@ -279,7 +307,17 @@ class Run(Execution):
 
     def _watched(self, model: RuntimeModel, index: int, command: Command) -> Command:
         """A subclass may wrap each task's command, to see what it does."""
-        return command
+        task = model.sink.tasks[index]
+        if not task.frees or set(task.frees).isdisjoint(task.writes):
+            return command
+
+        def effect(time: float) -> int:
+            outcome = command.apply(time)
+            if self._unfreed is not None:
+                self._unfreed.update(model.memory.slots)
+            return outcome
+
+        return command.with_effect(effect)
 
     def _move(self, target: int, progress: Progress | None) -> None:
         for _ in self.slices(target, skip_to=target):

@@ -7,6 +7,8 @@ import numpy as np
 from runtime.graph.types import Array, is_float
 
 HEAD_LENGTH = 16
+# From here on a float64 cannot tell an integer from its neighbour.
+_LARGE_INTEGER = 2**53
 # Small enough to stay in the cache, so that a large tensor is read once and never copied whole.
 _CHUNK = 1 << 15
 
@@ -15,8 +17,8 @@ _CHUNK = 1 << 15
 class Statistics:
     """`min`, `max` and `mean` are over the finite elements; a complex one counts by its size."""
 
-    min: float | None = None
-    max: float | None = None
+    min: int | float | None = None
+    max: int | float | None = None
     mean: float | None = None
     negatives: int = 0
     positives: int = 0
@@ -48,7 +50,14 @@ def statistics_of(array: Array) -> Statistics:
         finite = found.negatives + found.zeros + found.positives
         found.min, found.max = float(min(lows)), float(max(highs))
         found.mean = min(max(float(sum(shares)) * (flat.size / finite), found.min), found.max)
+        if has_large_integers(flat, found.min, found.max):
+            found.min, found.max = int(flat.min()), int(flat.max())
     return found
+
+
+def has_large_integers(array: Array, low: float | None, high: float | None) -> bool:
+    """Whether `as_reals` may lose digits of an array with these extremes."""
+    return array.dtype.kind in "iu" and max(-(low or 0), high or 0) >= _LARGE_INTEGER
 
 
 def as_reals(array: Array) -> Array:

@@ -1,10 +1,14 @@
 """A tensor at one step of a run: its bytes, and whether they are really its value."""
 
 from collections.abc import Collection
+from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from runtime.debug.byte_ranges import NEVER, byte_ranges, unwritten_bytes
+from runtime.debug.execution import FREED_CURE, unknown_value
 from runtime.debug.statistics import HEAD_LENGTH, json_numbers, statistics_of
 from runtime.debug.views import Content, Occurrence, TensorState
 from runtime.device.model import RuntimeModel
@@ -18,29 +22,26 @@ if TYPE_CHECKING:
 
 def value_of(model: RuntimeModel, name: str) -> Value:
     require_tensor(name, model.sink.tensors)
-    place = f"Tensor {name!r}"
     if name in model.unknown:
-        problem = "it has no value, since the kernels that would make one do not run here"
-        raise InputError(place, problem, "Only its address and size can be shown.")
+        raise unknown_value(name)
     try:
         value = model.memory.load(name)
     except OperandError:
         problem = "it is not in the pool at this step"
-        raise InputError(
-            place, problem, "Go to a step between its writer and its last reader."
-        ) from None
+        raise InputError(f"Tensor {name!r}", problem, FREED_CURE) from None
     return value if isinstance(value, tuple) else value.copy()
 
 
 def tensor_state(run: "Run", name: str) -> TensorState:
     require_tensor(name, run.sink.tensors)
-    content, last_write = _content(run, name)
+    content, last_write, unwritten = content_of(run, name)
     try:
         value = run.model.memory.load(name)
     except OperandError:
         value, content = (), "freed" if content == "valid" else content
     planned, placement = run.sink.tensors[name].type, run.model.memory.placement(name)
-    return state_of(name, planned, value, placement, content, last_write)
+    state = state_of(name, planned, value, placement, content, last_write)
+    return replace(state, unwritten_bytes=unwritten)
 
 
 def host_state(name: str, array: Array) -> TensorState:
@@ -82,17 +83,16 @@ def require_tensor(name: str, known: Collection[str]) -> None:
         raise InputError(f"Tensor {name!r}", "there is no such tensor", cure)
 
 
-def _content(run: "Run", name: str) -> tuple[Content, Occurrence | None]:
-    sink, layout = run.sink, run.sink.layout
+def content_of(run: "Run", name: str) -> tuple[Content, Occurrence | None, int]:
+    """Also gives the last write to its bytes, and how many of a valid tensor's are unwritten."""
     past = run.past(with_failure=False)
-    stored = layout.backing(name)[0]
-    own, others = sink.writers.of(stored)
-    mine, foreign = past.latest(own), past.latest(others)
-    last_write = past.latest([*own, *others])
-    root = layout.root[stored]
-    is_loaded = sink.tensors[root].is_loaded or root in map(layout.root.get, sink.inputs)
-    if mine is None and not is_loaded:
-        return "unwritten", last_write
-    if foreign and (mine is None or foreign.step > mine.step):
-        return "overwritten", last_write
-    return "unknown" if name in run.model.unknown else "valid", last_write
+    # A view is only as good as the tensors that give it its shape.
+    data, *operands = (byte_ranges(run.sink, past, part) for part in run.sink.layout.backing(name))
+    last_write = past.at(max(max(0, part.written, part.reused) for part in data))
+    if any(all(part.written == NEVER for part in ranges) for ranges in (data, *operands)):
+        return "unwritten", last_write, 0
+    if any(part.is_overwritten for part in chain(data, *operands)):
+        return "overwritten", last_write, 0
+    if name in run.model.unknown:
+        return "unknown", last_write, 0
+    return "valid", last_write, unwritten_bytes(data)

@@ -183,12 +183,14 @@ class TensorState:
     last_write: Occurrence | None
     # The first elements. NaN and the infinities are strings, which JSON has no numbers for.
     head: list[bool | int | float | str]
-    # Over the finite elements.
-    min: float | None
-    max: float | None
+    min: int | float | None
+    """Over the finite elements, like `max` and `mean`. An integer from 2**53 up is exact."""
+    max: int | float | None
     mean: float | None
     nans: int
     infinities: int
+    unwritten_bytes: int = 0
+    """Of a valid tensor that is written in parts: the bytes that no task has written yet."""
 
     @property
     def summary(self) -> str:

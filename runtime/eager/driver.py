@@ -31,8 +31,7 @@ class Driver:
         self.position = 0
         self.failure: Failure | None = None
         self.upcoming: Launch | None = None
-        # The names that have had a value, and those whose task failed or was dropped.
-        self.made: set[str] = set()
+        # The names whose task failed or was dropped.
         self.spoiled: set[str] = set()
         self.last_writes: tuple[str, ...] = ()
         self._variables = variables
@@ -73,7 +72,6 @@ class Driver:
         written = (address.type for address in task.context.output_addrs if address)
         self._bytes_in_flight += sum(made.nbytes for made in written if made.is_static)
         self.last_writes = task.results
-        self.made.update(self.last_writes)
         self._worker.push(task)
         self.position += 1
 

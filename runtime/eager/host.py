@@ -17,8 +17,15 @@ _MOST_IDLE_BLOCKS = 10_000
 
 
 class Host:
-    def __init__(self, program: Program, launcher: Launcher, values: Mapping[str, Array]) -> None:
+    def __init__(
+        self, program: Program, launcher: Launcher, values: Mapping[str, Array], watched: str = ""
+    ) -> None:
         """`values` has the constants, the variables and the inputs."""
+        self._watched = watched
+        # The last address of the `watched` name, which outlives its place in the pool.
+        self.watched_address: DeviceAddress | None = None
+        # The names that have had an address.
+        self.made: set[str] = set()
         self._program = program
         self._launcher = launcher
         self._device = launcher.device
@@ -104,6 +111,9 @@ class Host:
             if address:
                 self._drop([name])
                 self.addresses[name] = address
+                self.made.add(name)
+                if name == self._watched:
+                    self.watched_address = address
 
     def _drop(self, names: Iterable[str]) -> None:
         for name in names:

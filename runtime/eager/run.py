@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from copy import copy
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +15,12 @@ from runtime.compiler.pipeline import (
     executions_in,
 )
 from runtime.debug.eager_views import LaunchView
-from runtime.debug.execution import Execution, Progress
+from runtime.debug.execution import FREED_CURE, Execution, Progress, require_array
 from runtime.debug.feed import complete_inputs, paced
 from runtime.debug.inspection import queue_state
 from runtime.debug.tensors import host_state, require_tensor, state_of
 from runtime.debug.views import (
+    Content,
     RunState,
     Status,
     StreamState,
@@ -73,7 +75,7 @@ class EagerRun(Execution):
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution. Variables keep their values."""
         for name in self._program.variables & self._program.values.keys():
-            self._values[name] = self.tensor(name)
+            self._values[name] = require_array(name, self.value(name))
         self._draws = self._launcher.draws
         self._begin(inputs)
 
@@ -165,8 +167,7 @@ class EagerRun(Execution):
         require_tensor(name, self._program.types)
         address = self._driver.host.addresses.get(name)
         if address is None or address.value is None:
-            cure = "Go to a step between its writer and its last reader."
-            raise InputError(f"Tensor {name!r}", "no tensor has that name at this step", cure)
+            raise InputError(f"Tensor {name!r}", "no tensor has that name at this step", FREED_CURE)
         value = address.value
         return value if isinstance(value, tuple) else np.array(value, order="C")
 
@@ -176,17 +177,39 @@ class EagerRun(Execution):
         require_tensor(name, self._program.types)
         planned, address = self._program.types[name], self._driver.host.addresses.get(name)
         if address is None or address.value is None or name in self._driver.spoiled:
-            was_made = name in self._driver.made and name not in self._driver.spoiled
+            was_made = name in self._driver.host.made and name not in self._driver.spoiled
             return state_of(name, planned, (), None, "freed" if was_made else "unwritten", None)
         placement = address.storage.placement if address.storage else None
         return state_of(name, planned, address.value, placement, "valid", None)
+
+    def content(self, name: str) -> tuple[Content, int]:
+        return "unwritten" if name in self._driver.spoiled else "valid", 0
+
+    def recover(
+        self, name: str, progress: Progress | None = None
+    ) -> tuple[TensorState, Value | None]:
+        state = self.tensor_state(name)
+        if state.content == "valid":
+            return state, self.value(name)
+        if state.content == "unwritten" and name not in self._driver.spoiled:
+            return state, None
+        # Rewinding gives the copy a device of its own.
+        with copy(self) as replay:
+            replay._rewind(watched=name)
+            replay._move(self.failure.task if self.failure else self.position, progress)
+            address = replay._driver.host.watched_address
+        if address is None or address.value is None:
+            return state, None
+        value = address.value
+        value = value if isinstance(value, tuple) else np.array(value, order="C")
+        return state_of(name, self._program.types[name], value, None, "valid", None), value
 
     def _begin(self, inputs: Mapping[str, ArrayLike] | None) -> None:
         self.inputs, notices = complete_inputs(self._interface, inputs or {})
         self._load_notices = [*self._program.notices, *notices]
         self._rewind()
 
-    def _rewind(self) -> None:
+    def _rewind(self, watched: str = "") -> None:
         interface = self._interface
         self.memory = DeviceMemory(Sink(tensors={}, tasks=()))
         self._queues = {
@@ -201,7 +224,7 @@ class EagerRun(Execution):
         )
         given = {name: self.inputs[name] for name in interface.inputs if name in self.inputs}
         try:
-            host = Host(self._program, self._launcher, self._values | given)
+            host = Host(self._program, self._launcher, self._values | given, watched)
         except OperandError as error:
             raise error.at(f"Graph {interface.name!r}") from None
         timeline = Timeline(interface.profile)

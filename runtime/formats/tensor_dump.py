@@ -5,7 +5,7 @@ import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from runtime.debug.execution import Progress
+from runtime.debug.execution import Progress, require_array
 from runtime.debug.run import Run
 from runtime.errors import InputError
 from runtime.formats.arrays import write_arrays
@@ -74,7 +74,7 @@ def _tensors_of_step(run: Run, step: int, progress: Progress | None) -> Iterator
         run.seek(position, progress=progress)
         for slot, name in enumerate(names):
             try:
-                value = run.tensor(name)
+                value = require_array(name, run.value(name))
             except InputError:
                 continue  # A sequence, an unknown value, or a result that nothing keeps.
             yield DumpedTensor(

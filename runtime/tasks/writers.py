@@ -31,8 +31,21 @@ class Writers:
         root = self._layout.root[name]
         if not placement.size:
             return [index for index, owner in self._writes if owner == root], []
-        shared = np.minimum(self._ends, placement.end) > np.maximum(self._starts, placement.offset)
-        shared &= self._regions == placement.region.base
-        writes = [self._writes[entry] for entry in np.flatnonzero(shared)]
-        own = [index for index, owner in writes if owner == root]
-        return own, [index for index, owner in writes if owner != root]
+        spans = self.spans(name)
+        own = [index for index, _, _, is_own in spans if is_own]
+        return own, [index for index, _, _, is_own in spans if not is_own]
+
+    def spans(self, name: str) -> list[tuple[int, int, int, bool]]:
+        """Each write to a placed tensor's bytes: task, start, end, and whether it is its own.
+
+        Start and end count from the tensor's first byte.
+        """
+        placement, root = self._layout.placements[name], self._layout.root[name]
+        starts = np.maximum(self._starts, placement.offset)
+        ends = np.minimum(self._ends, placement.end)
+        spans = []
+        for entry in np.flatnonzero((ends > starts) & (self._regions == placement.region.base)):
+            index, owner = self._writes[entry]
+            start, end = (int(edge[entry]) - placement.offset for edge in (starts, ends))
+            spans.append((index, start, end, owner == root))
+        return spans
