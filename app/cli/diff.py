@@ -6,7 +6,15 @@ from pathlib import Path
 import click
 
 from app.cli.output import FAULT, FINE, give_notices, print_json, progress_bar, say
-from app.cli.source import A_PATH, Source, json_option, seed_option, takes_source
+from app.cli.source import (
+    A_PATH,
+    Source,
+    json_option,
+    replay_option,
+    seed_option,
+    takes_source,
+    witness_option,
+)
 from runtime.errors import InputError, listing
 
 _TOLERANCE = click.FloatRange(min=0)
@@ -15,6 +23,8 @@ _TOLERANCE = click.FloatRange(min=0)
 @click.command("diff")
 @takes_source
 @seed_option
+@witness_option
+@replay_option
 @click.option(
     "--against", multiple=True, type=A_PATH, help="The other run's model. [default: FILE]"
 )
@@ -28,6 +38,8 @@ _TOLERANCE = click.FloatRange(min=0)
 def diff_command(
     source: Source,
     seed: int,
+    witness: str | None,
+    replay: Path | None,
     against: tuple[Path, ...],
     against_seed: int | None,
     against_mode: str,
@@ -38,20 +50,27 @@ def diff_command(
     """Find the first task whose output differs between two runs.
 
     The other run may have another seed, run op by op, or come from another file, such as the
-    graph that a sink was made from.
+    graph that a sink was made from. --witness and --replay force the first run's order.
     """
     from runtime.analysis.diff import diff_runs, inputs_for
 
-    if not against and against_mode == "sink" and against_seed in (None, seed):
+    if (
+        not (against or witness or replay)
+        and against_mode == "sink"
+        and against_seed in (None, seed)
+    ):
         cure = "Give --against FILE, --against-seed S or --against-mode eager."
         raise InputError("The other run", "it would be the same as the first", cure)
     source.only_inputs()
-    first = source.run(seed, None)
+    first = source.run(seed, None, witness, replay)
     give_notices(first.notices)
     other = replace(source, files=against or source.files, dump_patterns=())
     other = replace(other, arrays=inputs_for(other.model, first))
     other_seed = seed if against_seed is None else against_seed
     second = other.eager_run(None) if against_mode == "eager" else other.run(other_seed, None)
+    give_notices(
+        f"In the second run: {text}" for text in second.notices if text not in first.notices
+    )
     with first, second, progress_bar("steps") as progress:
         found = diff_runs(first, second, rtol=rtol, atol=atol, progress=progress)
     if as_json:
@@ -60,4 +79,6 @@ def diff_command(
         say(found.summary)
         if found.differing_outputs:
             say(f"Outputs that differ: {listing(found.differing_outputs)}.")
+        for notice in found.notices:
+            say(notice)
     return FINE if found.same else FAULT

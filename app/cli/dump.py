@@ -13,6 +13,7 @@ from app.cli.source import (
     branch_option,
     host_interval_option,
     max_steps_option,
+    replay_option,
     seed_option,
     takes_source,
     witness_option,
@@ -37,6 +38,7 @@ from runtime.errors import InputError, listing, suggest
 )
 @seed_option
 @witness_option
+@replay_option
 @branch_option
 @host_interval_option
 @max_steps_option
@@ -46,11 +48,15 @@ def dump_command(
     output: Path | None,
     seed: int,
     witness: str | None,
+    replay: Path | None,
     branches: tuple[int, ...],
     host_interval_us: float | None,
     max_steps: int,
 ) -> int:
-    """Write a debug dump."""
+    """Write a debug dump.
+
+    With several --inputs it is of the last execution, or of the first that does not finish.
+    """
     from runtime.formats.run_dumps import RUN_DUMPS
     from runtime.formats.sink_dumps import SINK_DUMPS
 
@@ -65,8 +71,12 @@ def dump_command(
         sink = source.sink()
         name, content = SINK_DUMPS[kind].file_name(sink), SINK_DUMPS[kind].render(sink)
     else:
-        with source.run(seed, host_interval_us, witness) as run:
+        with source.run(seed, host_interval_us, witness, replay) as run:
             run_to_end(run, max_steps, branches)
+            for inputs in source.inputs[1:]:
+                if run.status == "finished":
+                    run.restart(inputs)
+                    run_to_end(run, max_steps, branches)
             if run.pending_branch:
                 warn("Notice: A switch on an unknown value is next. Pick its way with --branch.")
             if run.status != "finished":

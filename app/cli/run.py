@@ -24,6 +24,7 @@ from app.cli.source import (
     host_interval_option,
     json_option,
     max_steps_option,
+    replay_option,
     seed_option,
     takes_source,
     witness_option,
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
 )
 @seed_option
 @witness_option
+@replay_option
 @branch_option
 @host_interval_option
 @max_steps_option
@@ -57,6 +59,7 @@ def run_command(
     mode: str,
     seed: int,
     witness: str | None,
+    replay: Path | None,
     branches: Sequence[int],
     host_interval_us: float | None,
     max_steps: int,
@@ -69,12 +72,13 @@ def run_command(
     from app.cli.outcome import outcome_of, show_outcome
 
     _check_outputs(outputs, source)
-    if mode == "eager" and (seed or witness or source.dump_patterns or source.streams is not None):
+    has_order = seed or witness or replay
+    if mode == "eager" and (has_order or source.dump_patterns or source.streams is not None):
         warn("Notice: Eager mode has one stream, one order and no dumps; those options do nothing.")
     loaded = (
         source.eager_run(host_interval_us)
         if mode == "eager"
-        else source.run(seed, host_interval_us, witness)
+        else source.run(seed, host_interval_us, witness, replay)
     )
     executions = list(zip_longest(source.inputs, outputs)) or [(None, None)]
     outcomes = []

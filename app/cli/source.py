@@ -119,11 +119,34 @@ class Source:
         sink = with_dump_flags(sink, self.dump_patterns)
         return sink if self.graph_id is None else replace(sink, graph_id=self.graph_id)
 
-    def run(self, seed: int, host_interval_us: float | None, witness: str | None = None) -> "Run":
+    def run(
+        self,
+        seed: int,
+        host_interval_us: float | None,
+        witness: str | None = None,
+        replay: Path | None = None,
+    ) -> "Run":
         """`witness` is a finding's index, with ":1" for the other order of a race."""
         from runtime.debug.run import Run
 
         sink, inputs = self.sink(announce=False), next(iter(self.inputs), None)
+        if replay is not None:
+            from runtime.formats.replay_json import read_replay
+
+            if witness is not None:
+                raise InputError(
+                    "Option --replay", "--witness forces an order too", "Give one of them."
+                )
+            recorded = read_replay(replay, sink)
+            draws = {entry.task: entry.count for entry in recorded.draws}
+            return Run(
+                sink,
+                inputs,
+                seed=seed,
+                host_interval_us=host_interval_us,
+                choices=recorded.choices,
+                draws=draws,
+            )
         if witness is None:
             return Run(sink, inputs, seed=seed, host_interval_us=host_interval_us)
         from runtime.analysis.checker import Checker
@@ -198,6 +221,9 @@ host_interval_option = click.option(
 )
 witness_option = click.option(
     "--witness", metavar="N", help="Use the schedule that shows finding N of the check."
+)
+replay_option = click.option(
+    "--replay", type=A_PATH, help="Follow the order and the branches in a dump's replay.json."
 )
 branch_option = click.option(
     "--branch",

@@ -1,11 +1,21 @@
 """Finds the first task whose output differs between two runs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from runtime.analysis.pairing import Pair, paired_outputs, paired_results
-from runtime.debug.execution import Execution, Progress
+from runtime.analysis.pairing import (
+    OutputPairs,
+    Pair,
+    ResultPairs,
+    output_names,
+    paired_outputs,
+    paired_results,
+)
+from runtime.analysis.setups import differing_inputs, forced_steps, ignores_arrays, setup_notices
+from runtime.debug.execution import MOST_STUDIED_STEPS, Execution, Progress
 from runtime.debug.run import Run
 from runtime.debug.statistics import json_numbers
 from runtime.debug.views import Status
@@ -17,6 +27,7 @@ from runtime.tasks.sink import Sink
 from runtime.text import counted
 
 DEFAULT_RTOL, DEFAULT_ATOL = 1e-3, 1e-5
+_SIDES = ("first", "second")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,11 +58,26 @@ class Difference:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Diff:
     same: bool
+    """Both runs finish, every output has a counterpart and a value, and no pair differs."""
     summary: str
     statuses: list[Status]
     compared: int
     difference: Difference | None
     differing_outputs: list[str]
+    unpaired_outputs: list[list[str]]
+    """For each run: the outputs that the other lacks, which were not compared."""
+    uncompared: list[int]
+    """For each run: how many of its results have no counterpart, or no value."""
+    complete: bool
+    """False if a limit on steps or bytes ended the comparison of results early."""
+    ignored_arrays: list[bool]
+    """For each run: its model came in a zip with unread arrays, such as a tensor dump."""
+    differing_inputs: list[str]
+    """The inputs whose values differ, or that only one run has."""
+    forced_steps: list[int]
+    """For each run: the steps that are chosen by hand or by a witness, and not by its seed."""
+    notices: list[str]
+    """What else was left out, and how the runs' setups differ, in words."""
 
 
 def diff_runs(
@@ -68,30 +94,88 @@ def diff_runs(
         raise InputError(
             "The model", problem, "Check it instead, to find what an order can change."
         )
-    pairs, is_whole = paired_results(first, second, progress)
+    first.seek(0)
+    second.seek(0)
+    inputs = differing_inputs(first, second)
+    results = paired_results(first, second, progress)
     statuses = [first.status, second.status]
     have_finished = statuses == ["finished"] * 2
-    output_pairs, valueless = paired_outputs(first, second) if have_finished else ([], [])
-    outputs = [found for pair in output_pairs if (found := _difference(pair, rtol, atol))]
-    results = filter(None, (_difference(pair, rtol, atol) for pair in pairs))
-    difference = next(results, outputs[0] if outputs else None)
+    names, unpaired = output_names(first, second)
+    outputs = paired_outputs(first, second, names if have_finished else [])
+    differing = [found for pair in outputs.pairs if (found := _difference(pair, rtol, atol))]
+    differences = filter(None, (_difference(pair, rtol, atol) for pair in results.pairs))
+    difference = next(differences, differing[0] if differing else None)
+
+    gaps = list(_gaps(statuses, unpaired, outputs, results))
+    notices = [*setup_notices(first, second, inputs), *_coverage(results)]
     if difference:
         summary = _summary(difference)
-    elif not have_finished:
-        summary = f"No result differs, but the runs are {statuses[0]} and {statuses[1]}."
-    elif valueless:
-        summary = f"No result differs, but the output {listing(valueless)} has no value to compare."
+        notices += [f"{gap[0].upper()}{gap[1:]}." for gap in gaps]
+    elif gaps:
+        summary = f"No compared result differs, but {'; and '.join(gaps)}."
     else:
-        compared = f"{'All' if is_whole else 'The first'} {counted(len(pairs), 'result')}"
-        summary = f"{compared} that both runs name agree, and so do the outputs."
+        summary = _agreement(results, outputs)
+    ignored = [ignores_arrays(run) for run in (first, second)]
+    for side in compress(_SIDES, ignored):
+        summary += f" The arrays in the {side} run's zip were ignored: its model was run again."
     return Diff(
-        same=difference is None and have_finished and not valueless,
+        same=difference is None and not gaps,
         summary=summary,
         statuses=statuses,
-        compared=len(pairs),
+        compared=len(results.pairs),
         difference=difference,
-        differing_outputs=[output.tensor for output in outputs],
+        differing_outputs=[output.tensor for output in differing],
+        unpaired_outputs=unpaired,
+        uncompared=results.left_out,
+        complete=results.is_whole,
+        ignored_arrays=ignored,
+        differing_inputs=inputs,
+        forced_steps=[forced_steps(first), forced_steps(second)],
+        notices=notices,
     )
+
+
+def _gaps(
+    statuses: list[Status], unpaired: list[list[str]], outputs: OutputPairs, results: ResultPairs
+) -> Iterator[str]:
+    """Why runs in which nothing differs still cannot be called the same."""
+    if statuses != ["finished"] * 2:
+        yield f"the runs are {statuses[0]} and {statuses[1]}, so no output was compared"
+    elif not (results.pairs or outputs.pairs or outputs.valueless):
+        yield "the runs have no result or output in common"
+    sides = [
+        f"{listing(names)} of the {side} run"
+        for side, names in zip(_SIDES, unpaired, strict=True)
+        if names
+    ]
+    if sides:
+        yield f"outputs with no counterpart were left out: {' and '.join(sides)}"
+    if outputs.valueless:
+        yield f"the output {listing(outputs.valueless)} has no value to compare"
+
+
+def _coverage(results: ResultPairs) -> Iterator[str]:
+    if not results.is_whole:
+        yield (
+            f"Results are compared only up to step {MOST_STUDIED_STEPS:,}, or until they fill "
+            "TASKSINK_MAX_DUMP_BYTES. The later ones were left out."
+        )
+    if any(results.left_out):
+        mine, theirs = results.left_out
+        yield (
+            f"Not compared, for want of a counterpart or a value: {counted(mine, 'result')} of the "
+            f"first run and {theirs:,} of the second."
+        )
+
+
+def _agreement(results: ResultPairs, outputs: OutputPairs) -> str:
+    if results.is_whole and not results.pairs:
+        return "The outputs agree. No other result could be paired."
+    compared = (
+        f"{'All' if results.is_whole else 'The first'} {counted(len(results.pairs), 'result')}"
+    )
+    ending = ", and so do the outputs." if outputs.pairs else ". There are no outputs."
+    return f"{compared} that both runs name agree{ending}"
 
 
 def _difference(pair: Pair, rtol: float, atol: float) -> Difference | None:
@@ -135,6 +219,10 @@ def _compare(one: Array, other: Array, rtol: float, atol: float) -> tuple[Array,
         a, b = (side.astype(complex if is_complex else float) for side in (one, other))
         differs = ~np.isclose(a, b, rtol, atol, equal_nan=True) if is_inexact else one != other
         gaps = np.abs(a - b)
+        if one.dtype == other.dtype and one.dtype.kind in "iu":
+            # As floats, large integers lose their distance. It always fits a uint64.
+            high, low = (pick(one, other).astype(np.uint64) for pick in (np.maximum, np.minimum))
+            gaps = high - low
     return differs, np.extract(np.isfinite(gaps), gaps)
 
 

@@ -31,37 +31,75 @@ class Pair:
     second: Result
 
 
-def paired_results(
-    first: Execution, second: Execution, progress: Progress | None
-) -> tuple[list[Pair], bool]:
-    """Runs both from the start. Also says whether the pairs cover them to their ends."""
-    mine, has_all_mine = _results(first, progress)
-    theirs, has_all_theirs = _results(second, progress)
+@dataclass(frozen=True, slots=True)
+class ResultPairs:
+    pairs: list[Pair]
+    # The pairs cover both runs to their ends.
+    is_whole: bool
+    # For each run: the results that are in no pair.
+    left_out: list[int]
+
+
+@dataclass(frozen=True, slots=True)
+class OutputPairs:
+    pairs: list[Pair]
+    # Paired outputs that are unknown, or not wholly written, in either run.
+    valueless: list[str]
+
+
+def paired_results(first: Execution, second: Execution, progress: Progress | None) -> ResultPairs:
+    """Runs both from the start."""
+    mine, my_count, has_all_mine = _results(first, progress)
+    theirs, their_count, has_all_theirs = _results(second, progress)
     is_whole = has_all_mine and has_all_theirs
-    return list(_paired(mine, theirs, is_whole)), is_whole
+    pairs = list(_paired(mine, theirs, is_whole))
+    return ResultPairs(pairs, is_whole, [my_count - len(pairs), their_count - len(pairs)])
 
 
-def paired_outputs(first: Execution, second: Execution) -> tuple[list[Pair], list[str]]:
-    """By name, or else by position. Also gives the outputs that lack a value in either run."""
+def output_names(
+    first: Execution, second: Execution
+) -> tuple[list[tuple[str, str]], list[list[str]]]:
+    """The outputs paired by name, or by position if no name is shared, and each run's others."""
     mine, theirs = ([*run.output_names, *run.drained()] for run in (first, second))
-    if shared := [name for name in mine if name in theirs]:
-        mine = theirs = shared
-    pairs: list[Pair] = []
-    valueless = []
-    for one, other in zip(mine, theirs, strict=False):
+    pairs = [(name, name) for name in mine if name in theirs] or list(
+        zip(mine, theirs, strict=False)
+    )
+    paired = [{pair[side] for pair in pairs} for side in (0, 1)]
+    return pairs, [
+        [name for name in names if name not in taken]
+        for names, taken in zip((mine, theirs), paired, strict=True)
+    ]
+
+
+def paired_outputs(
+    first: Execution, second: Execution, names: list[tuple[str, str]]
+) -> OutputPairs:
+    found = OutputPairs([], [])
+    for one, other in names:
         value, counterpart = _value(first, one), _value(second, other)
         if value is None or counterpart is None:
-            valueless.append(one)
+            found.valueless.append(one)
             continue
+        # Bytes that neither run wrote are equal, and yet no values.
+        if _is_unwritten(first, one) or _is_unwritten(second, other):
+            found.valueless.append(one)
         parts = _parts(first, one, value), _parts(second, other, counterpart)
-        pairs += (Pair(1, *sides) for sides in zip(*parts, strict=False))
-    return pairs, valueless
+        found.pairs.extend(Pair(1, *sides) for sides in zip(*parts, strict=False))
+    return found
 
 
-def _results(run: Execution, progress: Progress | None) -> tuple[list[Result], bool]:
-    """What each step wrote, up to a limit on steps and bytes. Then the run goes on to its end."""
+def _is_unwritten(run: Execution, name: str) -> bool:
+    content, unwritten_bytes = run.content(name)
+    return content == "unwritten" or unwritten_bytes > 0
+
+
+def _results(run: Execution, progress: Progress | None) -> tuple[list[Result], int, bool]:
+    """What each step wrote, up to a limit on steps and bytes. Then the run goes on to its end.
+
+    Also counts the writes, with those that give no array, and says whether it saw them all.
+    """
     run.seek(0)
-    results, bytes_left, limit = [], max_dump_bytes(), max_steps()
+    results, count, bytes_left, limit = [], 0, max_dump_bytes(), max_steps()
     for step in range(1, min(limit, MOST_STUDIED_STEPS) + 1):
         run.step()
         if progress and not step % _PROGRESS_STEPS:
@@ -69,6 +107,7 @@ def _results(run: Execution, progress: Progress | None) -> tuple[list[Result], b
         if (task := run.last_task) is None or run.failure or run.position < step:
             break
         for tensor in run.last_writes():
+            count += 1
             if isinstance(value := _value(run, tensor), np.ndarray):
                 results.append(Result(tensor, task, run.task_name(task), step, value))
                 bytes_left -= value.nbytes
@@ -76,7 +115,7 @@ def _results(run: Execution, progress: Progress | None) -> tuple[list[Result], b
             break
     has_all = run.status != "paused"
     run.resume(max_steps=limit - run.position, progress=progress)
-    return results, has_all
+    return results, count, has_all
 
 
 def _value(run: Execution, tensor: str) -> Value | None:

@@ -30,7 +30,10 @@ class Execution(ABC):
 
     position: int
     failure: Failure | None
+    input_names: tuple[str, ...]
     output_names: tuple[str, ...]
+    # What this execution was given, or has generated.
+    inputs: dict[str, Array]
     _load_notices: list[str]
 
     def __enter__(self) -> Self:

@@ -50,6 +50,7 @@ class Run(Execution):
     Seed 0 completes tasks in order of simulated time; other seeds pick other legal orders.
     Missing inputs are generated, and `notices` says so. `host_interval_us` sets the simulated time
     that the host takes to feed or drain one entry, for every queue. `choices` force an order.
+    `draws` says by task how often a random kernel counts as having run already.
     """
 
     def __init__(
@@ -60,21 +61,28 @@ class Run(Execution):
         seed: int = 0,
         host_interval_us: float | None = None,
         choices: Sequence[Choice] = (),
+        draws: Mapping[int, int] | None = None,
     ) -> None:
         if host_interval_us is not None:
             sink = replace(sink, queues=paced(sink.queues, host_interval_us))
         self.sink = sink
         self.seed = seed
-        self.output_names = sink.outputs
+        self.input_names, self.output_names = sink.inputs, sink.outputs
         # While `slot_after` replays a step: the pool's tensors before that task frees any.
         self._unfreed: dict[str, Slot] | None = None
         self.model = RuntimeModel(sink, self._watched)
         self.stops = Stops(self, ())
-        self.restart(inputs)
+        self.model.context.draws.update(draws or {})
+        self.earlier_executions = 0
+        self._begin(inputs)
         self._choose(choices)
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution on the same loaded model. Variables keep their values."""
+        self._begin(inputs)
+        self.earlier_executions += 1
+
+    def _begin(self, inputs: Mapping[str, ArrayLike] | None) -> None:
         self.inputs, notices = complete_inputs(self.sink, inputs or {})
         self._load_notices = [*notices_of(self.sink), *notices]
         self.model.begin(self.inputs)
@@ -84,6 +92,8 @@ class Run(Execution):
         self.history = History()
         self._choose(())
         self._length: int | None = None
+        # How often each random kernel had run when this execution began.
+        self.first_draws = dict(self.model.context.draws)
         self._checkpoints = Checkpoints(self.model)
 
     def close(self) -> None:
@@ -170,7 +180,8 @@ class Run(Execution):
     def slot_after(self, step: int, name: str, progress: Progress | None) -> Value | None:
         """Move to `step`, and give the pooled tensor's value, even if that step frees it."""
         self.seek(step - 1, progress=progress)
-        self._unfreed = unfreed = {}
+        unfreed: dict[str, Slot] = {}
+        self._unfreed = unfreed
         try:
             self._advance(step - self.position)
         finally:

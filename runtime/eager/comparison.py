@@ -19,7 +19,8 @@ def compare_modes(
         )
     same = None
     if sink_run.status == eager_run.status == "finished":
-        same = all(map(_is_close, sink_run.outputs().values(), eager_run.outputs().values()))
+        mine, theirs = sink_run.outputs().values(), eager_run.outputs().values()
+        same = len(mine) == len(theirs) and all(map(_is_close, mine, theirs))
     return Comparison(sink=costs[0], eager=costs[1], same_outputs=same)
 
 

@@ -67,7 +67,7 @@ class EagerRun(Execution):
         check_range("sink_size", sink_size, MAX_SINK_SIZE)
         self._sink_size = sink_size
         program = self._program = build_program(graph, inputs, dims or {}, dynamic)
-        self.output_names = program.outputs
+        self.input_names, self.output_names = tuple(program.inputs), program.outputs
         self._interface = _interface(program, host_interval_us, profile or Profile())
         self._values, self._draws = dict(program.values), Counter[str]()
         self._begin(next(iter(executions_in(inputs)), None))

@@ -1,11 +1,16 @@
 """The original's two listings of the execution order: a CSV and a log."""
 
+import re
+from unicodedata import normalize
+
 from runtime.tasks import info
 from runtime.tasks.debug_info import execution_order
 from runtime.tasks.sink import NonTask, Sink
 from runtime.text import one_line
 
 _NO_LOGIC_ID = 2**32 - 1
+# Spreadsheets may trim what is blank or invisible first.
+_FORMULA_START = re.compile(r"[\s\u200b-\u200f\u2060\ufeff]*[-=+@]")
 
 
 def exec_order_csv(sink: Sink) -> str:
@@ -16,9 +21,9 @@ def exec_order_csv(sink: Sink) -> str:
 
 def csv_cell(name: str) -> str:
     """The original never quotes. A name that would split the cell or run as a formula needs it."""
-    if name.startswith(("=", "+", "-", "@")):
+    if _FORMULA_START.match(normalize("NFKC", name)):
         name = f"'{name}"
-    return '"' + name.replace('"', '""') + '"' if "," in name or '"' in name else name
+    return '"' + name.replace('"', '""') + '"' if re.search('[,;"]', name) else name
 
 
 def exec_order_log(sink: Sink) -> str:

@@ -18,6 +18,7 @@ from runtime.formats.mistaken import refuse_mistaken_file, refuse_stand_in
 from runtime.graph.model import Graph
 from runtime.tasks.sink import Sink
 from runtime.text import decoded
+from runtime.unread_arrays import unread_arrays_notice
 
 _WHAT_TO_GIVE = "Give an ONNX, MindIR or .om model, graph JSON, sink JSON or a task-info dump."
 _LOG_LEVELS = ("[DEBUG]", "[INFO]", "[WARNING]", "[ERROR]", "[EVENT]")
@@ -91,13 +92,16 @@ def read_files(files: Sequence[File], anchor: Path | None = None) -> Graph | Sin
 
 def _notices_of_unused(bundle: Bundle, model: File) -> Iterator[str]:
     """Inputs among a model's files must not be passed over in silence. A zip may hold anything."""
+    unread = []
     for extra in bundle.unused(model):
         has_arrays = extra.head().startswith(_ARRAY_MAGIC)
         if not extra.is_packed and (has_arrays or _is_json(extra.head())):
             problem = f"{model.name!r} does not use it"
             raise InputError(extra.place, problem, "Leave it out, or give it as the inputs.")
         if has_arrays:
-            yield f"{extra.name!r} in the zip is not read. To use it, give it as the inputs."
+            unread.append(extra.name)
+    if unread:
+        yield unread_arrays_notice(unread)
 
 
 def _main_file(bundle: Bundle) -> File:

@@ -9,6 +9,8 @@ from runtime.debug.execution import Progress, require_array
 from runtime.debug.run import Run
 from runtime.errors import InputError
 from runtime.formats.arrays import write_arrays
+from runtime.formats.replay_json import Replay, replay_json
+from runtime.formats.reproduction import readme, starting_point
 from runtime.formats.sink_dumps import SINK_DUMPS
 from runtime.formats.sink_json import add_sink
 from runtime.formats.tensor_files import STATISTICS_HEADER, DumpedTensor, file_part
@@ -118,19 +120,13 @@ def _add_recipe(archive: zipfile.ZipFile, run: Run, sink: Sink) -> None:
     for kind, dump in SINK_DUMPS.items():
         folder = "rank_0/execution_order/" if kind == "exec-order" else ""
         _write(archive, folder + dump.file_name(sink), dump.render(sink))
-    add_sink(sink, archive)
+    start, replay = starting_point(run, sink)
+    add_sink(start, archive)
     with archive.open("inputs.npz", "w", force_zip64=True) as member:
         write_arrays(run.inputs, member)
-    options = f"--seed {run.seed} --max-steps {run.position}"
-    lines = [
-        f"The run was {run.status} at step {run.position}. To reproduce it:",
-        "",
-        f"    tasksink run sink.json --inputs inputs.npz {options}",
-        "",
-        *([run.failure.message] if run.failure else []),
-        "Timestamps are simulated microseconds. Folder N holds pass N of each task.",
-    ]
-    _write(archive, "README.txt", "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+    if has_replay := replay != Replay():
+        _write(archive, "replay.json", replay_json(replay))
+    _write(archive, "README.txt", readme(run, has_replay=has_replay).encode(errors="replace"))
 
 
 def _write(archive: zipfile.ZipFile, name: str, content: bytes) -> None:

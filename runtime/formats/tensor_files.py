@@ -18,8 +18,9 @@ _LONGEST_NAME_BYTES = 80
 
 def file_part(name: str) -> str:
     """`name` made safe as one field of a file name and of a CSV row, on every system."""
-    safe = re.sub(r"[^\w-]|^-", "_", name).encode()[-_LONGEST_NAME_BYTES:]
-    return safe.decode(errors="ignore") or "_"
+    tail = re.sub(r"[^\w-]", "_", name).encode()[-_LONGEST_NAME_BYTES:].decode(errors="ignore")
+    # Last, since the cut may leave a minus in front, which begins a formula.
+    return re.sub("^-", "_", tail) or "_"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
