@@ -46,7 +46,7 @@ def test_its_commands_end_as_it_says(page):
 
 @pytest.mark.usefixtures("checkout")
 def test_its_python_example_runs():
-    exec(blocks("python", "python.md")[0], {})
+    exec("".join(blocks("python", "python.md")), {})
     assert Path("task_info_graph_3.ir").is_file()
 
 

@@ -1,9 +1,9 @@
 import { fill, h, icon } from "../lib/dom.js";
-import { count, dims, element, number } from "../lib/format.js";
+import { count, dims, number } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
 import { counterpartOffers, runTitle } from "../shared/counterparts.js";
 import { paneJob } from "../shared/pane-job.js";
-import { callout, empty, facts, muted, statusBadge } from "../shared/widgets.js";
+import { callout, empty, facts, figure, muted, statusBadge } from "../shared/widgets.js";
 
 function writeFacts({ tensor, index }, { task, name, step, shape, value }, run) {
   const noun = run.mode === "eager" ? "launch" : "task";
@@ -42,9 +42,12 @@ function sideCard(diff, side, { sink, run }, status) {
   );
 }
 
-function headline({ same, difference }) {
-  if (same) return ["good", "check", "The runs agree"];
-  return difference ? ["bad", "cross", "The runs differ"] : ["warn", "alert", "Not both finished"];
+function headline({ same, difference, statuses, ignored_arrays }) {
+  if (difference) return ["bad", "cross", "The runs differ"];
+  if (statuses.some((status) => status !== "finished")) return ["warn", "alert", "Not both finished"];
+  if (!same) return ["warn", "alert", "Not everything could be compared"];
+  if (ignored_arrays.includes(true)) return ["warn", "alert", "The zip's arrays were not compared"];
+  return ["good", "check", "The runs agree"];
 }
 
 function results(diff, state) {
@@ -52,16 +55,17 @@ function results(diff, state) {
   const gap = diff.difference?.largest_gap;
   const details = [
     `${count(diff.compared, "result")} compared.`,
-    gap > 0 && ` The largest gap in this tensor is ${element(gap)}.`,
+    gap > 0 && [" The largest gap in this tensor is ", figure(gap), "."],
     diff.differing_outputs.length > 0 &&
       ` Outputs that differ: ${diff.differing_outputs.join(", ")}.`,
   ];
   const lead = h("p", { class: "headline" }, h("strong", {}, title));
+  const paragraphs = [diff.summary, ...diff.notices].map((text) => h("p", {}, text));
   const cards = ["first", "second"].map((side, at) =>
     sideCard(diff, side, state[side], diff.statuses[at]),
   );
   return [
-    callout(tone, symbol, lead, h("p", {}, diff.summary), h("p", {}, muted(details))),
+    callout(tone, symbol, lead, paragraphs, h("p", {}, muted(details))),
     h("div", { class: "sides" }, cards),
   ];
 }

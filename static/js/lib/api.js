@@ -1,6 +1,7 @@
 // The REST client. A call that fails rejects with a Problem.
 
 import { h } from "./dom.js";
+import { parseJson } from "./json.js";
 import { queryString } from "./url.js";
 
 const POLL_SECONDS = 0.25;
@@ -23,12 +24,20 @@ export class Problem extends Error {
 
 export const apiUrl = (path, query = {}) => document.body.dataset.api + path + queryString(query);
 
+/** Null for an answer that is not JSON, such as an empty one or a proxy's error page. */
+function bodyOf(request) {
+  try {
+    return parseJson(request.responseText);
+  } catch {
+    return null;
+  }
+}
+
 // XMLHttpRequest, because fetch cannot report the progress of an upload.
 function send(method, url, { body, headers = {}, signal, onUpload } = {}) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open(method, url);
-    request.responseType = "json";
     const isJson = body !== undefined && !(body instanceof FormData);
     if (isJson) request.setRequestHeader("Content-Type", "application/json");
     for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
@@ -43,8 +52,8 @@ function send(method, url, { body, headers = {}, signal, onUpload } = {}) {
     request.onabort = () => resolve(null);
     request.onerror = () => reject(new Problem(UNREACHABLE));
     request.onload = () => {
-      if (request.status < 400) resolve(request.response);
-      else reject(new Problem(request.response ?? { title: `HTTP ${request.status}` }));
+      if (request.status < 400) resolve(bodyOf(request));
+      else reject(new Problem(bodyOf(request) ?? { title: `HTTP ${request.status}` }));
     };
     request.send(isJson ? JSON.stringify(body) : body);
   });

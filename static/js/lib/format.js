@@ -21,11 +21,16 @@ export const dims = (shape) =>
 export const tensorType = ({ dtype, shape, sequence }) =>
   sequence ? `sequence of ${dtype}` : dtype + dims(shape);
 
-/** One element of a tensor. NaN and the infinities arrive as strings. */
+// A float with more characters than this is rounded.
+const LONGEST_FLOAT = 8;
+
+/** One element of a tensor, rounded if it is a long float. NaN and the infinities are strings. */
 export function element(value) {
-  if (typeof value !== "number" || Number.isSafeInteger(value)) return String(value);
-  const rounded = Number(value.toPrecision(4));
-  return Math.abs(rounded) < 1e-3 ? rounded.toExponential() : String(rounded);
+  const full = String(value);
+  if (typeof value !== "number" || Number.isSafeInteger(value)) return full;
+  if (full.replace("-", "").length <= LONGEST_FLOAT) return full;
+  // Trailing zeros stay, so that 0.9999999 does not pass for 1.
+  return Math.abs(value) < 1e-3 ? value.toExponential(3) : value.toPrecision(4);
 }
 
 export function date(iso) {

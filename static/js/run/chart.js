@@ -3,6 +3,8 @@
 import { get } from "../lib/api.js";
 import { h, svg } from "../lib/dom.js";
 import { element, number } from "../lib/format.js";
+import { ExactInteger } from "../lib/json.js";
+import { figure } from "../shared/widgets.js";
 
 const MOST_POINTS = 1000;
 
@@ -11,10 +13,11 @@ export async function fetchChart(run, { name, shape }) {
   if (shape.length !== 1 || shape[0] < 2) return null;
   const offset = Math.max(0, shape[0] - MOST_POINTS);
   const { items } = await get(`/runs/${run.id}/values`, { name, offset, limit: MOST_POINTS });
-  return lineChart(name, items.map(Number), offset);
+  return lineChart(name, items, offset);
 }
 
-function lineChart(name, values, offset) {
+function lineChart(name, items, offset) {
+  const values = items.map(Number);
   const finite = values.filter(Number.isFinite);
   if (finite.length < 2) return null;
   const [low, high] = [Math.min(...finite), Math.max(...finite)];
@@ -25,7 +28,14 @@ function lineChart(name, values, offset) {
       ? `${Number.isFinite(values[at - 1]) ? "L" : "M"}${at} ${height(value)}`
       : "";
   const last = values.length - 1;
-  const label = `${name}, from ${element(values[0])} to ${element(values[last])}`;
+  const label = `${name}, from ${element(items[0])} to ${element(items[last])}`;
+  // Several large integers can round to one number.
+  const extreme = (value, sign) => {
+    const tied = items.filter((_, at) => values[at] === value);
+    const isBeyond = (item, best) => BigInt(sign) * (BigInt(`${item}`) - BigInt(`${best}`)) > 0;
+    const pick = (best, item) => (item instanceof ExactInteger && isBeyond(item, best) ? item : best);
+    return figure(tied.reduce(pick));
+  };
   const axis = (place, ...ends) =>
     h(
       "div",
@@ -35,7 +45,7 @@ function lineChart(name, values, offset) {
   return h(
     "div",
     { class: "chart" },
-    axis("y-axis", element(high), element(low)),
+    axis("y-axis", extreme(high, 1), extreme(low, -1)),
     svg(
       "svg",
       { viewBox: `0 0 ${last} 1`, preserveAspectRatio: "none", role: "img", "aria-label": label },

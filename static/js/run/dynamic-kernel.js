@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { h, icon } from "../lib/dom.js";
-import { address, bytes, count, dims, duration, element } from "../lib/format.js";
+import { address, bytes, count, dims, duration } from "../lib/format.js";
 import { section } from "../shared/task-details.js";
 import { tail } from "../shared/tasks.js";
 import { muted, table } from "../shared/widgets.js";
@@ -24,7 +24,7 @@ function initialize(kernel, task) {
 
 const shapeRuleInputs = ({ read_back, inputs }) => [
   Object.entries(read_back).map(([name, values]) =>
-    line(`Read back ${name} = `, code(values.map(element).join(", "))),
+    line(`Read back ${name} = `, code(values.join(", "))),
   ),
   inputs.map(
     ({ name, nops }) => nops.length > 0 && line(`Nop chain of ${name}: ${nops.join(", ")}`),

@@ -72,6 +72,8 @@ async function start({ sink: sinkId, run: runId }) {
     tab: tabNames.find((name) => name === urlParameter("tab")) ?? "streams",
     // The selected tensor's name.
     tensor: urlParameter("tensor"),
+    // The tensor pane shows the value as last written, and not the bytes as they are now.
+    lastWritten: false,
     // The sink's findings, once they have arrived.
     findings: null,
     // The label, event or queue whose passes are listed, as in "label:0".

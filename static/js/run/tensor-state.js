@@ -2,10 +2,10 @@
 
 import { apiUrl, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { element, number } from "../lib/format.js";
+import { count, element, number } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
 import { lengthOf, tensorCard } from "../shared/tensor.js";
-import { badge, linkButton, muted } from "../shared/widgets.js";
+import { badge, figure, linkButton, muted } from "../shared/widgets.js";
 import { occurrenceLinks } from "./links.js";
 
 // Keeps a request's address within what servers accept, however many and long the names are.
@@ -42,7 +42,8 @@ export async function fetchStates(run, tensors) {
   return new Map(states.map((state) => [state.name, state]));
 }
 
-export const faultBadges = ({ nans, infinities }) => [
+export const faultBadges = ({ nans, infinities, unwritten_bytes }) => [
+  unwritten_bytes > 0 && badge("warn", `${count(unwritten_bytes, "byte")} unwritten`),
   nans > 0 && badge("bad", `${number(nans)} NaN`),
   infinities > 0 && badge("bad", `${number(infinities)} infinite`),
 ];
@@ -50,10 +51,12 @@ export const faultBadges = ({ nans, infinities }) => [
 function values(state, chart) {
   if (state.shape === null) return h("p", {}, muted("A sequence shows no values."));
   const length = lengthOf(state.shape);
-  const head = state.head.map(element).join(", ") + (length > state.head.length ? ", …" : "");
-  const statistic = (name) => [muted(`${name} `), element(state[name]), " "];
+  const more = length > state.head.length ? ", …" : "";
+  const head = state.head.map(element).join(", ") + more;
+  const title = state.head.join(", ") + more;
+  const statistic = (name) => [muted(`${name} `), figure(state[name]), " "];
   return [
-    chart ?? h("p", { class: "tensor-values", title: head }, length === 0 ? "no elements" : head),
+    chart ?? h("p", { class: "tensor-values", title }, length === 0 ? "no elements" : head),
     h(
       "p",
       { class: "tensor-statistics" },
@@ -73,8 +76,23 @@ function watchLink(store, { name, region }) {
   return linkButton("watch", () => store.set({ watchDraft: { name } }), `Stop when ${name} changes`);
 }
 
-const absence = ({ content }) =>
-  h("p", {}, badge("neutral", content), " ", muted(NO_VALUE[content][1]));
+/** A button that opens the value which a tensor had, if it has had one and lost it. */
+export const lastWrittenLink = (store, { name, content }) =>
+  ["overwritten", "freed"].includes(content) &&
+  linkButton("Show it as last written", () =>
+    store.set({ tensor: name, tab: "tensor", lastWritten: true }),
+  );
+
+const absence = (store, state) =>
+  h(
+    "p",
+    {},
+    badge("neutral", state.content),
+    " ",
+    muted(NO_VALUE[state.content][1]),
+    " ",
+    lastWrittenLink(store, state),
+  );
 
 /** A `chart` takes the place of the first values. */
 export function tensorStateCard(store, moves, tensor, state, chart) {
@@ -94,7 +112,7 @@ export function tensorStateCard(store, moves, tensor, state, chart) {
         watchLink(store, tensor),
         isValid && !tensor.sequence && downloadLink(store.state.run, tensor),
       ),
-      content: [isValid ? values(state, chart) : absence(state), h("p", {}, writer)],
+      content: [isValid ? values(state, chart) : absence(store, state), h("p", {}, writer)],
     },
   );
 }

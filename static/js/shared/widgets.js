@@ -1,5 +1,5 @@
 import { fill, h, icon } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { count, element } from "../lib/format.js";
 
 // The tone and icon of each status of a run or a stream.
 const STATUS_LOOKS = {
@@ -27,6 +27,12 @@ export const callout = (tone, symbol, ...content) =>
 export const empty = (...content) => h("p", { class: "empty" }, content);
 
 export const muted = (...content) => h("span", { class: "muted" }, content);
+
+/** An element of a tensor. If it is rounded, its tip has every digit. */
+export const figure = (value) =>
+  element(value) === String(value)
+    ? String(value)
+    : h("span", { title: String(value) }, element(value));
 
 export const linkButton = (text, onclick, title) =>
   h("button", { type: "button", class: "link", onclick, title }, text);

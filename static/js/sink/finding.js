@@ -7,7 +7,7 @@ import { inWords, lookBadge, noteList } from "../shared/diagnostics.js";
 import { paneJob } from "../shared/pane-job.js";
 import { createAndOpen, isWorking } from "../shared/progress.js";
 import { lengthOf } from "../shared/tensor.js";
-import { facts, muted } from "../shared/widgets.js";
+import { facts, figure, muted } from "../shared/widgets.js";
 import { createWitness, findingPath, openWitness } from "../shared/witnesses.js";
 
 const OUTPUTS_SHOWN = 3;
@@ -26,7 +26,7 @@ function outputLine({ name, content, head, shape }, other) {
   if (content !== "valid") return h("code", {}, `${name} is ${content}`);
   const values = head.map((value, place) => [
     place > 0 && ", ",
-    h(value === other?.head[place] ? "span" : "mark", {}, format.element(value)),
+    h(String(value) === String(other?.head[place]) ? "span" : "mark", {}, figure(value)),
   ]);
   return h("code", {}, `${name} = [`, values, lengthOf(shape ?? []) > head.length && ", …", "]");
 }

@@ -72,7 +72,7 @@ export class HeatMap {
     const grain = `each cell is the extreme of ${number(map.cell_rows)} × ${number(map.cell_columns)}`;
     const reading =
       cell &&
-      `${isCoarse ? "near " : ""}${coordinates(state.shape, cell.index)}: ${element(cell.value)}`;
+      `${isCoarse ? "near " : ""}${coordinates(state.shape, cell.index)}: ${cell.value}`;
     this.#reading.textContent = reading ?? (isCoarse ? grain : "");
   }
 
@@ -100,7 +100,7 @@ export class HeatMap {
 function drawCell(brush, box, value, largest) {
   const { x, y, width, height } = box;
   const hasText = width >= 56 && height >= 16;
-  const isFinite = typeof value === "number";
+  const isFinite = typeof value !== "string";
   // The root keeps ordinary values visible beside an outlier.
   const strength = isFinite ? Math.sqrt(Math.abs(value) / largest) : 1;
   if (isFinite)
@@ -108,7 +108,9 @@ function drawCell(brush, box, value, largest) {
   else brush.fill(box, "bad");
   if (hasText) {
     const colour = isFinite ? "text" : "surface";
-    brush.text(element(value), x + width / 2, y + height / 2, { align: "center", colour });
+    const text = element(value);
+    if (brush.measure(text) <= width)
+      brush.text(text, x + width / 2, y + height / 2, { align: "center", colour });
   } else if (!isFinite) {
     brush.line(
       [

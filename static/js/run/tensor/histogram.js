@@ -9,7 +9,9 @@ export function histogram({ state: { min, max }, histogram: bins }) {
   if (!bins) return empty("No element is finite.");
   if (bins.length === 1) return empty(`Every finite element is ${element(min)}.`);
   const tallest = Math.max(...bins);
-  const edge = (bin) => element(min * (1 - bin / bins.length) + max * (bin / bins.length));
+  const between = (share) => min * (1 - share) + max * share;
+  // Arithmetic would round the ends, if they are large integers.
+  const edge = (bin) => element(bin === 0 ? min : bin === bins.length ? max : between(bin / bins.length));
   const bar = (elements, bin) => {
     const height = Math.max(LOWEST_BAR, elements / tallest);
     const title = `${edge(bin)} to ${edge(bin + 1)}: ${count(elements, "element")}`;

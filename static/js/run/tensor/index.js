@@ -3,9 +3,9 @@ import { fill, h, icon } from "../../lib/dom.js";
 import * as format from "../../lib/format.js";
 import { problemCallout } from "../../shared/problem.js";
 import { lengthOf } from "../../shared/tensor.js";
-import { badge, empty, facts, linkButton, muted } from "../../shared/widgets.js";
+import { badge, empty, facts, figure, linkButton, muted } from "../../shared/widgets.js";
 import { whenAtRest } from "../moves.js";
-import { faultBadges, NO_VALUE } from "../tensor-state.js";
+import { faultBadges, lastWrittenLink, NO_VALUE } from "../tensor-state.js";
 import { HeatMap } from "./heat-map.js";
 import { histogram } from "./histogram.js";
 import { origin } from "./origin.js";
@@ -43,12 +43,17 @@ export function mount(element, context) {
     "aria-label": "Tensor name",
     onchange: () => store.set({ tensor: field.value || null }),
   });
+  const lastWritten = h("input", {
+    type: "checkbox",
+    onchange: () => store.set({ lastWritten: lastWritten.checked }),
+  });
   const names = [...outputs, ...inputs].map(({ name }) => h("option", { value: name }));
   const bar = h(
     "div",
     { class: "plot-bar" },
     field,
     h("datalist", { id: "tensor-names" }, names),
+    h("label", { class: "tensor-option" }, lastWritten, "As last written"),
     heading,
   );
   const body = h("div", { class: "tensor-body" }, history, absence, pictures);
@@ -61,20 +66,21 @@ export function mount(element, context) {
   }
 
   async function show(name) {
-    const portrait = await get(`${runPath}/portrait`, { name, plane: heatMap.planeOf(name) });
+    const query = { name, last_written: store.state.lastWritten || null };
+    const portrait = await get(`${runPath}/portrait`, { ...query, plane: heatMap.planeOf(name) });
     const { state } = portrait;
     // Most steps leave a tensor alone, and then only its writer's inputs can come or go.
     const { run, order } = store.state;
-    const key = JSON.stringify([portrait, order, run.step === state.last_write?.step]);
+    const key = JSON.stringify([portrait, query, order, run.step === state.last_write?.step]);
     if (key === shownKey) return;
     const [writer] = await Promise.all([
       origin(context, state),
-      portrait.heat_map && values.show(state),
+      portrait.heat_map && values.show(state, query),
     ]);
     shownKey = key;
-    fill(heading, describe(runPath, state));
+    fill(heading, describe(runPath, state, query));
     fill(history, writer);
-    showAbsence(!portrait.heat_map && whyNothing(state));
+    showAbsence(!portrait.heat_map && whyNothing(store, state));
     if (!portrait.heat_map) return;
     fill(
       figures,
@@ -104,13 +110,14 @@ export function mount(element, context) {
 
   new ResizeObserver(() => refresh(store.state)).observe(bar);
   store.subscribe(["tensor"], () => (field.value = shownName() ?? ""));
-  store.subscribe(["tensor", "run"], refresh);
+  store.subscribe(["lastWritten"], (state) => (lastWritten.checked = state.lastWritten));
+  store.subscribe(["tensor", "lastWritten", "run"], refresh);
 }
 
-function describe(runPath, state) {
-  const { name, content, address, size, shape } = state;
+function describe(runPath, state, query) {
+  const { content, address, size, shape } = state;
   const isValid = content === "valid";
-  const href = apiUrl(`${runPath}/tensor.npy`, { name });
+  const href = apiUrl(`${runPath}/tensor.npy`, query);
   return [
     h("code", {}, format.tensorType(state)),
     address !== null &&
@@ -120,16 +127,17 @@ function describe(runPath, state) {
   ];
 }
 
-function whyNothing({ content, shape }) {
+function whyNothing(store, state) {
+  const { content, shape } = state;
   const valid = shape
     ? ["No elements", "One of its dimensions is 0."]
     : ["A sequence", "Look at a tensor that is taken out of it."];
   const [title, reason] = NO_VALUE[content] ?? valid;
-  return empty(icon("idle"), h("strong", {}, title), reason);
+  return empty(icon("idle"), h("strong", {}, title), reason, lastWrittenLink(store, state));
 }
 
 function statistics({ state, zeros, first_not_finite: first }, values) {
-  const figure = (value) => (value === null ? muted("none") : format.element(value));
+  const shown = (value) => (value === null ? muted("none") : figure(value));
   const linkToFirst = () =>
     linkButton(
       coordinates(state.shape, first),
@@ -138,9 +146,9 @@ function statistics({ state, zeros, first_not_finite: first }, values) {
     );
   return facts([
     ["Elements", format.number(lengthOf(state.shape))],
-    ["Min", figure(state.min)],
-    ["Max", figure(state.max)],
-    ["Mean", figure(state.mean)],
+    ["Min", shown(state.min)],
+    ["Max", shown(state.max)],
+    ["Mean", shown(state.mean)],
     ["Zeros", format.number(zeros)],
     ["NaN", format.number(state.nans)],
     ["Infinite", format.number(state.infinities)],

@@ -14,7 +14,9 @@ export async function origin({ store, moves }, state) {
   const { run, sink } = store.state;
   // What last wrote the bytes of an unwritten tensor has nothing to do with it.
   if (state.content === "unwritten") return null;
-  if (!state.last_write) return state.content === "valid" && muted("No task has written it.");
+  // An eager run keeps no history of its writes.
+  if (!state.last_write)
+    return state.content === "valid" && run.mode === "sink" && muted("No task has written it.");
   const { task: index, step } = state.last_write;
   const task = run.mode === "eager" ? null : await fetchTask(sink, index);
   function goToWriter() {

@@ -17,28 +17,33 @@ export const coordinates = (shape, index) =>
 export class Values {
   #runPath;
   #state = null;
+  #query = null;
   #marked = null;
   #offset = 0;
   #extent = muted();
   #earlier = this.#turner("Previous values", "‹", -1);
   #later = this.#turner("Next values", "›", 1);
+  #inFull = h("input", { type: "checkbox", onchange: () => this.#load() });
   title = [
     "Values",
     this.#extent,
+    h("label", { class: "tensor-option" }, this.#inFull, "All digits"),
     h("span", { class: "button-group" }, this.#earlier, this.#later),
   ];
-  element = h("div", { class: "value-rows" });
+  element = h("div", { class: "value-rows", tabindex: 0 });
 
   constructor(runPath) {
     this.#runPath = runPath;
   }
 
-  show(state) {
+  /** `query` names the tensor, and says which of its values to read. */
+  show(state, query) {
     if (state.name !== this.#state?.name || this.#offset >= lengthOf(state.shape)) {
       this.#offset = 0;
       this.#marked = null;
     }
     this.#state = state;
+    this.#query = query;
     return this.#load();
   }
 
@@ -68,14 +73,15 @@ export class Values {
 
   #load = newestOnly(async () => {
     const [{ name, shape }, offset, columns] = [this.#state, this.#offset, this.#columns];
-    const query = { name, offset, limit: this.#pageSize };
+    const query = { ...this.#query, offset, limit: this.#pageSize };
     const { total, items } = await get(`${this.#runPath}/values`, query);
     const cell = (value, index) => {
       const look = {
         class: NOT_FINITE.includes(value) && "not-finite",
         "aria-current": index === this.#marked,
       };
-      return h("td", { ...look, title: `${coordinates(shape, index)} = ${value}` }, element(value));
+      const text = this.#inFull.checked ? String(value) : element(value);
+      return h("td", { ...look, title: `${coordinates(shape, index)} = ${value}` }, text);
     };
     const rows = [];
     for (let first = 0; first < items.length; first += columns) {
