@@ -154,6 +154,6 @@ def test_a_damaged_member_of_a_zip_is_reported_under_any_compression(tmp_path, m
     whole = path.read_bytes()
     start = whole.index(name.encode()) + len(name)
     for at in (start + 2, start + 9, start + 20, len(whole) // 2, len(whole) - 150):
-        path.write_bytes(whole[:at] + b"\xff\xff\xff\xff" + whole[at + 4 :])
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
         with pytest.raises(InputError, match="Give a complete, readable file"):
             reader(path)
