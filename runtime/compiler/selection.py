@@ -55,7 +55,8 @@ def _select(
         selected = replace(graph.copy(node.inputs[1], node.outputs[0]), stream=node.stream)
     elif is_unsupported:
         selected.attrs, selected.unsupported = {}, True
-        written_bytes = sum(facts[name].type.nbytes for name in selected.written)
+        written = (facts[name].type for name in selected.written)
+        written_bytes = sum(made.nbytes for made in written if made.is_static)
         selected.cost_us = graph.profile.copy_us(written_bytes)
     elif node.op in QUEUE_OPS:
         before = _fix_entry(graph, selected)

@@ -39,4 +39,6 @@ def find_unsupported(program: Program) -> None:
 
 def _can_be_a_task(node: Node, program: Program) -> bool:
     types = [program.declared.get(name) for name in node.outputs if name]
-    return "." in node.op and all(declared and declared.is_static for declared in types)
+    return "." in node.op and all(
+        declared and (declared.is_static or node.has_side_effect) for declared in types
+    )

@@ -78,6 +78,9 @@ class Host:
 
     def _run(self, node: Node) -> Requests:
         self.node = node
+        if node.op in self._program.unsupported:
+            cure = "Export the model with operators from the manual's table."
+            raise OperandError("its operator is not supported", cure)
         inputs = [self.addresses[name] if name else None for name in node.inputs]
         may_view = self._program.variables.isdisjoint(node.inputs[:1])
         outputs = yield from self._launcher.node(node, inputs, may_view=may_view)

@@ -41,6 +41,8 @@ class Node:
     # Names of nodes in the same graph that must come first, though it uses no result of theirs.
     after: tuple[str, ...] = ()
     clean: Clean | None = None
+    # Its file says that it does more than make its outputs.
+    has_side_effect: bool = False
     # For a node that the compiler added: the user's node whose work it does.
     origin: "Node | None" = None
 
@@ -58,7 +60,7 @@ class Node:
     def must_run(self) -> bool:
         """Whether it has to run even if its result is known or unused."""
         is_singled_out = self.stream is not None or self.dump or self.clean is not None
-        return is_singled_out or self.op in EFFECT_OPS
+        return is_singled_out or self.has_side_effect or self.op in EFFECT_OPS
 
     def subgraphs(self) -> list["Graph"]:
         return [value for value in self.attrs.values() if isinstance(value, Graph)]

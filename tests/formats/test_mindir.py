@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from runtime import EagerRun, InputError, Run, check, compile_graph, read_model
-from runtime.formats.mindir import wire
 from tests.support.documents import DATA, read_bytes
 
 CASES = sorted(path for path in (DATA / "mindir").iterdir() if path.is_dir())
@@ -24,8 +23,9 @@ def assert_executions_match(run, folder):
         outputs = run.outputs()
         assert list(outputs) == list(expected)
         for name, value in expected.items():
+            tolerance = 2e-3 if value.dtype == np.float16 else 1e-4
             np.testing.assert_allclose(
-                outputs[name], value, 1e-4, 1e-4, strict=True, err_msg=f"{number}, {name}"
+                outputs[name], value, tolerance, tolerance, strict=True, err_msg=f"{number}, {name}"
             )
 
 
@@ -35,6 +35,7 @@ def test_a_model_gives_mindspores_outputs_and_checks_clean(folder):
     for streams, seed in ((1, 0), (3, 1), (4, 2)):
         sink = compile_graph(graph, inputs=inputs, streams=streams)
         assert_executions_match(Run(sink, inputs[0], seed=seed), folder)
+        assert sink.notices == ()
     assert_executions_match(EagerRun(graph, inputs), folder)
     assert [finding for given in inputs for finding in check(sink, given).findings] == []
 
@@ -69,33 +70,3 @@ def test_a_file_that_is_cut_short_or_lacks_its_weights_says_so():
         read_bytes((DATA / "mindir" / "mlp" / "model.mindir").read_bytes()[:5000])
     with pytest.raises(InputError, match="model_variables/data_0"):
         read_bytes((DATA / "mindir" / "mlp_external" / "model.mindir").read_bytes())
-
-
-def tiny_model(*nodes):
-    """Each node is a primitive and its inputs. Its result is named by its index."""
-    model = wire.Model()
-    graph = model.graph
-    graph.name = b"g"
-    graph.input.add(name=b"x").tensor.add(dims=(3, 2), data_type=1)
-    graph.node.add(op_type=b"Constant", output=[b"one"]).attribute.add(type=7, i=1)
-    for number, words in enumerate(nodes):
-        op, *inputs = words.encode().split()
-        name = b"%d" % number
-        model.primitives.add(name=b"p" + name, op_type=op)
-        node = graph.node.add(op_type=b"REF::p" + name, input=inputs, output=[name])
-        node.attribute.add(type=19).tensors.add(dims=(3, 2), data_type=1)
-    graph.output.add(name=name)
-    return read_bytes(b"\n\x011\x12\x01m" + model.SerializeToString())
-
-
-def test_round_keeps_the_decimals_asked_for():
-    x = np.linspace(-2.26, 3.77, 6, dtype="f4").reshape(3, 2)
-    run = Run(compile_graph(tiny_model("Round x one")), {"x": x})
-    run.resume()
-    np.testing.assert_allclose(run.outputs()["0"], x.round(1), 1e-6)
-
-
-def test_in_place_forms_that_are_not_modelled_give_no_wrong_value():
-    assert "mindspore.InplaceAdd" in compile_graph(tiny_model("InplaceAdd x x")).notices[0]
-    with pytest.raises(InputError, match="writes through a view"):
-        tiny_model("Neg x", "TransposeExtView 0 one one", "InplaceAddExt 1 x one")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runtime.formats.mindir import reader  # noqa: F401 - fills RULES
 from runtime.formats.mindir.emitter import RULES
+from runtime.formats.mindir.in_place import OUT_OF_PLACE
 from runtime.graph.vocabulary import STRUCTURAL_OPS
 from runtime.ops import dispatch
 from runtime.ops.registry import operators
@@ -22,6 +23,7 @@ def table():
         "Lowered by the compiler": STRUCTURAL_OPS,
         "MindIR primitives, translated into the above": {
             *RULES,
+            *OUT_OF_PLACE,
             "Partial",
             "Switch",
             "switch_layer",

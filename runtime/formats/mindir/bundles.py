@@ -50,6 +50,23 @@ def with_data(value: Any, data: Iterator[Any]) -> Any:
     return next(data) if is_data(value) else value
 
 
+def flattened(value: Any) -> list[Any]:
+    if isinstance(value, tuple):
+        return [leaf for part in value for leaf in flattened(part)]
+    return [] if value is None or isinstance(value, Token) else [value]
+
+
+def tensors_in(value: Any) -> Iterator[Any]:
+    """Its tensors, with the parameters and those that a function value is bound to."""
+    if isinstance(value, Tensor | np.ndarray):
+        yield value
+    elif isinstance(value, Either):
+        yield from tensors_in((value.if_true, value.if_false))
+    elif isinstance(value, tuple | Closure):
+        for part in value.bound if isinstance(value, Closure) else value:
+            yield from tensors_in(part)
+
+
 def skeleton(value: Any) -> Hashable:
     """All of a value but its data."""
     return with_data(value, iter(lambda: "data", None))  # type: ignore[no-any-return]

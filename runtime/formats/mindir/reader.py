@@ -4,45 +4,43 @@ Tuples, tokens and function values exist only here. A function is translated onc
 it is called with them, so parameters go by reference and `Switch` becomes an `If` around two calls.
 """
 
+from collections import ChainMap
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from runtime.errors import InputError, OperandError
 from runtime.formats.allowance import ValueAllowance, require_few_nodes
 from runtime.formats.bundle import Bundle, File
-from runtime.formats.mindir import primitives, wire  # noqa: F401 - fills RULES
+from runtime.formats.mindir import wire
+from runtime.formats.mindir.applying import Applier
 from runtime.formats.mindir.bundles import (
     Closure,
     Either,
     assembled,
     data_in,
+    flattened,
     is_data,
     leaves,
     matched,
     skeleton,
     with_data,
 )
-from runtime.formats.mindir.emitter import RULES, Emitter, Tensor, Use, dtype_of
+from runtime.formats.mindir.emitter import Emitter, Tensor, Use, dtype_of
+from runtime.formats.mindir.in_place import OUT_OF_PLACE
+from runtime.formats.mindir.references import WRITE_IT_ANEW, FunctionReferences, ModelReferences
 from runtime.formats.mindir.wire import Declared, Token
 from runtime.formats.protobuf_schema import text_of
 from runtime.graph.model import Graph, Node
 from runtime.graph.names import Names
 from runtime.graph.types import Array, ValueType
-from runtime.graph.vocabulary import ASSIGN_OPS, CONTROL_OPS
+from runtime.graph.vocabulary import CONTROL_OPS
 
 _EXPORT_AGAIN = "Download or export the model again."
 _MOST_FUNCTIONS = 20_000
-_IN_PLACE_SPELLINGS = {
-    # These two add to chosen rows, and are no spelling of Add and Sub.
-    "InplaceAdd": "InplaceAdd",
-    "InplaceSub": "InplaceSub",
-    "InplaceAddsExt": "AddExt",
-    "InplaceFloorDivide": "FloorDiv",
-    "InplaceFloorDivides": "FloorDiv",
-}
 
 
 def read_mindir(file: File, bundle: Bundle) -> Graph:
@@ -61,14 +59,13 @@ def read_mindir(file: File, bundle: Bundle) -> Graph:
 class _Translator:
     def __init__(self, model: Any, file: File, bundle: Bundle) -> None:
         self._model, self._file, self._bundle = model, file, bundle
-        self._graphs = {graph.name: graph for graph in model.functions}
-        self._primitives = {entry.name: entry for entry in model.primitives}
         self._names, self._allowance = Names(), ValueAllowance()
+        self._references = ModelReferences(model, self._allowance)
+        self._graphs, self._primitives = self._references.graphs, self._references.primitives
         self._values: dict[str, Array] = {}
         self._types: dict[str, ValueType] = {}
         # Parameters and functions, and constants: one graph lists each, and all may use it.
         self._globals: dict[bytes, Any] = {name: Closure(name) for name in self._graphs}
-        self._views: set[str] = set()
         self._constants = {
             node.output[0]: node.attribute[0]
             for graph in (model.graph, *model.functions)
@@ -94,8 +91,8 @@ class _Translator:
             self._add_parameter(parameter)
         emit = Emitter(self._names, self._values)
         result = self._body(entry, scope, emit)
-        outputs = [self._names.fresh(str(position)) for position, _ in enumerate(_flat(result))]
-        for name, value in zip(outputs, _flat(result), strict=True):
+        outputs = [self._names.fresh(str(position)) for position, _ in enumerate(flattened(result))]
+        for name, value in zip(outputs, flattened(result), strict=True):
             try:
                 emit.nodes.append(
                     Node(op="Identity", inputs=(emit.tensor(value).name,), outputs=(name,))
@@ -113,6 +110,7 @@ class _Translator:
             types=self._types,
             values=self._values,
             functions=functions,
+            notices=self._references.notices(),
         )
 
     def _add_parameter(self, parameter: Any) -> None:
@@ -151,7 +149,8 @@ class _Translator:
         # Work that nothing uses must not stand between a tail call and the end.
         while (
             emit.nodes
-            and emit.nodes[-1].op not in ASSIGN_OPS | CONTROL_OPS
+            and emit.nodes[-1].op not in CONTROL_OPS
+            and not emit.nodes[-1].must_run
             and not set(outputs) & set(emit.nodes[-1].outputs)
         ):
             emit.nodes.pop()
@@ -168,13 +167,19 @@ class _Translator:
 
     def _body(self, proto: Any, scope: dict[bytes, Any], emit: Emitter) -> Any:
         place = f"Function {text_of(proto.name)!r}"
+        applier = Applier(emit, self._types)
+        known = ChainMap(scope, self._globals)
+        references = FunctionReferences(self._references, proto, known, emit, applier.versions)
         try:
-            for node in proto.node:
+            for references.position, node in enumerate(proto.node):
                 if node.op_type != b"Constant":
                     emit.scope = text_of(node.scope or node.output[0])
                     place = f"Node {emit.scope!r}"
-                    scope[node.output[0]] = self._node(node, scope, emit)
-            return self._look_up(proto.output[0].name, scope)
+                    scope[node.output[0]] = self._node(node, scope, applier, references)
+            result = applier.versions.current(self._look_up(proto.output[0].name, scope))
+            if proto.name in self._graphs:
+                references.before_return(result)
+            return result
         except OperandError as error:
             raise error.at(place) from None
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -190,50 +195,27 @@ class _Translator:
             self._globals[name] = wire.constant_of(self._constants[name])
         return self._globals[name]
 
-    def _node(self, node: Any, scope: dict[bytes, Any], emit: Emitter) -> Any:
-        target = node.op_type.removeprefix(b"REF::")
-        inputs = tuple(self._look_up(name, scope) for name in node.input)
+    def _node(
+        self, node: Any, scope: dict[bytes, Any], applier: Applier, references: FunctionReferences
+    ) -> Any:
+        target, current = node.op_type.removeprefix(b"REF::"), applier.versions.current
+        inputs = current(tuple(self._look_up(name, scope) for name in node.input))
         result = wire.declared_type(node.attribute[0]) if node.attribute else None
         if target not in self._primitives:
-            names = self._call(self._look_up(target, scope), inputs, result, emit)
+            callee = current(self._look_up(target, scope))
+            variables = references.before_call(callee, inputs)
+            names = self._call(current(callee), current(inputs), result, applier.emit)
+            references.after_call(variables)
             return assembled(result, iter(names))
         entry = self._primitives[target]
         op = text_of(entry.op_type)
         if op in _FUNCTION_VALUES:
-            return _FUNCTION_VALUES[op](emit, *inputs)
+            return _FUNCTION_VALUES[op](applier.emit, *inputs)
+        if op in OUT_OF_PLACE and isinstance(inputs[0], np.ndarray):
+            references.before_write_to_constant(inputs[0])
         attrs = {text_of(attr.name): wire.constant_of(attr) for attr in entry.attribute}
         has_token = op not in ("MakeTuple", "Depend") and inputs and isinstance(inputs[-1], Token)
-        use = Use(op, inputs[:-1] if has_token else inputs, attrs, result)
-        plain = _IN_PLACE_SPELLINGS.get(op, op.removeprefix("Inplace"))
-        if plain == op or plain not in RULES:
-            value = self._apply(use, emit)
-            if op.endswith("View") and isinstance(value, Tensor):
-                self._views.add(value.name)
-            return value
-        old, new = inputs[0], self._apply(replace(use, op=plain), emit)
-        if isinstance(old, Tensor) and old.name in self._views:
-            problem = f"{op} writes through a view of another tensor, which is not supported"
-            raise OperandError(problem, "Build the new tensor with an out-of-place operator.")
-        if isinstance(old, Tensor) and old.is_parameter:
-            return emit.assign("Assign", old, new)
-        # Any other tensor is a value here, so each of its names moves on to the new one.
-        scope.update((name, new) for name, value in list(scope.items()) if value is old)
-        return new
-
-    def _apply(self, use: Use, emit: Emitter) -> Any:
-        first = len(emit.nodes)
-        if use.op in RULES:
-            value = RULES[use.op](emit, use)
-        else:
-            operands = [part for part in _flat(use.inputs) if isinstance(part, Tensor)]
-            types = leaves(use.result)
-            names = [made.name for made in emit.multi(f"mindspore.{use.op}", len(types), *operands)]
-            self._types.update(zip(names, types, strict=True))
-            value = assembled(use.result, iter(names))
-        if len(emit.nodes) > first:
-            # The last node gives the result, so it carries the user's name for the whole.
-            emit.nodes[-1] = replace(emit.nodes[-1], name=emit.scope)
-        return _typed(value, use.result, emit)
+        return applier.apply(Use(op, inputs[:-1] if has_token else inputs, attrs, result))
 
     def _call(
         self, callee: Any, args: tuple[Any, ...], result: Declared, emit: Emitter
@@ -268,7 +250,7 @@ class _Translator:
         ]
         if len(set(mutable)) < len(mutable):
             problem = "a tensor that is changed in place enters a loop or branch under two names"
-            raise OperandError(problem, "Write x = x + 1 rather than x += 1 there.")
+            raise OperandError(problem, WRITE_IT_ANEW)
         formals = map(wire.formal_type, inputs)
         bound = (
             emit.cast(argument, formal.dtype)
@@ -290,21 +272,6 @@ class _Translator:
         return self._instances[key]
 
 
-def _flat(value: Any) -> list[Any]:
-    if isinstance(value, tuple):
-        return [leaf for part in value for leaf in _flat(part)]
-    return [] if value is None or isinstance(value, Token) else [value]
-
-
-def _typed(value: Any, declared: Declared, emit: Emitter) -> Any:
-    """A rule's new tensors, cast to the dtypes that the file declares."""
-    if isinstance(value, tuple) and isinstance(declared, tuple) and len(value) == len(declared):
-        return tuple(_typed(*pair, emit) for pair in zip(value, declared, strict=True))
-    if isinstance(value, Tensor) and value.declared is None and isinstance(declared, ValueType):
-        return Tensor(emit.cast(value, declared.dtype).name, declared)
-    return value
-
-
 def _switch(emit: Emitter, condition: Any, if_true: Any, if_false: Any) -> Any:
     if isinstance(if_true, Closure | Either):
         return Either(condition, if_true, if_false)
@@ -315,7 +282,8 @@ def _switch(emit: Emitter, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 def _switch_layer(emit: Emitter, index: Any, layers: tuple[Any, ...]) -> Any:
-    position, choice = emit.op("Mod", emit.cast(index, "int64"), len(layers)), layers[-1]
+    # Gather counts a negative index from the end, and fails on one that is out of range.
+    position, choice = emit.op("Gather", tuple(range(len(layers))), index), layers[-1]
     for number in reversed(range(len(layers) - 1)):
         choice = Either(emit.op("Equal", position, number), layers[number], choice)
     return choice

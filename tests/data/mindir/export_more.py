@@ -166,6 +166,140 @@ class InPlace(nn.Cell):
         return y, z, self.total * 1
 
 
+class Optimizers(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        makers = [
+            lambda w: nn.AdamWeightDecay(w, 0.05, weight_decay=0.1),
+            lambda w: nn.RMSProp(w, 0.05, 0.8, 0.5, 0.01),
+            lambda w: nn.RMSProp(w, 0.05, 0.8, 0.5, 0.01, centered=True),
+            lambda w: nn.Adagrad(w, 0.1, 0.05),
+            lambda w: nn.Adagrad(w, 0.1, 0.05, update_slots=False),
+            lambda w: nn.Adadelta(w, 0.5, epsilon=0.01),
+            lambda w: nn.AdaMax(w, 0.05),
+            lambda w: nn.FTRL(w, learning_rate=0.05, l1=0.1, l2=0.2),
+            lambda w: nn.ProximalAdagrad(w, learning_rate=0.05, l1=0.1, l2=0.2),
+            lambda w: nn.Adam(w, 0.05, use_amsgrad=True),
+            lambda w: nn.Adam(w, 0.05, use_nesterov=True, use_offload=True),
+        ]
+        self.weights = parameters(len(makers), 4)
+        self.optimizers = nn.CellList(
+            [make([weight]) for make, weight in zip(makers, self.weights, strict=True)]
+        )
+        self.others = parameters(8, 4, name="other")
+
+    def construct(self, gradient):
+        for optimizer in self.optimizers:
+            optimizer((gradient,))
+        a, b, c, d, e, f, g, h = self.others
+        ops.ApplyGradientDescent()(a, 0.1, gradient)
+        ops.ApplyProximalGradientDescent()(b, 0.1, 0.5, 0.2, gradient)
+        ops.ApplyAdagradV2(0.1)(c, d, 0.1, gradient)
+        ops.ApplyAddSign()(e, f, 0.1, 1.5, 0.9, 0.8, gradient)
+        ops.ApplyPowerSign()(g, h, 0.1, 1.5, 0.9, 0.8, gradient)
+        return ops.stack([weight + 0 for weight in self.weights + self.others])
+
+
+class Scatters(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.tables = parameters(4, 4, 2)
+
+    def construct(self, i, rows):
+        a, b, c, d = self.tables
+        ops.ScatterUpdate()(a, i[1:], rows[1:])
+        ops.ScatterAdd()(a, i, rows)
+        ops.ScatterDiv()(a, i, rows)
+        ops.ScatterMax()(a, i, rows)
+        ops.ScatterNdMul()(b, i[:, None], rows)
+        ops.ScatterNdSub()(b, i[:, None], rows)
+        ops.ScatterNdMin()(b, i[:, None], rows)
+        ops.IndexAdd(0)(c, i, rows)
+        d[-1, 1] = rows[0, 0]
+        d[0] += 2
+        local = c * 2
+        local[1:3] = rows[0]
+        along = ops.tensor_scatter_elements(local, ops.stack([i, 3 - i], 1), rows, 0, "add")
+        return a + 0, b + 0, c + 0, d + 0, along, ops.ScatterNd()(i[:, None], rows, (4, 2))
+
+
+class Views(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.table = ms.Parameter(floats(4, 3), "table")
+
+    def construct(self, x):
+        y = x * 2
+        views = [mint.transpose(y, 0, 1), mint.select(y, 0, 1), mint.chunk(y, 3)[1], y.contiguous()]
+        views += [mint.unbind(y, 1)[2], mint.permute(mint.narrow(y, 0, -3, 2), (1, 0))]
+        views += [mint.transpose(self.table, 0, 1), y.reshape(12), ops.Identity()(y)]
+        y.add_(x)
+        ops.assign_add(self.table, x)
+        return (*[view + 1 for view in views], y)
+
+
+class AddRepeatedly(nn.Cell):
+    def construct(self, target, x, n):
+        i = n * 0
+        while i < n:
+            if i > 0:
+                target.add_(x)
+            target.mul_(1.5)
+            i = i + 1
+        return x * 3
+
+
+class References(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.add = AddRepeatedly()
+
+    def construct(self, x, n):
+        y, z = x * 2, x * 5
+        view = mint.transpose(y, 0, 1)
+        first = self.add(y, x, n)
+        second = self.add(z, y + 0, n)
+        return view + 0, y + 0, z + 0, first, second
+
+
+class Half(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.batch_norm = nn.BatchNorm2d(4).set_train()
+        self.gain = ms.Tensor(floats(3))
+
+    def construct(self, x):
+        results = [*ops.LayerNorm(-1, -1)(x, self.gain, self.gain), ops.group_norm(x + 3000, 2)]
+        results += [self.batch_norm(x), self.batch_norm.moving_variance + 0, x // 0.1, x % 0.7]
+        return (*results, ops.AdaptiveAvgPool2D((2, 2))(x * 0 + 60000))
+
+
+class Edges(nn.Cell):
+    def construct(self, x, infinite, amounts, small, large):
+        results = [ops.PadV3(mode, False)(x, (1, 0, 2, 3)) for mode in ("reflect", "circular")]
+        results += [ops.PadV3("reflect")(x[..., :5], (-3, 3, 3, -2)), x[:, :, -99::-1]]
+        results += [ops.PadV3("constant", False)(x, amounts, ms.Tensor(2.0))]
+        results += [ops.ResizeNearestNeighborV2()(x, (46, 2)), ops.ReduceSum()(x.max(), 0)]
+        results += [ops.ResizeNearestNeighborV2(False, True)(x, (41, 3))]
+        results += [ops.ResizeNearestNeighbor((9, 4), False, True)(x)]
+        results += [ops.AdaptiveAvgPool2D((3, None))(infinite), ops.MaxPool(2, 2)(infinite)]
+        results += [ops.AvgPool(2, 2, "same")(infinite), ops.ResizeBilinearV2()(infinite, (8, 7))]
+        results += [small[:, None] // small, large == 2.0**24, (small > 0) < (small > -3)]
+        return tuple(results)
+
+
+def parameters(count, *shape, name="weight"):
+    values = (np.abs(floats(*shape)) + 0.5 for _ in range(count))
+    return ms.ParameterTuple(ms.Parameter(value, f"{name}{n}") for n, value in enumerate(values))
+
+
+def edge_inputs():
+    infinite = floats(1, 1, 4, 5)
+    infinite[..., :2, :2], infinite[..., 3, 3] = -np.inf, np.inf
+    integers = np.int32([1, 0, 2, 3]), np.int8([1, -2, 3, 127, -128]), np.int32([2**24 + 1, 3])
+    return floats(1, 1, 14, 6), infinite, *integers
+
+
 def trainer(optimizer):
     network = nn.SequentialCell(
         *(nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.Tanh(), nn.MaxPool2d(2, 2)),
@@ -190,6 +324,12 @@ CASES = {
     "lstm": lambda: (Recurrent(), [(floats(5, 2, 3),)]),
     "jumps": lambda: (Jumps(), [(floats(2, 3), np.array(n, np.int32)) for n in (0, 1, 2, 4, 12)]),
     "in_place": lambda: (InPlace(), [(floats(3), np.array(n, np.int32)) for n in (0, 1, 3)]),
+    "optimizers": lambda: (Optimizers(), [(floats(4),) for _ in range(3)]),
+    "scatters": lambda: (Scatters(), [(np.int32(i), floats(3, 2)) for i in ([1, 1, 3], [2, 0, 2])]),
+    "views": lambda: (Views(), [(floats(4, 3),) for _ in range(2)]),
+    "references": lambda: (References(), [(floats(2, 3), np.array(n, np.int32)) for n in (3, 0)]),
+    "half": lambda: (Half(), [((floats(2, 4, 3, 3) * 300).astype(np.float16),)]),
+    "edges": lambda: (Edges(), [edge_inputs()]),
     "sgd": lambda: (trainer(lambda weights: nn.SGD(weights, 0.3, 0.9, 0.1, 0.01)), batches()),
     "adam": lambda: (trainer(lambda weights: nn.Adam(weights, 0.05)), batches()),
 }

@@ -4,10 +4,24 @@ from runtime.formats.mindir.primitives import (
     arithmetic,
     indexing,
     layers,
+    optimizers,
     reductions,
+    resizing,
+    scatters,
     structure,
     training,
     windows,
 )
 
-__all__ = ["arithmetic", "indexing", "layers", "reductions", "structure", "training", "windows"]
+__all__ = [
+    "arithmetic",
+    "indexing",
+    "layers",
+    "optimizers",
+    "reductions",
+    "resizing",
+    "scatters",
+    "structure",
+    "training",
+    "windows",
+]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from runtime.formats.mindir.emitter import Emitter, Tensor, Use, dtype_of, primitive, shape_of
+from runtime.formats.mindir.formulas import Term, in_float32
 from runtime.graph.types import is_float
 
 _SAME_NAME = (
@@ -12,6 +13,7 @@ _SAME_NAME = (
     "Sin Sinh Softplus Softsign Sqrt Tan Tanh"
 )
 _UNARY = {name: name for name in _SAME_NAME.split()} | {
+    "ACos": "Acos",
     "ReLU": "Relu",
     "HSwish": "HardSwish",
     "SeLU": "Selu",
@@ -64,6 +66,7 @@ def unary(emit: Emitter, use: Use) -> Any:
 
 
 @primitive("Round")
+@in_float32
 def round_to_decimals(emit: Emitter, use: Use) -> Any:
     (x,) = _operands(emit, use, 1)
     if not (decimals := use.option(1, "decimals", 0)):
@@ -74,7 +77,10 @@ def round_to_decimals(emit: Emitter, use: Use) -> Any:
 
 @primitive(*_BINARY)
 def binary(emit: Emitter, use: Use) -> Any:
-    return emit.op(_BINARY[use.op], *_operands(emit, use, 2))
+    op = _BINARY[use.op]
+    if use.dtype.kind == "b":
+        op = {"Add": "Or", "Max": "Or", "Mul": "And", "Min": "And"}.get(op, op)
+    return emit.op(op, *_operands(emit, use, 2))
 
 
 @primitive("AddN")
@@ -86,25 +92,40 @@ def add_all(emit: Emitter, use: Use) -> Any:
 def scaled(emit: Emitter, use: Use) -> Any:
     x, y = _operands(emit, use, 2)
     factor = use.operand(2, "alpha", 1)
-    return emit.op(
-        use.op[:3], x, y if factor == 1 else emit.op("Mul", y, emit.cast(factor, use.dtype))
-    )
+    if isinstance(factor, Tensor) or factor != 1:
+        y = emit.op("Mul", y, emit.cast(factor, use.dtype))
+    return emit.op(use.op[:3], x, y)
 
 
 @primitive(*_COMPARISONS)
 def comparison(emit: Emitter, use: Use) -> Any:
-    # A host number gives way to a tensor of its own kind.
-    common = np.result_type(*(x if isinstance(x, int | float) else dtype_of(x) for x in use.inputs))
+    # A host number gives way to a tensor of its own kind, and any integer to a float.
+    kinds = [x if isinstance(x, int | float) else dtype_of(x) for x in use.inputs]
+    floats = [kind for kind, x in zip(kinds, use.inputs, strict=True) if is_float(dtype_of(x))]
+    if floats and all(isinstance(kind, float) for kind in floats):
+        floats = [dtype_of(floats[0])]
+    common = np.result_type(*(floats or kinds))
+    if common.kind == "b" and _COMPARISONS[use.op] != "Equal":
+        common = np.dtype(np.uint8)
     result = emit.op(_COMPARISONS[use.op], *(emit.cast(x, common) for x in use.inputs))
     return emit.op("Not", result) if use.op in ("NotEqual", "NeScalar") else result
 
 
+def _float_operands(emit: Emitter, use: Use) -> list[Term]:
+    """MindSpore divides tensors in float64, where 1 / float32(0.1) does not round up to 10."""
+    dtype = use.dtype if use.op.startswith("Scalar") else np.dtype(np.float64)
+    return [Term.of(emit, operand, dtype) for operand in _operands(emit, use, 2)]
+
+
 @primitive("FloorDiv", "FloorDivScalar", "ScalarFloorDiv")
 def floor_divide(emit: Emitter, use: Use) -> Any:
-    x, y = _operands(emit, use, 2)
     if is_float(use.dtype):
-        return emit.op("Floor", emit.op("Div", x, y))
-    return emit.op("Div", emit.op("Sub", x, emit.op("Mod", x, y)), y)
+        x, y = _float_operands(emit, use)
+        return (x / y).op("Floor").tensor
+    x, y = (Term(emit, operand, use.dtype) for operand in _operands(emit, use, 2))
+    # Div rounds towards zero, which is up where the two kinds of remainder differ.
+    is_down = x.op("Mod", y).op("Equal", x.op("Mod", y, fmod=1))
+    return (x / y - emit.op("Not", is_down.tensor)).tensor
 
 
 @primitive(
@@ -115,10 +136,10 @@ def floor_divide(emit: Emitter, use: Use) -> Any:
     "ScalarMod",
 )
 def remainder(emit: Emitter, use: Use) -> Any:
-    x, y = _operands(emit, use, 2)
-    if is_float(use.dtype):
-        return emit.op("Sub", x, emit.op("Mul", floor_divide(emit, use), y))
-    return emit.op("Mod", x, y)
+    if not is_float(use.dtype):
+        return emit.op("Mod", *_operands(emit, use, 2))
+    x, y = _float_operands(emit, use)
+    return (x - (x / y).op("Floor") * y).tensor
 
 
 @primitive("Square", "SiLU")
@@ -128,6 +149,7 @@ def times_self(emit: Emitter, use: Use) -> Any:
 
 
 @primitive("Rsqrt")
+@in_float32
 def reciprocal_root(emit: Emitter, use: Use) -> Any:
     return emit.op("Reciprocal", emit.op("Sqrt", *_operands(emit, use, 1)))
 
@@ -154,7 +176,7 @@ def clamp(emit: Emitter, use: Use) -> Any:
     (x,) = _operands(emit, use, 1)
     for op, bound in zip(("Max", "Min"), use.inputs[1:3] or (0, 6), strict=False):
         x = x if bound is None else emit.op(op, x, emit.cast(bound, use.dtype))
-    return x
+    return Tensor(x.name)
 
 
 @primitive("PReLU")

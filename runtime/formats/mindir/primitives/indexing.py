@@ -11,16 +11,31 @@ _FAR = 2**62
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
-def _entries(emit: Emitter, vector: Any) -> list[Any]:
+def entries_of(emit: Emitter, vector: Any) -> list[Any]:
     if isinstance(vector, Tensor):
         return [emit.op("Gather", vector, position) for position in range(shape_of(vector)[0])]
     return list(vector.tolist() if isinstance(vector, np.ndarray) else vector)
 
 
+def _bounds(emit: Emitter, x: Any, axis: int, begin: Any, end: Any, stride: Any) -> tuple[Any, Any]:
+    """Python's bounds of a slice, either of which may be None, as those of ONNX's Slice."""
+    if isinstance(stride, int) and stride > 0:
+        return -_FAR if begin is None else begin, _FAR if end is None else end
+    is_backward = emit.op("Less", emit.cast(stride, np.int64), 0)
+    far = emit.op("Where", is_backward, -_FAR, _FAR)
+    end = far if end is None else emit.cast(end, np.int64)
+    if begin is None:
+        return emit.op("Neg", far), end
+    # Going backwards from before the start gives nothing, where ONNX gives the first element.
+    first = emit.op("Neg", emit.op("Gather", emit.op("Shape", x), axis))
+    is_empty = emit.op("And", is_backward, emit.op("Less", emit.cast(begin, np.int64), first))
+    return begin, emit.op("Where", is_empty, _FAR, end)
+
+
 @primitive("StridedSlice")
 def strided_slice(emit: Emitter, use: Use) -> Any:
     x = use.inputs[0]
-    entries = list(zip(*(_entries(emit, vector) for vector in use.inputs[1:4]), strict=True))
+    entries = list(zip(*(entries_of(emit, vector) for vector in use.inputs[1:4]), strict=True))
     masks = [use.option(position, name, 0) for position, name in enumerate(_MASKS, 4)]
     flags = [[mask >> entry & 1 for mask in masks] for entry in range(len(entries))]
     spare = len(shape_of(x)) - sum(not (ellipsis or new) for _, _, ellipsis, new, _ in flags)
@@ -39,14 +54,14 @@ def strided_slice(emit: Emitter, use: Use) -> Any:
         if shrink:
             picks.append((axis, begin))
         else:
-            far = -_FAR if isinstance(stride, int) and stride < 0 else _FAR
-            slices.append((-far if no_begin else begin, far if no_end else end, axis, stride))
+            given = (None if no_begin else begin, None if no_end else end)
+            slices.append((*_bounds(emit, x, axis, *given, stride), axis, stride))
         axis += 1
     if slices:
         x = emit.op("Slice", x, *zip(*slices, strict=True))
     for axis, index in reversed(picks):
         x = emit.op("Gather", x, emit.op("Reshape", index, ()), axis=axis)
-    return emit.op("Unsqueeze", x, tuple(new_axes)) if new_axes else x
+    return emit.op("Unsqueeze", x, tuple(new_axes)) if new_axes else Tensor(emit.tensor(x).name)
 
 
 @primitive("ReverseV2")
@@ -68,6 +83,13 @@ def slice_by_size(emit: Emitter, use: Use) -> Any:
 def slice_of_axis(emit: Emitter, use: Use) -> Any:
     x, axis, begin, end, step = use.inputs
     return emit.op("Slice", x, (begin,), (end,), (axis,), (step,))
+
+
+@primitive("Narrow", "NarrowView")
+def narrow(emit: Emitter, use: Use) -> Any:
+    x, axis, begin, length = use.inputs
+    rest = emit.op("Slice", x, (begin,), (_FAR,), (axis,))
+    return emit.op("Slice", rest, (0,), (length,), (axis,))
 
 
 @primitive("SelectExt", "SelectExtView", "IndexSelect")
@@ -99,19 +121,14 @@ def gather_by_coordinates(emit: Emitter, use: Use) -> Any:
     return emit.op("GatherND", use.inputs[0], emit.cast(use.inputs[1], np.int64))
 
 
-@primitive("TensorScatterUpdate", "TensorScatterAdd")
-def scatter(emit: Emitter, use: Use) -> Any:
-    x, indices, updates = use.inputs
-    reduction = "add" if use.op == "TensorScatterAdd" else "none"
-    return emit.op("ScatterND", x, emit.cast(indices, np.int64), updates, reduction=reduction)
-
-
 @primitive("OneHot", "OneHotExt")
 def one_hot(emit: Emitter, use: Use) -> Any:
-    """Unlike ONNX's, it does not count a negative index from the end."""
+    """Unlike ONNX's, it does not count a negative index from the end. Depth -1 fits all indices."""
     indices, depth, on, off = use.inputs[:4]
     rank = len(shape_of(indices)) + 1
     axis = use.option(4, "axis", -1) % rank
+    if isinstance(depth, int) and depth == -1:
+        depth = emit.op("Add", emit.op("ReduceMax", emit.cast(indices, np.int64), keepdims=0), 1)
     classes = emit.op("Range", 0, emit.cast(depth, np.int64), 1)
     along = emit.op("Reshape", classes, (-1,) + (1,) * (rank - 1 - axis))
     is_hot = emit.op("Equal", emit.op("Unsqueeze", emit.cast(indices, np.int64), (axis,)), along)

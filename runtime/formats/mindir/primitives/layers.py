@@ -3,7 +3,15 @@
 from typing import Any
 
 from runtime.errors import OperandError
-from runtime.formats.mindir.emitter import Emitter, Tensor, Unavailable, Use, primitive, shape_of
+from runtime.formats.mindir.emitter import (
+    Emitter,
+    Tensor,
+    Unavailable,
+    Use,
+    primitive,
+    shape_of,
+)
+from runtime.formats.mindir.formulas import Term, in_float32, widen, widened
 from runtime.formats.mindir.primitives.arithmetic import by_channel
 from runtime.formats.mindir.primitives.structure import swapped
 from runtime.formats.mindir.primitives.windows import require_channels_first
@@ -23,6 +31,7 @@ def matmul(emit: Emitter, use: Use) -> Any:
 
 
 @primitive("Dense")
+@in_float32
 def dense(emit: Emitter, use: Use) -> Any:
     product, bias = (
         emit.op("MatMul", use.inputs[0], emit.op("Transpose", use.inputs[1])),
@@ -54,23 +63,22 @@ def moments(emit: Emitter, x: Any, axes: tuple[int, ...], *, keep: bool) -> tupl
 @primitive("BatchNorm")
 def batch_norm(emit: Emitter, use: Use) -> Any:
     require_channels_first(use, 8)
-    x, scale, bias, mean, variance = use.inputs[:5]
+    x, (scale, bias, mean, variance) = use.inputs[0], use.inputs[1:5]
     if use.option(5, "is_training", False):
-        running, (mean, variance) = (
-            (mean, variance),
-            moments(emit, x, all_but_channels(x), keep=False),
-        )
-        count = emit.cast(emit.op("Div", emit.op("Size", x), emit.op("Size", mean)), use.dtype)
-        unbiased = emit.op("Div", count, emit.op("Sub", count, emit.cast(1, use.dtype)))
-        rate = emit.cast(use.option(7, "momentum", 0.1), use.dtype)
-        for kept, new in zip(running, (mean, emit.op("Mul", variance, unbiased)), strict=True):
-            emit.assign("AssignAdd", kept, emit.op("Mul", rate, emit.op("Sub", new, kept)))
+        dtype = widened(use.dtype)
+        mean, variance = moments(emit, widen(emit, x), all_but_channels(x), keep=False)
+        count = Term.of(emit, emit.op("Div", emit.op("Size", x), emit.op("Size", mean)), dtype)
+        unbiased = count / (count - 1) * variance
+        for running, new in zip(use.inputs[3:5], (Term(emit, mean, dtype), unbiased), strict=True):
+            change = (new - running) * use.option(7, "momentum", 0.1)
+            emit.assign("AssignAdd", running, change.tensor)
     epsilon = float(use.option(6, "epsilon", 1e-5))
     y = emit.op("BatchNormalization", x, scale, bias, mean, variance, epsilon=epsilon)
     return y, Unavailable(), Unavailable(), mean, variance
 
 
 @primitive("LayerNorm")
+@in_float32
 def layer_norm(emit: Emitter, use: Use) -> Any:
     x, rank = use.inputs[0], len(shape_of(use.inputs[0]))
     axis, epsilon = (
@@ -86,6 +94,7 @@ def layer_norm(emit: Emitter, use: Use) -> Any:
 
 
 @primitive("GroupNorm")
+@in_float32
 def group_norm(emit: Emitter, use: Use) -> Any:
     x, _, scale, bias = use.inputs[:4]
     grouped = emit.op("Reshape", x, (0, use.option(1, "num_groups"), -1))

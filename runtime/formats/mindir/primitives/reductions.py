@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from runtime.formats.mindir.emitter import Emitter, Use, as_tuple, primitive
+from runtime.formats.mindir.emitter import Emitter, Use, as_tuple, dtype_of, primitive
+from runtime.graph.types import ValueType
 
 _REDUCTIONS = {
     **{name: name for name in ("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd")},
@@ -20,6 +21,9 @@ _REDUCTIONS = {
 @primitive(*_REDUCTIONS)
 def reduce(emit: Emitter, use: Use) -> Any:
     x, axes = emit.cast(use.inputs[0], use.dtype), use.operand(1, "axis", ())
+    if emit.tensor(use.inputs[0]).declared == ValueType(dtype_of(use.inputs[0]), ()):
+        # MindSpore lets a scalar be reduced over axis 0 or -1.
+        axes = ()
     skips = use.op == "ReduceSum" and use.option(3, "skip_mode", False)
     return emit.op(
         _REDUCTIONS[use.op],
@@ -39,9 +43,11 @@ def position_of_extreme(emit: Emitter, use: Use) -> Any:
 @primitive("ArgMaxExt", "ArgMinExt")
 def position_over_axis_or_all(emit: Emitter, use: Use) -> Any:
     x, axis = use.inputs[0], use.option(1, "dim")
-    if axis is None:
-        return emit.op(use.op[:6], emit.op("Reshape", x, (-1,)), keepdims=0)
-    return emit.op(use.op[:6], x, axis=axis, keepdims=int(use.option(2, "keepdim", False)))
+    keep = use.option(2, "keepdim", False)
+    if axis is not None:
+        return emit.op(use.op[:6], x, axis=axis, keepdims=int(keep))
+    position = emit.op(use.op[:6], emit.op("Reshape", x, (-1,)), keepdims=0)
+    return emit.op("Reshape", position, (1,) * len(use.type.dims)) if keep else position
 
 
 @primitive("ArgMaxWithValue", "ArgMinWithValue", "MaxDim", "MinDim")
@@ -71,5 +77,8 @@ def cumulative_sum(emit: Emitter, use: Use) -> Any:
 
 @primitive("Softmax", "LogSoftmax", "LogSoftmaxExt")
 def softmax(emit: Emitter, use: Use) -> Any:
-    (axis,) = as_tuple(use.option(1, "axis", -1))
-    return emit.op(use.op.removesuffix("Ext"), use.inputs[0], axis=axis)
+    default = -1
+    if use.op == "LogSoftmaxExt":
+        default = 0 if len(shape_of(use.inputs[0])) in (0, 1, 3) else 1
+    (axis,) = as_tuple(use.option(1, "axis", default))
+    return emit.op(use.op.removesuffix("Ext"), emit.cast(use.inputs[0], use.dtype), axis=axis)

@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from runtime.errors import OperandError
+from runtime.formats.mindir.bundles import leaves
 from runtime.formats.mindir.emitter import (
     Emitter,
     Tensor,
     Use,
     as_tuple,
-    dtype_of,
     primitive,
     shape_of,
 )
 from runtime.formats.mindir.wire import Token
+from runtime.graph.model import Graph, Node
 
 
 @primitive("MakeTuple", "make_list", "MakeList", "RealMakeTuple", "RealMakeList")
@@ -36,21 +37,42 @@ def update_state(emit: Emitter, use: Use) -> Any:
     return Token()
 
 
-@primitive(
-    "Depend",
-    "StopGradient",
-    "Identity",
-    "identity",
-    "ListToTuple",
-    "TupleToList",
-    "Contiguous",
-    "mutable",
-)
+@primitive("Depend", "StopGradient", "identity", "ListToTuple", "TupleToList", "mutable")
 def first_input(emit: Emitter, use: Use) -> Any:
     return use.inputs[0] if use.inputs else Token()
 
 
-@primitive("Load", "TensorMove", "Clone", "Cast", "ScalarCast", "TupleToTensor", "ListToTensor")
+@primitive("Load")
+def load(emit: Emitter, use: Use) -> Any:
+    """It aliases its input. The exporter adds a TensorMove where a later write must not show."""
+    source = use.inputs[0]
+    return source if isinstance(source, Tensor) and not source.is_parameter else copy(emit, use)
+
+
+@primitive("Identity")
+def identity(emit: Emitter, use: Use) -> Any:
+    return copy(emit, use) if isinstance(use.inputs[0], Tensor) else use.inputs[0]
+
+
+@primitive("Print", "ScalarSummary", "TensorSummary", "ImageSummary", "HistogramSummary")
+def report(emit: Emitter, use: Use) -> Any:
+    """These change no value, and the simulated device has nowhere to write to."""
+    return Token()
+
+
+@primitive("Assert")
+def require(emit: Emitter, use: Use) -> Any:
+    attrs = {"problem": "the model's own Assert does not hold", "cure": "Give other inputs."}
+    fail = Node(op="Fail", inputs=(), outputs=(), name=f"{emit.scope}/Fail", attrs=attrs)
+    arms = {"then_branch": (), "else_branch": (fail,)}
+    branches = {name: Graph(outputs=(), nodes=nodes) for name, nodes in arms.items()}
+    emit.multi("If", 0, emit.cast(use.inputs[0], bool), **branches)
+    return Token()
+
+
+@primitive(
+    "TensorMove", "Clone", "Contiguous", "Cast", "ScalarCast", "TupleToTensor", "ListToTensor"
+)
 def copy(emit: Emitter, use: Use) -> Any:
     """Every result is cast to its declared dtype, which also copies a variable."""
     return Tensor(emit.tensor(use.inputs[0]).name)
@@ -155,7 +177,7 @@ def _stacked(emit: Emitter, items: tuple[Any, ...], dtype: Any, axis: int) -> Te
     return emit.op("Concat", *rows, axis=axis)
 
 
-@primitive("Split", "Unstack")
+@primitive("Split", "Unstack", "UnstackExtView")
 def split(emit: Emitter, use: Use) -> Any:
     if not isinstance(use.result, tuple):
         raise OperandError("its number of parts is unknown", "Export it with that axis fixed.")
@@ -164,6 +186,17 @@ def split(emit: Emitter, use: Use) -> Any:
     return (
         parts if use.op == "Split" else tuple(emit.op("Squeeze", part, (axis,)) for part in parts)
     )
+
+
+@primitive(
+    "SplitTensor", "SplitTensorView", "SplitWithSize", "SplitWithSizeView", "Chunk", "ChunkView"
+)
+def split_as_declared(emit: Emitter, use: Use) -> Any:
+    axis, parts = use.option(2, "dim", 0), leaves(use.result)
+    sizes = tuple(part.shape[axis] if part.shape else None for part in parts)
+    if not isinstance(use.result, tuple) or None in sizes:
+        raise OperandError("the sizes of its parts are unknown", "Export it with that axis fixed.")
+    return emit.multi("Split", len(sizes), use.inputs[0], sizes, axis=axis)
 
 
 @primitive("Tile")
@@ -192,18 +225,3 @@ def filled(emit: Emitter, use: Use) -> Any:
     )
     value = use.inputs[1] if use.op.startswith("Fill") else int(use.op.startswith("Ones"))
     return emit.op("Expand", emit.cast(value, use.dtype), shape)
-
-
-@primitive("Pad")
-def pad(emit: Emitter, use: Use) -> Any:
-    before, after = zip(*use.attrs["paddings"], strict=True)
-    return emit.op("Pad", use.inputs[0], before + after)
-
-
-@primitive("PadV3", "ConstantPadND")
-def pad_from_last_axis(emit: Emitter, use: Use) -> Any:
-    x, pairs, fill = use.inputs[0], use.option(1, "paddings"), use.operand(2, "value")
-    mode = use.attrs.get("mode", "constant").replace("circular", "wrap")
-    value = None if fill is None else emit.cast(fill, dtype_of(x))
-    axes = tuple(range(-1, -1 - len(pairs) // 2, -1))
-    return emit.op("Pad", x, pairs[::2] + pairs[1::2], value, axes, mode=mode)

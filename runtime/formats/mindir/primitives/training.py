@@ -1,4 +1,4 @@
-"""Losses, gradients and optimizers."""
+"""Losses and gradients."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from runtime.errors import OperandError
 from runtime.formats.mindir.emitter import Emitter, Tensor, Use, primitive, shape_of
+from runtime.formats.mindir.formulas import in_float32
 from runtime.formats.mindir.primitives.arithmetic import by_channel
 from runtime.formats.mindir.primitives.layers import all_but_channels, moments, standardised
 from runtime.formats.mindir.primitives.windows import (
@@ -22,6 +23,7 @@ def _one_minus(emit: Emitter, use: Use, x: Any) -> Tensor:
 
 
 @primitive("SparseSoftmaxCrossEntropyWithLogits")
+@in_float32
 def sparse_cross_entropy(emit: Emitter, use: Use) -> Any:
     logits, labels = use.inputs[0], emit.op("Reshape", emit.cast(use.inputs[1], np.int64), (-1, 1))
     if not use.attrs.get("is_grad"):
@@ -35,6 +37,7 @@ def sparse_cross_entropy(emit: Emitter, use: Use) -> Any:
 
 
 @primitive("SoftmaxCrossEntropyWithLogits")
+@in_float32
 def cross_entropy(emit: Emitter, use: Use) -> Any:
     logits, labels = use.inputs
     total = emit.op(
@@ -50,12 +53,14 @@ def relu_gradient(emit: Emitter, use: Use) -> Any:
 
 
 @primitive("TanhGrad")
+@in_float32
 def tanh_gradient(emit: Emitter, use: Use) -> Any:
     y, dy = use.inputs
     return emit.op("Mul", dy, _one_minus(emit, use, emit.op("Mul", y, y)))
 
 
 @primitive("SigmoidGrad")
+@in_float32
 def sigmoid_gradient(emit: Emitter, use: Use) -> Any:
     y, dy = use.inputs
     return emit.op("Mul", dy, emit.op("Mul", y, _one_minus(emit, use, y)))
@@ -92,6 +97,7 @@ def filter_gradient(emit: Emitter, use: Use) -> Any:
 
 
 @primitive("BatchNormGrad")
+@in_float32
 def batch_norm_gradient(emit: Emitter, use: Use) -> Any:
     require_channels_first(use, 8)
     dy, x, scale = use.inputs[:3]
@@ -113,65 +119,3 @@ def batch_norm_gradient(emit: Emitter, use: Use) -> Any:
     scaled = emit.op("Mul", inner, by_channel(emit, scale, x))
     dx = standardised(emit, scaled, emit.cast(0, use.dtype), variance, epsilon, use)
     return dx, *(emit.op("ReduceSum", part, axes, keepdims=0) for part in (weighted, dy))
-
-
-@primitive("ApplyMomentum")
-def momentum(emit: Emitter, use: Use) -> Any:
-    """MindSpore on the CPU ignores `use_nesterov`, and so does this."""
-    weight, velocity, rate, gradient, decay = use.inputs
-    emit.assign("Assign", velocity, emit.op("Add", emit.op("Mul", velocity, decay), gradient))
-    return emit.assign("AssignSub", weight, emit.op("Mul", rate, velocity))
-
-
-@primitive("SGD")
-def stochastic_descent(emit: Emitter, use: Use) -> Any:
-    """`stat` is positive until the first step, which takes the gradient as the velocity."""
-    weight, gradient, rate, velocity, decay, stat = use.inputs
-
-    def number(name: str) -> Tensor:
-        return emit.cast(use.attrs.get(name, 0.0), use.dtype)
-
-    zero = emit.cast(0, use.dtype)
-    gradient = emit.op("Add", gradient, emit.op("Mul", weight, number("weight_decay")))
-    damped = emit.op("Mul", gradient, _one_minus(emit, use, number("dampening")))
-    moved = emit.op(
-        "Where",
-        emit.op("Greater", stat, zero),
-        gradient,
-        emit.op("Add", emit.op("Mul", velocity, decay), damped),
-    )
-    step = (
-        emit.op("Add", gradient, emit.op("Mul", moved, decay))
-        if use.attrs.get("nesterov")
-        else moved
-    )
-    has_momentum = emit.op("Greater", decay, zero)
-    emit.assign("Assign", velocity, emit.op("Where", has_momentum, moved, velocity))
-    emit.assign("Assign", stat, emit.op("Where", has_momentum, zero, stat))
-    return emit.assign(
-        "AssignSub", weight, emit.op("Mul", rate, emit.op("Where", has_momentum, step, gradient))
-    )
-
-
-@primitive("Adam")
-def adam(emit: Emitter, use: Use) -> Any:
-    weight, m, v, power1, power2, rate, beta1, beta2, epsilon, gradient = use.inputs[:10]
-    beta1, beta2, epsilon = (emit.cast(number, use.dtype) for number in (beta1, beta2, epsilon))
-
-    def blended(old: Any, new: Any, beta: Any) -> Tensor:
-        return emit.op(
-            "Add", emit.op("Mul", old, beta), emit.op("Mul", new, _one_minus(emit, use, beta))
-        )
-
-    emit.assign("Assign", m, blended(m, gradient, beta1))
-    emit.assign("Assign", v, blended(v, emit.op("Mul", gradient, gradient), beta2))
-    direction = blended(m, gradient, beta1) if use.attrs.get("use_nesterov") else m
-    correction = emit.op(
-        "Div", emit.op("Sqrt", _one_minus(emit, use, power2)), _one_minus(emit, use, power1)
-    )
-    step = emit.op("Div", direction, emit.op("Add", emit.op("Sqrt", v), epsilon))
-    return (
-        emit.assign("AssignSub", weight, emit.op("Mul", emit.op("Mul", rate, correction), step)),
-        m,
-        v,
-    )

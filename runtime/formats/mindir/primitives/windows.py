@@ -1,4 +1,4 @@
-"""Convolutions, pooling and resizing, all in NCHW."""
+"""Convolutions and pooling, all in NCHW."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ import numpy as np
 from runtime.errors import OperandError
 from runtime.formats.mindir.emitter import (
     Emitter,
-    Tensor,
     Unavailable,
     Use,
     as_tuple,
@@ -24,7 +23,7 @@ def require_channels_first(use: Use, position: int) -> None:
         raise OperandError("its format is NHWC", "Export the model in NCHW.")
 
 
-def _pair(given: Any) -> list[int]:
+def pair_of(given: Any) -> list[int]:
     """Sizes come as n, as (h, w) and as (1, 1, h, w)."""
     return list((as_tuple(given) * 2)[-2:])
 
@@ -40,7 +39,7 @@ def _padding(use: Use, position: int) -> dict[str, Any]:
 
 def convolution_attrs(use: Use) -> dict[str, Any]:
     require_channels_first(use, 9)
-    steps = {f"{name}s": _pair(use.attrs.get(name, 1)) for name in ("stride", "dilation")}
+    steps = {f"{name}s": pair_of(use.attrs.get(name, 1)) for name in ("stride", "dilation")}
     return {"group": use.attrs.get("group", 1), **steps, **_padding(use, 9)}
 
 
@@ -79,13 +78,18 @@ def transposed_convolution(emit: Emitter, use: Use) -> Any:
 def pooling_attrs(use: Use, first: int) -> dict[str, Any]:
     require_channels_first(use, first + 3)
     size, strides = use.option(first, "kernel_size"), use.option(first + 1, "strides")
-    return {"kernel_shape": _pair(size), "strides": _pair(strides), **_padding(use, first + 2)}
+    return {"kernel_shape": pair_of(size), "strides": pair_of(strides), **_padding(use, first + 2)}
 
 
 @primitive("MaxPool", "AvgPool")
 def pool(emit: Emitter, use: Use) -> Any:
-    op = "MaxPool" if use.op == "MaxPool" else "AveragePool"
-    return emit.op(op, use.inputs[0], **pooling_attrs(use, 1))
+    if use.op == "AvgPool":
+        return emit.op("AveragePool", use.inputs[0], **pooling_attrs(use, 1))
+    maxima = emit.op("MaxPool", use.inputs[0], **pooling_attrs(use, 1))
+    if use.dtype not in (np.float32, np.float64):
+        return maxima
+    # MindSpore starts each window at the lowest float32, so it never gives minus infinity.
+    return emit.op("Max", maxima, emit.cast(float(np.finfo(np.float32).min), use.dtype))
 
 
 @primitive("MaxPool3DWithArgmax")
@@ -96,52 +100,3 @@ def padded_max_pool(emit: Emitter, use: Use) -> Any:
     return emit.op(
         "MaxPool", use.inputs[0], ceil_mode=int(use.attrs.get("ceil_mode", 0)), **attrs
     ), Unavailable()
-
-
-@primitive("AdaptiveAvgPool2D", "AdaptiveAvgPool2DExt")
-def adaptive_average_pool(emit: Emitter, use: Use) -> Any:
-    x = use.inputs[0]
-    wanted = _pair(use.option(1, "output_size"))
-    if wanted == [1, 1]:
-        return emit.op("ReduceMean", x, (-2, -1))
-    height, width = shape_of(x)[-2:]
-    if height is None or width is None:
-        raise OperandError(
-            "its image size is not fixed", "Export it with a fixed height and width."
-        )
-    rows, columns = (
-        emit.cast(_averages(*sizes), use.dtype)
-        for sizes in zip((height, width), wanted, strict=True)
-    )
-    return emit.op("MatMul", rows, emit.op("MatMul", x, emit.op("Transpose", columns)))
-
-
-def _averages(size: int, count: int | None) -> Any:
-    """The matrix whose row k averages window k."""
-    count = size if count is None or count < 0 else count
-    windows, cells = np.arange(count)[:, None], np.arange(size)
-    inside = (cells >= windows * size // count) & (cells < -(-(windows + 1) * size // count))
-    return inside / inside.sum(axis=1, keepdims=True)
-
-
-@primitive("ResizeNearestNeighborV2", "ResizeNearestNeighbor", "ResizeBilinearV2")
-def resize(emit: Emitter, use: Use) -> Tensor:
-    corners, centres = (
-        use.option(2, "align_corners", False),
-        use.option(3, "half_pixel_centers", False),
-    )
-    return emit.op(
-        "Resize",
-        use.inputs[0],
-        None,
-        None,
-        emit.cast(use.operand(1, "size"), np.int64),
-        axes=[2, 3],
-        mode="linear" if "Bilinear" in use.op else "nearest",
-        coordinate_transformation_mode="align_corners"
-        if corners
-        else "half_pixel"
-        if centres
-        else "asymmetric",
-        nearest_mode="round_prefer_ceil" if corners or centres else "floor",
-    )
