@@ -15,9 +15,8 @@ from runtime.formats.mindir.emitter import RULES, Emitter, Tensor, Use
 from runtime.formats.mindir.primitives.scatters import positions_in, scattered
 
 _SAME_NAME = (
-    "AddExt ClampScalar ClampTensor Div Divs Erf Exp Floor FloorDivScalar Log MaskedFillScalar "
-    "Mul Muls ReLU RemainderTensorScalar RemainderTensorTensor SiLU Sigmoid Sign SubExt SubScalar "
-    "Tanh"
+    "AddExt ClampScalar ClampTensor Div DivMod DivMods Divs Exp Floor Log MaskedFillScalar Mul "
+    "Muls ReLU RemainderTensorScalar RemainderTensorTensor SiLU Sigmoid Sign SubExt SubScalar Tanh"
 )
 _REDUCTIONS = ("Update", "Add", "Sub", "Mul", "Div", "Max", "Min")
 # For each primitive that writes its first input, the one that gives the new value.

@@ -288,6 +288,14 @@ class Edges(nn.Cell):
         return tuple(results)
 
 
+class Division(nn.Cell):
+    def construct(self, x, y, i):
+        results = [x // y, x % y, 1.0 % x, ops.Mod()(x, y), ops.Mod()(i, i[::-1]), i // 0.1]
+        for mode in ("floor", "trunc"):
+            results += [ops.div(x, y, rounding_mode=mode), ops.div(i, i[::-1], rounding_mode=mode)]
+        return tuple(results)
+
+
 def parameters(count, *shape, name="weight"):
     values = (np.abs(floats(*shape)) + 0.5 for _ in range(count))
     return ms.ParameterTuple(ms.Parameter(value, f"{name}{n}") for n, value in enumerate(values))
@@ -330,6 +338,10 @@ CASES = {
     "references": lambda: (References(), [(floats(2, 3), np.array(n, np.int32)) for n in (3, 0)]),
     "half": lambda: (Half(), [((floats(2, 4, 3, 3) * 300).astype(np.float16),)]),
     "edges": lambda: (Edges(), [edge_inputs()]),
+    "division": lambda: (
+        Division(),
+        [(*np.float32([[1, -7, 6, 1e10, 5, 1], [0.1, 2, 0.2, 3, np.inf, 0]]), np.int32([2, -7]))],
+    ),
     "sgd": lambda: (trainer(lambda weights: nn.SGD(weights, 0.3, 0.9, 0.1, 0.01)), batches()),
     "adam": lambda: (trainer(lambda weights: nn.Adam(weights, 0.05)), batches()),
 }

@@ -2,6 +2,7 @@
 
 from runtime.formats.mindir.primitives import (
     arithmetic,
+    division,
     indexing,
     layers,
     optimizers,
@@ -15,6 +16,7 @@ from runtime.formats.mindir.primitives import (
 
 __all__ = [
     "arithmetic",
+    "division",
     "indexing",
     "layers",
     "optimizers",

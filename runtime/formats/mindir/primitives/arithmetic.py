@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from runtime.formats.mindir.emitter import Emitter, Tensor, Use, dtype_of, primitive, shape_of
-from runtime.formats.mindir.formulas import Term, in_float32
+from runtime.formats.mindir.formulas import in_float32
 from runtime.graph.types import is_float
 
 _SAME_NAME = (
@@ -56,19 +56,19 @@ _COMPARISONS = _spellings(
 )
 
 
-def _operands(emit: Emitter, use: Use, count: int) -> list[Tensor]:
+def cast_operands(emit: Emitter, use: Use, count: int) -> list[Tensor]:
     return [emit.cast(operand, use.dtype) for operand in use.inputs[:count]]
 
 
 @primitive(*_UNARY)
 def unary(emit: Emitter, use: Use) -> Any:
-    return emit.op(_UNARY[use.op], *_operands(emit, use, 1))
+    return emit.op(_UNARY[use.op], *cast_operands(emit, use, 1))
 
 
 @primitive("Round")
 @in_float32
 def round_to_decimals(emit: Emitter, use: Use) -> Any:
-    (x,) = _operands(emit, use, 1)
+    (x,) = cast_operands(emit, use, 1)
     if not (decimals := use.option(1, "decimals", 0)):
         return emit.op("Round", x)
     scale = emit.cast(10.0**decimals, use.dtype)
@@ -80,7 +80,7 @@ def binary(emit: Emitter, use: Use) -> Any:
     op = _BINARY[use.op]
     if use.dtype.kind == "b":
         op = {"Add": "Or", "Max": "Or", "Mul": "And", "Min": "And"}.get(op, op)
-    return emit.op(op, *_operands(emit, use, 2))
+    return emit.op(op, *cast_operands(emit, use, 2))
 
 
 @primitive("AddN")
@@ -90,7 +90,7 @@ def add_all(emit: Emitter, use: Use) -> Any:
 
 @primitive("AddExt", "SubExt", "AddScalar", "SubScalar")
 def scaled(emit: Emitter, use: Use) -> Any:
-    x, y = _operands(emit, use, 2)
+    x, y = cast_operands(emit, use, 2)
     factor = use.operand(2, "alpha", 1)
     if isinstance(factor, Tensor) or factor != 1:
         y = emit.op("Mul", y, emit.cast(factor, use.dtype))
@@ -111,47 +111,16 @@ def comparison(emit: Emitter, use: Use) -> Any:
     return emit.op("Not", result) if use.op in ("NotEqual", "NeScalar") else result
 
 
-def _float_operands(emit: Emitter, use: Use) -> list[Term]:
-    """MindSpore divides tensors in float64, where 1 / float32(0.1) does not round up to 10."""
-    dtype = use.dtype if use.op.startswith("Scalar") else np.dtype(np.float64)
-    return [Term.of(emit, operand, dtype) for operand in _operands(emit, use, 2)]
-
-
-@primitive("FloorDiv", "FloorDivScalar", "ScalarFloorDiv")
-def floor_divide(emit: Emitter, use: Use) -> Any:
-    if is_float(use.dtype):
-        x, y = _float_operands(emit, use)
-        return (x / y).op("Floor").tensor
-    x, y = (Term(emit, operand, use.dtype) for operand in _operands(emit, use, 2))
-    # Div rounds towards zero, which is up where the two kinds of remainder differ.
-    is_down = x.op("Mod", y).op("Equal", x.op("Mod", y, fmod=1))
-    return (x / y - emit.op("Not", is_down.tensor)).tensor
-
-
-@primitive(
-    "FloorMod",
-    "RemainderTensorScalar",
-    "RemainderTensorTensor",
-    "RemainderScalarTensor",
-    "ScalarMod",
-)
-def remainder(emit: Emitter, use: Use) -> Any:
-    if not is_float(use.dtype):
-        return emit.op("Mod", *_operands(emit, use, 2))
-    x, y = _float_operands(emit, use)
-    return (x - (x / y).op("Floor") * y).tensor
-
-
 @primitive("Square", "SiLU")
 def times_self(emit: Emitter, use: Use) -> Any:
-    (x,) = _operands(emit, use, 1)
+    (x,) = cast_operands(emit, use, 1)
     return emit.op("Mul", x, x if use.op == "Square" else emit.op("Sigmoid", x))
 
 
 @primitive("Rsqrt")
 @in_float32
 def reciprocal_root(emit: Emitter, use: Use) -> Any:
-    return emit.op("Reciprocal", emit.op("Sqrt", *_operands(emit, use, 1)))
+    return emit.op("Reciprocal", emit.op("Sqrt", *cast_operands(emit, use, 1)))
 
 
 @primitive("GeLU", "Gelu", "GeluExt")
@@ -173,7 +142,7 @@ def with_alpha(emit: Emitter, use: Use) -> Any:
 
 @primitive("ReLU6", "ClampScalar", "ClampTensor", "ClipByValue")
 def clamp(emit: Emitter, use: Use) -> Any:
-    (x,) = _operands(emit, use, 1)
+    (x,) = cast_operands(emit, use, 1)
     for op, bound in zip(("Max", "Min"), use.inputs[1:3] or (0, 6), strict=False):
         x = x if bound is None else emit.op(op, x, emit.cast(bound, use.dtype))
     return Tensor(x.name)

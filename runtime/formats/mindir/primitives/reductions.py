@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from runtime.formats.mindir.emitter import Emitter, Use, as_tuple, dtype_of, primitive
+from runtime.formats.mindir.emitter import Emitter, Use, as_tuple, dtype_of, primitive, shape_of
 from runtime.graph.types import ValueType
 
 _REDUCTIONS = {
