@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
@@ -77,6 +78,25 @@ def test_no_breakpoint_edit_is_lost_to_another_tab_or_to_a_bad_edit(page):
     expect(page.get_by_role("alert")).to_contain_text("no such task")
 
 
+def test_a_click_counts_though_its_button_is_redrawn_before_the_release(page):
+    run_example(page, "A loop of labels")
+    expect(page.locator("#check")).to_have_text("proved")
+    points = pane(page, "Breakpoints").locator("label")
+    run = page.get_by_role("link", name="JSON").get_attribute("href")
+    press(page, "Break on label 0")
+    expect(points).to_have_text(["label 0"])
+    checkbox, toggle = points.first, page.get_by_role("button", name="Break on label 1")
+    for control, op in (checkbox, "Less"), (toggle, "Add"):
+        control.hover()
+        page.mouse.down()
+        page.request.patch(f"{run}/breakpoints", data={"add": [{"kind": "op", "target": op}]})
+        come_back_to(page)
+        expect(points.last).to_have_text(f"op {op}")
+        page.mouse.up()
+        expect(points.first.locator("input")).not_to_be_checked()
+    expect(points).to_have_text(["label 0", "op Less", "op Add", "label 1"])
+
+
 def test_an_endless_loop_is_cancelled_here_in_another_tab_or_after_a_reload(page):
     loop = [{"type": kind, "stream": 0, "label": 0} for kind in ("label_set", "label_goto")]
     upload_json(page, sink_of(loop))
@@ -130,7 +150,12 @@ def test_a_sink_that_is_deleted_in_another_tab_says_so(browser, base_url):
 
 def test_a_page_outlives_its_server(browser, tmp_path):
     outage = ["net::ERR_", "Failed to fetch dynamically imported module"]
-    with running_server(tmp_path) as first, home_page(browser, first.url, outage) as page:
+    with (
+        running_server(tmp_path) as first,
+        # The page closes first, since a server that stops answers the requests under way with 409.
+        ExitStack() as servers,
+        home_page(browser, first.url, outage) as page,
+    ):
         run_example(page, "A loop of labels")
         press(page, "Break on label 0")
         press(page, "Continue")
@@ -141,10 +166,10 @@ def test_a_page_outlives_its_server(browser, tmp_path):
         expect(open_tab(page, "Timeline")).to_contain_text("could not be fetched")
 
         again = f"from app.serve import serve; serve('127.0.0.1', {urlsplit(first.url).port}, None)"
-        with running_server(tmp_path, command=[sys.executable, "-c", again]):
-            come_back_to(page)
-            expect(page.get_by_role("alert")).to_be_hidden()
-            press(page, "Continue")
-            expect(page).to_have_url(re.compile("step=10"))
-            press(page, "Reload the page")
-            expect(page.get_by_role("tabpanel", name="Timeline")).to_contain_text("16 steps")
+        servers.enter_context(running_server(tmp_path, command=[sys.executable, "-c", again]))
+        come_back_to(page)
+        expect(page.get_by_role("alert")).to_be_hidden()
+        press(page, "Continue")
+        expect(page).to_have_url(re.compile("step=10"))
+        press(page, "Reload the page")
+        expect(page.get_by_role("tabpanel", name="Timeline")).to_contain_text("16 steps")

@@ -65,7 +65,8 @@ function row(point, isHit, moves) {
     h(
       "label",
       { title: words },
-      h("input", { type: "checkbox", checked: point.enabled, onchange: enable }),
+      // A box that a redraw has removed still gets its click, but fires no change.
+      h("input", { type: "checkbox", checked: point.enabled, onclick: enable }),
       h("span", { class: "stop" }),
       h("span", {}, words),
     ),

@@ -1,4 +1,5 @@
 import { get } from "../lib/api.js";
+import { keepClicksAcrossRedraws } from "../lib/clicks.js";
 import { Store } from "../lib/store.js";
 import { isFollowedLink, mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
 import { keepFresh } from "../shared/freshness.js";
@@ -101,4 +102,5 @@ async function start({ sink: sinkId, run: runId }) {
 }
 
 reportProblems();
+keepClicksAcrossRedraws();
 start(document.body.dataset);

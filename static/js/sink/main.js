@@ -1,4 +1,5 @@
 import { get } from "../lib/api.js";
+import { keepClicksAcrossRedraws } from "../lib/clicks.js";
 import { Store } from "../lib/store.js";
 import { mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
 import { reportProblems } from "../shared/problem.js";
@@ -46,4 +47,5 @@ async function start(sinkId) {
 }
 
 reportProblems();
+keepClicksAcrossRedraws();
 start(document.body.dataset.sink);
