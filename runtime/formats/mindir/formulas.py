@@ -67,9 +67,12 @@ class Term:
         operands = (self.like(other).tensor for other in others)
         return replace(self, tensor=self.emit.op(op, self.tensor, *operands, **attrs))
 
-    def if_positive(self, then: Any, otherwise: Any) -> "Term":
-        operands = (self.op("Greater", 0), self.like(then), self.like(otherwise))
-        return replace(self, tensor=self.emit.op("Where", *(term.tensor for term in operands)))
+    def is_positive(self) -> "Term":
+        return self.op("Greater", 0)
+
+    def where(self, then: Any, otherwise: Any) -> "Term":
+        """For the result of a comparison, which keeps the `dtype` of what was compared."""
+        return self.op("Where", then, otherwise)
 
     def sqrt(self) -> "Term":
         return self.op("Sqrt")

@@ -14,11 +14,24 @@ def _terms(emit: Emitter, use: Use, count: int) -> list[Term]:
     return [Term.of(emit, operand, dtype) for operand in use.inputs[:count]]
 
 
-def _assign(emit: Emitter, use: Use, *values: Term) -> Any:
-    """Writes `values` into the first inputs, which are also the primitive's result."""
-    for target, value in zip(use.inputs, values, strict=False):
-        emit.assign("Assign", target, value.tensor)
+def _store(use: Use, position: int, value: Term) -> Term:
+    return value.like(value.emit.assign("Assign", use.inputs[position], value.tensor))
+
+
+def _result(use: Use) -> Any:
     return use.inputs[: len(use.result)] if isinstance(use.result, tuple) else use.inputs[0]
+
+
+def _descend(use: Use, step: Term) -> Any:
+    step.emit.assign("AssignSub", use.inputs[0], step.tensor)
+    return _result(use)
+
+
+def _assign(use: Use, *values: Term) -> Any:
+    """Writes `values` into the first inputs."""
+    for position, value in enumerate(values):
+        _store(use, position, value)
+    return _result(use)
 
 
 def _average(old: Term, new: Term, decay: Term) -> Term:
@@ -28,66 +41,54 @@ def _average(old: Term, new: Term, decay: Term) -> Term:
 
 @primitive("ApplyGradientDescent")
 def descent(emit: Emitter, use: Use) -> Any:
-    weight, rate, gradient = _terms(emit, use, 3)
-    return _assign(emit, use, weight - rate * gradient)
+    _, rate, gradient = _terms(emit, use, 3)
+    return _descend(use, rate * gradient)
 
 
 @primitive("ApplyMomentum")
 def momentum(emit: Emitter, use: Use) -> Any:
     """The kernel ignores `use_nesterov` and `gradient_scale`."""
-    weight, velocity, rate, gradient, decay = _terms(emit, use, 5)
-    velocity = velocity * decay + gradient
-    return _assign(emit, use, weight - rate * velocity, velocity)
+    _, velocity, rate, gradient, decay = _terms(emit, use, 5)
+    return _descend(use, rate * _store(use, 1, velocity * decay + gradient))
 
 
 @primitive("SGD")
 def stochastic_descent(emit: Emitter, use: Use) -> Any:
     """`stat` is positive until the first step, which takes the gradient as the velocity."""
     weight, gradient, rate, velocity, decay, stat = _terms(emit, use, 6)
-    if weight_decay := use.attrs.get("weight_decay"):
-        gradient += weight * weight_decay
+    gradient += weight * use.attrs.get("weight_decay", 0.0)
     damped = gradient * (1 - use.attrs.get("dampening", 0.0))
-    moved = stat.if_positive(gradient, velocity * decay + damped)
-    step = decay.if_positive(
-        gradient + moved * decay if use.attrs.get("nesterov") else moved, gradient
-    )
-    emit.assign("Assign", use.inputs[3], decay.if_positive(moved, velocity).tensor)
-    emit.assign("Assign", use.inputs[5], decay.if_positive(0, stat).tensor)
-    return _assign(emit, use, weight - rate * step)
+    moved = stat.is_positive().where(gradient, velocity * decay + damped)
+    step = gradient + moved * decay if use.attrs.get("nesterov") else moved
+    has_momentum = decay.is_positive()
+    _store(use, 3, has_momentum.where(moved, velocity))
+    _store(use, 5, has_momentum.where(0, stat))
+    return _descend(use, rate * has_momentum.where(step, gradient))
 
 
-def _corrected(rate: Term, power1: Term, power2: Term) -> Term:
-    """The learning rate with Adam's bias correction."""
-    return rate * (1 - power2).sqrt() / (1 - power1)
+def _bias_correction(power1: Term, power2: Term) -> Term:
+    return (1 - power2).sqrt() / (1 - power1)
 
 
-def _adam_step(use: Use, *terms: Term) -> tuple[Term, Term, Term]:
-    m, v, power1, power2, rate, beta1, beta2, epsilon, gradient = terms
-    m, v = _average(m, gradient, beta1), _average(v, gradient * gradient, beta2)
-    direction = _average(m, gradient, beta1) if use.attrs.get("use_nesterov") else m
-    return _corrected(rate, power1, power2) * direction / (v.sqrt() + epsilon), m, v
-
-
-@primitive("Adam")
+@primitive("Adam", "AdamNoUpdateParam")
 def adam(emit: Emitter, use: Use) -> Any:
-    weight, *others = _terms(emit, use, 10)
-    step, m, v = _adam_step(use, *others)
-    return _assign(emit, use, weight - step, m, v)
-
-
-@primitive("AdamNoUpdateParam")
-def adam_without_weight(emit: Emitter, use: Use) -> Any:
-    """It gives what is to be added to the weight."""
-    step, m, v = _adam_step(use, *_terms(emit, use, 9))
-    _assign(emit, use, m, v)
-    return step.op("Neg").tensor
+    """The second has no weight among its inputs, and gives what is to be added to one."""
+    first = int(use.op == "Adam")
+    m, v, power1, power2, rate, beta1, beta2, epsilon, gradient = _terms(emit, use, first + 9)[-9:]
+    m = _store(use, first, _average(m, gradient, beta1))
+    v = _store(use, first + 1, _average(v, gradient * gradient, beta2))
+    direction = _average(m, gradient, beta1) if use.attrs.get("use_nesterov") else m
+    correction = _bias_correction(power1, power2)
+    scaled = direction / (v.sqrt() + epsilon)
+    step = rate * correction * scaled
+    return _descend(use, step) if first else step.op("Neg").tensor
 
 
 @primitive("AdamWeightDecay")
 def adam_with_decay(emit: Emitter, use: Use) -> Any:
     weight, m, v, rate, beta1, beta2, epsilon, decay, gradient = _terms(emit, use, 9)
     m, v = _average(m, gradient, beta1), _average(v, gradient * gradient, beta2)
-    return _assign(emit, use, weight - rate * (m / (v.sqrt() + epsilon) + decay * weight), m, v)
+    return _assign(use, weight - rate * (m / (v.sqrt() + epsilon) + decay * weight), m, v)
 
 
 @primitive("ApplyAdamWithAmsgrad", "ApplyAdamWithAmsgradV2")
@@ -98,15 +99,15 @@ def amsgrad(emit: Emitter, use: Use) -> Any:
     )
     m, v = _average(m, gradient, beta1), _average(v, gradient * gradient, beta2)
     peak = peak.op("Max", v)
-    step = _corrected(rate, power1, power2) * m / (peak.sqrt() + epsilon)
-    return _assign(emit, use, weight - step, m, v, peak)
+    step = rate * _bias_correction(power1, power2) * m / (peak.sqrt() + epsilon)
+    return _assign(use, weight - step, m, v, peak)
 
 
 @primitive("ApplyAdaMax")
 def adamax(emit: Emitter, use: Use) -> Any:
     weight, m, v, power1, rate, beta1, beta2, epsilon, gradient = _terms(emit, use, 9)
     m, v = _average(m, gradient, beta1), (v * beta2).op("Max", gradient.op("Abs"))
-    return _assign(emit, use, weight - rate / (1 - power1) * m / (v + epsilon), m, v)
+    return _assign(use, weight - rate / (1 - power1) * m / (v + epsilon), m, v)
 
 
 @primitive("ApplyRMSProp")
@@ -114,7 +115,7 @@ def rms_prop(emit: Emitter, use: Use) -> Any:
     weight, square, velocity, rate, gradient, decay, inertia, epsilon = _terms(emit, use, 8)
     square = _average(square, gradient * gradient, decay)
     velocity = velocity * inertia + rate * gradient / (square + epsilon).sqrt()
-    return _assign(emit, use, weight - velocity, square, velocity)
+    return _assign(use, weight - velocity, square, velocity)
 
 
 @primitive("ApplyCenteredRMSProp")
@@ -123,9 +124,10 @@ def centred_rms_prop(emit: Emitter, use: Use) -> Any:
     weight, mean, square, velocity, gradient, rate, decay, inertia, epsilon = _terms(emit, use, 9)
     mean, square = _average(mean, gradient, decay), _average(square, gradient * gradient, decay)
     variance = square - mean * mean + epsilon
-    moved = velocity * inertia + rate * gradient / variance.if_positive(variance, 1).sqrt()
-    weight = variance.if_positive(weight - moved, weight)
-    return _assign(emit, use, weight, mean, square, variance.if_positive(moved, velocity))
+    moves = variance.is_positive()
+    moved = velocity * inertia + rate * gradient / moves.where(variance, 1).sqrt()
+    weight = moves.where(weight - moved, weight)
+    return _assign(use, weight, mean, square, moves.where(moved, velocity))
 
 
 @primitive("ApplyAdagrad")
@@ -133,7 +135,7 @@ def adagrad(emit: Emitter, use: Use) -> Any:
     """The kernel ignores `update_slots`, and has an epsilon of its own."""
     weight, total, rate, gradient = _terms(emit, use, 4)
     total += gradient * gradient
-    return _assign(emit, use, weight - rate * gradient / (total + 1e-8).sqrt(), total)
+    return _assign(use, weight - rate * gradient / (total + 1e-8).sqrt(), total)
 
 
 @primitive("ApplyAdagradV2")
@@ -142,7 +144,7 @@ def adagrad_with_epsilon(emit: Emitter, use: Use) -> Any:
     if use.attrs.get("update_slots", True):
         total += gradient * gradient
     step = gradient / (total.sqrt() + use.attrs["epsilon"])
-    return _assign(emit, use, weight - rate * step, total)
+    return _assign(use, weight - rate * step, total)
 
 
 @primitive("ApplyAdadelta")
@@ -151,7 +153,7 @@ def adadelta(emit: Emitter, use: Use) -> Any:
     square = _average(square, gradient * gradient, decay)
     step = (step_square + epsilon).sqrt() / (square + epsilon).sqrt() * gradient
     step_square = _average(step_square, step * step, decay)
-    return _assign(emit, use, weight - rate * step, square, step_square)
+    return _assign(use, weight - rate * step, square, step_square)
 
 
 def _proximal(weight: Term, rate: Term, l1: Term, l2: Term, gradient: Term) -> Term:
@@ -162,14 +164,14 @@ def _proximal(weight: Term, rate: Term, l1: Term, l2: Term, gradient: Term) -> T
 
 @primitive("ApplyProximalGradientDescent")
 def proximal_descent(emit: Emitter, use: Use) -> Any:
-    return _assign(emit, use, _proximal(*_terms(emit, use, 5)))
+    return _assign(use, _proximal(*_terms(emit, use, 5)))
 
 
 @primitive("ApplyProximalAdagrad")
 def proximal_adagrad(emit: Emitter, use: Use) -> Any:
     weight, total, rate, l1, l2, gradient = _terms(emit, use, 6)
     total += gradient * gradient
-    return _assign(emit, use, _proximal(weight, rate / total.sqrt(), l1, l2, gradient), total)
+    return _assign(use, _proximal(weight, rate / total.sqrt(), l1, l2, gradient), total)
 
 
 @primitive("ApplyFtrl")
@@ -179,8 +181,8 @@ def ftrl(emit: Emitter, use: Use) -> Any:
     before, after = (part ** power.op("Neg") / rate for part in (total, grown))
     linear += gradient - (after - before) * weight
     # The kernel adds `l1` whatever the sign of `linear`.
-    weight = (linear.op("Abs") - l1).if_positive((l1 - linear) / (after + l2 * 2), 0)
-    return _assign(emit, use, weight, grown, linear)
+    weight = (linear.op("Abs") - l1).is_positive().where((l1 - linear) / (after + l2 * 2), 0)
+    return _assign(use, weight, grown, linear)
 
 
 @primitive("ApplyAddSign", "ApplyPowerSign")
@@ -189,4 +191,4 @@ def by_sign(emit: Emitter, use: Use) -> Any:
     m = _average(m, gradient, beta)
     agreement = sign_decay * gradient.op("Sign") * m.op("Sign")
     scale = base + agreement if use.op == "ApplyAddSign" else (base * agreement).op("Exp")
-    return _assign(emit, use, weight - rate * scale * gradient, m)
+    return _assign(use, weight - rate * scale * gradient, m)

@@ -81,12 +81,23 @@ def pooling_attrs(use: Use, first: int) -> dict[str, Any]:
     return {"kernel_shape": pair_of(size), "strides": pair_of(strides), **_padding(use, first + 2)}
 
 
+def _is_rectified(emit: Emitter, x: Any) -> bool:
+    """Whether `x` comes straight from a ReLU, as it does in most networks."""
+    name = emit.tensor(x).name
+    for node in reversed(emit.nodes):
+        if name in node.outputs:
+            if node.op != "Cast":
+                return node.op == "Relu"
+            (name,) = node.inputs
+    return False
+
+
 @primitive("MaxPool", "AvgPool")
 def pool(emit: Emitter, use: Use) -> Any:
     if use.op == "AvgPool":
         return emit.op("AveragePool", use.inputs[0], **pooling_attrs(use, 1))
     maxima = emit.op("MaxPool", use.inputs[0], **pooling_attrs(use, 1))
-    if use.dtype not in (np.float32, np.float64):
+    if use.dtype not in (np.float32, np.float64) or _is_rectified(emit, use.inputs[0]):
         return maxima
     # MindSpore starts each window at the lowest float32, so it never gives minus infinity.
     return emit.op("Max", maxima, emit.cast(float(np.finfo(np.float32).min), use.dtype))
