@@ -127,9 +127,10 @@ def python_names():
     """Each name with its parameters. Those that can be given by position are numbered too."""
 
     def parameters(value):
-        if not callable(value):
+        try:
+            found = inspect.signature(value).parameters.values()
+        except (TypeError, ValueError):  # It is no function, or has a built-in's constructor.
             return set()
-        found = inspect.signature(value).parameters.values()
         placed = {f"{n}:{p.name}" for n, p in enumerate(found) if p.kind == p.POSITIONAL_OR_KEYWORD}
         return placed | {p.name for p in found if p.kind == p.KEYWORD_ONLY}
 
