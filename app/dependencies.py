@@ -4,7 +4,7 @@ import threading
 from functools import cached_property
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Path, Request
 
 from app.service import Service
 from app.settings import Settings
@@ -46,11 +46,15 @@ async def get_service(request: Request) -> Service:
 CurrentService = Annotated[Service, Depends(get_service)]
 
 
-def get_sink(sink_id: str, service: CurrentService) -> SinkRecord:
+def get_sink(
+    sink_id: Annotated[str, Path(description="The sink's id.")], service: CurrentService
+) -> SinkRecord:
     return service.sink(sink_id)
 
 
-def get_run(run_id: str, service: CurrentService) -> RunRecord:
+def get_run(
+    run_id: Annotated[str, Path(description="The run's id.")], service: CurrentService
+) -> RunRecord:
     return service.run(run_id)
 
 

@@ -13,15 +13,21 @@ logger = logging.getLogger("tasksink")
 
 
 class Problem(BaseModel):
-    """An RFC 9457 problem document. `detail` is the whole message, and the last three its parts."""
+    """An RFC 9457 problem document. `place`, `problem` and `cure` are the parts of `detail`."""
 
-    type: str = "about:blank"
-    title: str
-    status: int
-    detail: str
-    place: str | None = Field(default=None, exclude_if=lambda part: part is None)
-    problem: str | None = Field(default=None, exclude_if=lambda part: part is None)
-    cure: str | None = Field(default=None, exclude_if=lambda part: part is None)
+    type: str = Field(default="about:blank", description="Always `about:blank`.")
+    title: str = Field(description="The HTTP status in words.")
+    status: int = Field(description="The HTTP status.")
+    detail: str = Field(description="The whole message.")
+    place: str | None = Field(
+        default=None, exclude_if=lambda part: part is None, description="Where the fault is."
+    )
+    problem: str | None = Field(
+        default=None, exclude_if=lambda part: part is None, description="What is wrong there."
+    )
+    cure: str | None = Field(
+        default=None, exclude_if=lambda part: part is None, description="What to do about it."
+    )
 
 
 class RefusedError(InputError):

@@ -30,7 +30,9 @@ def new_id() -> str:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Progress:
     phase: str
+    """A word to show, such as `compiling` or `running`."""
     step: int | None = None
+    """The step that a run has reached, if the job works on one."""
 
 
 class CancelledError(RefusedError):

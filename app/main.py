@@ -45,14 +45,16 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.backend = backend
     app.add_middleware(Guard, settings=lambda: backend.settings)
     handle_errors(app)
-    for routes in sinks, findings, edits, runs, debugging, diffs, panes, jobs, bundled:
+    api = sinks, findings, edits, runs, debugging, diffs, panes, jobs, bundled
+    routers = [module.router for module in api]
+    for router in routers:
         app.include_router(
-            routes.router,
+            router,
             prefix=PREFIX,
             responses=PROBLEM_RESPONSES,
             dependencies=[Depends(only_known_parameters)],
         )
-    extend_openapi(app)
+    extend_openapi(app, routers)
     app.include_router(pages.router, include_in_schema=False)
     # The Windows registry may call these plain text, and browsers then refuse them.
     mimetypes.add_type("text/javascript", ".js")

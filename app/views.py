@@ -19,12 +19,17 @@ def _values(view: SinkSummary | RunState) -> dict[str, Any]:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SinkView(SinkSummary):
     id: str
+    """The sink's id."""
     file_name: str
+    """The name of the first uploaded file."""
     created: str
+    """When it was stored, in ISO 8601 and UTC."""
     kind: Kind
-    # Null until its findings have been asked for.
+    """Whether it was compiled from a graph, or came as a sink."""
     verdict: Verdict | None
+    """The checker's verdict; null until its findings have been asked for."""
     origin: Origin | None
+    """Where it came from, if a fix or an edit made it."""
 
     @classmethod
     def of(cls, sink: SinkRecord) -> Self:
@@ -42,10 +47,13 @@ class SinkView(SinkSummary):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunView(RunState):
     id: str
+    """The run's id."""
     sink_id: str
+    """The id of its sink."""
     witness: Witnessed | None
-    # While it is `running`: the job that moves it.
+    """The finding that the run was made to show, if any."""
     job_id: str | None
+    """While it is `running`: the id of the job that moves it."""
 
     @classmethod
     def of(cls, run: RunRecord, state: RunState, job_id: str | None = None) -> Self:
@@ -56,51 +64,69 @@ class RunView(RunState):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunListing:
     id: str
+    """The run's id."""
     mode: Mode
+    """Whether it runs the sink, or the graph op by op."""
     seed: int
+    """The seed that picks its order."""
     step: int
+    """Its position: the number of completed tasks."""
     status: Status
+    """Whether it can go on, or how it ended."""
     created: str
+    """When it was stored, in ISO 8601 and UTC."""
     witness: Witnessed | None
+    """The finding that the run was made to show, if any."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class HangView:
-    # Null unless the run is deadlocked at its step.
     finding: Finding | None
+    """The deadlock; null unless the run is deadlocked at its step."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TensorList:
     items: list[TensorState]
+    """The tensors at the run's step."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LaunchList:
     items: list[LaunchView]
+    """The launches, oldest first."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ExampleView:
     name: str
+    """The name to upload it by."""
     group: str
+    """The heading that it is listed under."""
     title: str
+    """Its title."""
     description: str
-    # The mode in which it shows best.
+    """What it shows."""
     mode: Mode
+    """The mode in which it shows best."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class JobView:
-    """`result` is the body that the call would have given, and `problem` its error."""
+    """Work that is under way, or has ended."""
 
     id: str
+    """The job's id."""
     status: JobStatus
-    # The ids of the sinks and runs that it works on.
+    """Whether it is under way, or how it ended."""
     about: list[str]
+    """The ids of the sinks and runs that it works on."""
     progress: Progress
+    """How far it has got."""
     result: Any
+    """The body that the call would have given."""
     problem: Problem | None
+    """The error of a failed job."""
 
     @classmethod
     def of(cls, job: Job[Any]) -> Self:

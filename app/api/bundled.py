@@ -1,9 +1,9 @@
 """Routes for what comes with tasksink: examples, device profiles and JSON Schemas."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Path, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.replies import MAY_BE_ASYNC, Reply
@@ -22,6 +22,7 @@ router = APIRouter(tags=["examples and schemas"])
 
 @router.get("/examples")
 def get_examples() -> ExamplePage:
+    """The bundled examples."""
     items = [
         ExampleView(
             name=example.name,
@@ -39,7 +40,9 @@ def get_examples() -> ExamplePage:
     "/examples/{name}/sinks", status_code=201, response_model=SinkView, responses=MAY_BE_ASYNC
 )
 async def create_example_sink(
-    service: CurrentService, reply: Reply, name: str
+    service: CurrentService,
+    reply: Reply,
+    name: Annotated[str, Path(description="The example's name.")],
 ) -> SinkView | Response:
     """Upload a bundled example."""
     example = find_example(name)
@@ -56,7 +59,9 @@ def list_profiles() -> ProfilePage:
 
 
 @router.get("/schemas/{kind}")
-def get_schema(kind: Literal["graph", "sink"]) -> dict[str, Any]:
+def get_schema(
+    kind: Annotated[Literal["graph", "sink"], Path(description="The format.")],
+) -> dict[str, Any]:
     """The JSON Schema of a file format."""
     return json_schema(kind)
 

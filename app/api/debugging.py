@@ -22,23 +22,28 @@ router = APIRouter(tags=["debugger"])
 _LONGEST_LOG = 2**20
 _GLANCE_SECONDS = 0.05
 
-OptionalId = Annotated[int | None, Query(ge=0, le=LARGEST)]
-
 
 class StreamStep(Body, frozen=True):
-    stream: Id
+    stream: Id = Field(description="The id of a stream that is ready.")
 
 
 class Branch(Body, frozen=True):
-    branch: Id
+    branch: Id = Field(description="An index into the options of `pending_branch`.")
 
 
 class NewBreakpoint(Body, frozen=True):
-    kind: BreakpointKind
-    target: Id | Annotated[str, Field(max_length=LONGEST_TEXT)] | None = None
-    threshold: float | None = Field(default=None, allow_inf_nan=False)
-    on_pass: int | None = Field(default=None, ge=1, le=LARGEST)
-    enabled: bool = True
+    kind: BreakpointKind = Field(description="What to stop at.")
+    target: Id | Annotated[str, Field(max_length=LONGEST_TEXT)] | None = Field(
+        default=None,
+        description="A task's index or name, an op type, an id, or a tensor's name (null for any).",
+    )
+    threshold: float | None = Field(
+        default=None, allow_inf_nan=False, description="For `above` and `below`: the value to pass."
+    )
+    on_pass: int | None = Field(
+        default=None, ge=1, le=LARGEST, description="Stop only at this pass of a task, from 1."
+    )
+    enabled: bool = Field(default=True, description="If false, it stays and stops nothing.")
 
     def as_breakpoint(self) -> Breakpoint:
         return Breakpoint(**self.model_dump())
@@ -48,18 +53,24 @@ BreakpointList = Annotated[list[NewBreakpoint], Field(max_length=debugging.MOST_
 
 
 class Breakpoints(Body, frozen=True):
-    items: BreakpointList
+    items: BreakpointList = Field(description="The whole new list.")
 
 
 class BreakpointEdit(Body, frozen=True):
     """Breakpoints that differ only in `enabled` count as the same one."""
 
-    remove: BreakpointList = Field(default_factory=list)
-    add: BreakpointList = Field(default_factory=list)
+    remove: BreakpointList = Field(default_factory=list, description="Those to take away.")
+    add: BreakpointList = Field(
+        default_factory=list, description="Those to add. One that is there takes the new `enabled`."
+    )
 
 
 class Search(Body, frozen=True):
-    text: str = Field(min_length=1, max_length=_LONGEST_LOG)
+    text: str = Field(
+        min_length=1,
+        max_length=_LONGEST_LOG,
+        description="Words to look for, or a device's error log.",
+    )
 
 
 @router.post("/runs/{run_id}/step-stream", response_model=RunView, responses=MAY_BE_ASYNC)
@@ -116,10 +127,12 @@ async def list_passes(
     service: CurrentService,
     run: CurrentRun,
     window: Paging,
-    task: OptionalId = None,
-    label: OptionalId = None,
-    event: OptionalId = None,
-    queue: Annotated[str | None, Query(max_length=LONGEST_TEXT)] = None,
+    task: Annotated[int | None, Query(ge=0, le=LARGEST, description="A task's index.")] = None,
+    label: Annotated[int | None, Query(ge=0, le=LARGEST, description="A label's id.")] = None,
+    event: Annotated[int | None, Query(ge=0, le=LARGEST, description="An event's id.")] = None,
+    queue: Annotated[
+        str | None, Query(max_length=LONGEST_TEXT, description="A queue's name.")
+    ] = None,
 ) -> PassPage:
     """The history of one task, label, event or queue up to this step, newest first."""
     subjects: dict[str, int | str | None] = {

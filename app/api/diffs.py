@@ -21,14 +21,14 @@ Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 class Counterpart(Body, frozen=True):
     sink_id: StoredId | None = Field(default=None, description="By default, the run's own.")
-    seed: int = Field(default=0, ge=0, le=LARGEST)
-    mode: Mode = "sink"
+    seed: int = Field(default=0, ge=0, le=LARGEST, description="0 follows the cost model.")
+    mode: Mode = Field(default="sink", description="`eager` runs the graph op by op.")
 
 
 class DiffRequest(Body, frozen=True):
     against: StoredId = Field(description="The id of the second run.")
-    rtol: Tolerance = DEFAULT_RTOL
-    atol: Tolerance = DEFAULT_ATOL
+    rtol: Tolerance = Field(default=DEFAULT_RTOL, description="The relative tolerance for floats.")
+    atol: Tolerance = Field(default=DEFAULT_ATOL, description="The absolute tolerance for floats.")
 
 
 @router.post("/counterparts", status_code=201, response_model=RunView)

@@ -21,11 +21,17 @@ router = APIRouter(prefix="/sinks/{sink_id}", tags=["edits"])
 class TaskEdit(Body, frozen=True):
     """`record` and `await` add a task after `task`; `wait` and `clean` add one before it."""
 
-    action: Literal["drop", "move", "record", "wait", "await", "clean"]
-    task: Id
-    stream: Id | None = None
-    event: Id | None = None
-    tensors: list[Annotated[str, Field(max_length=LONGEST_TEXT)]] = Field(default_factory=list)
+    action: Literal["drop", "move", "record", "wait", "await", "clean"] = Field(
+        description="What to do."
+    )
+    task: Id = Field(description="The task's index in the sink before the edits.")
+    stream: Id | None = Field(default=None, description="For `move`: the stream to put it on.")
+    event: Id | None = Field(
+        default=None, description="For `record`, `wait` and `await`: the event's id."
+    )
+    tensors: list[Annotated[str, Field(max_length=LONGEST_TEXT)]] = Field(
+        default_factory=list, description="For `clean`: the names of the tensors to zero."
+    )
 
     def as_edit(self) -> Edit:
         return Edit(**self.model_dump(exclude={"tensors"}), tensors=tuple(self.tensors))
@@ -34,8 +40,8 @@ class TaskEdit(Body, frozen=True):
 class SinkEdit(Body, frozen=True):
     """Either `edits`, whose indices are those of the sink before, or the whole new `text`."""
 
-    edits: list[TaskEdit] = Field(default_factory=list)
-    text: str | None = None
+    edits: list[TaskEdit] = Field(default_factory=list, description="Changes to single tasks.")
+    text: str | None = Field(default=None, description="The whole sink JSON.")
 
     def as_change(self) -> Change:
         if bool(self.edits) == (self.text is not None):

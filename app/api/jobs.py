@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Path, Query
 
 from app.dependencies import CurrentService
 from app.views import JobPage, JobView
@@ -10,6 +10,8 @@ from app.views import JobPage, JobView
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 LONGEST_WAIT_SECONDS = 60
+
+JobId = Annotated[str, Path(description="The job's id.")]
 
 
 @router.get("")
@@ -22,11 +24,12 @@ async def list_jobs(service: CurrentService) -> JobPage:
 @router.get("/{job_id}")
 async def get_job(
     service: CurrentService,
-    job_id: str,
+    job_id: JobId,
     wait: Annotated[
         float, Query(ge=0, description="Seconds to wait for the job to end; at most 60 are used.")
     ] = 0,
 ) -> JobView:
+    """The job's progress, or its outcome."""
     job = service.jobs.find(job_id)
     if wait:
         await job.ended(min(wait, LONGEST_WAIT_SECONDS))
@@ -34,7 +37,7 @@ async def get_job(
 
 
 @router.delete("/{job_id}")
-async def cancel_job(service: CurrentService, job_id: str) -> JobView:
+async def cancel_job(service: CurrentService, job_id: JobId) -> JobView:
     """Stop the job. A move keeps the position that it reached where it can, as its `result`."""
     job = service.jobs.find(job_id)
     job.cancel()

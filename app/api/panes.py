@@ -1,10 +1,11 @@
 """Routes behind the timeline, the memory map, a tensor's portrait and a task's neighbours."""
 
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 
-from app.api.parameters import LARGEST, LastWritten, Paging
+from app.api.parameters import LARGEST, LastWritten, Paging, TaskIndex, TensorName
 from app.api.replies import MAY_BE_ASYNC, Reply
 from app.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.workers.calls import bind
@@ -27,8 +28,8 @@ Steps = Annotated[
     ),
 ]
 Columns = Annotated[int, Query(ge=1, le=2000, description="What is finer than this is merged.")]
-_TIME = Query(ge=0, allow_inf_nan=False, description="Simulated.")
-_WHOLE = Query(ge=0, le=LARGEST)
+_time = partial(Query, ge=0, allow_inf_nan=False)
+_whole = partial(Query, ge=0, le=LARGEST)
 
 
 def _require_order(start: float, end: float | None, parameter: str) -> None:
@@ -51,8 +52,12 @@ async def get_timeline(
     run: CurrentRun,
     streams: Paging,
     steps: Steps = None,
-    start_us: Annotated[float, _TIME] = 0,
-    end_us: Annotated[float | None, _TIME] = None,
+    start_us: Annotated[
+        float, _time(description="The window's start, in simulated microseconds.")
+    ] = 0,
+    end_us: Annotated[
+        float | None, _time(description="The window's end, if not the run's.")
+    ] = None,
     columns: Columns = 400,
 ) -> Timeline:
     """The steps of a page of streams in a window of simulated time."""
@@ -79,10 +84,12 @@ async def list_op_times(service: CurrentService, run: CurrentRun, steps: Steps =
 async def get_memory_map(
     service: CurrentService,
     run: CurrentRun,
-    region: PlannedRegion = "dynamic",
+    region: Annotated[PlannedRegion, Query(description="The memory region.")] = "dynamic",
     steps: Steps = None,
-    start: Annotated[int, _WHOLE] = 0,
-    end: Annotated[int | None, _WHOLE] = None,
+    start: Annotated[int, _whole(description="The window's first position.")] = 0,
+    end: Annotated[
+        int | None, _whole(description="The window's last position, if not the run's.")
+    ] = None,
     columns: Columns = 400,
 ) -> MemoryMap:
     """The lives of a region's tensors between the positions `start` and `end`."""
@@ -95,8 +102,8 @@ async def get_memory_map(
 async def get_portrait(
     service: CurrentService,
     run: CurrentRun,
-    name: str,
-    plane: Annotated[int, _WHOLE] = 0,
+    name: TensorName,
+    plane: Annotated[int, _whole(description="Which plane of the last two axes, from 0.")] = 0,
     last_written: LastWritten = False,
 ) -> Portrait:
     """A tensor's state and histogram at this step, and a heat map of its last two axes."""
@@ -105,7 +112,7 @@ async def get_portrait(
 
 @router.get("/sinks/{sink_id}/tasks/{index}/neighbours")
 async def get_neighbours(
-    service: CurrentService, sink: CurrentSink, index: Annotated[int, Path(ge=0, le=LARGEST)]
+    service: CurrentService, sink: CurrentSink, index: TaskIndex
 ) -> Neighbours:
     """The task's producers and consumers, through tensors, events and queues."""
     return await service.ask_sink(sink, bind(neighbours, index))

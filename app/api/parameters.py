@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, Field, model_validator
 
 from app.dependencies import CurrentService
@@ -21,6 +21,8 @@ _ALWAYS_ALLOWED = ("token", "_")
 DUMP_PATTERNS = "Names or ops of tasks, with commas between and `*` for any text; or `all`."
 
 Id = Annotated[int, Field(ge=0, le=LARGEST)]
+TaskIndex = Annotated[int, Path(ge=0, le=LARGEST, description="The task's index, from 0.")]
+TensorName = Annotated[str, Query(description="The tensor's name.")]
 Most = Annotated[
     int | None,
     Query(ge=0, le=LARGEST, description="Keep only this many labels and this many events."),
@@ -72,7 +74,7 @@ class Window:
 
 async def get_window(
     service: CurrentService,
-    offset: Annotated[int, Query(ge=0, le=LARGEST)] = 0,
+    offset: Annotated[int, Query(ge=0, le=LARGEST, description="How many items to skip.")] = 0,
     limit: Annotated[
         int | None,
         Query(

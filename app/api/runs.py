@@ -14,6 +14,8 @@ from app.api.parameters import (
     LastWritten,
     Most,
     Paging,
+    TaskIndex,
+    TensorName,
     require_one_order,
 )
 from app.api.replies import A_FILE, MAY_BE_ASYNC, Reply, download, require_dump
@@ -33,16 +35,23 @@ router = APIRouter(tags=["runs"])
 
 
 class Step(Body, frozen=True):
-    count: int = Field(default=1, ge=-LARGEST, le=LARGEST)
+    count: int = Field(
+        default=1, ge=-LARGEST, le=LARGEST, description="A negative count goes back."
+    )
 
 
 class Seek(Body, frozen=True):
-    step: int = Field(default=0, ge=0, le=LARGEST)
+    step: int = Field(default=0, ge=0, le=LARGEST, description="The position to go to.")
 
 
 class Continue(Body, frozen=True):
-    max_steps: int | None = Field(default=None, ge=0, le=LARGEST)
-    backwards: bool = False
+    max_steps: int | None = Field(
+        default=None,
+        ge=0,
+        le=LARGEST,
+        description="Pause after this many. By default, the server's limit.",
+    )
+    backwards: bool = Field(default=False, description="Go towards the start.")
     task: Id | None = Field(default=None, description="Stop only when this task is next.")
 
 
@@ -109,6 +118,7 @@ async def get_run(service: CurrentService, run: CurrentRun, most: Most = None) -
 
 @router.delete("/runs/{run_id}", status_code=204)
 def delete_run(service: CurrentService, run: CurrentRun) -> None:
+    """Delete the run, and cancel its work."""
     service.delete_run(run)
 
 
@@ -162,7 +172,7 @@ async def list_launches(service: CurrentService, run: CurrentRun) -> LaunchList:
 
 @router.get("/runs/{run_id}/dynamic-kernels/{task}")
 async def get_dynamic_kernel(
-    service: CurrentService, run: CurrentRun, task: Annotated[int, Path(ge=0, le=LARGEST)]
+    service: CurrentService, run: CurrentRun, task: TaskIndex
 ) -> DynamicKernelState:
     """What each phase of the task's latest launch found."""
     return await service.ask_run(run, bind(questions.dynamic_kernel, task))
@@ -175,6 +185,7 @@ async def list_tensors(
     name: Annotated[list[str] | None, Query(description="By default, the outputs.")] = None,
     last_written: LastWritten = False,
 ) -> TensorList:
+    """The state and statistics of tensors at this step."""
     call = bind(questions.tensor_states, name or [], last_written)
     return TensorList(items=await service.ask_run(run, call))
 
@@ -183,7 +194,7 @@ async def list_tensors(
 async def list_values(
     service: CurrentService,
     run: CurrentRun,
-    name: str,
+    name: TensorName,
     window: Paging,
     response: Response,
     last_written: LastWritten = False,
@@ -197,7 +208,7 @@ async def list_values(
 
 @router.get("/runs/{run_id}/tensor.npy", response_class=Response, responses=A_FILE)
 async def get_tensor(
-    service: CurrentService, run: CurrentRun, name: str, last_written: LastWritten = False
+    service: CurrentService, run: CurrentRun, name: TensorName, last_written: LastWritten = False
 ) -> Response:
     """The tensor's bytes as they are at this step.
 
@@ -227,7 +238,7 @@ async def get_outputs(service: CurrentService, run: CurrentRun) -> Response:
 async def get_run_dump(
     service: CurrentService,
     run: CurrentRun,
-    kind: Annotated[str, Path(json_schema_extra={"enum": [*RUN_DUMPS]})],
+    kind: Annotated[str, Path(description="Which dump.", json_schema_extra={"enum": [*RUN_DUMPS]})],
     dump: Annotated[list[str] | None, Query(description=DUMP_PATTERNS)] = None,
 ) -> Response:
     """Up to this step: a Chrome `trace`, the `tensors` of tasks, or those of the `failure`."""

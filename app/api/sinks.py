@@ -31,7 +31,10 @@ _OPTIONS = ("streams", "dims", "dynamic", "sink_size", "dump", "profile")
 
 
 def compile_options(
-    streams: Annotated[int | None, Form(ge=1, le=MAX_STREAMS)] = None,
+    streams: Annotated[
+        int | None,
+        Form(ge=1, le=MAX_STREAMS, description="The most streams that the compiler may use."),
+    ] = None,
     dims: Annotated[str, Form(max_length=LONGEST_TEXT, description="Like `batch=2,seq=16`.")] = "",
     dynamic: Annotated[
         str, Form(max_length=LONGEST_TEXT, description="Dimensions to keep open, like `batch,seq`.")
@@ -106,6 +109,7 @@ def list_sinks(service: CurrentService, window: Paging) -> SinkPage:
 
 @router.get("/{sink_id}")
 async def get_sink(sink: CurrentSink) -> SinkView:
+    """The sink's summary."""
     return SinkView.of(sink)
 
 
@@ -121,14 +125,22 @@ async def list_tasks(
     sink: CurrentSink,
     window: Paging,
     q: Annotated[str, Query(description="Keep the tasks that match this text.")] = "",
-    stream: Annotated[int | None, Query(ge=0, le=LARGEST)] = None,
+    stream: Annotated[
+        int | None, Query(ge=0, le=LARGEST, description="Keep the tasks of this stream.")
+    ] = None,
 ) -> TaskPage:
+    """In the order of the task list."""
     call = bind(task_page, offset=window.offset, limit=window.limit, query=q, stream=stream)
     return await service.ask_sink(sink, call)
 
 
 @router.get("/{sink_id}/tasks/{index}")
-async def get_task(service: CurrentService, sink: CurrentSink, index: int) -> TaskView:
+async def get_task(
+    service: CurrentService,
+    sink: CurrentSink,
+    index: Annotated[int, Path(description="The task's index, from 0.")],
+) -> TaskView:
+    """One task, with its tensors."""
     if not 0 <= index < sink.summary.tasks:
         cure = f"The sink has {sink.summary.tasks} tasks, counted from 0."
         raise NotFoundError("task", str(index), cure)
@@ -155,7 +167,7 @@ async def measure_plan(
 async def get_sink_dump(
     service: CurrentService,
     sink: CurrentSink,
-    kind: Annotated[str, Path(json_schema_extra={"enum": [*_DUMPS]})],
+    kind: Annotated[str, Path(description="Which dump.", json_schema_extra={"enum": [*_DUMPS]})],
 ) -> Response:
     """`sink` is the compiled sink as a zip, which can be uploaded again."""
     require_dump(kind, _DUMPS)

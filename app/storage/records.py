@@ -33,7 +33,9 @@ class Origin:
     """The sink that another was made from, which may since have been deleted."""
 
     parent_id: str
+    """The id of that sink."""
     change: str
+    """What was changed, in words."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,11 +43,17 @@ class Witnessed:
     """The finding that a run was made to show. At `step` its fault is about to happen."""
 
     finding: int
+    """The finding's index in the report."""
     order: int
+    """For a race: which of its two tasks goes first, 0 or 1."""
     step: int
+    """The position just before the fault."""
     kind: str
+    """The finding's kind."""
     message: str
+    """The finding's message."""
     tasks: list[int]
+    """The indices of the finding's tasks."""
 
 
 class RunOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):

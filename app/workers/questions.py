@@ -35,7 +35,9 @@ class ValuePage:
     """NaN and the infinities are strings, which JSON has no numbers for."""
 
     total: int
+    """The number of elements in the tensor."""
     items: list[bool | int | float | str]
+    """The elements on this page, in row-major order."""
     content: Content
     """The items are the tensor's value only if this is `valid`. If not, ask for `last_written`."""
     unwritten_bytes: int

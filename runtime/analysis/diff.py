@@ -35,24 +35,33 @@ class Write:
     """One side of a difference. `task` is null for an output that no matching task wrote."""
 
     task: int | None
+    """The index of the task that wrote it."""
     name: str
+    """That task's name."""
     step: int
+    """The position just after the write."""
     shape: list[int]
-    # The first element that differs; null if the shapes do.
+    """The shape of what was written."""
     value: bool | int | float | str | None
+    """The first element that differs; null if the shapes do."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Difference:
     tensor: str
-    # Which write of that tensor it is, from 1.
+    """The tensor's name."""
     write: int
+    """Which write of that tensor it is, from 1."""
     first: Write
+    """The write in the first run."""
     second: Write
+    """The write in the second run."""
     index: list[int] | None
+    """The index of the first element that differs; null if the shapes do."""
     differing: int
-    # Over the elements that are finite on both sides.
+    """How many elements differ."""
     largest_gap: float | None
+    """The largest absolute difference between elements that are finite on both sides."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,10 +69,15 @@ class Diff:
     same: bool
     """Both runs finish, every output has a counterpart and a value, and no pair differs."""
     summary: str
+    """The outcome, in words."""
     statuses: list[Status]
+    """How the first and the second run ended."""
     compared: int
+    """How many results of tasks were paired between the runs."""
     difference: Difference | None
+    """The first difference, if there is one."""
     differing_outputs: list[str]
+    """The names of the outputs that differ."""
     unpaired_outputs: list[list[str]]
     """For each run: the outputs that the other lacks, which were not compared."""
     uncompared: list[int]

@@ -28,18 +28,24 @@ HANG_KINDS = frozenset({"deadlock", "lost_record", "lost_activation", "incomplet
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """One line of an explanation. `step` is the position of the witness just after it."""
+    """One line of an explanation."""
 
     task: int | None
+    """The index of the task that it is about, if any."""
     text: str
+    """The line."""
     step: int | None = None
+    """The witness's position just after that task."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Span:
     region: str
+    """The memory region."""
     address: int
+    """The device address of the first byte."""
     size: int
+    """The number of bytes."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,8 +53,9 @@ class Witness:
     """A run with seed 0 and these choices is, at `step`, just before the fault."""
 
     step: int
-    # Null in a report if there are too many to print.
+    """The position just before the fault."""
     choices: list[Choice] | None
+    """The forced steps; null in a report if there are too many to print."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,17 +63,23 @@ class Fix:
     """Edits that were tried: the sink that they give lacks this finding, and hangs no more."""
 
     summary: str
+    """The edits, in words."""
     edits: list[Edit]
-    # The verdict on that sink, and the errors that it still has.
+    """The changes to the task list."""
     verdict: Verdict
+    """The verdict on the edited sink."""
     errors_left: int
+    """The errors that the edited sink still has."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RaceOrder:
     first: int
+    """The index of the task that goes first."""
     status: Status
+    """How the run ends."""
     outputs: list[TensorState]
+    """The outputs at its end."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,29 +87,43 @@ class RaceEffect:
     """Both orders of a race, each run to its end."""
 
     summary: str
+    """What the order changes, in words."""
     differs: bool
+    """The two orders end differently."""
     orders: list[RaceOrder]
+    """The outcome of each order."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
     kind: str
+    """The kind of fault, such as `race` or `deadlock`."""
     severity: Severity = "error"
+    """Only an error makes a sink `faulty`."""
     tasks: list[int]
+    """The indices of the tasks concerned."""
     message: str
+    """The fault, in words."""
     notes: list[Note] = field(default_factory=list)
+    """The explanation, line by line."""
     tensors: list[str] = field(default_factory=list)
+    """The names of the tensors concerned."""
     bytes: Span | None = None
-    # For a race.
+    """The bytes concerned."""
     conflict: Conflict | None = None
+    """For a race: how the two tasks conflict."""
     effect: RaceEffect | None = None
-    # For a deadlock: why, the blocked tasks that are to blame, and those that only wait for them.
+    """For a race: what its order changes."""
     cause: Cause | None = None
+    """For a deadlock: why it happens."""
     culprits: list[int] = field(default_factory=list)
+    """For a deadlock: the blocked tasks that are to blame."""
     victims: list[int] = field(default_factory=list)
-    # One for most faults; for a race, one for each of `tasks` going first.
+    """For a deadlock: the tasks that only wait for the culprits."""
     witnesses: list[Witness] = field(default_factory=list)
+    """Schedules that show it: one for most faults; for a race, one for each task going first."""
     fix: Fix | None = None
+    """A tested cure, if one was found."""
 
     @property
     def key(self) -> Key:
@@ -107,12 +134,18 @@ class Finding:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Report:
     verdict: Verdict
+    """Whether the sink is free of the faults that were checked for."""
     findings: list[Finding]
-    # The tasks that no schedule reached with these inputs.
+    """The faults and warnings. A finding's index is its place here."""
     unreached: list[int]
-    # `one_pass` and `search` covered every schedule; `partial` did not.
+    """The tasks that no schedule reached with these inputs."""
     method: Method
+    """`one_pass` and `search` covered every schedule; `partial` did not."""
     coverage: str
+    """What the verdict covers, in words."""
     steps: int
+    """How many steps of one schedule were examined."""
     states: int
+    """How many states the search visited."""
     notices: list[str]
+    """Things to know about this check."""

@@ -21,14 +21,19 @@ class DynamicOperand:
     """Planned against actual. A shape is null until the phase that finds it has been reached."""
 
     name: str
+    """The tensor's name."""
     planned: list[Dim] | None
-    # For an output: what InferShape gave, and its bound if the size depends on the data.
+    """Its shape at compile time. A name or null is an open dimension."""
     inferred: list[Dim] | None
+    """For an output: the shape that InferShape gave."""
     largest: list[int] | None
+    """For an output whose size depends on the data: its largest shape."""
     actual: list[Dim] | None
+    """Its shape in this launch."""
     address: int | None
-    # For an input: the nop nodes that its shape passed through, the farthest first.
+    """For an output: its device address in this launch."""
     nops: list[str]
+    """For an input: the nop nodes that its shape passed through, the farthest first."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,22 +41,35 @@ class DynamicKernelState:
     """A dynamic kernel: what Initialize found, then what each phase of its latest launch did."""
 
     task: int
+    """The task's index."""
     kernel_type: Literal["aicore", "aicpu"] | None
+    """The engine that runs it."""
     is_input_dynamic_shape: bool
+    """An input's shape is known only at run time."""
     is_output_dynamic_shape: bool
+    """An output's shape is known only at run time."""
     have_depends: bool
+    """InferShape needs the values of some inputs."""
     depend_list: list[int]
+    """The positions of those inputs, from 0."""
     launches: int
-    # Null before its first launch; `done`, or else the phase that failed.
+    """How often it has been launched so far."""
     phase: Literal["infer_shape", "update_args", "execute", "post_execute", "done"] | None
-    # The first elements of each tensor that InferShape read back from the device.
+    """Null before its first launch; `done`, or else the phase that failed."""
     read_back: dict[str, list[bool | int | float | str]]
+    """The first elements of each tensor that InferShape read back from the device."""
     inputs: list[DynamicOperand]
+    """Its inputs."""
     outputs: list[DynamicOperand]
+    """Its outputs."""
     workspace_bytes: int
+    """The workspace that the launch took."""
     host_us: float
+    """The host's simulated time to prepare the launch, in microseconds."""
     readback_us: float
+    """The simulated time spent reading back from the device, in microseconds."""
     kernel_us: float
+    """The kernel's own simulated time, in microseconds."""
 
 
 def dynamic_kernel_state(run: "Run", index: int) -> DynamicKernelState | None:

@@ -21,28 +21,38 @@ _MOST_ALIASES = 16
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Alias:
     name: str
+    """The alias's name."""
     offset: int
+    """Its offset in the region, in bytes."""
     size: int
+    """Its size in bytes."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Block:
     """A tensor's life, or `count` lives on the same bytes that are too short to tell apart.
 
-    It lasts from position `born`, just before its write, to position `died`, just after its last
-    use. `name`, `reuses` and `aliases` are those of the first life.
+    `name`, `reuses` and `aliases` are those of the first life.
     """
 
     name: str
+    """The tensor's name."""
     count: int
+    """How many lives it stands for."""
     address: int
+    """The device address."""
     offset: int
+    """The offset in the region, in bytes."""
     size: int
+    """The size in bytes."""
     born: int
+    """The position just before its write."""
     died: int
-    # The tensor that had some of these bytes before this one first did.
+    """The position just after its last use."""
     reuses: str | None
+    """The tensor that had some of these bytes before this one first did."""
     aliases: list[Alias]
+    """The first 16 tensors that are views of it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,23 +60,31 @@ class Level:
     """The most padded bytes that are live between two positions."""
 
     start: int
+    """The first position."""
     end: int
+    """The last position."""
     live_bytes: int
+    """The peak between them."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MemoryMap:
     extent: Extent
+    """The part of the run that is covered."""
     region: PlannedRegion
-    # What the plan takes.
+    """The memory region."""
     peak_bytes: int
-    # The most padded bytes that are live at once in this order, and the first step with that many.
+    """The bytes that the plan takes."""
     lower_bound_bytes: int
+    """The most padded bytes that are live at once in this order."""
     lower_bound_step: int
+    """The first step with that many."""
     blocks: list[Block]
-    # The smallest blocks in view, left out to keep the answer short.
+    """The tensors' lives in the window."""
     omitted: int
+    """How many of the smallest blocks were left out to keep the answer short."""
     levels: list[Level]
+    """The live bytes, for each column of the window."""
 
 
 def memory_map(

@@ -21,27 +21,37 @@ _Users: TypeAlias = defaultdict[tuple[str, object], list[tuple[int, str]]]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Neighbour:
     index: int
+    """The task's index."""
     type: str
+    """Its task type."""
     op: str
+    """Its op type."""
     name: str
+    """Its name."""
     stream: int
-    # The tensor, event or queue between the two tasks.
+    """The id of its stream."""
     via: str
+    """The tensor, event or queue between the two tasks."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Side:
-    """`items` are the nearest in the task list, if there are many."""
+    """A task's producers, or its consumers."""
 
     total: int
+    """How many tasks there are on this side."""
     items: list[Neighbour]
+    """Those tasks, or the 12 that are nearest in the task list."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Neighbours:
     op: str
+    """The op type of the task that was asked about."""
     producers: Side
+    """The tasks that make what it uses."""
     consumers: Side
+    """The tasks that use what it makes."""
 
 
 _USERS: WeakKeyDictionary[Sink, tuple[_Users, _Users]] = WeakKeyDictionary()

@@ -16,25 +16,32 @@ from runtime.tasks.sink import Sink
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pass:
-    """One execution of a task. It is complete at `step`."""
+    """One execution of a task."""
 
     step: int
+    """The position just after it."""
     task: int
+    """The task's index."""
     type: str
+    """Its task type."""
     stream: int
-    # It counts this task's executions, from 1.
+    """The id of its stream."""
     number: int
+    """Which execution of this task it is, from 1."""
     end_us: float
-    # A record on a set event, or a start of a running stream.
+    """Its simulated end, in microseconds."""
     lost: bool
-    # The record, put or pop that released it, or else the jump or activation that led here.
+    """It had no effect: a record on a set event, or a start of a running stream."""
     cause: Occurrence | None
+    """The record, put or pop that released it, or else the jump or activation that led here."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PassPage:
     total: int
+    """How many passes there are, on all pages."""
     items: list[Pass]
+    """The passes on this page, newest first."""
 
 
 def pass_page(run: Run, tasks: list[int], offset: int, limit: int) -> PassPage:

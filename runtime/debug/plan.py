@@ -22,7 +22,9 @@ _ORDERING = (info.EventRecordTaskInfo, info.EventWaitTaskInfo, info.StreamActive
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BestTime:
     streams: int
+    """A number of streams."""
     time_us: float
+    """The simulated time that no plan with so many can beat, in microseconds."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,14 +32,21 @@ class PlanFigures:
     """Of the first `steps` steps of a run, which are all of it if `status` is `finished`."""
 
     steps: int
+    """How many steps were run."""
     status: Status
+    """How the run ended; `paused` if it reached the step limit."""
     planned_bytes: int
+    """The size of the dynamic region."""
     live_bytes: int
+    """The most bytes of that region that are live at once."""
     time_us: float
+    """The run's simulated time, in microseconds."""
     work_us: float
+    """The simulated microseconds of all tasks together, without events and activations."""
     critical_path_us: float
-    # The larger of the critical path and the work divided among the streams.
+    """The simulated microseconds of the longest chain of dependent tasks."""
     best_times: list[BestTime]
+    """The larger of the critical path and the work divided among the streams."""
 
 
 def plan_figures(

@@ -24,10 +24,15 @@ class HeatMap:
     """
 
     plane: int
+    """The plane shown, from 0."""
     planes: int
+    """How many planes the tensor has."""
     cell_rows: int
+    """The rows of elements in one cell."""
     cell_columns: int
+    """The columns of elements in one cell."""
     cells: list[list[bool | int | float | str]]
+    """The cells, row by row. NaN and the infinities are strings."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,12 +40,15 @@ class Portrait:
     """Only a valid tensor that has elements gets more than its state."""
 
     state: TensorState
+    """The tensor at this step."""
     zeros: int = 0
-    # The row-major index of the first NaN or infinity.
+    """How many elements are zero."""
     first_not_finite: int | None = None
-    # The finite elements, in equal bins from the state's `min` to its `max`.
+    """The row-major index of the first NaN or infinity."""
     histogram: list[int] | None = None
+    """Counts of the finite elements, in equal bins from the state's `min` to its `max`."""
     heat_map: HeatMap | None = None
+    """A picture of one plane."""
 
 
 def portrait(

@@ -29,13 +29,17 @@ class Matches:
     """`log`: the text names these tasks. `guess`: it has only ids. `words`: a plain search."""
 
     basis: Literal["log", "guess", "words"]
+    """How the tasks were found."""
     tasks: list[TaskView]
-    # Of which `tasks` may be only the first.
+    """The tasks found, or the first of them."""
     total: int
-    # For a guess: the task at the position that the ids give. The others are its neighbours.
+    """How many tasks were found."""
     guess: int | None = None
+    """For a guess: the task at the position that the ids give. The others are its neighbours."""
     tensors: list[str] = field(default_factory=list)
+    """The names of the first tensors found."""
     note: str = ""
+    """How to read the result."""
 
 
 def search(sink: Sink, text: str) -> Matches:

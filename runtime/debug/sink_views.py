@@ -9,81 +9,122 @@ from runtime.graph.types import Dim
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TensorView:
     name: str
+    """The tensor's name."""
     dtype: str
-    # The planned shape: a name or null is a dimension that is known only at run time.
+    """Its element type."""
     shape: list[Dim] | None
+    """The planned shape: a name or null is a dimension that is known only at run time."""
     sequence: bool
+    """It is a sequence of tensors."""
     region: Literal["dynamic", "static", "weights", "pool"]
-    # Null for a pooled tensor, which has an address only while a run holds it.
+    """The memory region that holds it."""
     address: int | None
+    """Its device address; null for a pooled tensor, which has one only while a run holds it."""
     size: int | None
+    """Its size in bytes; null for a pooled tensor."""
     alias_of: str | None
+    """The tensor whose bytes it is a view of."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TaskView:
     index: int
+    """Its place in the task list, from 0."""
     type: str
+    """Its task type, as in sink JSON."""
     op: str
+    """Its op type."""
     name: str
+    """Its name."""
     stream: int
-    # Its place among the tasks of its stream, from 0.
+    """The id of its stream."""
     position: int
-    # What it does, in a few words: "Add(a, b) → y", "wait for event 1".
+    """Its place among the tasks of its stream, from 0."""
     summary: str
+    """What it does, in a few words, such as `wait for event 1`."""
     source: str
+    """The graph node that it was made for, where its name does not say."""
     engine: Literal["aicore", "aicpu"] | None
-    # The host drives it, since a shape is known only at run time.
+    """The engine that runs a kernel."""
     dynamic: bool
+    """The host drives it, since a shape is known only at run time."""
     atomic: bool
+    """It adds to bytes that must be cleaned first."""
     opaque: bool
+    """Its kernel does not run here, so its outputs have no values."""
     dump: bool
+    """It has the dump flag."""
     cost_us: float
+    """Its simulated duration, in microseconds."""
     event: int | None
-    # The label that it sets or goes to.
+    """The event that it records or waits for."""
     label: int | None
-    # The labels that it may jump to.
+    """The label that it sets or goes to."""
     labels: list[int]
+    """The labels that it may jump to."""
     target: int | None
-    # The streams that it may start.
+    """The stream that it starts or switches to."""
     targets: list[int]
+    """The streams that it may start."""
     queue: str | None
+    """The name of the queue that it uses."""
     attrs: dict[str, Any]
+    """A kernel's attributes, with arrays shortened."""
     inputs: list[TensorView]
+    """The tensors that it reads."""
     outputs: list[TensorView]
+    """The tensors that it writes."""
     workspaces: list[TensorView]
+    """Its scratch tensors."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TaskPage:
     total: int
+    """How many tasks match, on all pages."""
     items: list[TaskView]
+    """The tasks on this page, in list order."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StreamSummary:
     id: int
+    """The stream's id."""
     wait_active: bool
+    """It is dormant until a task starts it."""
     tasks: int
+    """How many tasks it has."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SinkSummary:
     name: str
+    """The model's name."""
     graph_id: int
+    """The number in the names of its dumps."""
     tasks: int
+    """How many tasks it has."""
     streams: int
+    """How many streams it has."""
     events: int
+    """How many events it has."""
     labels: int
+    """How many labels it has."""
     dynamic_tasks: int
+    """How many of its tasks are dynamic kernels."""
     stream_list: list[StreamSummary]
+    """Its streams."""
     inputs: list[TensorView]
+    """The tensors that a run is given."""
     outputs: list[TensorView]
-    # Planned bytes by region.
+    """The tensors that a run gives."""
     memory: dict[str, int]
-    # The number of tasks of each op type, most frequent first.
+    """Planned bytes by region."""
     ops: dict[str, int]
+    """The number of tasks of each op type, most frequent first."""
     notices: list[str]
+    """Things to know about how it was read and compiled."""
     sink_size: int
-    # What a real chip's file says of itself.
+    """The iterations that one launch runs."""
     facts: dict[str, str]
+    """What a real chip's file says of itself."""

@@ -25,8 +25,11 @@ class Extent:
     """The first `steps` steps of a run. It goes on beyond them if `status` is `paused`."""
 
     steps: int
+    """How many steps are covered."""
     status: Status
+    """The run's status after them."""
     time_us: float
+    """The simulated time after them, in microseconds."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -16,8 +16,11 @@ from runtime.graph.types import Array
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cause:
     step: int
+    """The position just after the step that was waited for."""
     stream: int
+    """The id of that step's stream."""
     end_us: float
+    """That step's simulated end, in microseconds."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,51 +31,69 @@ class Slice:
     """
 
     step: int
+    """The position just after the step."""
     count: int
+    """How many steps it stands for."""
     task: int
+    """The task's index."""
     type: str
+    """Its task type."""
     op: str
+    """Its op type."""
     name: str
-    # The stream got here at `reached_us`, and waited until `start_us`.
+    """Its name."""
     reached_us: float
+    """The simulated microsecond at which the stream got here. It waited until `start_us`."""
     start_us: float
+    """The simulated start, in microseconds."""
     end_us: float
+    """The simulated end of the last step, in microseconds."""
     busy_us: float
-    # One of its steps is on the critical path.
+    """The simulated microseconds that its steps took, without waits."""
     critical: bool
-    # The record, put, pop or activation that a single step followed.
+    """One of its steps is on the critical path."""
     cause: Cause | None
+    """The record, put, pop or activation that a single step followed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Track:
-    # As it is after the last step covered.
     stream: StreamState
-    # Over all the steps covered.
+    """The stream, as it is after the last step covered."""
     busy_us: float
+    """The simulated microseconds that it worked, over all the steps covered."""
     slices: list[Slice]
+    """Its steps in the window."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Timeline:
     extent: Extent
+    """The part of the run that is covered."""
     tracks: list[Track]
+    """One track for each stream on this page."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OpTime:
     op: str
+    """The op type."""
     steps: int
+    """How many steps ran it."""
     busy_us: float
+    """The simulated microseconds that they took."""
     waited_us: float
-    # The part of `busy_us` that is on the critical path.
+    """The simulated microseconds that they waited before they began."""
     critical_us: float
+    """The part of `busy_us` that is on the critical path."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OpTimes:
     extent: Extent
+    """The part of the run that is covered."""
     items: list[OpTime]
+    """The op types, the busiest first."""
 
 
 class _Lane:

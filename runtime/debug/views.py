@@ -9,21 +9,25 @@ StreamStatus: TypeAlias = Literal["dormant", "ready", "blocked", "stopped", "fin
 BreakpointKind: TypeAlias = Literal[
     "task", "op", "label", "event", "write", "non_finite", "above", "below"
 ]
-# `overwritten`: another tensor has taken its bytes. `unknown`: an opaque kernel made it.
 Content: TypeAlias = Literal["valid", "unwritten", "overwritten", "freed", "unknown"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StreamState:
     id: int
+    """The stream's id."""
     status: StreamStatus
-    # The index of its next task and that task's place in the stream; null unless it is running.
+    """Whether it can take a step."""
     task: int | None
+    """The index of its next task; null unless it is running."""
     position: int | None
+    """That task's place in the stream, from 0."""
     tasks: int
-    # What a blocked stream waits for, in words.
+    """How many tasks it has."""
     waits_for: str | None
+    """What a blocked stream waits for, in words."""
     time_us: float
+    """Its simulated clock, in microseconds."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,73 +35,101 @@ class Occurrence:
     """One execution of a task. It is complete at `step`, and about to happen at `step` - 1."""
 
     step: int
+    """The position just after it."""
     task: int
+    """The task's index."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LabelState:
     id: int
+    """The label's id."""
     stream: int
-    # The index of its `label_set`.
+    """The id of its stream."""
     task: int
+    """The index of its `label_set`."""
     hits: int
+    """How often that task has run."""
     last_jump: Occurrence | None
+    """The latest jump to it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EventState:
     id: int
+    """The event's id."""
     set: bool
+    """It is recorded, and no wait has consumed it."""
     records: int
+    """How many records have run."""
     waits: int
-    # Records that came while it was already set.
+    """How many waits have completed."""
     lost: int
-    # The streams that are blocked on it.
+    """How many records came while it was already set."""
     waiting: list[int]
+    """The streams that are blocked on it."""
     last_record: Occurrence | None
-    # The indices of its `event_record` and `event_wait` tasks.
+    """Its latest record."""
     record_tasks: list[int]
+    """The indices of its `event_record` tasks."""
     wait_tasks: list[int]
+    """The indices of its `event_wait` tasks."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class QueueState:
     name: str
+    """The queue's name."""
     size: int
+    """How many entries it can hold."""
     stored: int
-    # The slots that the next get reads and the next put fills.
+    """How many it holds now."""
     front: int
+    """The slot that the next get reads."""
     rear: int
+    """The slot that the next put fills."""
     puts: int
+    """How many entries have been put."""
     pops: int
-    # Entries that the host has fed, and has yet to feed.
+    """How many entries have been popped."""
     fed: int
+    """How many entries the host has fed."""
     unfed: int
+    """How many entries the host has yet to feed."""
     drain: bool
+    """The host takes its entries."""
     host_interval_us: float
+    """The simulated microseconds that the host takes to feed or drain one entry."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Usage:
     """What an execution has cost so far."""
 
-    # Calls from the host to the device, and the times that the host had to wait for it.
     launches: int
+    """Calls from the host to the device."""
     syncs: int
-    # Device memory: planned and pooled. The pool also holds queues and jump tables.
+    """The times that the host had to wait for the device."""
     planned_bytes: int
+    """The device memory that was planned at compile time."""
     pool_bytes: int
+    """The pooled device memory in use now, with queues and jump tables."""
     pool_peak_bytes: int
+    """The most pooled memory in use so far."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Failure:
     task: int
+    """The index of the task that failed."""
     stream: int
+    """The id of its stream."""
     op: str
+    """Its op type."""
     message: str
-    # It went past the end of a tensor.
+    """What went wrong."""
     out_of_range: bool = False
+    """It went past the end of a tensor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,10 +137,13 @@ class Choice:
     """Overrides the seed: from position `step` on, `stream` takes the next `count` steps."""
 
     step: int
+    """The position from which it applies."""
     stream: int
+    """The id of the stream to step."""
     count: int = 1
-    # With a `count` of 0: the way that the stream's next switch on an unknown value goes.
+    """How many steps that stream takes."""
     branch: int | None = None
+    """With a `count` of 0: the way that the stream's next switch on an unknown value goes."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -116,7 +151,9 @@ class PendingBranch:
     """The next task switches on an unknown value, so the run waits to be told which way."""
 
     task: int
+    """The index of the switch."""
     options: list[str]
+    """The ways that it can go, in words."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -124,12 +161,15 @@ class Breakpoint:
     """The first four kinds stop before a task. The others watch a tensor, and stop after one."""
 
     kind: BreakpointKind
-    # A task's index or name, an op type, an id, or a tensor's name. Null watches every tensor.
+    """What to stop at."""
     target: int | str | None = None
+    """A task's index or name, an op type, an id, or a tensor's name. Null watches every tensor."""
     threshold: float | None = None
-    # Stop only at this pass of a task, counted from 1.
+    """For `above` and `below`: the value that an element must pass."""
     on_pass: int | None = None
+    """Stop only at this pass of a task, counted from 1."""
     enabled: bool = True
+    """If false, it stays in the list and stops nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,35 +177,53 @@ class Length:
     """The steps of a whole run. Unless it is `complete`, there are at least so many."""
 
     steps: int
+    """How many steps were found."""
     complete: bool
+    """The run ends there."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunState:
     mode: Mode
+    """Whether it runs the sink, or the graph op by op."""
     status: Status
+    """Whether it can go on, or how it ended."""
     step: int
+    """Its position: the number of completed tasks."""
     seed: int
+    """The seed that picks its order. 0 follows the cost model."""
     time_us: float
-    # The task that the last step completed, and the one that the next step will.
+    """The simulated time so far, in microseconds."""
     last_task: int | None
+    """The index of the task that the last step completed."""
     next_task: int | None
+    """The index of the task that the next step will complete."""
     streams: list[StreamState]
+    """Its streams."""
     labels: list[LabelState]
+    """Its labels."""
     events: list[EventState]
+    """Its events."""
     queues: list[QueueState]
+    """Its queues."""
     usage: Usage
-    # The iterations of the sink loop that are complete, and how many there are to be.
+    """Its launches, host waits and memory so far."""
     iteration: int
+    """How many iterations of the sink loop are complete."""
     sink_size: int
+    """How many iterations there are to be."""
     failure: Failure | None
+    """Why it failed, if it has."""
     notices: list[str]
+    """Things to know about this run."""
     pending_branch: PendingBranch | None = None
+    """The switch that waits to be told which way to go, if any."""
     breakpoints: list[Breakpoint] = field(default_factory=list)
-    # The indices of the breakpoints that hold at this step.
+    """Its breakpoints and watchpoints."""
     hits: list[int] = field(default_factory=list)
-    # The steps whose stream was chosen by hand or by a witness, and not by the seed.
+    """The indices of the breakpoints that hold at this step."""
     forced_steps: int = 0
+    """The steps whose stream was chosen by hand or by a witness, and not by the seed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -173,22 +231,31 @@ class TensorState:
     """A tensor at one step. Values are given only where `content` is `valid`."""
 
     name: str
+    """The tensor's name."""
     dtype: str
-    # The actual shape, address and size; null for a pooled tensor that is not held now.
+    """Its element type."""
     shape: list[int] | None
+    """Its actual shape; null for a pooled tensor that is not held now."""
     address: int | None
+    """Its device address, if it is held now."""
     size: int | None
+    """Its size in bytes, if it is held now."""
     content: Content
-    # The last write to its bytes; null if they are as loaded.
+    """What its bytes hold. `overwritten`: another tensor. `unknown`: an opaque kernel's output."""
     last_write: Occurrence | None
-    # The first elements. NaN and the infinities are strings, which JSON has no numbers for.
+    """The last write to its bytes; null if they are as loaded."""
     head: list[bool | int | float | str]
+    """The first elements. NaN and the infinities are strings, which JSON has no numbers for."""
     min: int | float | None
-    """Over the finite elements, like `max` and `mean`. An integer from 2**53 up is exact."""
+    """The least finite element. An integer from 2**53 up is exact, here and in `max`."""
     max: int | float | None
+    """The greatest finite element."""
     mean: float | None
+    """The mean of the finite elements."""
     nans: int
+    """How many elements are NaN."""
     infinities: int
+    """How many elements are infinite."""
     unwritten_bytes: int = 0
     """Of a valid tensor that is written in parts: the bytes that no task has written yet."""
 

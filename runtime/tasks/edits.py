@@ -21,10 +21,15 @@ class Edit:
     """
 
     action: Literal["drop", "move", "record", "wait", "await", "clean"]
+    """What to do."""
     task: int
+    """The task's index in the sink before the edits."""
     stream: int | None = None
+    """For `move`: the stream to put it on."""
     event: int | None = None
+    """For `record`, `wait` and `await`: the event's id."""
     tensors: tuple[str, ...] = ()
+    """For `clean`: the names of the tensors to zero."""
 
     def checked(self, sink: Sink) -> Self:
         place = f"Edit {self.action!r}"

@@ -25,12 +25,28 @@ CHECKS = [
     checks.content_type_conformance,
     checks.response_schema_conformance,
 ]
+DOCUMENT = create_app().openapi()
 OPERATIONS = {
     found.ok().label: found.ok()
-    for found in schemathesis.openapi.from_dict(create_app().openapi()).get_all_operations()
+    for found in schemathesis.openapi.from_dict(DOCUMENT).get_all_operations()
 }
 # A race, a hang, a NaN, queues, dynamic shapes and an eager run.
 EXAMPLES = ["missing_event", "wait_cycle", "first_nan", "training", "mask_select", "eager_views"]
+
+
+def test_every_operation_parameter_and_field_is_described():
+    """A dataclass's field is described by a docstring below it, and others by `description=`."""
+    parts = {
+        f"{name}.{field}": part
+        for name, schema in DOCUMENT["components"]["schemas"].items()
+        for field, part in schema["properties"].items()
+    }
+    for operations in DOCUMENT["paths"].values():
+        for operation in operations.values():
+            name = operation["operationId"]
+            parts[name] = operation
+            parts |= {f"{name}({part['name']})": part for part in operation.get("parameters", ())}
+    assert [name for name, part in parts.items() if not part.get("description")] == []
 
 
 def stored_ids(api, example):

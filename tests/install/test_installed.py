@@ -52,6 +52,9 @@ def test_it_serves_the_dashboard_and_runs_a_model(source, tmp_path, monkeypatch)
             sink = api.example(example["name"])
         run = api.start(api.upload((MODEL / "model.onnx").read_bytes()))
         assert api.move(run, "continue")["status"] == "finished"
+        # These come from the docstrings in the installed source.
+        schemas = api.http.get("/openapi.json").json()["components"]["schemas"]
+        assert schemas["RunView"]["properties"]["step"]["description"]
         for page in "/", "/docs", "/diff", f"/sinks/{sink['id']}", f"/runs/{run['id']}":
             html = api.http.get(page).raise_for_status().text
             links = re.findall(r'(?:src|href)="(/static[^"]+)"', html)
