@@ -18,7 +18,9 @@ def bind_kernel(
     binding = _Binding(kernel, task, layout, memory)
     inputs = [binding.input(name) if name else None for name in task.inputs]
     outputs = [binding.output(name) if name else None for name in task.outputs]
-    launch = kernel.bind(Buffers(inputs, outputs, binding.workspaces(), random))
+    launch = kernel.bind(
+        Buffers(inputs, outputs, binding.workspaces(), random, memory.require_room)
+    )
     return chain((*binding.before, launch, *binding.after))
 
 

@@ -89,7 +89,9 @@ class DynamicKernel:
             self.launch.workspace_bytes = sum(w.type.nbytes for w in kernel.workspaces)
             outputs = [self._allocate(made) if made else None for made in kernel.outputs]
             workspaces = [np.zeros(w.type.dims, w.type.dtype) for w in kernel.workspaces]
-        self._buffers = Buffers(self._inputs, outputs, workspaces, self._random)
+        self._buffers = Buffers(
+            self._inputs, outputs, workspaces, self._random, self._memory.require_room
+        )
 
     def execute(self) -> None:
         self.launch.phase = "execute"

@@ -12,7 +12,8 @@ from runtime.eager.address import DeviceAddress, DeviceContext
 from runtime.eager.async_queue import AsyncTask
 from runtime.errors import OperandError
 from runtime.graph.model import Node
-from runtime.graph.types import Array
+from runtime.graph.types import Array, require_device_bytes
+from runtime.limits import max_device_bytes
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Kernel, RandomSource
 from runtime.text import counted
 
@@ -84,6 +85,11 @@ class OpKernelTask(KernelTask):
         super().__init__(node, context)
         self._kernel = kernel
         self._random = random
+        # As the host launches it: by the time that it runs, the host may be further on.
+        self._used_bytes = context.device_context.memory.used_bytes
+
+    def _require_room(self, nbytes: int) -> None:
+        require_device_bytes(self._used_bytes + nbytes, max_device_bytes())
 
     def launch(self) -> None:
         kernel, context = self._kernel, self.context
@@ -91,9 +97,9 @@ class OpKernelTask(KernelTask):
         if isinstance(kernel, Kernel):
             outputs = [address.value if address else None for address in context.output_addrs]
             workspaces = [np.zeros(w.type.dims, w.type.dtype) for w in kernel.workspaces]
-            kernel.bind(Buffers(inputs, outputs, workspaces, self._random))()
+            kernel.bind(Buffers(inputs, outputs, workspaces, self._random, self._require_room))()
             return
-        results = kernel.compute(Buffers(inputs, (), (), self._random))
+        results = kernel.compute(Buffers(inputs, (), (), self._random, self._require_room))
         for address, result in zip(context.output_addrs, results, strict=False):
             if address:
                 address.value = result

@@ -7,7 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from runtime.errors import OperandError
-from runtime.graph.types import Array, Shape, Value, ValueType
+from runtime.graph.types import Array, Shape, Value, ValueType, require_device_bytes
+from runtime.limits import max_device_bytes
 
 Engine: TypeAlias = Literal["aicore", "aicpu"]
 Launch: TypeAlias = Callable[[], object]
@@ -50,6 +51,10 @@ class OpCall:
         return self.attrs[name]
 
 
+def _require_room_on_empty_device(nbytes: int) -> None:
+    require_device_bytes(nbytes, max_device_bytes())
+
+
 @dataclass(frozen=True, slots=True)
 class Buffers:
     """The C-contiguous views that a kernel is bound to, in the order of the node's operands.
@@ -65,6 +70,8 @@ class Buffers:
     workspaces: Sequence[Array]
     # Gives the generator for one launch, keyed by task and pass rather than by the schedule.
     random: RandomSource
+    # Raises unless the device has this many more bytes. For temporaries that are no workspace.
+    require_room: Callable[[int], None] = _require_room_on_empty_device
 
 
 @dataclass(frozen=True, slots=True)

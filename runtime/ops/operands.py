@@ -15,6 +15,8 @@ INT64: DType = np.dtype(np.int64)
 
 _FIRST_USER_DTYPE = 256
 _KIND_WORDS = {"f": "float", "i": "integer", "u": "integer", "b": "bool"}
+# What the host spends on a small array, such as an element of a sequence, even an empty one.
+BYTES_OF_A_PART = 256
 
 
 def is_half(dtype: DType) -> bool:

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from runtime.errors import OperandError
-from runtime.graph.types import Value, ValueType, format_shape, require_device_bytes
-from runtime.limits import max_device_bytes
+from runtime.graph.types import Value, ValueType, format_shape
 from runtime.ops.bridge.inference import inferred_types, misfit
 from runtime.ops.bridge.protos import input_name, model_of
+from runtime.ops.bridge.scratch import scratch_bytes
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Kernel, Launch, OpCall
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ def reference_kernel(call: OpCall) -> Kernel | ComputeDependentKernel:
     flops = sum(given.size for given in (*call.inputs, *outputs) if given and given.is_static)
 
     def compute(buffers: Buffers) -> list[Value | None]:
-        results = run(buffers.inputs)
+        results = run(buffers)
         held = {id(item) for given in buffers.inputs if isinstance(given, tuple) for item in given}
         return [
             None if output is None else _owned(result, output, held)
@@ -39,7 +38,7 @@ def reference_kernel(call: OpCall) -> Kernel | ComputeDependentKernel:
 
     def bind(buffers: Buffers) -> Launch:
         def launch() -> None:
-            for result, target in zip(run(buffers.inputs), buffers.outputs, strict=True):
+            for result, target in zip(run(buffers), buffers.outputs, strict=True):
                 if target is not None:
                     np.copyto(target, _shaped(call, result, target.shape), "unsafe")
 
@@ -50,22 +49,18 @@ def reference_kernel(call: OpCall) -> Kernel | ComputeDependentKernel:
     return ComputeDependentKernel(outputs=outputs, compute=compute, flops=flops)
 
 
-def _runner(
-    call: OpCall, outputs: Sequence[ValueType | None]
-) -> Callable[[Sequence[Any]], list[Any]]:
+def _runner(call: OpCall, outputs: Sequence[ValueType | None]) -> Callable[[Buffers], list[Any]]:
     # Built at the first launch, so that a sink can be compiled and inspected without it.
     evaluator = cache(lambda: _evaluator(model_of(call).SerializeToString()))
-    hidden_bytes = _hidden_bytes(call)
 
-    def run(inputs: Sequence[Any]) -> list[Any]:
-        if hidden_bytes:
-            require_device_bytes(hidden_bytes, max_device_bytes())
+    def run(buffers: Buffers) -> list[Any]:
         feeds = {
             input_name(index): list(value) if isinstance(value, tuple) else value
-            for index, value in enumerate(inputs)
+            for index, value in enumerate(buffers.inputs)
             if value is not None
         }
         try:
+            buffers.require_room(scratch_bytes(call, buffers.inputs, outputs))
             results = iter(evaluator().run(None, feeds))
         except OperandError:
             raise
@@ -75,17 +70,6 @@ def _runner(
         return [None if output is None else next(results) for output in outputs]
 
     return run
-
-
-def _hidden_bytes(call: OpCall) -> int:
-    """The size of an array that the reference makes, and that no inferred type tells of."""
-    if call.op == "MaxUnpool" and (shape := call.value(2)) is not None:
-        return prod(shape.ravel().tolist()) * call.input(0).dtype.itemsize
-    if call.op == "LpPool" and (pads := call.attrs.get("pads")):
-        data, rank = call.input(0), len(pads) // 2
-        padded = map(sum, zip(data.dims[2:], pads[:rank], pads[rank:], strict=False))
-        return prod((*data.dims[:2], *padded)) * data.dtype.itemsize
-    return 0
 
 
 @lru_cache(maxsize=256)

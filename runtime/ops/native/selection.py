@@ -6,6 +6,7 @@ from runtime.errors import OperandError
 from runtime.graph.types import Array, Dim, Shape, ValueType
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, OpCall
 from runtime.ops.operands import (
+    BYTES_OF_A_PART,
     INT64,
     axis_in,
     check_single,
@@ -15,6 +16,9 @@ from runtime.ops.operands import (
 )
 from runtime.ops.registry import ANY_KIND, BOOLS, FLOATS, operator
 from runtime.ops.steps import padded
+
+# How many times a sort holds its keys and their positions at once.
+_COPIES = 4
 
 
 @operator("NonZero", inputs=1, kinds=ANY_KIND)
@@ -58,17 +62,29 @@ def compress(call: OpCall) -> ComputeDependentKernel:
 @operator("Unique", inputs=1, kinds=ANY_KIND)
 def unique(call: OpCall) -> ComputeDependentKernel:
     data, (shape, axis, selected) = call.input(0), _selection_axis(call)
+    length = shape[axis]
 
     def compute(buffers: Buffers) -> list[Array]:
         x = buffers.inputs[0].reshape(shape)
-        _, first, inverse, counts = np.unique(x, True, True, True, axis if x.ndim > 1 else None)
+        # Empty slices are all equal, like a list of one value.
+        keys = x if x.size else np.broadcast_to(False, length)
+        # NumPy compares slices as records, and describes each of their fields with objects.
+        fields = keys.size // max(length, 1)
+        buffers.require_room(_COPIES * (keys.nbytes + 16 * length + fields * BYTES_OF_A_PART))
+        along = axis if keys.ndim > 1 else None
+        _, first, inverse, counts = np.unique(keys, True, True, True, along)
         if not call.attrs.get("sorted", 1):
             order = first.argsort()
             first, inverse, counts = first[order], order.argsort()[inverse], counts[order]
         lists = (np.array(found, INT64).reshape(-1) for found in (first, inverse, counts))
-        return [x.take(first, axis), *lists]
+        kept = (
+            x.take(first, axis)
+            if x.size
+            else np.empty_like(x, shape=resized(shape, axis, first.size))
+        )
+        return [kept, *lists]
 
-    length, unknown = shape[axis], ValueType(INT64, (None,))
+    unknown = ValueType(INT64, (None,))
     return ComputeDependentKernel(
         outputs=(ValueType(data.dtype, selected), unknown, ValueType(INT64, (length,)), unknown),
         compute=compute,
@@ -110,8 +126,9 @@ def non_max_suppression(call: OpCall) -> ComputeDependentKernel:
     def compute(buffers: Buffers) -> list[Array]:
         boxes, scores, *options = padded(buffers.inputs, 5)
         most, overlap, floor = (None if option is None else option.item() for option in options)
+        buffers.require_room(batch * classes * min(count, max(most or 0, 0)) * BYTES_OF_A_PART)
         selected: list[tuple[int, int, int]] = []
-        for image, label in np.ndindex(batch, classes):
+        for image, label in np.ndindex(batch, classes) if count else ():
             ranked = (-scores[image, label]).argsort(kind="stable")
             if floor is not None:
                 ranked = ranked[scores[image, label, ranked] > floor]

@@ -5,14 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from runtime.errors import OperandError, OutOfRangeError
-from runtime.graph.types import Array, Value, ValueType, require_device_bytes
-from runtime.limits import max_device_bytes
+from runtime.graph.types import Array, Value, ValueType
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, OpCall
-from runtime.ops.operands import axis_in, check_count, check_single, shared_dtype
+from runtime.ops.operands import BYTES_OF_A_PART, axis_in, check_count, check_single, shared_dtype
 from runtime.ops.registry import operator
-
-# What the host spends on an element of a sequence, even an empty one.
-_BYTES_OF_A_PART = 256
 
 
 def _position(buffers: Buffers, index: int, default: int, places: int) -> int:
@@ -43,6 +39,7 @@ def sequence_insert(call: OpCall) -> ComputeDependentKernel:
     def compute(buffers: Buffers) -> Sequence[Value]:
         items, item = buffers.inputs[:2]
         position = _position(buffers, 2, len(items), len(items) + 1)
+        buffers.require_room(item.nbytes)
         return [(*items[:position], item.copy(), *items[position:])]
 
     return ComputeDependentKernel(outputs=_any_sequence(call), compute=compute)
@@ -69,6 +66,8 @@ def split_to_sequence(call: OpCall) -> ComputeDependentKernel:
     def compute(buffers: Buffers) -> Sequence[Value]:
         data, split = buffers.inputs[0], (*buffers.inputs, None)[1]
         split = np.array(1) if split is None else split
+        count = split.size if split.ndim else length // max(int(split), 1)
+        buffers.require_room(data.nbytes + count * BYTES_OF_A_PART)
         parts = (
             np.split(data, np.cumsum(_sizes(split, length))[:-1], axis)
             if length or split.ndim
@@ -84,7 +83,6 @@ def split_to_sequence(call: OpCall) -> ComputeDependentKernel:
 
 def _sizes(split: Array, length: int) -> list[int]:
     if split.ndim == 0 and split > 0:
-        require_device_bytes(length // int(split) * _BYTES_OF_A_PART, max_device_bytes())
         return [min(int(split), length - start) for start in range(0, length, int(split))]
     if split.ndim != 1 or split.sum() != length or (split < 0).any():
         problem = f"the sizes {split.tolist()} do not divide an axis of {length}"
