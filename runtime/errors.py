@@ -37,6 +37,10 @@ class OutOfRangeError(OperandError):
     """A kernel went past the end of a tensor."""
 
 
+class NotInPoolError(OperandError):
+    """A task read a pooled tensor that was never written, or is already freed."""
+
+
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     """A cure that offers the known name nearest to `name`, if one is near."""
     by_folded_name = {candidate.casefold(): candidate for candidate in known}

@@ -10,9 +10,9 @@ from runtime.compiler.queue_nodes import queue_output_types
 from runtime.errors import OperandError
 from runtime.graph.blocks import Program
 from runtime.graph.model import Node
-from runtime.graph.types import Array, ValueType
+from runtime.graph.types import Array, Dim, ValueType
 from runtime.graph.vocabulary import NOP_OPS, QUEUE_OPS
-from runtime.limits import max_folded_bytes
+from runtime.limits import max_device_bytes, max_folded_bytes
 from runtime.ops import dispatch
 from runtime.ops.kernel import OpCall
 from runtime.tasks.footprint import footprint
@@ -28,7 +28,7 @@ class Evaluator:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._bytes_left = max_folded_bytes()
+        self._bytes_left = min(max_folded_bytes(), max_device_bytes())
 
     def outputs(self, node: Node, inputs: Facts) -> Facts:
         if node.op in QUEUE_OPS:
@@ -37,7 +37,7 @@ class Evaluator:
         if node.op in self._program.unsupported:
             return [Fact(self._program.declared[name]) if name else None for name in node.outputs]
         if node.origin and node.op == "ScanStart":
-            return [_no_rows(*filter(None, inputs))]
+            return [_no_rows(node.attrs["declared"], *filter(None, inputs))]
         if node.origin and node.op == "ScanEnd":
             return [_scan_output(node, inputs)]
         call = call_for(node, inputs)
@@ -85,9 +85,11 @@ def _known_shape(call: OpCall) -> Array | None:
     return np.array(source.size if call.op == "Size" else dims, np.int64)
 
 
-def _no_rows(item: Fact) -> Fact:
-    """A scan output before the first pass."""
-    dims = [dim if isinstance(dim, int) else 0 for dim in item.type.shape or ()]
+def _no_rows(declared: list[Dim] | None, item: Fact) -> Fact:
+    """A scan output before the first pass. A size is inferred, or else declared, or else 0."""
+    shapes = [shape for shape in (item.type.shape, declared) if shape is not None]
+    axes = zip(*(shape for shape in shapes if len(shape) == len(shapes[0])), strict=True)
+    dims = [next((dim for dim in axis if isinstance(dim, int)), 0) for axis in axes]
     rows = ValueType(item.type.dtype, (0, *dims))
     rows.check_size()
     return Fact.of(np.empty(rows.dims, rows.dtype))

@@ -12,6 +12,7 @@ from runtime.compiler.evaluation import Evaluator
 from runtime.compiler.facts import Fact
 from runtime.errors import InputError, OperandError
 from runtime.graph.blocks import Block, Exit, Jump, Program, Switch
+from runtime.graph.dims import defaults_advice
 from runtime.graph.model import Node
 from runtime.graph.vocabulary import ASSIGN_OPS
 
@@ -36,7 +37,10 @@ def infer_and_fold(program: Program, *, is_specialized: bool) -> None:
         problem = "its functions call each other for ever, so it has no outputs"
         endless = InputError(f"Graph {program.name!r}", problem, "Give them a way to return.")
         raise next(iter(deferred), endless)
-    program.notices += (f"A branch fails if it is taken. {e.place}: {e.problem}." for e in deferred)
+    advice = f" {defaults_advice(program.default_dims)}" if program.default_dims else ""
+    for error in deferred:
+        failure = f"{error.place}: {error.problem}."
+        program.notices.append(f"A branch fails if it is taken. {failure}{advice}")
     inference.rewrite()
 
 

@@ -69,6 +69,7 @@ class KernelGraph:
         self.name = program.name
         self.inputs, self.outputs = tuple(program.inputs), program.outputs
         self.queues, self.notices = program.queues, program.notices
+        self.default_dims = program.default_dims
         self.profile = profile
         self.tensors: dict[str, Tensor] = {}
         # For each tensor, those whose bytes it is, or that its shape is inferred from.

@@ -16,7 +16,7 @@ from runtime.compiler.lowering.graphs import lower
 from runtime.compiler.memory import plan_memory
 from runtime.compiler.naming import name_nodes
 from runtime.compiler.selection import select_kernels
-from runtime.compiler.signature import misdeclared_notices, specialize
+from runtime.compiler.signature import Specialized, misdeclared_notices, specialize
 from runtime.compiler.simplify import simplify
 from runtime.compiler.sink_loop import insert_sink_loop, take_fetches
 from runtime.compiler.streams import assign_streams
@@ -24,6 +24,7 @@ from runtime.compiler.task_generator import TaskGenerator
 from runtime.compiler.unsupported import find_unsupported
 from runtime.errors import InputError
 from runtime.graph.blocks import Program
+from runtime.graph.dims import blaming_defaults
 from runtime.graph.model import Graph
 from runtime.ops.cost import Profile
 from runtime.tasks.sink import Sink
@@ -101,16 +102,41 @@ def build_program(
     graph: Graph, inputs: Inputs, dims: Mapping[str, int], dynamic: Collection[str]
 ) -> Program:
     """The front end: typed basic blocks, with constants folded and dead code gone."""
-    specialized, notices = specialize(graph, executions_in(inputs), dims, dynamic)
-    program = lower(specialized)
-    program.notices = [*graph.notices, *notices]
+    executions = executions_in(inputs)
+    specialized = specialize(graph, executions, dims, dynamic)
+    program = _lowered(graph, specialized)
     find_unsupported(program)
-    is_specialized = any(graph.types[name] != specialized.types[name] for name in graph.inputs)
-    infer_and_fold(program, is_specialized=is_specialized)
+    try:
+        _infer(graph, specialized, program)
+    except InputError as error:
+        if not (defaults := specialized.default_dims):
+            raise
+        # A node that also fails with those dimensions left open would fail at any size.
+        try:
+            opened = specialize(graph, executions, dims, [*dynamic, *defaults])
+            retried = _lowered(graph, opened)
+            retried.unsupported = program.unsupported
+            _infer(graph, opened, retried)
+        except InputError as again:
+            if again.place == error.place:
+                raise error from None
+        raise blaming_defaults(error, defaults) from None
     program.notices += misdeclared_notices(program)
     simplify(program)
     name_nodes(program)
     return program
+
+
+def _lowered(graph: Graph, specialized: Specialized) -> Program:
+    program = lower(specialized.graph, specialized.dims)
+    program.notices = [*graph.notices, *specialized.notices]
+    program.default_dims = specialized.default_dims
+    return program
+
+
+def _infer(graph: Graph, specialized: Specialized, program: Program) -> None:
+    types = specialized.graph.types
+    infer_and_fold(program, is_specialized=any(graph.types[n] != types[n] for n in graph.inputs))
 
 
 def executions_in(inputs: Inputs) -> Sequence[Mapping[str, ArrayLike]]:

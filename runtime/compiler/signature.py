@@ -1,15 +1,27 @@
 """A graph's inputs and outputs. Symbolic dimensions are fixed by arrays, an option or a default."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
 from runtime.errors import InputError, OperandError, listing, suggest
 from runtime.graph.blocks import Program
-from runtime.graph.inputs import by_name, default_size, note_dims
+from runtime.graph.dims import Dims, evaluated, format_dims, with_defaults_named
+from runtime.graph.inputs import by_name, note_dims, with_named_dims
 from runtime.graph.model import Graph
 from runtime.graph.types import Array, Dim, ValueType
+
+
+@dataclass(frozen=True, slots=True)
+class Specialized:
+    """A graph with concrete input types, but for the dimensions that stay open."""
+
+    graph: Graph
+    # What became of each dimension: its size, or the name under which it stays open.
+    dims: dict[str, Dim]
+    default_dims: dict[str, int]
+    notices: list[str]
 
 
 def specialize(
@@ -17,53 +29,67 @@ def specialize(
     executions: Sequence[Mapping[str, ArrayLike]],
     dims: Mapping[str, int],
     dynamic: Collection[str],
-) -> tuple[Graph, list[str]]:
-    """The graph with concrete input types, and a notice if any size is a default.
-
-    A dimension stays open if it is in `dynamic`, or if `executions` give it different sizes.
-    """
+) -> Specialized:
+    """A dimension stays open if it is in `dynamic`, or if `executions` give it different sizes."""
     given = [
         by_name(arrays, graph.inputs + graph.overridable, graph.queues) for arrays in executions
     ]
     supplied = {name for arrays in given for name in arrays}
     inputs = graph.inputs + tuple(name for name in graph.overridable if name in supplied)
     types = {name: _named_type(graph, name, given) for name in inputs}
-    axes = {
-        dim: axis
-        for declared in reversed(types.values())
-        for axis, dim in enumerate(declared.shape or ())
-        if isinstance(dim, str)
-    }
-    _check_options(dims, dynamic, axes)
-    sizes: dict[str, set[int]] = {dim: {size} for dim, size in dims.items()}
+    symbols = Dims(types.values())
+    _check_options(dims, dynamic, symbols.axes)
+    seen: dict[str, set[int]] = {}
     for arrays in given or [{}]:
         found = dict(dims)
         for name, declared in types.items():
             if (array := arrays.get(name, graph.values.get(name))) is not None:
                 note_dims(name, declared, array.shape, found)
-        for dim, size in found.items():
-            sizes.setdefault(dim, set()).add(size)
-    open_dims = {*dynamic, *(dim for dim, seen in sizes.items() if len(seen) > 1)}
-    settled = open_dims.union(sizes)
-    defaults = {dim: default_size(axis) for dim, axis in axes.items() if dim not in settled}
-    fixed = {dim: min(seen) for dim, seen in sizes.items() if dim not in open_dims} | defaults
-
-    def concrete(dim: Dim) -> Dim:
-        return fixed.get(dim, dim) if isinstance(dim, str) else dim
-
-    types = {
-        name: replace(declared, shape=declared.shape and tuple(map(concrete, declared.shape)))
-        for name, declared in {**graph.types, **types}.items()
-    }
+        for dim, size in symbols.worked_out(found).items():
+            seen.setdefault(dim, set()).add(size)
+    varying = {*dynamic, *(dim for dim, sizes in seen.items() if len(sizes) > 1)}
+    open_dims = symbols.left_open(varying, seen) - dims.keys()
+    sizes, defaults = symbols.sizes({dim: min(sizes) for dim, sizes in seen.items()})
+    fixed = {dim: size for dim, size in sizes.items() if dim not in open_dims}
+    defaults = {dim: size for dim, size in defaults.items() if dim in fixed}
+    # A run must be able to work an open expression out from the sink alone.
+    meanings: dict[str, Dim] = {dim: dim for dim in open_dims}
+    meanings |= {dim: found.with_sizes(fixed) for dim, found in symbols.expressions.items()}
+    meanings |= fixed
+    types = {name: t.with_dims(meanings) for name, t in {**graph.types, **types}.items()}
+    types |= {name: t.with_dims(meanings) for name, t in _foreign_types(graph, fixed).items()}
     for name in inputs:
         try:
             types[name].check_size()
         except OperandError as error:
-            raise error.at(f"Input {name!r}") from None
-    assumed = ", ".join(f"{dim} = {size}" for dim, size in defaults.items())
-    notices = [f"Default sizes were used: {assumed}. Give inputs or dimensions to change them."]
+            raise with_defaults_named(error.at(f"Input {name!r}"), defaults) from None
     graph = replace(graph, inputs=inputs, overridable=(), types=types)
-    return graph, notices if defaults else []
+    return Specialized(graph, meanings, defaults, list(_notices(symbols, fixed, seen, defaults)))
+
+
+def _foreign_types(graph: Graph, fixed: Mapping[str, int]) -> dict[str, ValueType]:
+    """For an operator of another domain, the declared shapes of its outputs may be all there is."""
+    made = (name for node in graph.nodes if "." in node.op for name in node.outputs)
+    return {
+        name: declared.with_dims(evaluated(declared.shape or (), fixed))
+        for name in made
+        if (declared := graph.types.get(name))
+    }
+
+
+def _notices(
+    symbols: Dims, fixed: Mapping[str, int], given: Collection[str], defaults: Mapping[str, int]
+) -> Iterator[str]:
+    if defaults:
+        yield (
+            f"Default sizes were used: {format_dims(defaults)}. "
+            "Give inputs or --dims to change them."
+        )
+    for dim, expression in symbols.expressions.items():
+        is_known = all(name in given and name in fixed for name in (dim, *expression.variables))
+        if is_known and expression.size(fixed) != fixed[dim]:
+            terms = format_dims({name: fixed[name] for name in expression.variables})
+            yield f"Dimension {dim!r} is given as {fixed[dim]}, which does not agree with {terms}."
 
 
 def _named_type(graph: Graph, name: str, given: list[dict[str, Array]]) -> ValueType:
@@ -79,8 +105,7 @@ def _named_type(graph: Graph, name: str, given: list[dict[str, Array]]) -> Value
         if example is None:
             raise InputError(place, "its rank is unknown", "Give an array for it as an input.")
         shape = (None,) * example.ndim
-    named = (f"{name}:{axis}" if dim is None else dim for axis, dim in enumerate(shape))
-    return replace(declared, shape=tuple(named))
+    return with_named_dims(name, replace(declared, shape=shape))
 
 
 def _check_options(

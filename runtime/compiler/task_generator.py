@@ -75,6 +75,7 @@ class TaskGenerator:
             loop=graph.loop,
             profile=graph.profile,
             notices=tuple(graph.notices),
+            default_dims=graph.default_dims,
         )
         return self._sink
 

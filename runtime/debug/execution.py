@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
+from runtime.debug.feed import Feed
 from runtime.debug.views import Content, Failure, RunState, Status, TensorState
 from runtime.device.queues import DeviceQueue
 from runtime.errors import InputError, OperandError
@@ -33,7 +34,7 @@ class Execution(ABC):
     input_names: tuple[str, ...]
     output_names: tuple[str, ...]
     # What this execution was given, or has generated.
-    inputs: dict[str, Array]
+    inputs: Feed
     _load_notices: list[str]
 
     def __enter__(self) -> Self:

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from time import perf_counter
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from runtime.debug import inspection, last_written, tensors
+from runtime.debug.blame import task_sources, with_blame
 from runtime.debug.checkpoints import Checkpoints
 from runtime.debug.choices import Choices
 from runtime.debug.describe import notices_of
@@ -32,7 +34,8 @@ from runtime.device.model import RuntimeModel
 from runtime.device.queues import DeviceQueue
 from runtime.device.scheduler import TaskFailedError
 from runtime.device.stream import Command, NoPickError
-from runtime.errors import InputError, OutOfRangeError
+from runtime.errors import InputError, NotInPoolError, OutOfRangeError
+from runtime.graph.dims import with_defaults_named
 from runtime.graph.types import Value
 from runtime.limits import max_history_steps, max_steps
 from runtime.tasks.info import CleanTaskInfo
@@ -70,7 +73,10 @@ class Run(Execution):
         self.input_names, self.output_names = sink.inputs, sink.outputs
         # While `slot_after` replays a step: the pool's tensors before that task frees any.
         self._unfreed: dict[str, Slot] | None = None
-        self.model = RuntimeModel(sink, self._watched)
+        try:
+            self.model = RuntimeModel(sink, self._watched)
+        except InputError as error:
+            raise with_defaults_named(error, sink.default_dims) from None
         self.stops = Stops(self, ())
         self.model.context.draws.update(draws or {})
         self.earlier_executions = 0
@@ -340,6 +346,7 @@ class Run(Execution):
         while not self.failure and self.position < start + count:
             lane, length = self._forced(start + count - self.position)
             log = History()
+            failed = None
             try:
                 self.model.scheduler.advance(
                     length, log, seed=self.seed, step=self.position, lane=lane
@@ -348,22 +355,28 @@ class Run(Execution):
                 if isinstance(error.__cause__, NoPickError):
                     log.truncate(len(log) - 1)
                 else:
-                    self.failure = self._describe(error)
+                    failed = error
             if not log:
                 break
             self.history.extend(log, skip=len(self.history) - self.position)
             self.position += len(log)
+            if failed:
+                self.failure = self._describe(failed)
         return self.position - start
 
     def _describe(self, error: TaskFailedError) -> Failure:
         task, cause = self.sink.tasks[error.task], error.__cause__
-        return Failure(
+        failure = Failure(
             task=error.task,
             stream=task.stream,
             op=task.op_type,
             message=f"{self.sink.task_place(error.task)} failed: {reason_for(cause)}",
             out_of_range=isinstance(cause, OutOfRangeError | IndexError),
         )
+        if task.is_unsupported or isinstance(cause, NotInPoolError):
+            return failure
+        ran = np.flatnonzero(self.past().passes).tolist() if self.inputs.generated else []
+        return with_blame(failure, cause, self.inputs, task_sources(self.sink, error.task, ran))
 
 
 def require_sink_run(run: Execution, place: str) -> Run:

@@ -130,6 +130,8 @@ class Failure:
     """What went wrong."""
     out_of_range: bool = False
     """It went past the end of a tensor."""
+    may_be_spurious: bool = False
+    """A default size or a generated input may be the cause, and the message names it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from runtime.device.pool import Pool
 from runtime.device.views import value_of_view
-from runtime.errors import OperandError, OutOfRangeError
+from runtime.errors import NotInPoolError, OperandError, OutOfRangeError
 from runtime.graph.types import Array, Value, ValueType, require_device_bytes, single_number
 from runtime.limits import max_device_bytes
 from runtime.tasks.layout import Placement, Region
@@ -210,5 +210,5 @@ class DeviceMemory:
             return self.view(name)
         if name not in self.slots:
             problem = f"{name!r} is not in the pool: it was never written, or is already freed"
-            raise OperandError(problem, "Write it first, and free it after its last reader.")
+            raise NotInPoolError(problem, "Write it first, and free it after its last reader.")
         return self.slots[name].value

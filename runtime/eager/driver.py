@@ -30,6 +30,8 @@ class Driver:
         self.host, self.timeline = host, timeline
         self.position = 0
         self.failure: Failure | None = None
+        self.failed_node: Node | None = None
+        self.error: Exception | None = None
         self.upcoming: Launch | None = None
         # The names whose task failed or was dropped.
         self.spoiled: set[str] = set()
@@ -118,4 +120,5 @@ class Driver:
         op, name = (node.op, node.name) if node else ("", "")
         message = f"Launch {index} ({op} {name!r}, stream 0) failed: {reason_for(error)}"
         self.failure = Failure(task=index, stream=0, op=op, message=message)
+        self.failed_node, self.error = node, error
         self.upcoming = None

@@ -14,6 +14,7 @@ from runtime.compiler.pipeline import (
     check_range,
     executions_in,
 )
+from runtime.debug.blame import node_sources, with_blame
 from runtime.debug.eager_views import LaunchView
 from runtime.debug.execution import FREED_CURE, Execution, Progress, require_array
 from runtime.debug.feed import complete_inputs, paced
@@ -245,6 +246,10 @@ class EagerRun(Execution):
 
     def _catch_up(self) -> None:
         self.position, self.failure = self._driver.position, self._driver.failure
+        node = self._driver.failed_node
+        if self.failure and node and node.op not in self._program.unsupported:
+            sources = node_sources(self._program, node)
+            self.failure = with_blame(self.failure, self._driver.error, self.inputs, sources)
 
 
 def _interface(program: Program, host_interval_us: float | None, profile: Profile) -> Sink:
@@ -260,6 +265,7 @@ def _interface(program: Program, host_interval_us: float | None, profile: Profil
         queues=queues if host_interval_us is None else paced(queues, host_interval_us),
         tasks=(),
         profile=profile,
+        default_dims=program.default_dims,
     )
 
 

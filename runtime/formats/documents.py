@@ -106,6 +106,7 @@ class SinkDocument(Document, frozen=True, kw_only=True):
     graph_id: Id = 0
     profile: Profile = Profile()
     notices: tuple[str, ...] = ()
+    default_dims: dict[str, Size] = {}
     facts: dict[str, str] = {}
     uncheckable: str = ""
     streams: tuple[StreamInfo, ...] = ()

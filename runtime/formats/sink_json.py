@@ -58,6 +58,7 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
         loop=document.loop,
         profile=document.profile,
         notices=document.notices,
+        default_dims=document.default_dims,
         facts=document.facts,
         uncheckable=document.uncheckable,
     )
@@ -169,6 +170,7 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "constants": constants_name if constants else None,
         "profile": None if sink.profile == Profile() else sink.profile,
         "notices": sink.notices or None,
+        "default_dims": dict(sink.default_dims) or None,
         "facts": dict(sink.facts) or None,
         "uncheckable": sink.uncheckable or None,
         "loop": sink.loop,

@@ -81,6 +81,8 @@ class Program:
     queues: dict[str, Queue] = field(default_factory=dict)
     # Operators with no kernel, whose outputs have their declared types.
     unsupported: set[str] = field(default_factory=set)
+    # The sizes that were made up for dimensions that nobody gave.
+    default_dims: dict[str, int] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
 
     @property

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,8 +13,6 @@ from runtime.graph.model import Queue
 from runtime.graph.types import Array, DType, Shape, ValueType, is_float, require_device_bytes
 from runtime.limits import max_device_bytes
 
-FIRST_AXIS_DEFAULT = 1
-OTHER_AXIS_DEFAULT = 8
 _DRAWN_AT_ONCE = 2**16
 
 
@@ -84,13 +83,14 @@ def note_dims(name: str, declared: ValueType, shape: Shape, dims: dict[str, int]
             raise InputError(f"Input {name!r}", problem, f"Use one size for {dim!r} everywhere.")
 
 
-def default_size(axis: int) -> int:
-    return FIRST_AXIS_DEFAULT if axis == 0 else OTHER_AXIS_DEFAULT
+def with_named_dims(name: str, declared: ValueType) -> ValueType:
+    """An input's type, in which a dimension with no name is called `INPUT:AXIS`."""
+    shape = enumerate(declared.shape or ())
+    return replace(declared, shape=tuple(f"{name}:{i}" if dim is None else dim for i, dim in shape))
 
 
-def generated(declared: Mapping[str, ValueType], dims: dict[str, int]) -> dict[str, Array]:
+def generated(types: Mapping[str, ValueType]) -> dict[str, Array]:
     """Made-up values that depend on each input's name alone. Integers are 0 or 1."""
-    types = {name: _with_default_sizes(given, dims) for name, given in declared.items()}
     total, limit = 0, max_device_bytes()
     for name, planned in types.items():
         try:
@@ -99,15 +99,6 @@ def generated(declared: Mapping[str, ValueType], dims: dict[str, int]) -> dict[s
         except OperandError as error:
             raise error.at(f"Input {name!r}") from None
     return {name: _random_array(name, planned) for name, planned in types.items()}
-
-
-def _with_default_sizes(declared: ValueType, dims: dict[str, int]) -> ValueType:
-    sizes = []
-    for axis, dim in enumerate(declared.shape or ()):
-        if isinstance(dim, str):
-            dim = dims.setdefault(dim, default_size(axis))
-        sizes.append(default_size(axis) if dim is None else dim)
-    return ValueType(declared.dtype, tuple(sizes))
 
 
 def _random_array(name: str, planned: ValueType) -> Array:

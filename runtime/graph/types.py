@@ -1,6 +1,7 @@
 """Values and their types."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, Self, TypeAlias, cast
 
@@ -91,6 +92,11 @@ class ValueType:
     def may_be_single(self) -> bool:
         """Whether it can turn out to be a tensor of one element."""
         return self.size == 1 if self.is_static else not self.sequence
+
+    def with_dims(self, meanings: Mapping[str, Dim]) -> Self:
+        """With each name that is in `meanings` replaced."""
+        shape = (meanings.get(d, d) if isinstance(d, str) else d for d in self.shape or ())
+        return replace(self, shape=self.shape and tuple(shape))
 
     def is_same_kind(self, other: "ValueType") -> bool:
         """Whether the two differ at most in shape."""

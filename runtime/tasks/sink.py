@@ -69,6 +69,8 @@ class Sink:
     profile: Profile = field(default_factory=Profile)
     # What the compiler assumed, in words for the user.
     notices: tuple[str, ...] = ()
+    # The sizes that it made up. A task that fails may do so only because of them.
+    default_dims: Mapping[str, int] = field(default_factory=dict)
     # What the file that it came from says of itself, such as the chip.
     facts: Mapping[str, str] = field(default_factory=dict)
     # What that file lacks, if that makes a check impossible.

@@ -1,7 +1,7 @@
 """Appends blocks and nodes to a program, keeping every name unique."""
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ from runtime.errors import InputError, OperandError, suggest
 from runtime.graph.blocks import Block, End, Program
 from runtime.graph.model import DEFAULT_OPSET, Graph, Node
 from runtime.graph.names import Names
+from runtime.graph.types import Dim
 from runtime.ops.operands import require_known_attrs
 
 # From the names that a graph uses to the program's, the innermost graph first.
@@ -19,7 +20,9 @@ Scope: TypeAlias = ChainMap[str, str]
 
 
 class Builder:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, dims: Mapping[str, Dim]) -> None:
+        # What became of the inputs' dimensions, whose old names the subgraphs still use.
+        self.dims = dims
         self.program = Program(name=graph.name, queues=dict(graph.queues))
         # The outermost graph keeps its names, so users find their tensors.
         made = (name for node in graph.nodes for name in node.outputs)

@@ -1,7 +1,7 @@
 """Walks a graph and its subgraphs, resolving names by scope and control flow into blocks."""
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from runtime.compiler.lowering.loops import lower_loop, lower_scan
 from runtime.errors import InputError, OperandError
 from runtime.graph.blocks import Jump, Program, Switch
 from runtime.graph.model import Graph, Node
+from runtime.graph.types import Dim
 from runtime.graph.vocabulary import ASSIGN_OPS
 
 _CONSTANT_DTYPES = {
@@ -23,18 +24,18 @@ _CONSTANT_DTYPES = {
 }
 
 
-def lower(graph: Graph) -> Program:
+def lower(graph: Graph, dims: Mapping[str, Dim]) -> Program:
     try:
-        return _Lowering(graph).program()
+        return _Lowering(graph, dims).program()
     except RecursionError:
         problem = "its branches and loops lie too deep inside each other"
         raise InputError(f"Graph {graph.name!r}", problem, "Nest fewer of them.") from None
 
 
 class _Lowering:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, dims: Mapping[str, Dim]) -> None:
         self._graph = graph
-        self._builder = Builder(graph)
+        self._builder = Builder(graph, dims)
         self._functions = Functions(self._builder, dict(graph.functions))
         self._function: Function | None = None
         self._constant_nodes: set[str] = set()

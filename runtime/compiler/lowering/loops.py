@@ -10,7 +10,7 @@ from runtime.compiler.lowering.builder import Builder, check_attrs, subgraph
 from runtime.errors import InputError
 from runtime.graph.blocks import Jump, Switch
 from runtime.graph.model import Graph, Node
-from runtime.graph.types import MOST_AXES
+from runtime.graph.types import MOST_AXES, Dim
 
 # Lowers a subgraph into the current block, from its arguments to its results.
 Inline: TypeAlias = Callable[[Graph, Sequence[str]], list[str]]
@@ -156,7 +156,10 @@ def _build(
 
     # ScanStart and ScanEnd name the body's item for its type alone; inference drops the reference.
     builder.current = before
-    empty = [builder.emit(node, "ScanStart", item) for item in result.scanned]
+    empty = [
+        _no_rows(builder, node, item, _declared_item(builder, node, scans, position))
+        for position, item in enumerate(result.scanned)
+    ]
     zero = builder.constant(node, "zero", np.int64(0))
     builder.end(Jump(header.id, (zero, condition, *carried, *empty)))
 
@@ -165,3 +168,40 @@ def _build(
         builder.emit(node, "Identity", value, output=output)
     for output, pair, attrs in zip(node.outputs[len(values) :], pairs, scans, strict=False):
         builder.emit(node, "ScanEnd", *pair, trips, going, output=output, **attrs)
+
+
+def _declared_item(
+    builder: Builder, node: Node, scans: list[dict[str, Any]], position: int
+) -> list[Dim] | None:
+    """The shape that the body declares for one pass of a scan output, or else the node does."""
+    body: Graph = node.attrs["body"]
+    index = len(body.outputs) - len(scans) + position
+    if (item := body.types.get(body.outputs[index])) and item.shape is not None:
+        return list(item.with_dims(builder.dims).shape or ())
+    # A Loop's body gives its condition first.
+    index -= node.op == "Loop"
+    whole = builder.program.declared.get(node.outputs[index]) if index < len(node.outputs) else None
+    if whole is None or not whole.shape:
+        return None
+    shape = list(whole.with_dims(builder.dims).shape or ())
+    del shape[scans[position].get("axis", 0) % len(shape)]
+    return shape
+
+
+def _no_rows(builder: Builder, node: Node, item: str, declared: list[Dim] | None) -> str:
+    """A scan output before the first pass, which is the result if there is none."""
+    program = builder.program
+    empty = builder.emit(node, "ScanStart", item, declared=declared)
+    carriers = {
+        dim: (name, axis)
+        for name in program.inputs
+        for axis, dim in enumerate(program.declared[name].shape or ())
+        if isinstance(dim, str)
+    }
+    for axis, dim in enumerate(declared or (), 1):
+        if dim in carriers:
+            source, source_axis = carriers[dim]
+            empty = builder.emit(
+                node, "ScanShape", empty, source, axis=axis, source_axis=source_axis
+            )
+    return empty

@@ -37,6 +37,26 @@ def assign(call: OpCall) -> Kernel:
     return Kernel(outputs=outputs, bind=bind, flops=outputs[0].size, overlap_safe=True)
 
 
+def _shaped_type(call: OpCall) -> tuple[ValueType, ...]:
+    rows, axis = call.input(0), call.required_attr("axis")
+    source, source_axis = call.input(1), call.required_attr("source_axis")
+    is_fit = isinstance(axis, int) and axis > 0 and source_axis in range(len(source.shape or ()))
+    if not is_fit or not rows.shape or rows.shape[0] != 0:
+        problem = f"{rows} cannot take a size from axis {source_axis} of {source}"
+        raise OperandError(problem, "Give a tensor with no rows, and an axis of the other.")
+    if axis >= len(rows.shape) or rows.shape[axis]:
+        return (rows,)
+    size = source.dims[int(source_axis)] if source.is_static else None
+    shape = (*rows.shape[:axis], size, *rows.shape[axis + 1 :])
+    return (replace(rows, shape=shape),)
+
+
+@operator("ScanShape", inputs=2, partial=_shaped_type, attrs=("axis", "source_axis"))
+def scan_shape(call: OpCall) -> Kernel:
+    """Gives a scan output with no rows the size of an input's open dimension, where it has 0."""
+    return Kernel(outputs=_shaped_type(call), bind=lambda _: lambda: None, bytes_moved=0)
+
+
 def _appended_type(call: OpCall) -> tuple[ValueType, ...]:
     item = call.input(1)
     return (replace(item, shape=None if item.shape is None else (None, *item.shape)),)
