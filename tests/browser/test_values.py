@@ -97,7 +97,8 @@ def test_uint64_attributes_and_long_floats_can_be_read_in_full(page):
     panel = show(page, "u")
     cells = panel.get_by_role("cell")
     expect(cells).to_have_text(list(map(str, large)))
-    assert cells.evaluate_all("all => all.every(cell => cell.scrollWidth <= cell.clientWidth)")
+    for part in ".value-rows", ".histogram":
+        assert panel.locator(part).evaluate("box => box.scrollWidth <= box.clientWidth")
     show(page, "f")
     expect(cells).to_have_text(["1.000", "0.3333"])
     panel.get_by_label("All digits").check()

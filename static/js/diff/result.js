@@ -42,12 +42,13 @@ function sideCard(diff, side, { sink, run }, status) {
   );
 }
 
-function headline({ same, difference, statuses, ignored_arrays }) {
+function headline({ same, difference, statuses, ignored_arrays, complete }) {
   if (difference) return ["bad", "cross", "The runs differ"];
-  if (statuses.some((status) => status !== "finished")) return ["warn", "alert", "Not both finished"];
+  const haveFinished = statuses.every((status) => status === "finished");
+  if (!haveFinished) return ["warn", "alert", "Not both finished"];
   if (!same) return ["warn", "alert", "Not everything could be compared"];
   if (ignored_arrays.includes(true)) return ["warn", "alert", "The zip's arrays were not compared"];
-  return ["good", "check", "The runs agree"];
+  return ["good", "check", complete ? "The runs agree" : "The runs agree as far as compared"];
 }
 
 function results(diff, state) {

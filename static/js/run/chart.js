@@ -33,8 +33,8 @@ function lineChart(name, items, offset) {
   const extreme = (value, sign) => {
     const tied = items.filter((_, at) => values[at] === value);
     const isBeyond = (item, best) => BigInt(sign) * (BigInt(`${item}`) - BigInt(`${best}`)) > 0;
-    const pick = (best, item) => (item instanceof ExactInteger && isBeyond(item, best) ? item : best);
-    return figure(tied.reduce(pick));
+    const isExact = tied[0] instanceof ExactInteger;
+    return figure(tied.reduce((best, item) => (isExact && isBeyond(item, best) ? item : best)));
   };
   const axis = (place, ...ends) =>
     h(

@@ -11,7 +11,8 @@ export function histogram({ state: { min, max }, histogram: bins }) {
   const tallest = Math.max(...bins);
   const between = (share) => min * (1 - share) + max * share;
   // Arithmetic would round the ends, if they are large integers.
-  const edge = (bin) => element(bin === 0 ? min : bin === bins.length ? max : between(bin / bins.length));
+  const ends = { 0: min, [bins.length]: max };
+  const edge = (bin) => element(ends[bin] ?? between(bin / bins.length));
   const bar = (elements, bin) => {
     const height = Math.max(LOWEST_BAR, elements / tallest);
     const title = `${edge(bin)} to ${edge(bin + 1)}: ${count(elements, "element")}`;

@@ -7,6 +7,9 @@ import { muted } from "../../shared/widgets.js";
 
 const COLUMNS = 8;
 const ROWS = 6;
+// A row with a longer number in it is split, so that all of it is in view.
+const LONGEST_NARROW = 11;
+const WIDE_COLUMNS = 4;
 const NOT_FINITE = ["nan", "inf", "-inf"];
 
 /** The place of the element with a row-major index, like `[0,3,1]`. */
@@ -72,16 +75,18 @@ export class Values {
   }
 
   #load = newestOnly(async () => {
-    const [{ name, shape }, offset, columns] = [this.#state, this.#offset, this.#columns];
+    const [{ name, shape }, offset, most] = [this.#state, this.#offset, this.#columns];
     const query = { ...this.#query, offset, limit: this.#pageSize };
     const { total, items } = await get(`${this.#runPath}/values`, query);
+    const textOf = this.#inFull.checked ? String : element;
+    const isWide = items.some((value) => textOf(value).length > LONGEST_NARROW);
+    const columns = isWide ? Math.min(most, WIDE_COLUMNS) : most;
     const cell = (value, index) => {
       const look = {
         class: NOT_FINITE.includes(value) && "not-finite",
         "aria-current": index === this.#marked,
       };
-      const text = this.#inFull.checked ? String(value) : element(value);
-      return h("td", { ...look, title: `${coordinates(shape, index)} = ${value}` }, text);
+      return h("td", { ...look, title: `${coordinates(shape, index)} = ${value}` }, textOf(value));
     };
     const rows = [];
     for (let first = 0; first < items.length; first += columns) {
