@@ -190,7 +190,7 @@ async def list_tensors(
     return TensorList(items=await service.ask_run(run, call))
 
 
-@router.get("/runs/{run_id}/values")
+@router.get("/runs/{run_id}/values", response_model_exclude_defaults=True)
 async def list_values(
     service: CurrentService,
     run: CurrentRun,

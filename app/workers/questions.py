@@ -38,10 +38,10 @@ class ValuePage:
     """The number of elements in the tensor."""
     items: list[bool | int | float | str]
     """The elements on this page, in row-major order."""
-    content: Content
-    """The items are the tensor's value only if this is `valid`. If not, ask for `last_written`."""
-    unwritten_bytes: int
-    """Of a valid tensor that is written in parts: the bytes that no task has written yet."""
+    content: Content = "valid"
+    """Given only if the items are not the tensor's value. Then ask for `last_written`."""
+    unwritten_bytes: int = 0
+    """Given only for a tensor that is partly written: the bytes that no task has written yet."""
 
 
 @dataclass(frozen=True, slots=True)

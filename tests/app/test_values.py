@@ -1,7 +1,9 @@
 import io
+import json
 
 import numpy as np
 
+from tests.support.documents import constant, sink_json, task, tensor
 from tests.support.rest import DATA, problem_in, sample
 
 DASHBOARD = DATA / "faults" / "dashboard"
@@ -29,11 +31,19 @@ def test_reused_bytes_are_labelled_and_the_value_can_be_had(api):
     file = api.ok("GET", f"{path}/tensor.npy", params=real)
     assert file.headers["Tasksink-Content"] == "valid"
     assert np.load(io.BytesIO(file.content)).tolist() == value
-    page = api.get(f"{path}/values", **real)
-    assert (page["items"], page["content"]) == (value, "valid")
+    assert api.get(f"{path}/values", **real) == {"total": len(value), "items": value}
     (state,) = api.get(f"{path}/tensors", **real)["items"]
     assert (state["head"], state["last_write"]["step"]) == (value, 1)
     assert api.state(run) == run
+
+
+def test_a_partly_written_tensor_says_how_much_is_junk(api):
+    tensors = {"x": constant([1, 2]), "y": tensor([4]), "half": tensor([2], alias_of="y")}
+    sink = sink_json(tensors, task("memcpy", src="x", dst="half"))
+    run = finished(api, json.dumps(sink).encode())
+    page = api.ok("GET", f"/runs/{run['id']}/values", params={"name": "y"})
+    assert page.json() == {"total": 4, "items": [1, 2, "nan", "nan"], "unwritten_bytes": 8}
+    assert page.headers["Tasksink-Unwritten-Bytes"] == "8"
 
 
 def test_large_integers_keep_their_digits_in_statistics_and_pictures(api):
