@@ -19,7 +19,8 @@ _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 
 
 def _power(base: Fraction, exponent: Fraction) -> Fraction:
-    if exponent.denominator != 1 or abs(exponent) > _LARGEST_POWER or abs(base) > _LARGEST_SIZE:
+    is_large = max(abs(base.numerator), base.denominator) > _LARGEST_SIZE
+    if is_large or exponent.denominator != 1 or abs(exponent) > _LARGEST_POWER:
         raise OverflowError
     return base ** int(exponent)
 

@@ -1,7 +1,10 @@
 """Sizes for the symbolic dimensions of a model's inputs: given, worked out, or defaults."""
 
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from itertools import islice
+from operator import itemgetter
 
 from runtime.errors import InputError
 from runtime.graph.dim_expressions import Expression, expression_in
@@ -27,8 +30,10 @@ class Dims:
         parsed = (expression_in(dim, self.axes) for dim in self.axes)
         self.expressions = {found.text: found for found in parsed if found}
         self._on_axes = frozenset(self.axes)
+        self._users: defaultdict[str, list[Expression]] = defaultdict(list)
         for dim, expression in self.expressions.items():
             for variable in expression.variables:
+                self._users[variable].append(expression)
                 self.axes.setdefault(variable, self.axes[dim])
 
     def sizes(self, given: Mapping[str, int]) -> tuple[dict[str, int], dict[str, int]]:
@@ -63,35 +68,38 @@ class Dims:
 
     def worked_out(self, given: Mapping[str, int]) -> dict[str, int]:
         """`given`, and what follows from it. An expression is solved for a single unknown."""
-        sizes, known = dict(given), -1
-        while known < len(sizes):
-            known = len(sizes)
-            for dim, expression in self.expressions.items():
-                unknown = [name for name in expression.variables if name not in sizes]
-                if dim not in sizes and not unknown:
-                    if (size := expression.size(sizes)) is not None and size >= 0:
-                        sizes[dim] = size
-                elif dim in sizes and len(unknown) == 1:
-                    values = expression.solutions(unknown[0], sizes[dim], sizes)
-                    if len(values) == 1:
-                        sizes[unknown[0]] = values[0]
+        return self._propagated(dict(given), self.expressions.values())
+
+    def _propagated(self, sizes: dict[str, int], touched: Iterable[Expression]) -> dict[str, int]:
+        pending = deque(touched)
+        while pending:
+            expression = pending.popleft()
+            dim, unknown = expression.text, [n for n in expression.variables if n not in sizes]
+            if dim not in sizes and not unknown:
+                if (size := expression.size(sizes)) is not None and size >= 0:
+                    sizes[dim] = size
+            elif dim in sizes and len(unknown) == 1:
+                values = expression.solutions(unknown[0], sizes[dim], sizes)
+                if len(values) == 1:
+                    sizes[unknown[0]] = values[0]
+                    pending += self._users[unknown[0]]
         return sizes
 
     def _with_default(self, dim: str, sizes: dict[str, int]) -> dict[str, int]:
         """The usual default, unless another suits the expressions that `dim` is a part of."""
+        users = self._users[dim]
+        solved = (_first_solution(expression, dim, sizes) for expression in users)
         usual = default_size(self.axes[dim])
-        related = [e for e in self.expressions.values() if dim in e.variables]
-        if not related:
-            return sizes | {dim: usual}
-        solved = (_first_solution(expression, dim, sizes) for expression in related)
-        candidates = [usual, *(size for size in solved if size is not None), *_OTHER_DEFAULTS]
-        trials = [self.worked_out(sizes | {dim: size}) for size in dict.fromkeys(candidates)]
-
-        def badness(trial: dict[str, int]) -> tuple[int, int]:
-            """An empty tensor is a poor example, though it is better than a contradiction."""
-            return sum(_is_broken(e, trial) for e in related), [*trial.values()].count(0)
-
-        return min(trials, key=badness)
+        trials = []
+        for size in [usual, *(size for size in solved if size is not None), *_OTHER_DEFAULTS]:
+            trial = self._propagated(sizes | {dim: size}, users)
+            # An empty tensor is a poor example, though it is better than a contradiction.
+            has_empty = 0 in islice(reversed(trial.values()), len(trial) - len(sizes))
+            faults = sum(_is_broken(expression, trial) for expression in users), has_empty
+            if not any(faults):
+                return trial
+            trials.append((faults, trial))
+        return min(trials, key=itemgetter(0))[1]
 
 
 def _first_solution(expression: Expression, dim: str, sizes: Mapping[str, int]) -> int | None:

@@ -106,7 +106,7 @@ def test_expressions_are_worked_out_and_solved(shape, given, sizes, defaults):
     assert sizes_of(shape, given) == (sizes, defaults)
 
 
-@pytest.mark.parametrize("name", ["n - 10", "1/(n - 3)", "n**99**99"])
+@pytest.mark.parametrize("name", ["n - 10", "1/(n - 3)", "n**99**99", "(" * 30 + "1/n" + ")**8" * 30])
 def test_an_expression_with_no_size_is_refused(name):
     with pytest.raises(InputError, match=r"it has no size where n = 3.*--dims"):
         sizes_of(["n", name], {"n": 3})
