@@ -9,6 +9,7 @@ from runtime.analysis.trace import Cycle, Trace
 from runtime.analysis.wording import numbered
 from runtime.debug.views import Failure
 from runtime.errors import listing
+from runtime.graph.dims import defaults_advice
 from runtime.graph.types import format_shape
 from runtime.tasks import info
 from runtime.text import counted
@@ -23,6 +24,12 @@ def ending_findings(trace: Trace, unwritten: list[str]) -> Iterator[Finding]:
         yield _endless(trace, trace.cycle)
     elif trace.status == "finished":
         yield from _incomplete(trace, unwritten)
+
+
+def is_unproved_ending(finding: Finding) -> bool:
+    """The run stopped short, perhaps only because of a default size or a generated input."""
+    is_ending = finding.kind in ("task_failed", "out_of_range", "incomplete")
+    return is_ending and finding.severity == "warning"
 
 
 def _unreached(trace: Trace) -> list[int]:
@@ -42,6 +49,7 @@ def _failure(trace: Trace, failure: Failure) -> Finding:
     ]
     return Finding(
         kind="out_of_range" if failure.out_of_range else "task_failed",
+        severity="warning" if failure.may_be_spurious else "error",
         tasks=[failure.task],
         message=failure.message,
         notes=notes,
@@ -61,12 +69,15 @@ def _endless(trace: Trace, cycle: Cycle) -> Finding:
         if isinstance(trace.sink.tasks[i], info.JumpTaskInfo | info.StartTaskInfo)
     ]
     verb = "repeat" if len(repeated) > 1 else "repeats"
+    defaults = trace.run.inputs.default_dims
     return Finding(
         kind="incomplete",
+        severity="warning" if defaults else "error",
         tasks=_unreached(trace),
         message=(
             f"A run never ends: {numbered('task', repeated)} {verb} every "
             f"{counted(cycle.end - cycle.start, 'step')}, and nothing that a switch reads changes."
+            + (f" The model may not be at fault. {defaults_advice(defaults)}" if defaults else "")
         ),
         notes=[Note(task, "goes the same way every time") for task in turns[:_MOST_NOTES]],
         witnesses=[trace.before(cycle.start + 1)],

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from runtime.analysis.endings import is_unproved_ending
 from runtime.analysis.examination import Examination, most_of
 from runtime.analysis.findings import Finding, Method, Note, Report, Verdict
 from runtime.analysis.wording import numbered
@@ -50,6 +51,9 @@ def report_of(
     ):
         verdict = "inconclusive"
     coverage = _coverage(weakest)
+    if verdict == "proved" and any(map(is_unproved_ending, findings)):
+        verdict = "inconclusive"
+        coverage = "The run did not finish with the sizes and values that were made up for it."
     if len(examinations) > 1 or not has_all_ways:
         ways = f"{'all' if has_all_ways else 'only'} {counted(len(examinations), 'way')}"
         coverage = f"The check took {ways} through the switches on unknown values. {coverage}"

@@ -106,7 +106,9 @@ def test_expressions_are_worked_out_and_solved(shape, given, sizes, defaults):
     assert sizes_of(shape, given) == (sizes, defaults)
 
 
-@pytest.mark.parametrize("name", ["n - 10", "1/(n - 3)", "n**99**99", "(" * 30 + "1/n" + ")**8" * 30])
+@pytest.mark.parametrize(
+    "name", ["n - 10", "1/(n - 3)", "n**99**99", "(" * 30 + "1/n" + ")**8" * 30]
+)
 def test_an_expression_with_no_size_is_refused(name):
     with pytest.raises(InputError, match=r"it has no size where n = 3.*--dims"):
         sizes_of(["n", name], {"n": 3})
@@ -187,6 +189,34 @@ def test_a_failure_that_nothing_made_up_can_cause_is_the_models(start, text, inp
     failure = failure_of(start(graph_of(parsed(text)), inputs))
     assert not failure.may_be_spurious
     assert "may not be at fault" not in failure.message
+
+
+@pytest.mark.parametrize(("text", "inputs", "dynamic", "words"), SPURIOUS)
+def test_a_check_is_inconclusive_about_what_was_made_up(tmp_path, text, inputs, dynamic, words):
+    write_sink(compile_graph(graph_of(parsed(text)), dynamic=dynamic), tmp_path / "s")
+    report = check(read_model(tmp_path / "s"), inputs)
+    assert report.verdict == "inconclusive"
+    assert any(re.search(words, finding.message) for finding in report.findings)
+
+
+@pytest.mark.parametrize(("text", "inputs"), CERTAIN)
+def test_a_check_still_finds_a_certain_failure(text, inputs):
+    assert check(compile_graph(graph_of(parsed(text)), inputs=inputs), inputs).verdict == "faulty"
+
+
+def test_a_loop_that_a_default_size_makes_endless_is_inconclusive():
+    model = parsed("""g (float[1,samples] x) => (int64 y) <int64 zero = {0}, int64 hop = {16}> {
+        size = Size (x)
+        step = Div (size, hop)
+        y = Loop ("", "", zero) <body = b (int64 i, bool c, int64 at) => (bool d, int64 next) {
+            next = Add (at, step)
+            d = Less (next, size)
+        }>
+    }""")
+    assert check(compile_graph(graph_of(model), dims={"samples": 8})).verdict == "faulty"
+    report = check(compile_graph(graph_of(model)))
+    assert report.verdict == "inconclusive"
+    assert any(re.search(NAMES_THE_DEFAULT, finding.message) for finding in report.findings)
 
 
 def test_reading_a_freed_tensor_is_the_sinks_fault_at_any_size():
