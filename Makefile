@@ -39,6 +39,4 @@ node_modules/.ready: package.json
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
-# It asks for an older httpx than ours, and works with ours. The dev extra has its other needs.
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps openapi-python-client
 	touch $@

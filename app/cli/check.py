@@ -59,7 +59,7 @@ def _fix_all(checker: "Checker", path: Path) -> "Checker":
     from runtime.formats.sink_json import write_sink
 
     original = checker
-    while fix := next(filter(None, map(checker.fix, range(len(checker.plain.findings)))), None):
+    while fix := checker.best_fix():
         warn(f"Fixed: {fix.summary}")
         checker = checker.after(fix.edits)
     if checker is original:

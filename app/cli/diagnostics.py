@@ -4,7 +4,7 @@ from collections import Counter
 
 import click
 
-from runtime.analysis.findings import Finding, Note, Report
+from runtime.analysis.findings import Finding, Fix, Group, Note, Report
 from runtime.analysis.wording import numbered
 from runtime.debug.describe import task_summary
 from runtime.tasks.sink import Sink
@@ -18,21 +18,45 @@ _WIDEST_TASK = 44
 
 
 def show_report(sink: Sink, report: Report) -> None:
-    for number, finding in enumerate(report.findings[:_MOST_FINDINGS]):
-        show_finding(sink, finding)
-        if finding.witnesses:
+    for group in report.groups:
+        _show_group(report, group)
+    # Of each group, one error is enough to show what its cause does.
+    folded = {index for group in report.groups for index in group.findings[1:]}
+    shown = [index for index in range(len(report.findings)) if index not in folded]
+    for number in shown[:_MOST_FINDINGS]:
+        show_finding(sink, report.findings[number])
+        if report.findings[number].witnesses:
             _aside("see it", f"tasksink run FILE --witness {number}")
         click.echo()
-    if len(report.findings) > _MOST_FINDINGS:
-        click.echo(
-            f"{len(report.findings) - _MOST_FINDINGS:,} more findings; --json lists them all."
-        )
+    if others := len(report.findings) - len(shown[:_MOST_FINDINGS]):
+        click.echo(f"{counted(others, 'more finding')}; --json lists them all.")
     if report.unreached:
         click.echo(f"Never reached with these inputs: {numbered('task', report.unreached, 20)}.")
+    reasons: dict[str, list[str]] = {}
+    for skipped in report.not_checked:
+        reasons.setdefault(skipped.reason, []).append(skipped.check)
+    for reason, checks in reasons.items():
+        click.echo(
+            f"{click.style('not checked', bold=True)}: {', '.join(checks)}. {one_line(reason)}"
+        )
     severities = Counter(finding.severity for finding in report.findings)
     tally = ", ".join(counted(count, severity) for severity, count in severities.items())
     verdict = click.style(report.verdict, _VERDICT_COLOURS[report.verdict], bold=True)
-    click.echo(f"{verdict}: {tally or 'no findings'}. {report.coverage}")
+    click.echo(f"{verdict}: {tally or 'no findings'}. {report.headline} {report.coverage}")
+
+
+def _show_group(report: Report, group: Group) -> None:
+    heading = click.style(f"cause of {len(group.findings):,} errors", "red", bold=True)
+    click.echo(f"{heading}: {one_line(group.message)}")
+    kinds = Counter(report.findings[index].kind for index in group.findings)
+    _aside("errors", ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items()))
+    _show_fix(group.fix)
+    click.echo()
+
+
+def _show_fix(fix: Fix) -> None:
+    left = f", with {counted(fix.errors_left, 'error')} left" if fix.errors_left else ""
+    _aside("fix", f"{fix.summary} The sink is then {fix.verdict}{left}.")
 
 
 def show_finding(sink: Sink, finding: Finding) -> None:
@@ -60,7 +84,7 @@ def show_finding(sink: Sink, finding: Finding) -> None:
     if finding.effect:
         _aside("effect", finding.effect.summary)
     if finding.fix:
-        _aside("fix", f"{finding.fix.summary} The sink is then {finding.fix.verdict}.")
+        _show_fix(finding.fix)
 
 
 def _place(sink: Sink, index: int) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from runtime.debug.causes import task_lanes
-from runtime.tasks.info import TaskInfo
+from runtime.tasks.info import CleanTaskInfo, TaskInfo
+from runtime.tasks.layout import Placement, Region
 from runtime.tasks.sink import Sink
 
 
@@ -15,6 +16,8 @@ class Operand:
     # The tensor that owns its bytes.
     root: str
     segments: range
+    # The bytes that are touched, which a copy may leave short of the tensor's. None in the pool.
+    placement: Placement | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +29,8 @@ class Accesses:
     frees: tuple[Operand, ...]
     # Those of `writes` that are left as junk.
     scratch: tuple[Operand, ...]
+    # It writes zeros.
+    is_clean: bool
 
     @property
     def changes(self) -> tuple[Operand, ...]:
@@ -37,7 +42,8 @@ class AccessTable:
         self.sink = sink
         self.lane_count = len(sink.stream_tasks)
         self.lanes: list[int] = task_lanes(sink).tolist()
-        self.operands, self.segment_count = _operands(sink)
+        self._edges = _segment_edges(sink)
+        self.operands, self.segment_count = self._all_operands()
         self.of = [self._accesses(task) for task in sink.tasks]
         # For each task, (segment, whether it writes) where another stream may conflict with it.
         self.contested = self._contested()
@@ -55,15 +61,30 @@ class AccessTable:
             if (i_write or they_write) and overlap(mine.segments, theirs.segments)
         ]
 
+    def _placed(self, name: str, placement: Placement) -> Operand:
+        start, end = (self._edges[placement.region, at] for at in (placement.offset, placement.end))
+        return Operand(name, self.sink.layout.root[name], range(start, end), placement)
+
+    def _all_operands(self) -> tuple[dict[str, Operand], int]:
+        """Each tensor that can change, and the number of segments. A pooled tensor is one."""
+        layout, operands, count = self.sink.layout, {}, len(self._edges)
+        for name, tensor in self.sink.tensors.items():
+            if (placement := layout.placements.get(name)) is None and not tensor.view:
+                operands[name] = Operand(name, name, range(count, count + 1))
+                count += 1
+            elif placement and not layout.is_constant(name):
+                operands[name] = self._placed(name, placement)
+        return operands, count
+
     def _accesses(self, task: TaskInfo) -> Accesses:
-        groups = (
-            task.reads,
-            task.accumulates,
-            task.writes + task.scratch,
-            task.frees,
-            task.scratch,
-        )
-        return Accesses(*(self.operands_of(names) if names else () for names in groups))
+        writes = self.operands_of(task.writes + task.scratch)
+        if task.copy_source is not None and (
+            written := self.sink.layout.written(task, writes[0].name)
+        ):
+            writes = (self._placed(writes[0].name, written),)
+        groups = self.sink.kernels.data_reads(task), task.accumulates, task.frees, task.scratch
+        reads, accumulates, frees, scratch = (self.operands_of(g) if g else () for g in groups)
+        return Accesses(reads, accumulates, writes, frees, scratch, isinstance(task, CleanTaskInfo))
 
     def _touched(self, task: int) -> list[tuple[Operand, bool]]:
         found = self.of[task]
@@ -98,21 +119,12 @@ def overlap(one: range, other: range) -> range:
     return range(max(one.start, other.start), min(one.stop, other.stop))
 
 
-def _operands(sink: Sink) -> tuple[dict[str, Operand], int]:
+def _segment_edges(sink: Sink) -> dict[tuple[Region, int], int]:
+    """The number of the segment that starts at each offset where an operand begins or ends."""
     layout = sink.layout
-    placed = {n: p for n, p in layout.placements.items() if not layout.is_constant(n)}
+    placed = [place for name, place in layout.placements.items() if not layout.is_constant(name)]
+    copies = (task for task in sink.tasks if task.copy_source is not None)
+    placed += filter(None, (layout.written(task, task.writes[0]) for task in copies))
     # Offsets, not addresses: one that is out of range must not land in another region.
-    edges = sorted({(p.region, edge) for p in placed.values() for edge in (p.offset, p.end)})
-    numbers = {edge: number for number, edge in enumerate(edges)}
-    operands = {
-        name: Operand(
-            name, layout.root[name], range(numbers[p.region, p.offset], numbers[p.region, p.end])
-        )
-        for name, p in placed.items()
-    }
-    slots = [
-        n for n, tensor in sink.tensors.items() if n not in layout.placements and not tensor.view
-    ]
-    for number, name in enumerate(slots, len(edges)):
-        operands[name] = Operand(name, name, range(number, number + 1))
-    return operands, len(edges) + len(slots)
+    edges = sorted({(place.region, edge) for place in placed for edge in (place.offset, place.end)})
+    return {edge: number for number, edge in enumerate(edges)}

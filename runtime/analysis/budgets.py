@@ -42,7 +42,7 @@ def budget_findings(sink: Sink) -> Iterator[Finding]:
 
 
 def _largest(sink: Sink) -> list[tuple[int, str]]:
-    users = _first_users(sink)
+    users = first_users(sink)
     sizes = {
         name: sink.layout.placements[name].size for name in users if name in sink.layout.placements
     }
@@ -50,7 +50,7 @@ def _largest(sink: Sink) -> list[tuple[int, str]]:
     return [(users[name], f"uses {name!r}, of {sizes[name]:,} bytes") for name in largest]
 
 
-def _first_users(sink: Sink) -> dict[str, int]:
+def first_users(sink: Sink) -> dict[str, int]:
     users: dict[str, int] = {}
     for index, task in enumerate(sink.tasks):
         for name in task.writes + task.scratch + task.reads:
@@ -79,7 +79,7 @@ def range_findings(sink: Sink) -> Iterator[Finding]:
     if sink.layout.sizes[Region.DYNAMIC] <= limit:
         return
     end_to_end = sum(padded_size(place.size) for place in sink.layout.placements.values())
-    for name, task in _first_users(sink).items():
+    for name, task in first_users(sink).items():
         place = sink.layout.placements.get(name)
         if place and place.region is Region.DYNAMIC and place.end > max(limit, end_to_end):
             yield Finding(

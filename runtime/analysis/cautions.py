@@ -13,8 +13,8 @@ def caution_findings(trace: Trace, ordering: Ordering, has_races: bool) -> Itera
     yield from _sightings(trace)
     if trace.status == "finished":
         yield from _unjoined(trace, ordering, has_races)
-        # The events in a real chip's file are not its user's to remove.
-        if not ordering.rivalries and not trace.sink.facts:
+        # An event may order accesses that the source file leaves out.
+        if not ordering.rivalries and not trace.sink.omits:
             yield from _redundant_events(trace, ordering)
 
 

@@ -1,17 +1,18 @@
 """Checks a sink under every schedule, and offers a witness and a fix for what it finds."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from numpy.typing import ArrayLike
 
-from runtime.analysis.branching import ways_through
 from runtime.analysis.budgets import budget_findings, range_findings
+from runtime.analysis.buffers import buffer_findings
 from runtime.analysis.effects import race_effect
-from runtime.analysis.examination import Examination
-from runtime.analysis.findings import HANG_KINDS, Finding, Fix, Report, Witness
-from runtime.analysis.remedies import remedies
+from runtime.analysis.examination import MOST_OF_A_KIND, Examination
+from runtime.analysis.findings import Finding, Fix, Report, Witness
+from runtime.analysis.fixes import Fixer
+from runtime.analysis.overlaps import overlap_findings
 from runtime.analysis.subject import Subject
 from runtime.analysis.verdicts import report_of, unexamined
 from runtime.debug.execution import Progress, history_notice, step_limit
@@ -46,43 +47,44 @@ class Checker:
         *,
         max_steps: int | None = None,
         progress: Progress | None = None,
+        search: bool = True,
     ) -> None:
         self.sink = sink
         self._given = inputs
         self.inputs, notices = complete_inputs(sink, inputs or {})
         self._subject = Subject(sink, self.inputs, step_limit(max_steps), progress)
-        self._examinations: list[Examination] = []
-        self._fixes: dict[int, Fix | None] = {}
-        # A tensor out of range would also look like a plan that is over budget.
-        static = [*range_findings(sink)] or [*budget_findings(sink)]
+        self._examination: Examination | None = None
+        self._fixer: Fixer | None = None
         # The report without the fixes and the effects of races, which take further runs.
-        self.plain = self._examine(static, [*sink.notices, *notices])
-        self._own_effort = self._subject.effort
+        self.plain = self._examine([*sink.notices, *notices], search)
 
-    def _examine(self, static: list[Finding], notices: list[str]) -> Report:
+    def _examine(self, notices: list[str], search: bool) -> Report:
         sink, subject = self.sink, self._subject
-        if sink.uncheckable or any(finding.severity == "error" for finding in static):
-            return unexamined(
-                sink, sink.uncheckable or "the sink cannot be loaded", static, notices
-            )
-        ways, has_all_ways = ways_through(subject)
-        budget = max_search_effort() // len(ways)
-        self._examinations = [Examination(subject, picks, budget) for picks in ways]
-        if any(e.is_cut_short and e.steps >= max_history_steps() for e in self._examinations):
+        # A tensor out of range would also look like a plan that is over budget.
+        out_of_range = [*range_findings(sink)]
+        static = out_of_range or [*budget_findings(sink)]
+        static = [*static, *islice(overlap_findings(sink), MOST_OF_A_KIND), *buffer_findings(sink)]
+        if sink.uncheckable or out_of_range:
+            return unexamined(sink.uncheckable or "the sink cannot be loaded", static, notices)
+        examination = self._examination = Examination(subject, max_search_effort() * search)
+        if examination.is_cut_short and examination.steps >= max_history_steps():
             notices = [*notices, history_notice()]
-        return report_of(sink, self._examinations, has_all_ways, static, notices)
+        report = report_of(sink, subject, examination, static, notices)
+        self._fixer = Fixer(sink, examination, report, self._recheck)
+        return report
 
     def report(self, progress: Progress | None = None) -> Report:
-        """With fixes and effects for as many findings as a budget allows."""
+        """With groups, fixes and effects for as many findings as a budget allows."""
         self._subject.progress = progress or self._subject.progress
-        findings, limit = [], self._subject.effort + max_search_effort()
+        is_affordable = self._budget()
+        groups, findings = self._fixer.groups(is_affordable) if self._fixer else [], []
         for index, finding in enumerate(self.plain.findings):
-            if index < _MOST_ELABORATED and self._subject.effort + self._own_effort < limit:
+            if index < _MOST_ELABORATED and is_affordable():
                 finding = self.finding(index)
             elif finding.kind != "race":
                 finding = replace(finding, witnesses=self.witnesses(index))
             findings.append(_printable(finding))
-        return replace(self.plain, findings=findings)
+        return replace(self.plain, groups=groups, findings=findings)
 
     def finding(self, index: int) -> Finding:
         """One finding with its witnesses, its fix and, for a race, its effect."""
@@ -94,13 +96,8 @@ class Checker:
         return replace(finding, witnesses=witnesses, effect=effect, fix=self.fix(index))
 
     def witnesses(self, index: int) -> list[Witness]:
-        finding = self._find(index)
-        for examination in self._examinations:
-            if finding.key in examination.findings:
-                make = examination.race_witnesses.get(finding.key)
-                found = make() if make else examination.findings[finding.key].witnesses
-                return [replace(w, choices=[*examination.picks, *(w.choices or ())]) for w in found]
-        return []
+        key = self._find(index).key
+        return self._examination.witnesses(key) if self._examination else []
 
     def witness(self, index: int, order: int = 0) -> Witness:
         """For a race, `order` 0 lets its first task go first, and 1 its second."""
@@ -115,65 +112,40 @@ class Checker:
         return witnesses[order]
 
     def fix(self, index: int) -> Fix | None:
-        """The remedy that leaves the fewest errors, of those that cure it and do no harm."""
-        if index not in self._fixes:
-            self._fixes[index] = min(
-                self._cures(self._find(index)), key=lambda fix: fix.errors_left, default=None
-            )
-        return self._fixes[index]
+        """The remedy that leaves the fewest errors, of those that cure it and add none."""
+        self._find(index)
+        return self._fixer.fix(index) if self._fixer else None
+
+    def best_fix(self) -> Fix | None:
+        """That of the largest group, or else of the first finding that has one."""
+        if self._fixer and (groups := self._fixer.groups(self._budget())):
+            return groups[0].fix
+        return next(filter(None, map(self.fix, range(len(self.plain.findings)))), None)
+
+    def _budget(self) -> Callable[[], bool]:
+        """Tells whether one more pass fits a budget that begins now."""
+        subject, one_pass = self._subject, self._examination.pass_effort if self._examination else 0
+        limit = subject.effort + max_search_effort()
+        return lambda: subject.effort + one_pass < limit
 
     def after(self, edits: Sequence[Edit]) -> "Checker":
         """The check of the sink that `edits` give."""
-        return self._check_alike(apply_edits(self.sink, edits)[0])
+        return self._check_alike(apply_edits(self.sink, edits)[0], search=True)
 
-    def _check_alike(self, sink: Sink) -> "Checker":
-        subject = self._subject
-        return Checker(sink, self._given, max_steps=subject.max_steps, progress=subject.progress)
+    def _check_alike(self, sink: Sink, *, search: bool) -> "Checker":
+        steps, progress = self._subject.max_steps, self._subject.progress
+        return Checker(sink, self._given, max_steps=steps, progress=progress, search=search)
 
-    def _cures(self, finding: Finding) -> Iterator[Fix]:
-        before = _errors(self.plain)
-        for summary, edits in remedies(self.sink, finding, self.plain.findings):
-            edited, moved = apply_edits(self.sink, edits)
-            trial = self._check_alike(edited)
-            self._subject.effort += trial._subject.effort
-            after = _errors(trial.plain)
-            cured = finding.kind, tuple(map(moved.get, finding.tasks))
-            is_safe = self._is_no_worse(trial.plain, moved)
-            is_progress = finding.severity != "error" or after[finding.kind] < before[finding.kind]
-            if is_safe and is_progress and cured not in {f.key for f in trial.plain.findings}:
-                yield Fix(
-                    summary=summary,
-                    edits=edits,
-                    verdict=trial.plain.verdict,
-                    errors_left=after.total(),
-                )
-                if after <= before:
-                    return
-
-    def _is_no_worse(self, after: Report, moved: dict[int, int]) -> bool:
-        """No new hang, and no task that can no longer run. Only a full check can promise that."""
-
-        def hangs(report: Report, index_of: Callable[[int], int]) -> set[Hashable]:
-            found = (f for f in report.findings if f.kind in HANG_KINDS)
-            return {(f.kind, f.cause, *map(index_of, f.tasks)) for f in found}
-
-        was_reached = {moved[task] for task in moved.keys() - set(self.plain.unreached)}
-        has_no_new_hang = hangs(after, int) <= hangs(self.plain, moved.__getitem__)
-        return (
-            after.method != "partial"
-            and has_no_new_hang
-            and was_reached.isdisjoint(after.unreached)
-        )
+    def _recheck(self, sink: Sink, search: bool) -> Report:
+        trial = self._check_alike(sink, search=search)
+        self._subject.effort += trial._subject.effort
+        return trial.plain
 
     def _find(self, index: int) -> Finding:
         if not 0 <= index < len(self.plain.findings):
             cure = f"The report has {len(self.plain.findings)} findings, counted from 0."
             raise InputError(f"Finding {index}", "there is no such finding", cure)
         return self.plain.findings[index]
-
-
-def _errors(report: Report) -> Counter[str]:
-    return Counter(finding.kind for finding in report.findings if finding.severity == "error")
 
 
 def _printable(finding: Finding) -> Finding:

@@ -1,6 +1,6 @@
 """Whose data each byte holds, and the reads that find someone else's or none."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -19,6 +19,7 @@ class Writer(NamedTuple):
     accumulated: bool = False
     # It was a workspace, which is left as junk.
     is_junk: bool = False
+    is_clean: bool = False
 
     def serves(self, operand: Operand) -> bool:
         return self.root == operand.root and not self.is_junk
@@ -53,19 +54,18 @@ class Contents:
         twin._held = self._held.copy()
         return twin
 
-    def owners(self) -> tuple[str | None, ...]:
-        return tuple(
-            writer.root if writer and not writer.is_junk else None for writer in self.writers
-        )
+    def key(self) -> Hashable:
+        """Equal for two states in which the same later reads would be errors."""
+        return hash(tuple(w and not w.is_junk and (w.root, w.is_clean) for w in self.writers))
 
     def apply(self, task: int, step: int) -> list[Misread]:
         accesses, misreads = self._table.of[task], []
         for operand in accesses.reads:
             misreads += self._read(task, step, operand)
         for operand in accesses.accumulates:
-            misreads += self._accumulation(task, step, operand)
+            misreads += self._accumulation(task, step, operand, operand in accesses.scratch)
         for operand in accesses.writes:
-            kinds = operand in accesses.accumulates, operand in accesses.scratch
+            kinds = operand in accesses.accumulates, operand in accesses.scratch, accesses.is_clean
             self._write(operand, Writer(operand.root, operand.name, task, step, *kinds))
         for operand in accesses.frees:
             self.writers[operand.segments.start] = None
@@ -91,17 +91,18 @@ class Contents:
                 if found and any(segment in held for held in self._held.get(operand.root, ())):
                     return [Misread("clobbered", task, step, operand, found, wanted)]
                 unwritten.append(found)
-        # Real files size a read for the largest batch, or take in the padding between its parts.
-        if not unwritten or (
-            self._table.sink.is_valueless and len(unwritten) < len(operand.segments)
-        ):
+        may_be_oversized = "sizes" in self._table.sink.omits
+        if not unwritten or (may_be_oversized and len(unwritten) < len(operand.segments)):
             return []
         return [Misread("uninitialized_read", task, step, operand, unwritten[0], wanted)]
 
-    def _accumulation(self, task: int, step: int, operand: Operand) -> list[Misread]:
+    def _accumulation(
+        self, task: int, step: int, operand: Operand, is_workspace: bool
+    ) -> list[Misread]:
+        """An output may add to its own earlier value. A workspace needs zeros."""
         wanted, stale = self.last_writes.get(operand.root), []
         for found in self.writers[operand.segments.start : operand.segments.stop]:
-            if found is None or not found.serves(operand):
+            if not (found and (found.is_clean or (found.serves(operand) and not is_workspace))):
                 return [Misread("missing_clean", task, step, operand, found, wanted)]
             if found.accumulated and found.task == task:
                 stale = [Misread("stale_accumulation", task, step, operand, found, wanted)]

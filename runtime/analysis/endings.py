@@ -17,9 +17,11 @@ from runtime.text import counted
 _MOST_NOTES = 8
 
 
-def ending_findings(trace: Trace, unwritten: list[str]) -> Iterator[Finding]:
-    if trace.run.failure:
-        yield _failure(trace, trace.run.failure)
+def ending_findings(trace: Trace, unwritten: list[str], bad_readers: set[int]) -> Iterator[Finding]:
+    if failure := trace.run.failure:
+        # A task that fails on a bad read is reported once, for that read.
+        if failure.task not in bad_readers:
+            yield _failure(trace, failure)
     elif trace.cycle:
         yield _endless(trace, trace.cycle)
     elif trace.status == "finished":

@@ -1,131 +1,210 @@
 """Gathers the findings of as many schedules as it takes, and says how many that covers."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from runtime.analysis.cautions import caution_findings
 from runtime.analysis.contents import HOST
-from runtime.analysis.endings import ending_findings
+from runtime.analysis.endings import ending_findings, is_unproved_ending
 from runtime.analysis.findings import Finding, Key, Witness
 from runtime.analysis.hangs import explain_hang
 from runtime.analysis.losses import loss_findings
 from runtime.analysis.misreads import misread_finding, misreads_of, tasks_of
 from runtime.analysis.ordering import Ordering, Rivalry
-from runtime.analysis.races import MOST_RACES, race_finding, race_witnesses, unordered_pairs
-from runtime.analysis.search import Search, SearchResult, lanes_of
+from runtime.analysis.path_condition import branch_paths
+from runtime.analysis.races import MOST_RACES, Pair, race_finding, race_witnesses, unordered_pairs
+from runtime.analysis.search import Lead, Search, SearchResult
 from runtime.analysis.subject import Subject
 from runtime.analysis.trace import Trace, choices_for, forced_length
 from runtime.debug.views import Choice
-from runtime.graph.types import Array
+from runtime.device.stream import LOST
 from runtime.tasks import info
 
 MOST_OF_A_KIND = 100
 # Another order may make a loop endless, so it gets only a few times the steps of the first.
 _STEP_FACTOR, _SPARE_STEPS = 4, 1000
+# What the search notes that need not be an error.
+_HARMLESS_LEADS = ("endless", "stale_accumulation")
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """One trace, with its happens-before order and the steps of each race in it."""
+
+    trace: Trace
+    ordering: Ordering
+    races: dict[Pair, Pair]
+    # Some real values take its branches.
+    is_feasible: bool
+    # Of all its findings, also those that another schedule had shown already.
+    keys: set[Key] = field(default_factory=set)
 
 
 class Examination:
-    """Of one way through the switches on unknown values, which `picks` gives."""
+    """One pass for each path through the switches on unknown values, and a search if need be."""
 
-    def __init__(self, subject: Subject, picks: list[Choice], budget: int) -> None:
-        self._subject, self._budget = subject, budget
-        self.picks = picks
+    def __init__(self, subject: Subject, search_budget: int) -> None:
+        self._subject, self._budget = subject, search_budget
         self.findings: dict[Key, Finding] = {}
-        # Those of a race take a walk over the trace, so they are made only when asked for.
-        self.race_witnesses: dict[Key, Callable[[], list[Witness]]] = {}
+        # The schedule in which each was found.
+        self.origins: dict[Key, Schedule] = {}
         self.reached = np.zeros(len(subject.sink.tasks), bool)
         self.capped: set[str] = set()
         # Queues whose entries' order depends on the schedule, with the tasks that compete.
         self.shared_queues: dict[str, list[int]] = {}
         self.search: SearchResult | None = None
-        self.schedules = 0
+        self.schedules = self.steps = 0
+        self.is_cut_short = False
         self._counts: dict[str, int] = {}
-        trace, ordering = self._examine((), subject.max_steps)
-        self.steps, self.is_cut_short = trace.run.position, trace.is_cut_short
-        self._note_host_rivals(trace)
-        self.is_one_pass = not self.is_cut_short and self._stands_for_all(trace, ordering)
-        if not self.is_one_pass and not self.is_cut_short:
-            self._look_further(trace, ordering)
+        self._certain: set[Key] = set()
+        paths, has_every_branch, self.has_all_paths = branch_paths(subject)
+        self.path_count = len(paths)
+        unsettled, shared = [], dict[tuple[Choice, ...], set[Key]]()
+        for path in paths:
+            first = self._examine(path.picks, (), subject.max_steps, path.is_feasible)
+            self.steps = max(self.steps, first.trace.run.position)
+            self.is_cut_short |= first.trace.is_cut_short
+            if not first.trace.is_cut_short and not self._stands_for_all(first):
+                unsettled.append(first)
+            shared.setdefault(path.picks[: path.feasible], set(first.keys)).intersection_update(
+                first.keys
+            )
+        # Real values go on somehow from a feasible start, so what all its paths share is certain.
+        if has_every_branch:
+            self._certain.update(*shared.values())
+        # What it takes to check an edited copy, short of a search.
+        self.pass_effort = subject.effort
+        self.is_one_pass = self.has_all_paths and not (unsettled or self.is_cut_short)
+        if unsettled and search_budget:
+            self._look_further(unsettled)
+        for queue, tasks in subject.host_timing.competitors.items():
+            if competing := [task for task in tasks if self.reached[task]]:
+                self.shared_queues.setdefault(queue, competing)
 
     @property
     def has_errors(self) -> bool:
-        return any(finding.severity == "error" for finding in self.findings.values())
+        return any(f.severity == "error" and self.is_certain(f) for f in self.findings.values())
 
     @property
     def is_complete(self) -> bool:
-        search = self.search
-        return self.is_one_pass or bool(search and search.is_complete and not search.has_dead_ends)
+        return self.is_one_pass or bool(self.search and self.search.is_complete)
 
-    def _stands_for_all(self, trace: Trace, ordering: Ordering) -> bool:
+    def is_certain(self, finding: Finding) -> bool:
+        return finding.key in self._certain
+
+    def witnesses(self, key: Key) -> list[Witness]:
+        """Those of a race take a walk over the trace, so they are made only when asked for."""
+        kind, tasks = key
+        if kind != "race":
+            return self.findings[key].witnesses if key in self.findings else []
+        # The search's are sure to show it, whatever other races steer.
+        if self.search and (lead := self.search.leads.get(key)):
+            orders = self._orders(key, lead)
+            return [Witness(step=len(lead.steps()) - 2, choices=[*p, *c]) for p, c in orders]
+        origin, pair = self.origins[key], (tasks[0], tasks[1])
+        return race_witnesses(origin.trace, origin.ordering, pair, origin.races[pair])
+
+    def _stands_for_all(self, schedule: Schedule) -> bool:
         """Whether every schedule runs the same tasks, paired in the same way."""
-        kinds = {kind for kind, _ in self.findings}
-        if ordering.rivalries or kinds & {"lost_record", "lost_activation"}:
-            return False
-        racing = {task for kind, tasks in self.findings if kind == "race" for task in tasks}
-        # A failure cuts the other streams short, wherever they happen to be.
-        is_cut = trace.status == "failed" and self._subject.table.lane_count > 1
-        return not is_cut and not (racing and racing & self._subject.steering.tasks)
+        subject, trace = self._subject, schedule.trace
+        competitors = subject.host_timing.competitors.values()
+        racing = {task for pair in schedule.races for task in pair}
+        return not (
+            schedule.ordering.rivalries
+            or LOST in trace.outcome_array
+            or any(trace.reached[tasks].any() for tasks in competitors)
+            # A failure cuts the other streams short, wherever they happen to be.
+            or (trace.status == "failed" and subject.table.lane_count > 1)
+            or (racing and racing & subject.steering.tasks)
+        )
 
-    def _look_further(self, trace: Trace, ordering: Ordering) -> None:
+    def _look_further(self, unsettled: list[Schedule]) -> None:
         subject = self._subject
-        walk = Search(subject, self.picks, self._budget, with_all_data=not self.has_errors)
+        walk = Search(subject, self._budget, with_all_data=not self.has_errors)
         search = self.search = walk.explore()
         self.reached[list(search.reached)] = True
         limit = subject.effort + self._budget
-        for key, path in search.leads.items():
-            lanes = lanes_of(path)
-            # A race's lead ends with its two tasks, and the first may block the second.
-            orders = [lanes, np.append(lanes[:-2], lanes[:-3:-1])] if key[0] == "race" else [lanes]
-            for order in orders:
-                is_wanted = key not in self.findings and key[0] not in self.capped
-                if is_wanted and (subject.effort < limit or not self.has_errors):
-                    self._examine_other(choices_for(subject, order))
-            if key[0] == "race":
-                # These are sure to show it, whatever other races steer.
-                self.race_witnesses[key] = partial(_witnesses, subject, orders)
-        if search.is_complete and not search.has_dead_ends:
+        for key, lead in search.leads.items():
+            for picks, choices in self._orders(key, lead):
+                is_affordable = subject.effort < limit or not self.has_errors
+                if is_affordable and self._is_wanted(key, lead.is_feasible):
+                    self._examine_other(picks, choices, lead.is_feasible)
+        if search.is_complete:
             # Where a race steers a switch, two tasks can be unordered and yet never meet.
             self.findings = {
                 k: f for k, f in self.findings.items() if k[0] != "race" or k in search.leads
             }
-        for rivalry in () if search.is_complete else ordering.rivalries.values():
-            self._examine_other(_reversal(trace, ordering, rivalry))
-            if subject.effort > limit:
-                break
+            # A fault that no trace explains must still stand in the way of a proof.
+            is_explained = any(
+                f.severity == "error" or is_unproved_ending(f) for f in self.findings.values()
+            )
+            search.is_complete = is_explained or all(k[0] in _HARMLESS_LEADS for k in search.leads)
+            return
+        for first in unsettled:
+            # In another order, the picks may fall to other switches.
+            picks = first.trace.picks
+            is_feasible = first.is_feasible and len(picks) < 2
+            for rivalry in first.ordering.rivalries.values():
+                self._examine_other(picks, _reversal(first, rivalry), is_feasible)
+                if subject.effort > limit:
+                    return
 
-    def _examine_other(self, choices: Sequence[Choice]) -> None:
-        self._examine(choices, forced_length(choices) + _STEP_FACTOR * (self.steps + _SPARE_STEPS))
+    def _orders(self, key: Key, lead: Lead) -> Iterator[tuple[list[Choice], list[Choice]]]:
+        """The picks and choices of a lead. A race's ends with its two tasks, in each order."""
+        steps, streams = lead.steps(), list(self._subject.sink.stream_tasks)
+        picks = [
+            Choice(0, streams[lane], 0, branch) for lane, branch in steps if branch is not None
+        ]
+        lanes = [lane for lane, _ in steps]
+        for order in [lanes, lanes[:-2] + lanes[:-3:-1]] if key[0] == "race" else [lanes]:
+            yield picks, choices_for(self._subject, np.array(order, np.int64))
 
-    def _examine(self, choices: Sequence[Choice], max_steps: int) -> tuple[Trace, Ordering]:
-        trace = Trace(self._subject, self.picks, choices, max_steps)
+    def _examine_other(
+        self, picks: Sequence[Choice], choices: Sequence[Choice], is_feasible: bool
+    ) -> None:
+        spare = _STEP_FACTOR * (self.steps + _SPARE_STEPS)
+        self._examine(picks, choices, forced_length(choices) + spare, is_feasible)
+
+    def _examine(
+        self, picks: Sequence[Choice], choices: Sequence[Choice], max_steps: int, is_feasible: bool
+    ) -> Schedule:
+        trace = Trace(self._subject, picks, choices, max_steps)
         ordering = Ordering(trace)
+        schedule = Schedule(trace, ordering, unordered_pairs(trace, ordering), is_feasible)
         self.schedules += 1
         self.reached |= trace.reached
         for pair in ordering.rivalries:
             if isinstance(task := trace.sink.tasks[pair[1]], info.QueueTaskInfo):
                 self.shared_queues.setdefault(task.queue, sorted(pair))
-        for finding in self._findings_of(trace, ordering):
-            self.findings.setdefault(finding.key, finding)
+        for finding in self._findings_of(schedule):
+            schedule.keys.add(finding.key)
+            if self._is_wanted(finding.key, is_feasible):
+                self._add(finding, schedule)
         trace.run.close()
-        return trace, ordering
+        return schedule
 
-    def _findings_of(self, trace: Trace, ordering: Ordering) -> Iterator[Finding]:
-        # Each racing task, with the tensor that its rival touches.
+    def _findings_of(self, schedule: Schedule) -> Iterator[Finding]:
+        trace = schedule.trace
+
+        def is_wanted(kind: str, tasks: tuple[int, ...]) -> bool:
+            schedule.keys.add((kind, tasks))
+            return self._is_wanted((kind, tasks), schedule.is_feasible)
+
+        # Each racing task, with the tensor that the other touches.
         table, raced = trace.subject.table, set()
-        for pair, steps in unordered_pairs(trace, ordering).items():
+        for pair, steps in schedule.races.items():
             for one, _, other, _ in table.conflicts(*pair):
                 raced |= {(pair[0], other.root), (pair[1], one.root)}
-            if self._is_new("race", pair):
-                self.race_witnesses["race", pair] = partial(
-                    race_witnesses, trace, ordering, pair, steps
-                )
+            if is_wanted("race", pair):
                 yield race_finding(trace, pair, steps)
-        unwritten = []
+        unwritten, bad_readers = [], set()
         for misread in misreads_of(trace):
-            # What a race explains would only be said twice.
             root, found = misread.operand.root, misread.found
+            if misread.kind != "stale_accumulation":
+                bad_readers.add(misread.task)
+            # What a race explains would only be said twice.
             is_overwritten = (
                 found
                 and misread.wanted
@@ -135,49 +214,37 @@ class Examination:
                 continue
             if misread.task == HOST and misread.kind == "uninitialized_read":
                 unwritten.append(misread.operand.name)
-            elif self._is_new(misread.kind, tuple(tasks_of(misread))):
+            elif is_wanted(misread.kind, tuple(tasks_of(misread))):
                 yield misread_finding(trace, misread)
-        yield from loss_findings(trace, self._is_new)
-        if trace.status == "deadlocked" and self._is_new("deadlock", tuple(trace.blocked)):
+        yield from loss_findings(trace, is_wanted)
+        if trace.status == "deadlocked" and is_wanted("deadlock", tuple(trace.blocked)):
             yield from filter(None, [explain_hang(trace.run)])
-        yield from ending_findings(trace, unwritten)
+        yield from ending_findings(trace, unwritten, bad_readers)
         if not trace.choices:
-            cautions = caution_findings(trace, ordering, has_races=bool(raced))
-            yield from (f for f in cautions if self._is_new(*f.key))
+            yield from caution_findings(trace, schedule.ordering, has_races=bool(raced))
 
-    def _is_new(self, kind: str, tasks: tuple[int, ...]) -> bool:
-        if (kind, tasks) in self.findings or kind in self.capped:
-            return False
-        self._counts[kind] = self._counts.get(kind, 0) + 1
+    def _is_wanted(self, key: Key, is_feasible: bool) -> bool:
+        if key in self.origins:
+            return is_feasible and key not in self._certain
+        return key[0] not in self.capped
+
+    def _add(self, finding: Finding, origin: Schedule) -> None:
+        kind = finding.kind
+        self._counts[kind] = self._counts.get(kind, 0) + (finding.key not in self.findings)
         if self._counts[kind] >= most_of(kind):
             self.capped.add(kind)
-        return True
-
-    def _note_host_rivals(self, trace: Trace) -> None:
-        """The host competes with puts into a queue that it feeds, and gets from one it drains."""
-        sink = trace.sink
-        for name, queue in trace.run.queues.items():
-            is_feeding = queue.fed + queue.unfed > (
-                0 if queue.spec.host_interval_us else queue.spec.size
-            )
-            kind = "queue_get" if queue.spec.drain else "queue_put" if is_feeding else None
-            rivals = [
-                i for i in sink.queue_tasks[name] if sink.tasks[i].type == kind and trace.reached[i]
-            ]
-            if rivals:
-                self.shared_queues.setdefault(name, rivals)
-
-
-def _witnesses(subject: Subject, orders: list[Array]) -> list[Witness]:
-    return [Witness(step=len(order) - 2, choices=choices_for(subject, order)) for order in orders]
+        self.findings[finding.key], self.origins[finding.key] = finding, origin
+        if origin.is_feasible:
+            self._certain.add(finding.key)
 
 
 def most_of(kind: str) -> int:
     return MOST_RACES if kind == "race" else MOST_OF_A_KIND
 
 
-def _reversal(trace: Trace, ordering: Ordering, rivalry: Rivalry) -> list[Choice]:
+def _reversal(schedule: Schedule, rivalry: Rivalry) -> list[Choice]:
     """A schedule in which the later of two rivals is ready while the earlier has not run."""
-    step, earlier = rivalry.step, rivalry.earlier
+    ordering, step, earlier = schedule.ordering, rivalry.step, rivalry.earlier
     lead = ordering.lanes_up_to((step, earlier), (ordering.unaided[step], ordering.clocks[earlier]))
-    return trace.reordered([*lead, ordering.lanes[step]])
+    choices = schedule.trace.reordered([*lead, ordering.lanes[step]])
+    return [choice for choice in choices if choice.branch is None]

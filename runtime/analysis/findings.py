@@ -8,6 +8,7 @@ from runtime.tasks.edits import Edit
 
 Severity: TypeAlias = Literal["error", "warning", "info"]
 Verdict: TypeAlias = Literal["proved", "faulty", "inconclusive"]
+Check: TypeAlias = Literal["races", "hangs", "memory", "collectives"]
 Conflict: TypeAlias = Literal["write/read", "write/write", "reuse"]
 Method: TypeAlias = Literal["one_pass", "search", "partial"]
 Cause: TypeAlias = Literal[
@@ -22,8 +23,6 @@ Cause: TypeAlias = Literal[
 ]
 # A finding's kind and tasks.
 Key: TypeAlias = tuple[str, tuple[int, ...]]
-# The kinds of error that stop a run from ending well.
-HANG_KINDS = frozenset({"deadlock", "lost_record", "lost_activation", "incomplete"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +59,7 @@ class Witness:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fix:
-    """Edits that were tried: the sink that they give lacks this finding, and hangs no more."""
+    """Edits that were tried: the sink that they give lacks this finding, and has no new error."""
 
     summary: str
     """The edits, in words."""
@@ -70,6 +69,8 @@ class Fix:
     """The verdict on the edited sink."""
     errors_left: int
     """The errors that the edited sink still has."""
+    cures: list[int] = field(default_factory=list)
+    """The indices of the findings that it removes."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -132,9 +133,41 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Group:
+    """Errors that have one cause, and the edit that cures them all."""
+
+    message: str
+    """The cause, such as the missing edge."""
+    tasks: list[int]
+    """The tasks at the cause: for a missing edge, the one that must come first, then the other."""
+    findings: list[int]
+    """The indices of its errors. The fix of the first is this group's."""
+    fix: Fix
+    """The edit that cures them."""
+
+
+@dataclass(frozen=True, slots=True)
+class NotChecked:
+    """A kind of fault about which the report promises nothing."""
+
+    check: Check
+    """The kind of fault."""
+    reason: str
+    """Why it was not checked in full."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Report:
     verdict: Verdict
-    """Whether the sink is free of the faults that were checked for."""
+    """`proved` covers only what is in `checked`."""
+    headline: str
+    """The verdict in words, with what it does not cover."""
+    checked: list[Check]
+    """The kinds of fault that were looked for in full, under every schedule."""
+    not_checked: list[NotChecked]
+    """The kinds that were not, or only in part. The findings may still have such a fault."""
+    groups: list[Group] = field(default_factory=list)
+    """The causes that explain several errors each, the largest first."""
     findings: list[Finding]
     """The faults and warnings. A finding's index is its place here."""
     unreached: list[int]

@@ -40,7 +40,6 @@ class _Hang:
         notes = self._notes(blames, cycle, victims)
         # The last thing that made the hang certain, or else the step at which it shows.
         step = max(note.step or 0 for note in notes) or self._run.position
-        turns = [choice for choice in self._run.choices if choice.branch is None]
         return Finding(
             kind="deadlock",
             tasks=self._blocked,
@@ -49,7 +48,7 @@ class _Hang:
             cause=cause,
             culprits=[*blames, *cycle],
             victims=victims,
-            witnesses=[Witness(step=max(step - 1, 0), choices=turns)],
+            witnesses=[Witness(step=max(step - 1, 0), choices=list(self._run.choices))],
         )
 
     def _blame(self, task: int) -> Blame | None:

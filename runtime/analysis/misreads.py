@@ -28,7 +28,7 @@ def tasks_of(misread: Misread) -> list[int]:
 
 def misread_finding(trace: Trace, misread: Misread) -> Finding:
     sink, name, found = trace.sink, misread.operand.name, misread.found
-    span = shared_bytes(sink, name, found.name if found else name)
+    span = shared_bytes(*map(sink.layout.placements.get, (name, found.name if found else name)))
     act = "adds into" if misread.kind in ("missing_clean", "stale_accumulation") else "reads"
     reader = "The host" if misread.task == HOST else sentence(task_at(sink, misread.task))
     writes = sorted(filter(None, {misread.wanted, found}), key=lambda writer: writer.step)

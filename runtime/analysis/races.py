@@ -48,7 +48,7 @@ def race_finding(trace: Trace, pair: Pair, steps: Pair) -> Finding:
     conflict: Conflict = "reuse"
     if one.root == other.root:
         conflict = "write/write" if writes_one and writes_other else "write/read"
-    span = shared_bytes(sink, one.name, other.name)
+    span = shared_bytes(one.placement, other.placement)
     acts = [
         f"{'frees' if name in sink.tasks[task].frees else 'writes' if writes else 'reads'} {name!r}"
         for task, name, writes in (

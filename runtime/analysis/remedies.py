@@ -1,65 +1,79 @@
 """Edits that might cure a finding, the likeliest first. Only a new check can tell."""
 
 from collections.abc import Iterator
-from itertools import pairwise, permutations
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
+from runtime.analysis.examination import Schedule
 from runtime.analysis.findings import Finding
+from runtime.analysis.missing_edges import missing_waits, new_edges, writer_first
+from runtime.analysis.wording import task_at
 from runtime.errors import listing
 from runtime.tasks.edits import Edit
-from runtime.tasks.info import JumpTaskInfo
+from runtime.tasks.info import EventRecordTaskInfo, JumpTaskInfo
 from runtime.tasks.sink import Sink
 
-# A summary, and the edits.
-Remedy: TypeAlias = tuple[str, list[Edit]]
+_MOST_SCHEDULES, _MOST_WAITS, _MOST_EDGES = 8, 32, 2
 
 
-def remedies(sink: Sink, finding: Finding, findings: list[Finding]) -> Iterator[Remedy]:
+@dataclass(frozen=True, slots=True)
+class Remedy:
+    summary: str
+    edits: tuple[Edit, ...]
+    # What is wrong, if this is its cure, and the tasks at that place.
+    cause: str
+    tasks: tuple[int, ...]
+
+
+def restored_waits(sink: Sink, schedules: list[Schedule]) -> list[Remedy]:
+    """Waits for records that have none. The lack of one can be behind errors of any kind."""
+    edges = [edge for schedule in schedules[:_MOST_SCHEDULES] for edge in missing_waits(schedule)]
+    ranked = dict.fromkeys(edge[:2] for edge in sorted(edges, key=lambda edge: -edge.weight))
+    return [
+        Remedy(
+            f"Wait for event {record.event} before task {second}.",
+            (Edit(action="wait", task=second, event=record.event),),
+            f"{_no_edge(sink, first, second)}: the wait for event {record.event} is missing.",
+            (first, second),
+        )
+        for first, second in list(ranked)[:_MOST_WAITS]
+        if isinstance(record := sink.tasks[first], EventRecordTaskInfo)
+    ]
+
+
+def remedies(sink: Sink, finding: Finding, schedule: Schedule) -> Iterator[Remedy]:
     if finding.kind == "missing_clean":
         task = finding.tasks[0]
         buffers = sink.tasks[task].accumulates
-        yield (
+        yield Remedy(
             f"Clean {listing(buffers)} before task {task}.",
-            [Edit(action="clean", task=task, tensors=buffers)],
+            (Edit(action="clean", task=task, tensors=buffers),),
+            f"Nothing cleans {listing(buffers)} before {task_at(sink, task)}.",
+            (task,),
         )
     elif finding.kind == "unjoined_stream":
         yield _ordered(sink, *finding.tasks)
     elif finding.kind == "race":
-        edges = list(dict.fromkeys(_edges(sink, finding, findings)))
-        yield from (_ordered(sink, *edge) for edge in edges)
-        yield from (_handshake(sink, *edge) for edge in edges)
-        for first, second in edges:
-            _, _, after_first = _loop_around(sink, first)
-            top, turn, _ = _loop_around(sink, second)
-            # Outside the loops; or so that the next pass of the second waits for the first.
-            further = dict.fromkeys([(after_first, top), (first, turn)])
-            yield from (_ordered(sink, *edge) for edge in further if edge != (first, second))
+        race = finding.tasks[0], finding.tasks[1]
+        flow = writer_first(schedule, race)
+        for order in [flow] if flow else [race, race[::-1]]:
+            widest = (edge[:2] for edge in new_edges(schedule, *order)[:_MOST_EDGES])
+            yield from _orderings(sink, list(dict.fromkeys([*widest, order])))
 
 
-def _edges(sink: Sink, race: Finding, findings: list[Finding]) -> Iterator[tuple[int, int]]:
-    """Each way round: first an edge wide enough for all races over these tensors, then its own."""
-    roots = {sink.layout.root[name] for name in race.tensors}
-    kin = [
-        f
-        for f in findings
-        if f.kind == "race" and {sink.layout.root[n] for n in f.tensors} == roots
-    ]
-    orders = list(permutations(race.tasks))
-    # Data flows from its writer to its reader.
-    if race.conflict == "write/read" and not set(race.tensors) & set(
-        sink.tasks[race.tasks[0]].writes
-    ):
-        orders.reverse()
-    for first, second in orders:
-        streams = sink.tasks[first].stream, sink.tasks[second].stream
-        pairs = [
-            p
-            for f in kin
-            for p in permutations(f.tasks)
-            if tuple(sink.tasks[t].stream for t in p) == streams
-        ]
-        yield max(before for before, _ in pairs), min(after for _, after in pairs)
-        yield first, second
+def _orderings(sink: Sink, edges: list[tuple[int, int]]) -> Iterator[Remedy]:
+    yield from (_ordered(sink, *edge) for edge in edges)
+    yield from (_handshake(sink, *edge) for edge in edges)
+    for first, second in edges:
+        _, _, after_first = _loop_around(sink, first)
+        top, turn, _ = _loop_around(sink, second)
+        # Outside the loops; or so that the next pass of the second waits for the first.
+        further = dict.fromkeys([(after_first, top), (first, turn)])
+        yield from (_ordered(sink, *edge) for edge in further if edge != (first, second))
+
+
+def _no_edge(sink: Sink, first: int, second: int) -> str:
+    return f"Nothing orders {task_at(sink, first)} before {task_at(sink, second)}"
 
 
 def _loop_around(sink: Sink, task: int) -> tuple[int, int, int]:
@@ -82,22 +96,23 @@ def _new_event(sink: Sink) -> int:
 
 def _ordered(sink: Sink, first: int, second: int) -> Remedy:
     event = _new_event(sink)
-    edits = [
-        Edit(action="record", task=first, event=event),
-        Edit(action="wait", task=second, event=event),
-    ]
-    return f"Record event {event} after task {first}, and wait for it before task {second}.", edits
+    return Remedy(
+        f"Record event {event} after task {first}, and wait for it before task {second}.",
+        (
+            Edit(action="record", task=first, event=event),
+            Edit(action="wait", task=second, event=event),
+        ),
+        f"{_no_edge(sink, first, second)}.",
+        (first, second),
+    )
 
 
 def _handshake(sink: Sink, first: int, second: int) -> Remedy:
     """In a loop one event is not enough: the next pass must wait for an answer."""
-    summary, edits = _ordered(sink, first, second)
-    answer = _new_event(sink) + 1
-    edits += [
+    remedy, answer = _ordered(sink, first, second), _new_event(sink) + 1
+    reason = f"Answer with event {answer}, so that the next pass waits for task {second}."
+    edits = (
         Edit(action="record", task=second, event=answer),
         Edit(action="await", task=first, event=answer),
-    ]
-    return (
-        f"{summary} Answer with event {answer}, so that the next pass waits for task {second}.",
-        edits,
     )
+    return replace(remedy, summary=f"{remedy.summary} {reason}", edits=remedy.edits + edits)

@@ -43,6 +43,7 @@ class Steering:
                 sources += putters.pop(task.queue, ())
             pending += set(sources) - self.tasks
             self.tasks.update(sources)
+        self._with_values = () if sink.is_valueless else self.tensors
         self._random = [
             index
             for index in self.tasks
@@ -51,14 +52,18 @@ class Steering:
         ]
 
     def fingerprint(self, model: RuntimeModel, *, with_all_data: bool = False) -> bytes:
-        """Equal for two states whose futures have the same tasks in them. Times do not count."""
-        memory, queues = model.memory, model.context.queues
-        arrays: list[Array] = list(memory.arenas.values()) if with_all_data else []
-        for name in sorted(memory.slots) if with_all_data else self.tensors:
-            is_held = name in memory.slots or name in model.sink.layout.placements
-            if is_held and name not in model.unknown:
+        """Equal for two states whose futures run the same tasks, where time does not count."""
+        memory, queues, unknown = model.memory, model.context.queues, model.unknown
+        arrays: list[Array] = []
+        if with_all_data:
+            arrays += (*memory.arenas.values(), *unknown.flags.values())
+        held = {}
+        for name in sorted(memory.slots) if with_all_data else self._with_values:
+            if name in memory.slots or name in model.sink.layout.placements:
                 value = memory.load(name)
-                arrays += value if isinstance(value, tuple) else [value]
+                parts = value if isinstance(value, tuple) else (value,)
+                arrays += (*parts, unknown.flags_of(name))
+                held[name] = len(parts)
         for name in queues if with_all_data else self.queues:
             arrays += (tensor for entry in queues[name].entries() for tensor in entry)
         draws = model.context.draws
@@ -67,8 +72,11 @@ class Steering:
             bytes([time != NEVER for time in model.control.set_at]),
             [(queue.available_size(), queue.unfed) for queue in queues.values()],
             sorted(draws.items()) if with_all_data else [draws[task] for task in self._random],
+            held,
             [array.shape for array in arrays],
-            sorted(model.unknown.picks_used.items()),
+            sorted(unknown.slots),
+            sorted((name, entry - queues[name].pops, at) for name, entry, at in unknown.queued),
+            sorted(unknown.picks_used.items()),
         )
         digest = blake2b(repr(control).encode(), digest_size=16)
         for array in arrays:

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace as with_fields
 
 from runtime.analysis.accesses import AccessTable
+from runtime.analysis.host_timing import HostTiming
 from runtime.analysis.steering import Steering
 from runtime.debug.execution import Progress
 from runtime.debug.run import Run
@@ -36,6 +37,10 @@ class Subject:
     @cached_property
     def steering(self) -> Steering:
         return Steering(self.table)
+
+    @cached_property
+    def host_timing(self) -> HostTiming:
+        return HostTiming(self.sink, self.inputs)
 
     @cached_property
     def task_efforts(self) -> Array:

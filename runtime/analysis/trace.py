@@ -36,7 +36,7 @@ class Trace:
     ) -> None:
         self.subject = subject
         self.sink = subject.sink
-        self._picks, self.choices = picks, list(choices)
+        self.picks, self.choices = list(picks), list(choices)
         run = self.run = WatchedRun(subject.sink, subject.inputs, [*picks, *choices])
         self.cycle = self._run_to_end(min(max_steps, max_history_steps()))
         self.status = run.status
@@ -68,7 +68,7 @@ class Trace:
 
     def before(self, step: int) -> Witness:
         """This same schedule, stopped just before `step`."""
-        return Witness(step=max(step - 1, 0), choices=self.choices)
+        return Witness(step=max(step - 1, 0), choices=[*self.picks, *self.choices])
 
     def reordered(self, schedule: ArrayLike) -> list[Choice]:
         """The choices that make a run begin with these lanes."""
@@ -77,12 +77,12 @@ class Trace:
             length = min(len(lanes), len(self.lanes))
             differing = np.flatnonzero(lanes[:length] != self.lanes[:length])
             shared = int(differing[0]) if differing.size else length
-        return choices_for(self.subject, lanes, shared)
+        return [*self.picks, *choices_for(self.subject, lanes, shared)]
 
     def brings_up(self, lead: Array, tasks: Iterable[int]) -> bool:
         """Whether `tasks` are next on their streams in a run that has taken the lanes `lead`."""
-        subject, choices = self.subject, [*self._picks, *self.reordered(lead)]
-        with Run(subject.sink, subject.inputs, choices=choices) as run:
+        subject = self.subject
+        with Run(subject.sink, subject.inputs, choices=self.reordered(lead)) as run:
             run.resume(max_steps=len(lead), progress=subject.progress)
             subject.charge_for(run)
             is_there = run.position == len(lead) and not run.failure
@@ -102,6 +102,9 @@ class Trace:
     def _find_cycle(self, most_steps: int) -> Cycle | None:
         run, steering = self.run, self.subject.steering
         model, start = run.model, run.position
+        timing = self.subject.host_timing
+        if (traffic := timing.traffic_at_rest(model)) is None:
+            return None
         cursors, fingerprint = model.control.cursors.copy(), steering.fingerprint(model)
         # A stream that could move but has not yet might still end the repetition.
         idle = set(model.scheduler.ready_lanes())
@@ -113,6 +116,7 @@ class Trace:
             if (
                 not idle
                 and model.control.cursors == cursors
+                and timing.traffic_at_rest(model) == traffic
                 and steering.fingerprint(model) == fingerprint
             ):
                 return Cycle(start, run.position)

@@ -1,8 +1,9 @@
 """Phrases that findings share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from runtime.analysis.findings import Span
+from runtime.tasks.layout import Placement
 from runtime.tasks.sink import Sink
 
 
@@ -20,19 +21,19 @@ def numbered(noun: str, numbers: Iterable[int], most: int = 6) -> str:
     words = [str(number) for number in numbers]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most} more"]
-    return (
-        f"{noun} {words[0]}"
-        if len(words) == 1
-        else f"{noun}s {', '.join(words[:-1])} and {words[-1]}"
-    )
+    return f"{noun}{'s' * (len(words) > 1)} {joined(words)}"
+
+
+def joined(words: Sequence[str], conjunction: str = "and") -> str:
+    *first, last = words
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
 def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
 
 
-def shared_bytes(sink: Sink, one: str, other: str) -> Span | None:
-    first, second = map(sink.layout.placements.get, (one, other))
+def shared_bytes(first: Placement | None, second: Placement | None) -> Span | None:
     if first is None or second is None:
         return None
     start = max(first.address, second.address)

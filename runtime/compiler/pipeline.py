@@ -26,7 +26,7 @@ from runtime.errors import InputError
 from runtime.graph.blocks import Program
 from runtime.graph.dims import blaming_defaults
 from runtime.graph.model import Graph
-from runtime.ops.cost import Profile
+from runtime.ops.cost import DEFAULT_PROFILE, Profile
 from runtime.tasks.sink import Sink
 
 DEFAULT_STREAMS = 4
@@ -83,7 +83,7 @@ def plan_graph(
     check_range("sink_size", sink_size, MAX_SINK_SIZE)
     program = build_program(graph, inputs, dims or {}, dynamic)
     _check_pinned_streams(program)
-    planned = select_kernels(program, profile or Profile())
+    planned = select_kernels(program, profile or DEFAULT_PROFILE)
     repeats = sink_size > 1
     fetches = take_fetches(planned) if repeats else []
     find_liveness(planned)

@@ -97,9 +97,9 @@ def _touched(sink: Sink, task: TaskInfo) -> dict[str, bool]:
     """The roots that a task uses. True for one that it writes whole, and does not read."""
     root, places = sink.layout.root, sink.layout.placements
     touched = {
-        root[name]: places[name].size == places[root[name]].size
+        root[name]: written.size == places[root[name]].size
         for name in task.writes + task.scratch
-        if name in places
+        if (written := sink.layout.written(task, name))
     }
     for name in task.reads + task.accumulates:
         touched.update((root[stored], False) for stored in sink.layout.backing(name))

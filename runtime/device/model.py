@@ -126,7 +126,7 @@ class RuntimeModel:
     def _distribute(self, task: Task[Any], watch: "Watch | None") -> None:
         task.distribute()
         commands = task.stream.commands
-        commands[-1] = self.unknown.guard(task.info, commands[-1], self.memory)
+        commands[-1] = self.unknown.guard(task.info, commands[-1], self.context)
         if watch:
             commands[-1] = watch(self, task.index, commands[-1])
         if task.info.frees:

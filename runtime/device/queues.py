@@ -56,6 +56,8 @@ class DeviceQueue(TensorsQueue):
             raise error.at(f"Queue {name!r}") from None
         self._feed: Sequence[Array] = ()
         self._traffic = Traffic()
+        # `puts` and `pops` as the latest task found them, after the host's moves.
+        self.found = (0, 0)
 
     def allocate_memory(self, tensor: ValueType) -> Array:
         block = self._memory.malloc(tensor.nbytes, f"Queue {self.name!r}")
@@ -104,6 +106,16 @@ class DeviceQueue(TensorsQueue):
     def unfed(self) -> int:
         return len(self._feed[0]) - self.fed if self._feed else 0
 
+    @property
+    def has_pending_host_move(self) -> bool:
+        return self._next_host_move() != NEVER
+
+    def times(self) -> tuple[float, list[tuple[int, float]]]:
+        """The simulated times that its future depends on: the host's, then each slot's."""
+        changes = self._traffic.changed_at
+        slots = {(slot - self.front) % self.spec.size: time for slot, time in changes.items()}
+        return self._traffic.host_clock, sorted(slots.items())
+
     def drained(self) -> dict[str, Array]:
         """All that the host has taken out or is about to, with the entries along the first axis."""
         if not self.spec.drain:
@@ -129,6 +141,7 @@ class DeviceQueue(TensorsQueue):
     ) -> Command:
         def effect(time: float) -> int:
             self._serve(time)
+            self.found = self.puts, self.pops
             self._stamp(action, time)
             self._serve(time)
             return NO_OUTCOME

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from runtime.graph.model import DEFAULT_OPSET
-from runtime.ops.cost import Duration, Profile
+from runtime.ops.cost import DEFAULT_PROFILE, Duration, Profile
 from runtime.tasks.info import AnyTaskInfo, Id
-from runtime.tasks.sink import NonTask, SinkLoop, StreamInfo
+from runtime.tasks.sink import NonTask, Omission, SinkLoop, StreamInfo
 
 VERSION = 1
 Size = Annotated[int, Meta(ge=0, le=2**62)]
@@ -104,10 +104,11 @@ class SinkDocument(Document, frozen=True, kw_only=True):
 
     format: Literal["tasksink.sink"]
     graph_id: Id = 0
-    profile: Profile = Profile()
+    profile: Profile = DEFAULT_PROFILE
     notices: tuple[str, ...] = ()
     default_dims: dict[str, Size] = {}
     facts: dict[str, str] = {}
+    omits: tuple[Omission, ...] | None = None
     uncheckable: str = ""
     streams: tuple[StreamInfo, ...] = ()
     non_tasks: tuple[NonTask, ...] = ()

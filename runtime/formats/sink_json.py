@@ -26,15 +26,19 @@ from runtime.formats.json_types import typed
 from runtime.formats.spelling import proper_op
 from runtime.graph.types import Array, Dim
 from runtime.ops import dispatch
-from runtime.ops.cost import Profile
+from runtime.ops.cost import DEFAULT_PROFILE
 from runtime.tasks.info import KernelTaskInfo, TaskInfo
-from runtime.tasks.sink import Sink
+from runtime.tasks.sink import Omission, Sink
 from runtime.tasks.tensor import Tensor, View
 from runtime.tasks.validation import validate
 
 # Larger constants go into the .npz.
 MOST_INLINE_ELEMENTS = 256
 _TEXT_NAME = "sink.json"
+_NOTICES_OF_0_1: dict[str, Omission] = {
+    "A dump does not say which addresses": "tensors",
+    "This JSON has no task records": "workspaces",
+}
 
 
 def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
@@ -60,11 +64,23 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
         notices=document.notices,
         default_dims=document.default_dims,
         facts=document.facts,
+        omits=_omissions(document),
         uncheckable=document.uncheckable,
     )
     sink = replace(sink, tasks=tuple(_read_task(sink, i, values) for i in range(len(sink.tasks))))
     validate(sink)
     return sink
+
+
+def _omissions(document: SinkDocument) -> frozenset[Omission]:
+    if document.omits is not None:
+        return frozenset(document.omits)
+    # A sink that release 0.1 converted shows its source only by its facts and notices.
+    found: set[Omission] = {"sizes"} if document.facts else set()
+    for start, omission in _NOTICES_OF_0_1.items():
+        if any(notice.startswith(start) for notice in document.notices):
+            found.add(omission)
+    return frozenset(found)
 
 
 def read_sink_archive(archive: Path, text: bytes | None = None) -> Sink:
@@ -168,10 +184,11 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "graph_id": sink.graph_id,
         "opset": sink.opset,
         "constants": constants_name if constants else None,
-        "profile": None if sink.profile == Profile() else sink.profile,
+        "profile": None if sink.profile == DEFAULT_PROFILE else sink.profile,
         "notices": sink.notices or None,
         "default_dims": dict(sink.default_dims) or None,
         "facts": dict(sink.facts) or None,
+        "omits": sorted(sink.omits) if sink.omits or sink.facts else None,
         "uncheckable": sink.uncheckable or None,
         "loop": sink.loop,
         "inputs": sink.inputs,

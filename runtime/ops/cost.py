@@ -33,6 +33,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     labels: Count = 1024
     tasks_per_stream: Count = 2042
     memory_bytes: Count = 30 * 2**30
+    # What the offset of each block in the dynamic region should be a multiple of.
+    alignment: Annotated[int, Meta(ge=1)] = 512
 
     def copy_us(self, nbytes: int) -> float:
         return self.launch_us + nbytes / self.bytes_per_us
@@ -51,6 +53,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return launch + max(kernel.flops / speed, moved / self.bytes_per_us)
 
 
+# For a sink that names no profile. Its offsets are often written by hand, so any will do.
+DEFAULT_PROFILE = Profile(alignment=1)
 # Budgets follow the published limits of Ascend's training and inference chips.
 PROFILES = {
     "training": Profile(),

@@ -1,15 +1,25 @@
 """What each type of task is. These classes are also the schema of a task in sink JSON."""
 
+import operator
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
+from runtime.graph.vocabulary import is_collective_op
 from runtime.ops.cost import Duration
 
 MAX_ID = 2**32 - 1
 Id: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_ID)]
 Names: TypeAlias = tuple[str, ...]
 Condition: TypeAlias = Literal["==", "!=", ">", ">=", "<", "<="]
+COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+}
 
 
 class TaskInfo(
@@ -63,7 +73,17 @@ class TaskInfo(
         return ()
 
     @property
+    def copy_source(self) -> str | None:
+        """For a copy: the tensor whose bytes it moves, unchanged, to the start of its target."""
+        return None
+
+    @property
     def is_opaque(self) -> bool:
+        return False
+
+    @property
+    def is_collective(self) -> bool:
+        """It communicates with other devices, which are not simulated."""
         return False
 
     @property
@@ -122,12 +142,18 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
         return self.opaque
 
     @property
+    def is_collective(self) -> bool:
+        # A convolution has a `group` too, but that is a number.
+        has_group = isinstance(self.attrs.get("group"), str)
+        return self.opaque and (has_group or is_collective_op(self.op))
+
+    @property
     def is_unsupported(self) -> bool:
         return self.unsupported
 
     @property
     def is_suspect(self) -> bool:
-        return self.suspect
+        return self.suspect or self.is_collective
 
 
 class CleanTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="clean"):
@@ -153,6 +179,10 @@ class MemcpyAsyncTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="memcpy"):
     @property
     def writes(self) -> Names:
         return (self.dst,)
+
+    @property
+    def copy_source(self) -> str:
+        return self.src
 
 
 class EventRecordTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="event_record"):
@@ -190,6 +220,13 @@ class LabelSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="label_switch
     labels: Annotated[tuple[Id, ...], Meta(min_length=1)]
 
     @property
+    def distinct_branches(self) -> list[int]:
+        return _distinct(self.labels)
+
+    def branch_for(self, *operands: Any) -> int:
+        return _selected(self.labels, *operands)
+
+    @property
     def reads(self) -> Names:
         return (self.index,)
 
@@ -220,12 +257,26 @@ class StreamSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_swit
     def reads(self) -> Names:
         return (self.left, self.right)
 
+    @property
+    def distinct_branches(self) -> list[int]:
+        return [0, 1]
+
+    def branch_for(self, *operands: Any) -> int:
+        return int(COMPARISONS[self.cond](*operands))
+
 
 class StreamSwitchNTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_switch_n"):
     node_type, type_number = "StreamSwitchN", 13
 
     index: str
     targets: Annotated[tuple[Id, ...], Meta(min_length=1)]
+
+    @property
+    def distinct_branches(self) -> list[int]:
+        return _distinct(self.targets)
+
+    def branch_for(self, *operands: Any) -> int:
+        return _selected(self.targets, *operands)
 
     @property
     def reads(self) -> Names:
@@ -276,9 +327,19 @@ class EndGraphTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="end_graph"):
     node_type, type_number = "EndGraph", 15
 
 
+def _distinct(table: tuple[int, ...]) -> list[int]:
+    return sorted(map(table.index, set(table)))
+
+
+def _selected(table: tuple[int, ...], index: int) -> int:
+    """The first position of the entry that `index` selects. Any other index takes the last."""
+    return table.index(table[index if 0 <= index < len(table) else -1])
+
+
 EventTaskInfo: TypeAlias = EventRecordTaskInfo | EventWaitTaskInfo
 JumpTaskInfo: TypeAlias = LabelGotoTaskInfo | LabelSwitchTaskInfo
 StartTaskInfo: TypeAlias = StreamActiveTaskInfo | StreamSwitchTaskInfo | StreamSwitchNTaskInfo
+SwitchTaskInfo: TypeAlias = LabelSwitchTaskInfo | StreamSwitchTaskInfo | StreamSwitchNTaskInfo
 QueueTaskInfo: TypeAlias = (
     QueuePutTaskInfo | QueueGetTaskInfo | QueueSizeTaskInfo | QueueClearTaskInfo
 )

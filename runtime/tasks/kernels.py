@@ -4,10 +4,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from runtime.graph.types import Array
+from runtime.graph.vocabulary import TYPE_ONLY_INPUT
 from runtime.ops import dispatch
 from runtime.ops.kernel import Engine, Kernel, OpCall
 from runtime.ops.registry import operators
-from runtime.tasks.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInfo, QueueTaskInfo
+from runtime.tasks.info import (
+    CleanTaskInfo,
+    KernelTaskInfo,
+    MemcpyAsyncTaskInfo,
+    Names,
+    QueueTaskInfo,
+    TaskInfo,
+)
 
 if TYPE_CHECKING:
     from runtime.tasks.sink import Sink
@@ -45,6 +53,16 @@ class KernelTable:
         start = layout.placements[name].offset - layout.placements[root].offset
         part = value.reshape(-1).view("uint8")[start : start + tensor.type.nbytes]
         return part.view(tensor.type.dtype).reshape(tensor.type.dims)
+
+    def data_reads(self, task: TaskInfo) -> Names:
+        """The inputs whose bytes a task reads. A static shape is known without them."""
+        if not isinstance(task, KernelTaskInfo) or task.opaque or task.op not in TYPE_ONLY_INPUT:
+            return task.reads
+        unread, placements = TYPE_ONLY_INPUT[task.op], self._sink.layout.placements
+        inputs = enumerate(task.inputs)
+        return tuple(
+            name for at, name in inputs if name and (at != unread or name not in placements)
+        )
 
     def depend_list(self, task: KernelTaskInfo) -> tuple[int, ...]:
         """The inputs whose values the shape rule needs, and which must come from the device."""

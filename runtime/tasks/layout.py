@@ -1,10 +1,11 @@
 """Where each of a sink's tensors lives."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from runtime.errors import InputError, suggest
+from runtime.tasks.info import TaskInfo
 from runtime.tasks.tensor import Tensor, View
 
 ALIGNMENT = 512
@@ -76,6 +77,12 @@ class Layout:
     def is_constant(self, name: str) -> bool:
         placement = self.placements.get(name)
         return placement is not None and placement.region is Region.WEIGHTS
+
+    def written(self, task: TaskInfo, name: str) -> Placement | None:
+        """The bytes of its output `name` that a task writes. A copy may fill only the start."""
+        target = self.placements.get(name)
+        source = None if task.copy_source is None else self.placements.get(task.copy_source)
+        return replace(target, size=source.size) if target and source else target
 
     def view_chain(self, name: str) -> list[tuple[str, View]]:
         """The nop nodes that lead to `name`, each with its output, the farthest first."""

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from runtime.graph.model import DEFAULT_OPSET, Queue
-from runtime.ops.cost import Profile
+from runtime.ops.cost import DEFAULT_PROFILE, Profile
 from runtime.tasks.info import (
     EventTaskInfo,
     Id,
@@ -20,6 +21,11 @@ from runtime.tasks.kernels import KernelTable
 from runtime.tasks.layout import Layout
 from runtime.tasks.tensor import Tensor
 from runtime.tasks.writers import Writers
+
+# What the format of a source file leaves out.
+# `sizes`: a read may be sized for the largest batch, or span the padding between its parts.
+# `tensors`: which addresses belong to one tensor.
+Omission: TypeAlias = Literal["sizes", "tensors", "workspaces"]
 
 
 class StreamInfo(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -66,13 +72,14 @@ class Sink:
     tasks: tuple[TaskInfo, ...]
     non_tasks: tuple[NonTask, ...] = ()
     loop: SinkLoop | None = None
-    profile: Profile = field(default_factory=Profile)
+    profile: Profile = DEFAULT_PROFILE
     # What the compiler assumed, in words for the user.
     notices: tuple[str, ...] = ()
     # The sizes that it made up. A task that fails may do so only because of them.
     default_dims: Mapping[str, int] = field(default_factory=dict)
     # What the file that it came from says of itself, such as the chip.
     facts: Mapping[str, str] = field(default_factory=dict)
+    omits: frozenset[Omission] = frozenset()
     # What that file lacks, if that makes a check impossible.
     uncheckable: str = ""
 

@@ -16,7 +16,7 @@ class Writers:
         spans = []
         for index, task in enumerate(tasks):
             for name in task.writes + task.scratch:
-                if placement := layout.placements.get(name):
+                if placement := layout.written(task, name):
                     self._writes.append((index, layout.root[name]))
                     spans.append((placement.region.base, placement.offset, placement.end))
                 else:

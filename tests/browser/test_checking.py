@@ -2,6 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.documents import DATA
 from tests.support.pages import (
     expect_step,
     expect_verdict,
@@ -86,3 +87,26 @@ def test_many_findings_come_a_few_at_a_time_and_a_profile_adds_its_warning(page)
     press(page, "Show more (11 left)")
     page.locator(".finding:visible summary").last.click()
     expect(page.locator(".finding[open] .order")).to_have_count(2)
+
+
+def test_the_errors_of_one_missing_wait_are_one_cause_with_one_fix(page):
+    page.get_by_label("Model files").set_input_files(DATA / "onnx/bert_dynamic_axes/model.onnx")
+    expect_verdict(page, "Proved")
+    page.get_by_label("Search tasks").fill("wait for event")
+    pane(page, "Tasks").get_by_role("button", name="StreamRecv").first.click()
+    press(page, "Drop")
+    expect_verdict(page, "Faulty")
+    cause = page.get_by_role("region", name="A cause of several errors")
+    expect(cause).to_contain_text(re.compile(r"cause of \d+ errors.*wait for event \d+ is missing"))
+    expect(cause.locator(".finding:visible")).to_have_count(1)
+    press(page, "Apply the fix")
+    expect_verdict(page, "Proved")
+
+
+def test_the_headline_says_what_was_not_checked(page):
+    page.get_by_label("Model files").set_input_files(
+        DATA / "faults/checker/opaque_collectives.json"
+    )
+    expect_verdict(page, "Inconclusive")
+    expect(page.locator(".headline")).to_contain_text("Not checked: hangs and collectives.")
+    expect(page.locator(".not-checked")).to_contain_text("wait for devices that are not here")

@@ -227,3 +227,13 @@ def test_atc_json_keeps_one_activation_for_each_target():
     names = attr("task_index_op_name", list={"s": ["start", "start", "fill1", "fill2"]})
     sink = read_bytes(json.dumps({"graph": [{"op": ops}], "attr": [names]}).encode())
     assert [(found.kind, found.tasks) for found in check(sink).findings] == [("race", [2, 3])]
+
+
+@needs_real_files
+@pytest.mark.parametrize("name", MODELS)
+def test_a_wait_that_is_dropped_from_a_real_model_is_fixed_in_one_edit(name):
+    sink = read_model(REAL / name)
+    for wait in (index for index, task in enumerate(sink.tasks) if task.type == "event_wait"):
+        checker = Checker(apply_edits(sink, [Edit(action="drop", task=wait)])[0])
+        if checker.plain.verdict != "proved":
+            assert checker.after(checker.fix(0).edits).plain.verdict == "proved"

@@ -43,6 +43,16 @@ def test_an_edited_model_gives_its_result_and_so_does_its_sink_json(name, expect
     assert outcome(sink) == outcome(read_model(tmp_path / "sink.json")) == expected
 
 
+@needs_real_files
+def test_a_json_whose_workspaces_race_says_that_they_were_not_checked():
+    report = check(read_model(REAL / "edited" / "ws_race.json"))
+    assert (report.checked, report.headline) == (
+        ["hangs"],
+        "No hang. Not checked: races and memory faults.",
+    )
+    assert all("workspaces" in skipped.reason for skipped in report.not_checked)
+
+
 def chain(task, **given):
     """The last op reads bytes that the first wrote, unless the middle one is seen to write them."""
     model = om.OmBuilder().op("a", "Fill", at=0).op("b", "Neg", "a", 512)

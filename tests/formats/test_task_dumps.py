@@ -87,3 +87,9 @@ def test_a_bad_line_and_a_foreign_log_are_refused(tmp_path):
         read_back(tmp_path, dump.replace("input address", "inputs", 1))
     with pytest.raises(InputError, match="no execution order with the nodes"):
         read_back(tmp_path, dump, texts(cnn())[1])
+
+
+def test_a_dump_with_a_memory_fault_is_not_said_to_have_none(tmp_path):
+    report = check(read_back(tmp_path, *texts(sample_sink("clobbered"))))
+    assert report.headline == "No race or hang. Not checked: memory faults."
+    assert [skipped.check for skipped in report.not_checked] == ["memory"]

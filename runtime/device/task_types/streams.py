@@ -1,6 +1,5 @@
 """Tasks that start streams, and the mark at the end of the graph."""
 
-import operator
 from functools import partial
 from typing import TypeVar
 
@@ -9,6 +8,7 @@ from runtime.device.control import STOPPED, first_task
 from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.stream import NO_OUTCOME, Command, do_nothing
 from runtime.tasks.info import (
+    COMPARISONS,
     EndGraphTaskInfo,
     StartTaskInfo,
     StreamActiveTaskInfo,
@@ -17,15 +17,6 @@ from runtime.tasks.info import (
 )
 
 StartInfo = TypeVar("StartInfo", bound=StartTaskInfo)
-
-_COMPARISONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "<": operator.lt,
-    "<=": operator.le,
-}
 
 
 class StartTask(Task[StartInfo]):
@@ -46,7 +37,7 @@ class StreamActiveTask(StartTask[StreamActiveTaskInfo]):
 class StreamSwitchTask(StartTask[StreamSwitchTaskInfo]):
     def distribute(self) -> None:
         left, right = map(self.context.memory.scalar_reader, self.info.reads)
-        holds = _COMPARISONS[self.info.cond]
+        holds = COMPARISONS[self.info.cond]
         cursors, lane = self.context.control.cursors, self.stream.lane
 
         def switch(time: float) -> int:

@@ -72,7 +72,12 @@ def read_atc_json(raw: dict[str, Any], file: File) -> CompiledModel:
             Record(type=kind, stream=op.stream if op else 0, name=name, op=op, event=event)
         )
     return CompiledModel(
-        name=str(raw.get("name", "")), attrs=attrs, ops=ops, records=records, notices=[_NOTICE]
+        name=str(raw.get("name", "")),
+        attrs=attrs,
+        ops=ops,
+        records=records,
+        notices=[_NOTICE],
+        has_workspaces=False,
     )
 
 

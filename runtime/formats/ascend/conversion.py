@@ -56,6 +56,7 @@ def sink_of(model: CompiledModel) -> Sink:
         tasks=tuple(tasks),
         profile=replace(profile, events=profile.events + free_events),
         facts={label: str(model.attrs[key]) for key, label in _FACTS.items() if key in model.attrs},
+        omits=frozenset({"sizes"} if model.has_workspaces else {"sizes", "workspaces"}),
         notices=(*model.notices, *table.notices(used)),
     )
     validate(sink)

@@ -165,6 +165,8 @@ class CompiledModel:
     ops: list[Op]
     records: list[Record]
     notices: list[str] = field(default_factory=list)
+    # ATC leaves them out of its JSON.
+    has_workspaces: bool = True
 
     def size(self, attr: str) -> int | None:
         """A model attribute that should be a positive number."""

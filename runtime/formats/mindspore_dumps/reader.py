@@ -31,11 +31,6 @@ _BY_NUMBER = {
     for kind in (*_CONTROL, info.MemcpyAsyncTaskInfo, info.EndGraphTaskInfo)
 }
 _CONTROL_OPS = {kind.node_type for kind in _CONTROL}
-# What these wait for is in neither file.
-_SUSPECT = re.compile(
-    r"AllReduce|AllGather|AlltoAll|ReduceScatter|Broadcast$|Receive$|Send$|Hcom|TensorsQueue"
-)
-_NOTICE = "A dump does not say which addresses are one tensor, so only races and hangs are checked."
 
 
 def read_task_dump(dump: File, bundle: Bundle) -> Sink:
@@ -68,7 +63,7 @@ def read_task_dump(dump: File, bundle: Bundle) -> Sink:
         streams=tuple(StreamInfo(stream, stream in asleep) for stream in sorted(streams | asleep)),
         tasks=tuple(tasks),
         non_tasks=tuple(non_tasks),
-        notices=(_NOTICE,),
+        omits=frozenset({"tensors"}),
     )
     sink = replace(sink, uncheckable=_what_is_missing(sink, has_log=log is not None))
     validate(sink)
@@ -147,7 +142,8 @@ def _tasks(
                 on_cpu=record.type == AICPU_TYPE_NUMBER,
                 suspect=op in _CONTROL_OPS
                 or POOLED in inputs + outputs
-                or bool(_SUSPECT.match(op)),
+                # Which queue it uses is in neither file.
+                or op.startswith("TensorsQueue"),
             )
 
 

@@ -66,15 +66,16 @@ export function mountFindings(store) {
     const path = `/sinks/${sink.id}/findings`;
     const report = await paneJob(box, { title: "Checking", path, retry: check });
     if (!report) return;
-    const { findings, verdict } = report;
+    const { findings, verdict, headline, not_checked } = report;
     const tone = verdict === "proved" && findings.length === 0 ? "good" : toneOf(findings);
+    const word = verdict === "proved" && not_checked.length > 0 ? "proved in part" : verdict;
     fill(
       box,
       h(
         "a",
-        { class: `badge ${tone}`, href: `/sinks/${sink.id}`, title: `The check: ${verdict}` },
+        { class: `badge ${tone}`, href: `/sinks/${sink.id}`, title: `The check: ${verdict}. ${headline}` },
         icon(tone === "good" ? "check" : "alert"),
-        findings.length ? count(findings.length, "finding") : verdict,
+        findings.length ? count(findings.length, "finding") : word,
       ),
     );
     store.set({ findings });

@@ -1,8 +1,8 @@
-// The list of findings: errors first, a few at a time, and warnings folded away behind them.
+// The list of findings: common causes first, then other errors, then warnings folded away.
 
 import { fill, h, pane } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
-import { inWords } from "../shared/diagnostics.js";
+import { inWords, lookBadge } from "../shared/diagnostics.js";
 import { linkButton } from "../shared/widgets.js";
 import { findingEntry } from "./finding.js";
 
@@ -31,25 +31,46 @@ function entries(indices, opened, store) {
   return [list, more];
 }
 
+/** A group's cause, then its first error, which has the fix. The others are folded away. */
+function groupEntry(group, [first, ...others], opened, store) {
+  const { message, findings } = group;
+  return h(
+    "section",
+    { class: "cause", "aria-label": "A cause of several errors" },
+    h("p", { class: "cause-line" }, lookBadge("error", `cause of ${findings.length} errors`), message),
+    entries([first], opened, store),
+    folded(others, count(others.length, "more error"), opened, store),
+  );
+}
+
+function folded(indices, title, opened, store) {
+  return (
+    indices.length > 0 &&
+    h(
+      "details",
+      { class: "folded", open: indices.includes(opened) },
+      h("summary", {}, title),
+      entries(indices, opened, store),
+    )
+  );
+}
+
 function listing(kind, store) {
   const { report, finding } = store.state;
-  const shown = [...report.findings.keys()].filter(
-    (i) => !kind || report.findings[i].kind === kind,
+  const isShown = (index) => !kind || report.findings[index].kind === kind;
+  const grouped = new Set(report.groups.flatMap(({ findings }) => findings));
+  const { errors = [], warnings = [] } = Object.groupBy(
+    [...report.findings.keys()].filter((index) => isShown(index) && !grouped.has(index)),
+    (index) => (report.findings[index].severity === "error" ? "errors" : "warnings"),
   );
-  const { errors = [], warnings = [] } = Object.groupBy(shown, (index) =>
-    report.findings[index].severity === "error" ? "errors" : "warnings",
-  );
-  const opened = shown.includes(finding) ? finding : (errors[0] ?? warnings[0]);
-  if (errors.length === 0) return entries(warnings, opened, store);
+  const groups = report.groups.filter(({ findings }) => findings.some(isShown));
+  const first = groups[0]?.findings.find(isShown) ?? errors[0] ?? warnings[0];
+  const opened = report.findings[finding] && isShown(finding) ? finding : first;
+  if (groups.length + errors.length === 0) return entries(warnings, opened, store);
   return [
+    groups.map((group) => groupEntry(group, group.findings.filter(isShown), opened, store)),
     entries(errors, opened, store),
-    warnings.length > 0 &&
-      h(
-        "details",
-        { class: "warnings", open: warnings.includes(opened) },
-        h("summary", {}, count(warnings.length, "warning")),
-        entries(warnings, opened, store),
-      ),
+    folded(warnings, count(warnings.length, "warning"), opened, store),
   ];
 }
 

@@ -9,11 +9,19 @@ import { isWorking, runJob } from "../shared/progress.js";
 import { callout, linkButton, muted } from "../shared/widgets.js";
 
 const UNREACHED_NAMED = 40;
-const HEADLINES = {
-  proved: ["Proved", "No race, hang or memory fault"],
-  faulty: ["Faulty"],
-  inconclusive: ["Inconclusive", "No fault found, but not every schedule was tried"],
-};
+const WORDS = { proved: "Proved", faulty: "Faulty", inconclusive: "Inconclusive" };
+
+/** A line for each reason why something was not checked. */
+function limits({ not_checked }) {
+  return [...Map.groupBy(not_checked, ({ reason }) => reason)].map(([reason, entries]) =>
+    h(
+      "p",
+      { class: "not-checked" },
+      h("b", {}, `Not checked: ${entries.map(({ check }) => check).join(", ")}.`),
+      ` ${reason}`,
+    ),
+  );
+}
 
 function unreachedTasks({ unreached }, store) {
   const link = (task) => [linkButton(String(task), () => store.set({ sought: { task } })), " "];
@@ -28,7 +36,6 @@ function unreachedTasks({ unreached }, store) {
 }
 
 function verdict(report, store) {
-  const [word, meaning] = HEADLINES[report.verdict];
   const tally = [...Map.groupBy(report.findings, ({ severity }) => severity)]
     .map(([severity, findings]) => count(findings.length, severity))
     .join(", ");
@@ -37,10 +44,11 @@ function verdict(report, store) {
     h(
       "p",
       { class: "headline" },
-      h("strong", {}, word),
-      h("span", {}, `${[meaning, tally].filter(Boolean).join("; ")}.`),
+      h("strong", {}, WORDS[report.verdict]),
+      h("span", {}, tally && `${tally}. `, report.headline),
       muted(report.coverage),
     ),
+    limits(report),
     report.notices
       .filter((notice) => !store.state.sink.notices.includes(notice))
       .map((notice) => h("p", {}, muted(notice))),
