@@ -9,15 +9,15 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from app import pages
-from app.api import PREFIX, bundled, debugging, diffs, edits, findings, jobs, panes, runs, sinks
-from app.api.parameters import only_known_parameters
-from app.dependencies import Backend
-from app.guard import Guard
-from app.openapi import extend_openapi
-from app.problems import PROBLEM_RESPONSES, handle_errors
 from app.resources import STATIC
 from app.settings import Settings
+from app.web import pages
+from app.web.api import PREFIX, bundled, debugging, diffs, edits, findings, jobs, panes, runs, sinks
+from app.web.api.parameters import only_known_parameters
+from app.web.dependencies import Backend
+from app.web.guard import Guard
+from app.web.openapi import extend_openapi
+from app.web.problems import PROBLEM_RESPONSES, handle_errors
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:

@@ -96,7 +96,7 @@ class Api:
 
 @contextmanager
 def serving() -> Iterator[Api]:
-    program = "from app.serve import serve; serve('127.0.0.1', 0, None)"
+    program = "from app.cli.server import serve; serve('127.0.0.1', 0, None)"
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         environment = os.environ | {"TASKSINK_DATA_DIR": folder}
         command = [sys.executable, "-c", program]

@@ -7,32 +7,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from runtime.analysis.checker import check
+    from runtime.checker.checker import check
+    from runtime.compiler.back.task_generator import TaskGenerator
     from runtime.compiler.pipeline import compile_graph, plan_graph
-    from runtime.compiler.task_generator import TaskGenerator
-    from runtime.debug.execution import StaleTensorWarning
-    from runtime.debug.run import Run
+    from runtime.dumps.sink_json import write_sink
     from runtime.eager.run import EagerRun
     from runtime.errors import InputError
-    from runtime.formats.model import read_model
-    from runtime.formats.sink_json import write_sink
     from runtime.graph.model import Graph
-    from runtime.tasks.sink import Sink
+    from runtime.readers.detect import read_model
+    from runtime.run.execution import StaleTensorWarning
+    from runtime.run.run import Run
+    from runtime.sink.sink import Sink
 
 # Imported on first use, so that running a sink does not load the compiler.
 _HOMES = {
     "EagerRun": "eager.run",
     "Graph": "graph.model",
     "InputError": "errors",
-    "Run": "debug.run",
-    "Sink": "tasks.sink",
-    "StaleTensorWarning": "debug.execution",
-    "TaskGenerator": "compiler.task_generator",
-    "check": "analysis.checker",
+    "Run": "run.run",
+    "Sink": "sink.sink",
+    "StaleTensorWarning": "run.execution",
+    "TaskGenerator": "compiler.back.task_generator",
+    "check": "checker.checker",
     "compile_graph": "compiler.pipeline",
     "plan_graph": "compiler.pipeline",
-    "read_model": "formats.model",
-    "write_sink": "formats.sink_json",
+    "read_model": "readers.detect",
+    "write_sink": "dumps.sink_json",
 }
 
 __all__ = [

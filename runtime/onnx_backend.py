@@ -9,12 +9,12 @@ import onnx
 from onnx.backend.base import BackendRep, namedtupledict
 
 from runtime.compiler.pipeline import DEFAULT_STREAMS, compile_graph
-from runtime.debug.run import Run
 from runtime.errors import InputError
-from runtime.formats.bundle import Bundle, File
-from runtime.formats.onnx_model import graph_of
 from runtime.graph.inputs import by_name
 from runtime.graph.model import Graph
+from runtime.readers.bundle import Bundle, File
+from runtime.readers.onnx_files.model import graph_of
+from runtime.run.run import Run
 
 __all__ = ["PreparedModel", "prepare", "run_model", "supports_device"]
 

@@ -19,7 +19,7 @@ from app.cli.output import (
 from app.cli.source import A_PATH, Source, json_option, max_steps_option, takes_source
 
 if TYPE_CHECKING:
-    from runtime.analysis.checker import Checker
+    from runtime.checker.checker import Checker
 
 _EXIT_STATUS = {"proved": FINE, "faulty": FAULT, "inconclusive": INCONCLUSIVE}
 
@@ -37,7 +37,7 @@ _EXIT_STATUS = {"proved": FINE, "faulty": FAULT, "inconclusive": INCONCLUSIVE}
 def check_command(source: Source, fixed_path: Path | None, max_steps: int, as_json: bool) -> int:
     """Find races, hangs and memory faults under every schedule, or prove that there are none."""
     from app.cli.diagnostics import show_report
-    from runtime.analysis.checker import Checker
+    from runtime.checker.checker import Checker
 
     if fixed_path:
         require_writable(fixed_path, source.paths)
@@ -56,7 +56,7 @@ def check_command(source: Source, fixed_path: Path | None, max_steps: int, as_js
 
 
 def _fix_all(checker: "Checker", path: Path) -> "Checker":
-    from runtime.formats.sink_json import write_sink
+    from runtime.dumps.sink_json import write_sink
 
     original = checker
     while fix := checker.best_fix():

@@ -4,11 +4,11 @@ from collections import Counter
 
 import click
 
-from runtime.analysis.findings import Finding, Fix, Group, Note, Report
-from runtime.analysis.wording import numbered
-from runtime.debug.describe import task_summary
-from runtime.tasks.sink import Sink
+from runtime.checker.findings import Finding, Fix, Group, Note, Report
+from runtime.checker.wording import numbered
+from runtime.sink.sink import Sink
 from runtime.text import counted, one_line
+from runtime.views.describe import task_summary
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 _VERDICT_COLOURS = {"proved": "green", "faulty": "red", "inconclusive": "yellow"}

@@ -52,7 +52,7 @@ def diff_command(
     The other run may have another seed, run op by op, or come from another file, such as the
     graph that a sink was made from. --witness and --replay force the first run's order.
     """
-    from runtime.analysis.diff import diff_runs, inputs_for
+    from runtime.compare.diff import diff_runs, inputs_for
 
     if (
         not (against or witness or replay)

@@ -57,8 +57,8 @@ def dump_command(
 
     With several --inputs it is of the last execution, or of the first that does not finish.
     """
-    from runtime.formats.run_dumps import RUN_DUMPS
-    from runtime.formats.sink_dumps import SINK_DUMPS
+    from runtime.dumps.run_dumps import RUN_DUMPS
+    from runtime.dumps.sink_dumps import SINK_DUMPS
 
     known = [*SINK_DUMPS, *RUN_DUMPS]
     if kind not in known:

@@ -42,8 +42,8 @@ def explore_command(
     as_json: bool,
 ) -> int:
     """Run each FILE under many seeds, and group the outcomes. Here every FILE is a model."""
-    from app.exploring import WorkerError, Workload, explore, open_workers
-    from runtime.analysis.wording import numbered
+    from app.cli.exploring import WorkerError, Workload, explore, open_workers
+    from runtime.checker.wording import numbered
 
     workloads = []
     for path in source.files:

@@ -10,8 +10,8 @@ from app.cli.source import A_PATH, Source, json_option, takes_source
 from runtime.text import counted
 
 if TYPE_CHECKING:
-    from runtime.debug.sink_views import TensorView
-    from runtime.tasks.sink import Sink
+    from runtime.sink.sink import Sink
+    from runtime.views.sink_views import TensorView
 
 
 @click.command("compile")
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", required=True, type=A_PATH, help="The sink JSON to write.")
 def compile_command(source: Source, output: Path) -> int:
     """Write a model as sink JSON. Large constants go in an .npz beside it."""
-    from runtime.formats.sink_json import write_sink
+    from runtime.dumps.sink_json import write_sink
 
     require_writable(output, source.paths)
     sink = source.sink()
@@ -37,7 +37,7 @@ def inspect_command(source: Source, with_tasks: bool, as_json: bool) -> int:
     """Show a model's tasks, streams, events, labels and memory."""
     from dataclasses import asdict
 
-    from runtime.debug.describe import summarize, task_page
+    from runtime.views.describe import summarize, task_page
 
     sink = source.sink()
     summary = summarize(sink)

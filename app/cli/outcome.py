@@ -3,8 +3,8 @@
 from typing import Any
 
 from app.cli.output import say
-from runtime.debug.execution import Execution, history_notice
-from runtime.debug.run import Run
+from runtime.run.execution import Execution, history_notice
+from runtime.run.run import Run
 from runtime.text import counted
 
 
@@ -22,7 +22,7 @@ def outcome_of(run: Execution) -> dict[str, Any]:
     ]
     hang = None
     if blocked and isinstance(run, Run):
-        from runtime.analysis.hangs import explain_hang
+        from runtime.checker.rules.deadlocks import explain_hang
 
         hang = explain_hang(run)
     return {

@@ -32,7 +32,7 @@ from app.cli.source import (
 from runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from runtime.debug.execution import Execution
+    from runtime.run.execution import Execution
 
 
 @click.command("run")
@@ -101,7 +101,7 @@ def run_command(
 
 
 def run_to_end(loaded: "Execution", max_steps: int, branches: Sequence[int] = ()) -> None:
-    from runtime.debug.run import Run
+    from runtime.run.run import Run
 
     give_notices(loaded.notices)
     with progress_bar("steps") as progress:
@@ -124,7 +124,7 @@ def _check_outputs(outputs: Sequence[Path], source: Source) -> None:
 
 
 def _write_outputs(loaded: "Execution", path: Path) -> None:
-    from runtime.formats.arrays import write_arrays
+    from runtime.dumps.arrays import write_arrays
 
     if loaded.status != "finished":
         warn(f"{path} is not written, since the run did not finish.")

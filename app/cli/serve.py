@@ -13,6 +13,6 @@ from app.cli.source import A_PATH
 @click.option("--data-dir", type=A_PATH, help="Where uploads and runs are kept.")
 def serve_command(host: str, port: int, data_dir: Path | None) -> None:
     """Start the dashboard and the REST API."""
-    from app.serve import serve as start
+    from app.cli.server import serve as start
 
     start(host, port, data_dir)

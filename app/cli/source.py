@@ -15,12 +15,12 @@ from runtime.errors import InputError
 from runtime.limits import max_steps
 
 if TYPE_CHECKING:
-    from runtime.debug.run import Run
     from runtime.eager.run import EagerRun
     from runtime.graph.model import Graph
     from runtime.graph.types import Array
     from runtime.ops.cost import Profile
-    from runtime.tasks.sink import Sink
+    from runtime.run.run import Run
+    from runtime.sink.sink import Sink
 
 A_PATH = click.Path(path_type=Path, readable=False)
 Command = Callable[..., int]
@@ -70,13 +70,13 @@ class Source:
 
     @cached_property
     def model(self) -> "Graph | Sink":
-        from runtime.formats.model import read_model
+        from runtime.readers.detect import read_model
 
         return read_model(*self.files)
 
     @cached_property
     def inputs(self) -> "list[dict[str, Array]]":
-        from runtime.formats.arrays import read_arrays
+        from runtime.readers.arrays import read_arrays
 
         return (
             [read_arrays(path) for path in self.input_files]
@@ -96,9 +96,9 @@ class Source:
 
     def sink(self, *, announce: bool = True) -> "Sink":
         """The model, compiled if it is a graph. `announce` prints its notices."""
-        from runtime.debug.feed import checked_inputs
-        from runtime.tasks.selection import with_dump_flags
-        from runtime.tasks.sink import Sink
+        from runtime.run.inputs import checked_inputs
+        from runtime.sink.dump_flags import with_dump_flags
+        from runtime.sink.sink import Sink
 
         model, options = self.model, self.compile_options()
         profile = self.device_profile()
@@ -127,11 +127,11 @@ class Source:
         replay: Path | None = None,
     ) -> "Run":
         """`witness` is a finding's index, with ":1" for the other order of a race."""
-        from runtime.debug.run import Run
+        from runtime.run.run import Run
 
         sink, inputs = self.sink(announce=False), next(iter(self.inputs), None)
         if replay is not None:
-            from runtime.formats.replay_json import read_replay
+            from runtime.readers.json_files.replay import read_replay
 
             if witness is not None:
                 raise InputError(
@@ -149,7 +149,7 @@ class Source:
             )
         if witness is None:
             return Run(sink, inputs, seed=seed, host_interval_us=host_interval_us)
-        from runtime.analysis.checker import Checker
+        from runtime.checker.checker import Checker
 
         if seed or not re.fullmatch(r"[0-9]{1,9}(:[01])?", witness):
             cure = "Give a finding's number, like 2 or 2:1, and no --seed."
@@ -170,7 +170,7 @@ class Source:
     def device_profile(self) -> "Profile | None":
         if self.profile is None:
             return None
-        from runtime.formats.profile_json import read_profile
+        from runtime.readers.json_files.profile import read_profile
 
         return read_profile(self.profile)
 

@@ -9,10 +9,10 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
-from runtime.analysis.findings import Verdict
-from runtime.debug.sink_views import SinkSummary
-from runtime.debug.views import Breakpoint, Choice, Mode, Status
+from runtime.checker.findings import Verdict
 from runtime.ops.cost import Profile
+from runtime.run.state import Breakpoint, Choice, Mode, Status
+from runtime.views.sink_views import SinkSummary
 
 Kind: TypeAlias = Literal["graph", "sink"]
 

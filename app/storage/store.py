@@ -15,9 +15,9 @@ from app.storage.files import Files, SealedFile
 from app.storage.records import RunOptions, RunRecord, SinkRecord
 from app.storage.reserve import Reserve
 from app.storage.staging import StagingArea
-from runtime.analysis.findings import Verdict
-from runtime.debug.views import Status
+from runtime.checker.findings import Verdict
 from runtime.errors import InputError
+from runtime.run.state import Status
 
 Record = TypeVar("Record", SinkRecord, RunRecord)
 

@@ -8,20 +8,21 @@ from app.errors import NotFoundError
 from app.storage.records import RunOptions, Witnessed
 from app.workers.messages import CheckRef, RunRef, SinkRef
 from app.workers.workspace import Workspace, read_inputs
-from runtime.analysis.checker import Checker
-from runtime.analysis.diff import Diff, diff_runs, inputs_for
-from runtime.analysis.findings import Finding, Report
-from runtime.debug.describe import summarize, task_summary
-from runtime.debug.feed import checked_inputs
-from runtime.debug.plan import PlanFigures, plan_figures
-from runtime.debug.run import Run
-from runtime.debug.sink_views import SinkSummary
+from runtime.checker.checker import Checker
+from runtime.checker.findings import Finding, Report
+from runtime.compare.diff import Diff, diff_runs, inputs_for
+from runtime.dumps.arrays import write_arrays
+from runtime.dumps.sink_json import write_sink_archive
 from runtime.errors import InputError
-from runtime.formats.arrays import write_arrays
-from runtime.formats.sink_json import archived_text, read_sink_archive, write_sink_archive
-from runtime.tasks.edits import Edit, apply_edits
-from runtime.tasks.sink import Sink
+from runtime.readers.json_files.sink import archived_text, read_sink_archive
+from runtime.run.inputs import checked_inputs
+from runtime.run.run import Run
+from runtime.sink.edits import Edit, apply_edits
+from runtime.sink.sink import Sink
 from runtime.text import counted
+from runtime.views.describe import summarize, task_summary
+from runtime.views.plan import PlanFigures, plan_figures
+from runtime.views.sink_views import SinkSummary
 
 # A browser's text area is slow beyond this.
 MOST_TEXT_BYTES = 2**21

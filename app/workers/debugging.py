@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from runtime.debug.breakpoints import tasks_of
-from runtime.debug.execution import Execution, Progress, step_limit
-from runtime.debug.passes import PassPage, pass_page
-from runtime.debug.run import Run, require_sink_run
-from runtime.debug.views import Breakpoint, Length
 from runtime.errors import InputError
+from runtime.run.breakpoints import tasks_of
+from runtime.run.execution import Execution, Progress, step_limit
+from runtime.run.run import Run, require_sink_run
+from runtime.run.state import Breakpoint, Length
+from runtime.views.passes import PassPage, pass_page
 
 MOST_BREAKPOINTS = 256
 

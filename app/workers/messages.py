@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from app.storage.records import CompileOptions, RunOptions
 from app.workers.calls import Call
-from runtime.debug.views import RunState
+from runtime.run.state import RunState
 
 _LENGTH_BYTES = 8
 

@@ -7,26 +7,27 @@ from time import monotonic
 
 from msgspec import Struct, structs
 
-from app.jobs import CancelledError
 from app.storage.records import CompileOptions, Kind, RunOptions
 from app.workers.calls import Call
+from app.workers.jobs import CancelledError
 from app.workers.messages import RunRef
 from app.workers.workspace import Workspace, read_inputs
 from runtime.compiler.pipeline import DEFAULT_STREAMS, compile_graph
-from runtime.debug.describe import summarize
-from runtime.debug.eager_views import Comparison
-from runtime.debug.execution import Execution
-from runtime.debug.feed import checked_inputs
-from runtime.debug.run import Run
-from runtime.debug.sink_views import SinkSummary
-from runtime.debug.views import RunState
+from runtime.dumps.arrays import write_arrays
+from runtime.dumps.sink_json import write_sink_archive
 from runtime.eager.comparison import compare_modes
-from runtime.formats.arrays import read_arrays, write_arrays
-from runtime.formats.model import read_model
-from runtime.formats.sink_json import write_sink_archive
+from runtime.eager.state import Comparison
 from runtime.limits import max_device_bytes
-from runtime.tasks.selection import with_dump_flags
-from runtime.tasks.sink import Sink
+from runtime.readers.arrays import read_arrays
+from runtime.readers.detect import read_model
+from runtime.run.execution import Execution
+from runtime.run.inputs import checked_inputs
+from runtime.run.run import Run
+from runtime.run.state import RunState
+from runtime.sink.dump_flags import with_dump_flags
+from runtime.sink.sink import Sink
+from runtime.views.describe import summarize
+from runtime.views.sink_views import SinkSummary
 
 _SNAPSHOT_SECONDS = 0.1
 # The share of a move's time that may go into snapshots of a large state.

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from app.jobs import POLL_SECONDS, Job, Progress
 from app.settings import Settings
+from app.workers.jobs import POLL_SECONDS, Job, Progress
 from app.workers.messages import Limits
 from app.workers.worker import Worker, WorkerFaultError
 

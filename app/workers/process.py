@@ -12,8 +12,8 @@ from typing import IO, Any
 import msgspec
 
 from app.errors import encodable, refusal_of
-from app.jobs import CancelledError
 from app.workers import messages
+from app.workers.jobs import CancelledError
 from app.workers.messages import Limits, Outcome, Report, Request, RunRef, SinkRef
 from app.workers.workspace import Workspace
 from runtime.ops.registry import operators

@@ -4,21 +4,21 @@ from dataclasses import dataclass
 from io import BytesIO
 
 from app.errors import NotFoundError
-from runtime.analysis.findings import Finding
-from runtime.analysis.hangs import explain_hang
-from runtime.debug.dynamic import DynamicKernelState
-from runtime.debug.eager_views import LaunchView
-from runtime.debug.execution import Execution, Progress, require_array, require_recovered
-from runtime.debug.run import Run, require_sink_run
-from runtime.debug.statistics import json_numbers
-from runtime.debug.views import Content, RunState, TensorState
+from runtime.checker.findings import Finding
+from runtime.checker.rules.deadlocks import explain_hang
+from runtime.dumps.arrays import npy_bytes, write_arrays
+from runtime.dumps.run_dumps import RUN_DUMPS
+from runtime.dumps.sink_dumps import SINK_DUMPS
 from runtime.eager.run import EagerRun
+from runtime.eager.state import LaunchView
 from runtime.errors import InputError
-from runtime.formats.arrays import npy_bytes, write_arrays
-from runtime.formats.run_dumps import RUN_DUMPS
-from runtime.formats.sink_dumps import SINK_DUMPS
 from runtime.graph.types import Array
-from runtime.tasks.sink import Sink
+from runtime.run.dynamic import DynamicKernelState
+from runtime.run.execution import Execution, Progress, require_array, require_recovered
+from runtime.run.run import Run, require_sink_run
+from runtime.run.state import Content, RunState, TensorState
+from runtime.run.statistics import json_numbers
+from runtime.sink.sink import Sink
 
 BINARY = "application/octet-stream"
 

@@ -14,10 +14,10 @@ from typing import IO, Any, TypeVar, cast
 import msgspec
 
 from app.errors import RefusedError
-from app.jobs import POLL_SECONDS, CancelledError, Job, Progress
 from app.settings import variable
 from app.workers import messages
 from app.workers.calls import Call
+from app.workers.jobs import POLL_SECONDS, CancelledError, Job, Progress
 from app.workers.messages import Limits, Reply, Report, Subject
 
 R = TypeVar("R")

@@ -16,18 +16,18 @@ from app.workers.messages import (
     check_key,
     position_key,
 )
-from runtime.analysis import findings
-from runtime.analysis.checker import Checker
-from runtime.debug.execution import Execution
-from runtime.debug.run import Run
-from runtime.debug.views import RunState
+from runtime.checker import findings
+from runtime.checker.checker import Checker
 from runtime.eager.run import EagerRun, require_graph
-from runtime.formats.arrays import read_arrays
-from runtime.formats.bundle import File
-from runtime.formats.model import read_files
-from runtime.formats.sink_json import read_sink_archive
 from runtime.graph.types import Array
-from runtime.tasks.sink import Sink
+from runtime.readers.arrays import read_arrays
+from runtime.readers.bundle import File
+from runtime.readers.detect import read_files
+from runtime.readers.json_files.sink import read_sink_archive
+from runtime.run.execution import Execution
+from runtime.run.run import Run
+from runtime.run.state import RunState
+from runtime.sink.sink import Sink
 
 K = TypeVar("K")
 V = TypeVar("V")

@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.peers.models import networks
 from benchmarks.peers.ratios import Ratio, race
 from runtime import check, compile_graph, onnx_backend
-from runtime.debug.plan import plan_figures
-from runtime.formats.bundle import File
-from runtime.formats.onnx_model import graph_of
 from runtime.ops.cost import Profile
+from runtime.readers.bundle import File
+from runtime.readers.onnx_files.model import graph_of
+from runtime.views.plan import plan_figures
 
 _STREAMS = 4
 

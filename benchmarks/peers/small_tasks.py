@@ -10,8 +10,8 @@ import simpy
 from benchmarks.peers.ratios import Ratio, race
 from runtime import Run, Sink
 from runtime.graph.types import ValueType
-from runtime.tasks import info
-from runtime.tasks.tensor import Tensor
+from runtime.sink import info
+from runtime.sink.tensor import Tensor
 
 TASKS = 1_000_000
 Process = Generator[simpy.Event, Any, None]

@@ -6,28 +6,28 @@ from typing import TypeAlias
 from numpy.typing import ArrayLike
 
 from runtime.collector import collector_paused
-from runtime.compiler.atomic import insert_atomic_cleans
-from runtime.compiler.events import insert_events
-from runtime.compiler.inference import infer_and_fold
-from runtime.compiler.kernel_graph import MAIN_STREAM, KernelGraph, runtime_node
-from runtime.compiler.labels import lay_out
-from runtime.compiler.liveness import find_liveness
-from runtime.compiler.lowering.graphs import lower
-from runtime.compiler.memory import plan_memory
-from runtime.compiler.naming import name_nodes
-from runtime.compiler.selection import select_kernels
-from runtime.compiler.signature import Specialized, misdeclared_notices, specialize
-from runtime.compiler.simplify import simplify
-from runtime.compiler.sink_loop import insert_sink_loop, take_fetches
-from runtime.compiler.streams import assign_streams
-from runtime.compiler.task_generator import TaskGenerator
-from runtime.compiler.unsupported import find_unsupported
+from runtime.compiler.back.atomic import insert_atomic_cleans
+from runtime.compiler.back.events import insert_events
+from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelGraph, runtime_node
+from runtime.compiler.back.labels import lay_out
+from runtime.compiler.back.liveness import find_liveness
+from runtime.compiler.back.memory import plan_memory
+from runtime.compiler.back.selection import select_kernels
+from runtime.compiler.back.sink_loop import insert_sink_loop, take_fetches
+from runtime.compiler.back.streams import assign_streams
+from runtime.compiler.back.task_generator import TaskGenerator
+from runtime.compiler.front.inference import infer_and_fold
+from runtime.compiler.front.lowering.graphs import lower
+from runtime.compiler.front.naming import name_nodes
+from runtime.compiler.front.signature import Specialized, misdeclared_notices, specialize
+from runtime.compiler.front.simplify import simplify
+from runtime.compiler.front.unsupported import find_unsupported
 from runtime.errors import InputError
 from runtime.graph.blocks import Program
 from runtime.graph.dims import blaming_defaults
 from runtime.graph.model import Graph
 from runtime.ops.cost import DEFAULT_PROFILE, Profile
-from runtime.tasks.sink import Sink
+from runtime.sink.sink import Sink
 
 DEFAULT_STREAMS = 4
 MAX_STREAMS = 1024

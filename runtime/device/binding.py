@@ -8,8 +8,8 @@ from runtime.device.memory import POISON, DeviceMemory, as_bytes, as_tensor
 from runtime.graph.types import Array, ValueType
 from runtime.ops.kernel import Buffers, Kernel, Launch, RandomSource
 from runtime.ops.steps import chain
-from runtime.tasks.info import KernelTaskInfo
-from runtime.tasks.layout import Layout, padded_size
+from runtime.sink.info import KernelTaskInfo
+from runtime.sink.layout import Layout, padded_size
 
 
 def bind_kernel(

@@ -16,7 +16,7 @@ from runtime.device.stream import Stream
 from runtime.errors import OperandError, listing
 from runtime.ops.kernel import RandomSource
 from runtime.ops.randomness import generator_for
-from runtime.tasks.sink import Sink
+from runtime.sink.sink import Sink
 
 Key = TypeVar("Key")
 Resource = TypeVar("Resource")

@@ -11,10 +11,10 @@ from runtime.device.memory import DeviceMemory
 from runtime.graph.types import Array, Shape, Value, ValueType
 from runtime.ops import dispatch
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Engine, Kernel, RandomSource
-from runtime.tasks.footprint import footprint
-from runtime.tasks.info import KernelTaskInfo
-from runtime.tasks.layout import Placement
-from runtime.tasks.sink import Sink
+from runtime.sink.footprint import footprint
+from runtime.sink.info import KernelTaskInfo
+from runtime.sink.layout import Placement
+from runtime.sink.sink import Sink
 
 Phase: TypeAlias = Literal["infer_shape", "update_args", "execute", "post_execute", "done"]
 

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from runtime.device.context import ModelContext
 from runtime.errors import OperandError
-from runtime.tasks.info import TaskInfo
+from runtime.sink.info import TaskInfo
 
 Info = TypeVar("Info", bound=TaskInfo)
 TaskClass = TypeVar("TaskClass", bound="type[Task[Any]]")

@@ -11,8 +11,8 @@ from runtime.device.views import value_of_view
 from runtime.errors import NotInPoolError, OperandError, OutOfRangeError
 from runtime.graph.types import Array, Value, ValueType, require_device_bytes, single_number
 from runtime.limits import max_device_bytes
-from runtime.tasks.layout import Placement, Region
-from runtime.tasks.sink import Sink
+from runtime.sink.layout import Placement, Region
+from runtime.sink.sink import Sink
 
 # A NaN in every common float type, at any alignment.
 POISON = 0xFF

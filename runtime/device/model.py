@@ -19,7 +19,7 @@ from runtime.device.stream import Command, Stream
 from runtime.device.unknown import UnknownValues
 from runtime.errors import OperandError
 from runtime.graph.types import Array
-from runtime.tasks.sink import Sink
+from runtime.sink.sink import Sink
 
 
 @dataclass(frozen=True, slots=True)

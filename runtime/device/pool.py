@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
-from runtime.tasks.layout import Placement, Region, padded_size
+from runtime.sink.layout import Placement, Region, padded_size
 
 
 @dataclass(slots=True)

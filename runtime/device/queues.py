@@ -12,7 +12,7 @@ from runtime.errors import OperandError
 from runtime.graph.inputs import feed_names
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, ValueType
-from runtime.tasks.layout import padded_size
+from runtime.sink.layout import padded_size
 
 
 @dataclass(slots=True)

@@ -11,9 +11,9 @@ from runtime.device.memory import ARENAS, POISON, DeviceMemory, as_bytes
 from runtime.device.stream import NO_OUTCOME, Command, NoPickError, do_nothing
 from runtime.errors import OperandError
 from runtime.graph.types import Array
-from runtime.tasks import info
-from runtime.tasks.layout import Region
-from runtime.tasks.sink import Sink
+from runtime.sink import info
+from runtime.sink.layout import Region
+from runtime.sink.sink import Sink
 
 
 @dataclass(slots=True)

@@ -7,8 +7,8 @@ from runtime.errors import OperandError
 from runtime.graph.types import Value, ValueType
 from runtime.ops import dispatch
 from runtime.ops.kernel import OpCall
-from runtime.tasks.layout import Layout
-from runtime.tasks.tensor import View
+from runtime.sink.layout import Layout
+from runtime.sink.tensor import View
 
 
 def value_of_view(layout: Layout, name: str, stored: Callable[[str], Value]) -> Value:

@@ -6,7 +6,7 @@ import numpy as np
 
 from runtime.device.memory import POISON, DeviceMemory, as_tensor
 from runtime.graph.types import Array, Value, ValueType
-from runtime.tasks.layout import Placement
+from runtime.sink.layout import Placement
 
 
 @dataclass(slots=True, eq=False)

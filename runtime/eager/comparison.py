@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from runtime.debug.eager_views import Comparison, ModeCost
-from runtime.debug.execution import MOST_STUDIED_STEPS, Execution, Progress
+from runtime.eager.state import Comparison, ModeCost
 from runtime.graph.types import Array, is_float
+from runtime.run.execution import MOST_STUDIED_STEPS, Execution, Progress
 
 
 def compare_modes(

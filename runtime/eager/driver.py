@@ -4,8 +4,6 @@ from collections.abc import Iterator, Set
 from contextlib import suppress
 from time import monotonic
 
-from runtime.debug.execution import reason_for
-from runtime.debug.views import Failure
 from runtime.eager.async_queue import AsyncQueue
 from runtime.eager.host import Host
 from runtime.eager.kernel_task import KernelTask
@@ -13,6 +11,8 @@ from runtime.eager.launches import Launch, Request
 from runtime.eager.timeline import KEPT_LAUNCHES, Timeline
 from runtime.errors import OperandError
 from runtime.graph.model import Node
+from runtime.run.execution import reason_for
+from runtime.run.state import Failure
 
 _SLICE_SECONDS = 0.02
 # The host waits for its worker this often, so that a failure is still among the recent launches.

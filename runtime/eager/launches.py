@@ -21,7 +21,7 @@ from runtime.ops import dispatch
 from runtime.ops.cost import Profile
 from runtime.ops.kernel import ComputeDependentKernel, Kernel, OpCall
 from runtime.ops.randomness import generator_for
-from runtime.tasks.footprint import footprint
+from runtime.sink.footprint import footprint
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,13 +14,25 @@ from runtime.compiler.pipeline import (
     check_range,
     executions_in,
 )
-from runtime.debug.blame import node_sources, with_blame
-from runtime.debug.eager_views import LaunchView
-from runtime.debug.execution import FREED_CURE, Execution, Progress, require_array
-from runtime.debug.feed import complete_inputs, paced
-from runtime.debug.inspection import queue_state
-from runtime.debug.tensors import host_state, require_tensor, state_of
-from runtime.debug.views import (
+from runtime.device.memory import DeviceMemory
+from runtime.device.queues import DeviceQueue
+from runtime.device.stream import Stream
+from runtime.eager.address import DeviceContext
+from runtime.eager.driver import Driver
+from runtime.eager.host import Host
+from runtime.eager.launches import Launcher
+from runtime.eager.state import LaunchView
+from runtime.eager.timeline import Timeline
+from runtime.errors import InputError, OperandError
+from runtime.graph.blocks import Program
+from runtime.graph.model import Graph
+from runtime.graph.types import Value
+from runtime.ops.cost import Profile
+from runtime.run.execution import FREED_CURE, Execution, Progress, require_array
+from runtime.run.failures import node_sources, with_blame
+from runtime.run.inputs import complete_inputs, paced
+from runtime.run.inspection import queue_state
+from runtime.run.state import (
     Content,
     RunState,
     Status,
@@ -29,21 +41,9 @@ from runtime.debug.views import (
     TensorState,
     Usage,
 )
-from runtime.device.memory import DeviceMemory
-from runtime.device.queues import DeviceQueue
-from runtime.device.stream import Stream
-from runtime.eager.address import DeviceContext
-from runtime.eager.driver import Driver
-from runtime.eager.host import Host
-from runtime.eager.launches import Launcher
-from runtime.eager.timeline import Timeline
-from runtime.errors import InputError, OperandError
-from runtime.graph.blocks import Program
-from runtime.graph.model import Graph
-from runtime.graph.types import Value
-from runtime.ops.cost import Profile
-from runtime.tasks.sink import Sink
-from runtime.tasks.tensor import Tensor
+from runtime.run.tensors import host_state, require_tensor, state_of
+from runtime.sink.sink import Sink
+from runtime.sink.tensor import Tensor
 
 _STREAM_STATUS: dict[Status, StreamStatus] = {"finished": "finished", "deadlocked": "blocked"}
 

@@ -3,11 +3,11 @@
 from collections import deque
 from dataclasses import dataclass, field, replace
 
-from runtime.debug.eager_views import AddressView, LaunchView
 from runtime.device.stream import NEVER
 from runtime.eager.address import DeviceAddress
 from runtime.eager.kernel_task import QueueKernelTask
 from runtime.eager.launches import Launch
+from runtime.eager.state import AddressView, LaunchView
 from runtime.ops.cost import Profile
 
 KEPT_LAUNCHES = 200

@@ -7,8 +7,8 @@ from dataclasses import fields
 import pytest
 from starlette.testclient import TestClient
 
+from app.cli.server import serve
 from app.main import app, create_app
-from app.serve import serve
 from app.settings import Settings, variable
 from runtime.errors import InputError
 from tests.support.rest import ASYNC, Api, problem_in, sample, stored

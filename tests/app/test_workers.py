@@ -6,14 +6,14 @@ from functools import partial
 
 import pytest
 
-from app.jobs import CancelledError
-from app.service import Service
+from app.service.service import Service
 from app.settings import Settings
 from app.storage.records import CompileOptions
 from app.workers.calls import bind
+from app.workers.jobs import CancelledError
 from app.workers.worker import WorkerFaultError, WorkerLostError
 from app.workers.workspace import Cache
-from runtime.debug.describe import task_view
+from runtime.views.describe import task_view
 from tests.support import faults
 from tests.support.rest import sample
 

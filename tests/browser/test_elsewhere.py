@@ -165,7 +165,8 @@ def test_a_page_outlives_its_server(browser, tmp_path):
         expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached")
         expect(open_tab(page, "Timeline")).to_contain_text("could not be fetched")
 
-        again = f"from app.serve import serve; serve('127.0.0.1', {urlsplit(first.url).port}, None)"
+        port = urlsplit(first.url).port
+        again = f"from app.cli.server import serve; serve('127.0.0.1', {port}, None)"
         servers.enter_context(running_server(tmp_path, command=[sys.executable, "-c", again]))
         come_back_to(page)
         expect(page.get_by_role("alert")).to_be_hidden()

@@ -10,8 +10,8 @@ from threading import Thread
 import pytest
 
 from runtime import compile_graph, read_model
-from runtime.debug.causes import activations, releases
-from runtime.formats.trace import chrome_trace
+from runtime.dumps.trace import chrome_trace
+from runtime.run.links import activations, releases
 from tests.support import om_files as om
 from tests.support.documents import (
     EXAMPLES,

@@ -4,7 +4,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from runtime import Run
-from runtime.formats.run_dumps import RUN_DUMPS
+from runtime.dumps.run_dumps import RUN_DUMPS
 from tests.support.documents import (
     DATA,
     constant,

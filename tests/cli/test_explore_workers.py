@@ -6,7 +6,7 @@ from concurrent.futures import wait
 import pytest
 from distributed import LocalCluster
 
-from app import exploring
+from app.cli import exploring
 from runtime import InputError
 from tests.support.documents import DATA
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from runtime import Run
-from runtime.formats.run_dumps import RUN_DUMPS
+from runtime.dumps.run_dumps import RUN_DUMPS
 from tests.support.documents import (
     DATA,
     EXAMPLES,

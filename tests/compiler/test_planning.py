@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from runtime import InputError, compile_graph, read_model
-from runtime.tasks.layout import Region, padded_size
+from runtime.sink.layout import Region, padded_size
 from tests.support.documents import DATA, constant, graph_json, node, outputs_of, read, tensor
 
 

@@ -8,8 +8,8 @@ from runtime import InputError, Run, Sink
 from runtime.collector import collector_paused
 from runtime.device.model import RuntimeModel
 from runtime.device.task_types.jumps import LabelGotoTask
-from runtime.tasks import info
-from runtime.tasks.layout import Region
+from runtime.sink import info
+from runtime.sink.layout import Region
 from tests.support.documents import (
     DATA,
     constant,

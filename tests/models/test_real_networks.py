@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download
 
 from benchmarks.peers.models import LIGHT, light_network
 from runtime import check, compile_graph, read_model
-from runtime.debug.plan import plan_figures
-from runtime.formats.onnx_model import graph_of
+from runtime.readers.onnx_files.model import graph_of
+from runtime.views.plan import plan_figures
 from tests.support.documents import outputs_of
 
 

@@ -3,7 +3,7 @@
 import os
 import threading
 
-from runtime.tasks.sink import Sink
+from runtime.sink.sink import Sink
 
 
 def crash(sink: Sink) -> None:

@@ -3,12 +3,12 @@
 import textwrap
 from pathlib import Path
 
-from runtime.formats.mindir import reader  # noqa: F401 - fills RULES
-from runtime.formats.mindir.emitter import RULES
-from runtime.formats.mindir.in_place import OUT_OF_PLACE
 from runtime.graph.vocabulary import STRUCTURAL_OPS
 from runtime.ops import dispatch
 from runtime.ops.registry import operators
+from runtime.readers.mindir import reader  # noqa: F401 - fills RULES
+from runtime.readers.mindir.emitter import RULES
+from runtime.readers.mindir.in_place import OUT_OF_PLACE
 
 PAGE = Path(__file__).parents[2] / "docs" / "operator-table.md"
 

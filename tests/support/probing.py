@@ -9,22 +9,22 @@ import msgspec
 import numpy as np
 
 from runtime import InputError, Run, check
-from runtime.analysis.checker import Checker
-from runtime.analysis.diff import diff_runs
-from runtime.analysis.hangs import explain_hang
-from runtime.debug.breakpoints import tasks_of
-from runtime.debug.describe import summarize, task_page, task_view
-from runtime.debug.memory_map import memory_map
-from runtime.debug.neighbours import neighbours
-from runtime.debug.passes import pass_page
-from runtime.debug.plan import plan_figures
-from runtime.debug.portrait import portrait
-from runtime.debug.search import search
-from runtime.debug.survey import extent_of
-from runtime.debug.timeline import op_times, timeline
-from runtime.debug.views import Breakpoint, BreakpointKind
+from runtime.checker.checker import Checker
+from runtime.checker.rules.deadlocks import explain_hang
+from runtime.compare.diff import diff_runs
 from runtime.device.stream import LOST
 from runtime.graph.inputs import feed_names
+from runtime.run.breakpoints import tasks_of
+from runtime.run.look_ahead import extent_of
+from runtime.run.state import Breakpoint, BreakpointKind
+from runtime.views.describe import summarize, task_page, task_view
+from runtime.views.memory_map import memory_map
+from runtime.views.neighbours import neighbours
+from runtime.views.passes import pass_page
+from runtime.views.plan import plan_figures
+from runtime.views.search import search
+from runtime.views.tensor_plot import portrait
+from runtime.views.timeline import op_times, timeline
 
 # Mutants often loop for ever.
 SMALL_LIMITS = {"TASKSINK_MAX_HISTORY_STEPS": "1500", "TASKSINK_MAX_SEARCH_EFFORT": "60000"}

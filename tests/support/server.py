@@ -10,7 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[2]
-FROM_CHECKOUT = [sys.executable, "-c", "from app.serve import serve; serve('127.0.0.1', 0, None)"]
+FROM_CHECKOUT = [
+    sys.executable,
+    "-c",
+    "from app.cli.server import serve; serve('127.0.0.1', 0, None)",
+]
 
 
 @dataclass(frozen=True)

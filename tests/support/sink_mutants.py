@@ -5,9 +5,9 @@ import json
 import random
 
 from runtime import compile_graph, read_model
-from runtime.formats.sink_json import write_sink
+from runtime.dumps.sink_json import write_sink
 from runtime.graph.types import DTYPE_NAMES
-from runtime.tasks.sink import Sink
+from runtime.sink.sink import Sink
 
 _OPERAND_LISTS = ("inputs", "outputs", "tensors", "frees", "workspaces")
 _OPERANDS = ("src", "dst", "index", "left", "right", "output")

@@ -10,7 +10,7 @@ from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.memory import as_bytes
 from runtime.device.stream import NO_OUTCOME, Command, do_nothing
 from runtime.ops.kernel import Launch
-from runtime.tasks.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInfo
+from runtime.sink.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInfo
 
 
 @TASK_FACTORY.register(KernelTaskInfo)

@@ -6,7 +6,7 @@ from typing import TypeVar
 from runtime.device.context import ModelContext
 from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.stream import LOST, NEVER, NO_OUTCOME, Command
-from runtime.tasks.info import EventRecordTaskInfo, EventTaskInfo, EventWaitTaskInfo
+from runtime.sink.info import EventRecordTaskInfo, EventTaskInfo, EventWaitTaskInfo
 
 EventInfo = TypeVar("EventInfo", bound=EventTaskInfo)
 

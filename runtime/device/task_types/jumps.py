@@ -10,7 +10,7 @@ from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.labels import LabelTable
 from runtime.device.memory import Block
 from runtime.device.stream import Command, do_nothing
-from runtime.tasks.info import (
+from runtime.sink.info import (
     JumpTaskInfo,
     LabelGotoTaskInfo,
     LabelSetTaskInfo,

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from runtime.device.context import ModelContext
 from runtime.device.factory import TASK_FACTORY, Task
-from runtime.tasks.info import (
+from runtime.sink.info import (
     QueueClearTaskInfo,
     QueueGetTaskInfo,
     QueuePutTaskInfo,

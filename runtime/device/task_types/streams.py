@@ -7,7 +7,7 @@ from runtime.device.context import ModelContext
 from runtime.device.control import STOPPED, first_task
 from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.stream import NO_OUTCOME, Command, do_nothing
-from runtime.tasks.info import (
+from runtime.sink.info import (
     COMPARISONS,
     EndGraphTaskInfo,
     StartTaskInfo,

@@ -1,0 +1,126 @@
+"""The jobs that check a sink, make another from it, and diff two runs."""
+
+from typing import Any, TypeVar
+
+from app.service.service import Service
+from app.service.views import RunView, SinkView
+from app.storage.files import seal
+from app.storage.records import CompileOptions, Origin, RunOptions, RunRecord, SinkRecord
+from app.workers import analyses
+from app.workers.calls import Call, bind
+from app.workers.jobs import Job, new_id
+from app.workers.messages import check_key
+from app.workers.workspace import Workspace
+from runtime.checker.findings import Finding, Report
+from runtime.compare.diff import Diff
+from runtime.run.state import Mode
+from runtime.views.plan import PlanFigures
+
+R = TypeVar("R")
+
+
+def report(service: Service, sink: SinkRecord) -> Job[Report]:
+    """Also remembers the verdict with the sink."""
+
+    def work(job: Job[Report]) -> Report:
+        found = _call(service, job, sink, bind(analyses.report, service.check_ref(sink)))
+        if found.verdict != sink.verdict:
+            service.store.set_verdict(sink.id, found.verdict)
+        return found
+
+    # Another tab or client waits for the check under way, and does not start a second.
+    return service.jobs.start(work, about=(sink.id,), moves=check_key(sink.id))
+
+
+def plan(service: Service, sink: SinkRecord) -> Job[PlanFigures]:
+    return _ask(service, sink, bind(analyses.plan, service.check_ref(sink)))
+
+
+def finding(service: Service, sink: SinkRecord, index: int) -> Job[Finding]:
+    return _ask(service, sink, bind(analyses.finding, service.check_ref(sink), index))
+
+
+def sink_text(service: Service, sink: SinkRecord) -> Job[bytes]:
+    return _ask(service, sink, bind(analyses.sink_text, service.sink_ref(sink)))
+
+
+def create_witness(
+    service: Service, sink: SinkRecord, index: int, order: int, most: int | None
+) -> Job[RunView]:
+    """Stores a run that stands just before the finding's fault."""
+    ref = service.check_ref(sink)
+
+    def work(job: Job[RunView]) -> RunView:
+        with service.lease(job, sink.id, ref.keys) as worker:
+            options = worker.call(job, bind(analyses.witness_options, ref, index, order))
+            step = options.witness.step if options.witness else 0
+            run = RunRecord(
+                id=new_id(), sink_id=sink.id, inputs=sink.inputs, seed=0, options=options, step=step
+            )
+            return service.add_run(job, worker, run, None, most)
+
+    return service.jobs.start(work, about=(sink.id,))
+
+
+def derive_sink(service: Service, parent: SinkRecord, change: analyses.Change) -> Job[SinkView]:
+    """Stores the sink that `change` makes of `parent`, with the same inputs."""
+    stage, sink_id = service.store.staging.new_stage(), new_id()
+    ref = service.check_ref(parent)
+    call = bind(analyses.derive, ref, change, sink_id=sink_id, archive=str(stage.archive))
+
+    def work(job: Job[SinkView]) -> SinkView:
+        derived = _call(service, job, parent, call)
+        archive = seal(stage.archive)
+        sink = SinkRecord(
+            id=sink_id,
+            kind="sink",
+            file_name=parent.file_name,
+            options=CompileOptions(),
+            inputs=parent.inputs,
+            archive=archive.digest,
+            summary=derived.summary,
+            origin=Origin(parent_id=parent.id, change=derived.change),
+        )
+        job.raise_if_cancelled()
+        # Its source is its own archive, so eager mode refuses it as it does any other sink.
+        service.store.add_sink(sink, [(sink.archive_name, archive)], [])
+        return SinkView.of(sink)
+
+    return service.start_staged(stage, work, parent.id)
+
+
+def create_counterpart(
+    service: Service, run: RunRecord, sink: SinkRecord, seed: int, mode: Mode, most: int | None
+) -> Job[RunView]:
+    """Stores a run of `sink` that has the inputs and the host's pace of `run`."""
+    source = service.run_ref(run, service.sink(run.sink_id))
+    stage = service.store.staging.new_stage()
+    options = RunOptions(mode=mode, host_interval_us=run.options.host_interval_us)
+    other = RunRecord(id=new_id(), sink_id=sink.id, inputs=None, seed=seed, options=options)
+
+    def work(job: Job[RunView]) -> RunView:
+        with service.lease(job, sink.id, [sink.id, run.sink_id]) as worker:
+            target = service.sink_ref(sink)
+            worker.call(job, bind(analyses.carry_inputs, source, target, str(stage.inputs)))
+            return service.add_run(job, worker, other, seal(stage.inputs), most)
+
+    return service.start_staged(stage, work, run.id, run.sink_id, sink.id)
+
+
+def diff(
+    service: Service, first: RunRecord, second: RunRecord, rtol: float, atol: float
+) -> Job[Diff]:
+    """Runs both recipes afresh. The stored runs stay where they are."""
+    sinks = [service.sink(run.sink_id) for run in (first, second)]
+    one, other = map(service.run_ref, (first, second), sinks)
+    call = bind(analyses.diff, one, other, rtol, atol)
+    return _ask(service, sinks[0], call, first.id, second.id, second.sink_id)
+
+
+def _ask(service: Service, sink: SinkRecord, call: Call[Workspace, R], *about: str) -> Job[R]:
+    return service.jobs.start(lambda job: _call(service, job, sink, call), about=(sink.id, *about))
+
+
+def _call(service: Service, job: Job[Any], sink: SinkRecord, call: Call[Workspace, R]) -> R:
+    with service.lease(job, sink.id, service.check_ref(sink).keys) as worker:
+        return worker.call(job, call)

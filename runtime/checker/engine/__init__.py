@@ -1,0 +1,1 @@
+"""The analyses that rules build on: traces, happens-before, shadow memory and state search."""

@@ -1,0 +1,130 @@
+"""What each task touches, in segments: byte ranges that no operand begins or ends inside."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from runtime.run.links import task_lanes
+from runtime.sink.info import CleanTaskInfo, TaskInfo
+from runtime.sink.layout import Placement, Region
+from runtime.sink.sink import Sink
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    name: str
+    # The tensor that owns its bytes.
+    root: str
+    segments: range
+    # The bytes that are touched, which a copy may leave short of the tensor's. None in the pool.
+    placement: Placement | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Accesses:
+    # Constants are left out, since nothing writes them.
+    reads: tuple[Operand, ...]
+    accumulates: tuple[Operand, ...]
+    writes: tuple[Operand, ...]
+    frees: tuple[Operand, ...]
+    # Those of `writes` that are left as junk.
+    scratch: tuple[Operand, ...]
+    # It writes zeros.
+    is_clean: bool
+
+    @property
+    def changes(self) -> tuple[Operand, ...]:
+        return self.writes + self.frees
+
+
+class AccessTable:
+    def __init__(self, sink: Sink) -> None:
+        self.sink = sink
+        self.lane_count = len(sink.stream_tasks)
+        self.lanes: list[int] = task_lanes(sink).tolist()
+        self._edges = _segment_edges(sink)
+        self.operands, self.segment_count = self._all_operands()
+        self.of = [self._accesses(task) for task in sink.tasks]
+        # For each task, (segment, whether it writes) where another stream may conflict with it.
+        self.contested = self._contested()
+
+    def operands_of(self, names: Iterable[str]) -> tuple[Operand, ...]:
+        stored = dict.fromkeys(s for name in names for s in self.sink.layout.backing(name))
+        return tuple(self.operands[name] for name in stored if name in self.operands)
+
+    def conflicts(self, one: int, other: int) -> list[tuple[Operand, bool, Operand, bool]]:
+        """Each pair of the tasks' operands that overlap, with whether each is written."""
+        return [
+            (mine, i_write, theirs, they_write)
+            for mine, i_write in self._touched(one)
+            for theirs, they_write in self._touched(other)
+            if (i_write or they_write) and overlap(mine.segments, theirs.segments)
+        ]
+
+    def _placed(self, name: str, placement: Placement) -> Operand:
+        start, end = (self._edges[placement.region, at] for at in (placement.offset, placement.end))
+        return Operand(name, self.sink.layout.root[name], range(start, end), placement)
+
+    def _all_operands(self) -> tuple[dict[str, Operand], int]:
+        """Each tensor that can change, and the number of segments. A pooled tensor is one."""
+        layout, operands, count = self.sink.layout, {}, len(self._edges)
+        for name, tensor in self.sink.tensors.items():
+            if (placement := layout.placements.get(name)) is None and not tensor.view:
+                operands[name] = Operand(name, name, range(count, count + 1))
+                count += 1
+            elif placement and not layout.is_constant(name):
+                operands[name] = self._placed(name, placement)
+        return operands, count
+
+    def _accesses(self, task: TaskInfo) -> Accesses:
+        writes = self.operands_of(task.writes + task.scratch)
+        if task.copy_source is not None and (
+            written := self.sink.layout.written(task, writes[0].name)
+        ):
+            writes = (self._placed(writes[0].name, written),)
+        groups = self.sink.kernels.data_reads(task), task.accumulates, task.frees, task.scratch
+        reads, accumulates, frees, scratch = (self.operands_of(g) if g else () for g in groups)
+        return Accesses(reads, accumulates, writes, frees, scratch, isinstance(task, CleanTaskInfo))
+
+    def _touched(self, task: int) -> list[tuple[Operand, bool]]:
+        found = self.of[task]
+        return [*((o, True) for o in found.changes), *((o, False) for o in found.reads)]
+
+    def _contested(self) -> list[tuple[tuple[int, bool], ...]]:
+        if self.lane_count < 2:
+            return [()] * len(self.of)
+        # Sets of lanes, as bits.
+        writers: defaultdict[int, int] = defaultdict(int)
+        users: defaultdict[int, int] = defaultdict(int)
+        touched = []
+        for task, lane in enumerate(self.lanes):
+            segments = {
+                s: writes for operand, writes in self._touched(task)[::-1] for s in operand.segments
+            }
+            touched.append(segments)
+            for segment, writes in segments.items():
+                users[segment] |= 1 << lane
+                writers[segment] |= writes << lane
+        return [
+            tuple(
+                (s, writes)
+                for s, writes in segments.items()
+                if (users if writes else writers)[s] & ~(1 << lane)
+            )
+            for segments, lane in zip(touched, self.lanes, strict=True)
+        ]
+
+
+def overlap(one: range, other: range) -> range:
+    return range(max(one.start, other.start), min(one.stop, other.stop))
+
+
+def _segment_edges(sink: Sink) -> dict[tuple[Region, int], int]:
+    """The number of the segment that starts at each offset where an operand begins or ends."""
+    layout = sink.layout
+    placed = [place for name, place in layout.placements.items() if not layout.is_constant(name)]
+    copies = (task for task in sink.tasks if task.copy_source is not None)
+    placed += filter(None, (layout.written(task, task.writes[0]) for task in copies))
+    # Offsets, not addresses: one that is out of range must not land in another region.
+    edges = sorted({(place.region, edge) for place in placed for edge in (place.offset, place.end)})
+    return {edge: number for number, edge in enumerate(edges)}

@@ -1,0 +1,71 @@
+"""A sink and its inputs under examination, and the effort that has gone into it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace as with_fields
+
+from runtime.checker.engine.accesses import AccessTable
+from runtime.checker.engine.control_slice import ControlSlice
+from runtime.checker.engine.host_timing import HostTiming
+from runtime.graph.types import Array
+from runtime.run.execution import Progress
+from runtime.run.run import Run
+from runtime.sink.sink import Sink
+
+# Effort is counted, not timed, so that a report is the same on any machine.
+# One unit is roughly a microsecond of the host's time.
+STEP_EFFORT = 10
+LOAD_EFFORT = 100
+_BYTES_PER_UNIT = 2_000
+_FLOPS_PER_UNIT = 50_000
+
+
+class CheckContext:
+    def __init__(
+        self, sink: Sink, inputs: Mapping[str, Array], max_steps: int, progress: Progress | None
+    ) -> None:
+        self.sink = sink = _passable(sink)
+        self.inputs = inputs
+        self.max_steps = max_steps
+        self.table = AccessTable(sink)
+        self.effort = 0
+        self.progress = progress
+
+    @cached_property
+    def control_slice(self) -> ControlSlice:
+        return ControlSlice(self.table)
+
+    @cached_property
+    def host_timing(self) -> HostTiming:
+        return HostTiming(self.sink, self.inputs)
+
+    @cached_property
+    def task_efforts(self) -> Array:
+        sink, efforts = self.sink, []
+        for index, task in enumerate(sink.tasks):
+            kernel = sink.kernels.static(index)
+            moved = kernel.bytes_moved if kernel else 0 if sink.is_valueless else None
+            if moved is None:
+                places = map(sink.layout.placements.get, task.reads + task.writes)
+                moved = sum(place.size for place in places if place)
+            flops = kernel.flops if kernel else 0
+            driven = LOAD_EFFORT * sink.kernels.is_dynamic(index)
+            efforts.append(
+                STEP_EFFORT + driven + moved // _BYTES_PER_UNIT + flops // _FLOPS_PER_UNIT
+            )
+        return np.array(efforts, np.int64)
+
+    def charge_for(self, run: Run) -> None:
+        steps = self.task_efforts[run.history.task_column(run.position)].sum()
+        self.effort += LOAD_EFFORT * (10 + len(self.sink.tasks)) + int(steps)
+
+
+def _passable(sink: Sink) -> Sink:
+    """The checker needs only what an unsupported kernel touches, so it runs past one."""
+    if not any(task.is_unsupported for task in sink.tasks):
+        return sink
+    tasks = (with_fields(t, unsupported=False) if t.is_unsupported else t for t in sink.tasks)
+    return replace(sink, tasks=tuple(tasks))

@@ -1,0 +1,268 @@
+"""Walks the device's states under every schedule, as far as a budget allows.
+
+It only notices faults and how to reach them. Explaining them is left to a trace of that schedule.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from itertools import combinations
+from typing import NamedTuple, TypeAlias
+
+from runtime.checker.engine.context import CheckContext
+from runtime.checker.engine.control_flow import ControlFlow, start_targets
+from runtime.checker.engine.path_condition import PathCondition
+from runtime.checker.engine.shadow_memory import ShadowMemory
+from runtime.checker.findings import Key
+from runtime.checker.rules.bad_reads import tasks_of
+from runtime.checker.rules.lost_signals import loss_kind
+from runtime.device.history import History
+from runtime.device.model import Snapshot
+from runtime.device.scheduler import TaskFailedError
+from runtime.device.stream import LOST
+from runtime.errors import InputError
+from runtime.run.run import Run
+from runtime.sink import info
+
+_STATE_EFFORT = 60
+_STATE_BYTES_PER_UNIT = 100
+_PROGRESS_STATES = 256
+
+
+class _Move(NamedTuple):
+    lane: int
+    # For a switch on an unknown value: the branch that it takes, and what that assumes.
+    branch: int | None = None
+    condition: PathCondition | None = None
+
+
+# A schedule as a linked list, latest step first: (earlier steps, lane, branch).
+Path: TypeAlias = "tuple[Path, int, int | None] | None"
+
+
+@dataclass(frozen=True, slots=True)
+class Lead:
+    """A schedule that ends at a fault."""
+
+    path: Path
+    # Some real values take its branches.
+    is_feasible: bool
+
+    def steps(self) -> list[tuple[int, int | None]]:
+        """The lane and the branch of each step."""
+        steps, path = [], self.path
+        while path:
+            path, lane, branch = path
+            steps.append((lane, branch))
+        return steps[::-1]
+
+
+@dataclass(slots=True)
+class SearchResult:
+    states: int = 0
+    is_complete: bool = True
+    # Some schedule comes back to a state that it has been in.
+    repeats: bool = False
+    # By the key that the fault's finding has.
+    leads: dict[Key, Lead] = field(default_factory=dict)
+    reached: set[int] = field(default_factory=set)
+    # Digests of the outputs, by what was assumed of unknown values.
+    outputs: defaultdict[Hashable, set[bytes]] = field(default_factory=lambda: defaultdict(set))
+
+
+@dataclass(slots=True)
+class _Position:
+    shadow: ShadowMemory
+    condition: PathCondition
+    path: Path = None
+    steps: int = 0
+    has_ended: bool = False
+
+
+@dataclass(slots=True)
+class _Branching:
+    key: Hashable
+    snapshot: Snapshot | None
+    position: _Position
+    moves: list[_Move]
+
+
+class Search:
+    """Branches on the stream that moves next, and on the way of a switch on an unknown value."""
+
+    def __init__(self, context: CheckContext, budget: int, *, with_all_data: bool) -> None:
+        """A proof needs all data to tell states apart. To find faults, what steers is enough."""
+        self._context, self._sink, self._table = context, context.sink, context.table
+        self._limit = context.effort + budget
+        self._with_all_data = with_all_data
+        self._run = Run(context.sink, context.inputs)
+        self._model = self._run.model
+        self._efforts: list[int] = context.task_efforts.tolist()
+        self._is_visible = self._visible_tasks()
+        self._has_end = any(isinstance(task, info.EndGraphTaskInfo) for task in self._sink.tasks)
+        self._start = self._model.snapshot()
+        size = self._start.nbytes + 32 * (self._table.segment_count + self._table.lane_count)
+        self._state_effort = _STATE_EFFORT + size // _STATE_BYTES_PER_UNIT
+        self._seen: set[Hashable] = set()
+        self._open: dict[Hashable, _Branching] = {}
+        self._must_start = True
+        self._has_all_branches = True
+        self.result = SearchResult()
+
+    def explore(self) -> SearchResult:
+        while (self._must_start or self._open) and self._has_budget():
+            if self._must_start:
+                self._start_over()
+                continue
+            branching = next(reversed(self._open.values()))
+            if not branching.moves:
+                del self._open[branching.key]
+                continue
+            position = branching.position
+            if branching.snapshot:
+                self._model.restore(branching.snapshot)
+                position = replace(position, shadow=position.shadow.copy())
+            if self._step(position, branching.moves.pop()):
+                self._arrive(position)
+        self._run.close()
+        self.result.is_complete &= self._has_all_branches
+        return self.result
+
+    def _start_over(self) -> None:
+        self._must_start, self._seen, self._open = False, set(), {}
+        self._model.restore(self._start)
+        self._arrive(_Position(ShadowMemory(self._table), PathCondition(self._context)))
+
+    def _has_budget(self) -> bool:
+        self.result.is_complete &= self._context.effort < self._limit
+        return self.result.is_complete
+
+    def _visible_tasks(self) -> list[bool]:
+        """Tasks whose order against other streams can matter. The rest run as soon as they can."""
+        sink, flow = self._sink, ControlFlow(self._sink)
+        started = {stream for task in sink.tasks for stream in start_targets(sink, task)}
+        kinds = info.EventTaskInfo | info.QueueTaskInfo | info.StartTaskInfo
+        return [
+            isinstance(task, kinds)
+            or bool(self._table.contested[index] or start_targets(sink, task))
+            # Every loop has a state that is kept, or it could starve the other streams.
+            or any(following <= index for following in flow.successors(index))
+            or (task.stream in started and index == sink.stream_tasks[task.stream][-1])
+            for index, task in enumerate(sink.tasks)
+        ]
+
+    def _is_quiet(self, index: int) -> bool:
+        return not (self._is_visible[index] or self._needs_pick(index))
+
+    def _needs_pick(self, index: int) -> bool:
+        return self._sink.has_unknowns and self._model.unknown.needs_pick(self._sink.tasks[index])
+
+    def _arrive(self, position: _Position) -> None:
+        cursors = self._model.control.cursors
+        while True:
+            ready = self._model.scheduler.ready_lanes()
+            quiet = next((lane for lane in ready if self._is_quiet(cursors[lane])), None)
+            if quiet is None:
+                break
+            if not self._has_budget():
+                return
+            if not self._step(position, _Move(quiet)):
+                # A failure ends the run, so it matters what the other streams do before it.
+                self._is_visible[cursors[quiet]] = self._must_start = True
+                return
+        if not ready:
+            self._end(position)
+            return
+        key = self._key(position)
+        if key in self._open:
+            self.result.repeats = True
+            self._note(("endless", ()), position)
+        if key in self._seen:
+            return
+        self._seen.add(key)
+        self.result.states += 1
+        if self._context.progress and not self.result.states % _PROGRESS_STATES:
+            self._context.progress(self.result.states)
+        moves = [move for lane in ready for move in self._moves(position, lane)]
+        self._note_races(position, moves)
+        snapshot = self._model.snapshot() if len(moves) > 1 else None
+        self._open[key] = _Branching(key, snapshot, position, moves[::-1])
+
+    def _key(self, position: _Position) -> Hashable:
+        """Equal for two states only if their futures are the same."""
+        context, model = self._context, self._model
+        context.effort += self._state_effort
+        return (
+            context.control_slice.fingerprint(model, with_all_data=self._with_all_data),
+            context.host_timing.times(model),
+            position.shadow.key(),
+            position.condition.key(),
+            position.has_ended,
+        )
+
+    def _moves(self, position: _Position, lane: int) -> list[_Move]:
+        index = self._model.control.cursors[lane]
+        if not self._needs_pick(index):
+            return [_Move(lane)]
+        branches = position.condition.branches(index, self._model)
+        self._has_all_branches &= bool(branches)
+        return [_Move(lane, *branch) for branch in branches]
+
+    def _note(self, key: Key, position: _Position, *moves: _Move) -> None:
+        known, is_feasible = self.result.leads.get(key), position.condition.is_feasible
+        if known is None or (is_feasible and not known.is_feasible):
+            path = position.path
+            for move in moves:
+                path = path, move.lane, move.branch
+            self.result.leads[key] = Lead(path, is_feasible)
+
+    def _note_races(self, position: _Position, moves: list[_Move]) -> None:
+        cursors, leads = self._model.control.cursors, self.result.leads
+        contesting = {cursors[m.lane]: m for m in moves if self._table.contested[cursors[m.lane]]}
+        for pair in combinations(sorted(contesting), 2):
+            known = leads.get(("race", pair))
+            if not (known and known.is_feasible) and self._table.conflicts(*pair):
+                self._note(("race", pair), position, *map(contesting.__getitem__, pair))
+
+    def _step(self, position: _Position, move: _Move) -> bool:
+        """Whether the task succeeded."""
+        index, log, unknown = self._model.control.cursors[move.lane], History(), self._model.unknown
+        task = self._sink.tasks[index]
+        position.path, position.steps = (position.path, move.lane, move.branch), position.steps + 1
+        position.condition = (move.condition or position.condition).after([index])
+        self._context.effort += 2 * self._efforts[index]
+        self.result.reached.add(index)
+        for bad_read in position.shadow.apply(index, position.steps):
+            self._note((bad_read.kind, tuple(tasks_of(bad_read))), position)
+        if move.branch is not None:
+            unknown.picks = {task.stream: [move.branch]}
+        try:
+            self._model.scheduler.advance(1, log, lane=move.lane)
+        except TaskFailedError:
+            self._note(("task_failed", (index,)), position)
+            return False
+        finally:
+            if move.branch is not None:
+                unknown.picks = {}
+                unknown.picks_used.clear()
+        position.has_ended |= isinstance(task, info.EndGraphTaskInfo)
+        if log.outcomes[0] == LOST:
+            self._note((loss_kind(task), (index,)), position)
+        return True
+
+    def _end(self, position: _Position) -> None:
+        if blocked := tuple(self._run.blocked_tasks):
+            self._note(("deadlock", blocked), position)
+            return
+        for bad_read in position.shadow.read_outputs(position.steps + 1):
+            self._note((bad_read.kind, tuple(tasks_of(bad_read))), position)
+        if self._has_end and not position.has_ended:
+            self._note(("unended", ()), position)
+        if self._with_all_data:
+            try:
+                values = self._run.outputs().values()
+            except InputError:
+                return
+            digest = blake2b(b"".join(value.tobytes() for value in values)).digest()
+            self.result.outputs[position.condition.constraints].add(digest)

@@ -1,0 +1,142 @@
+"""One schedule of a sink, run to its end."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from runtime.checker.engine.context import CheckContext
+from runtime.checker.engine.value_monitor import Observation, ValueMonitor
+from runtime.checker.findings import Witness
+from runtime.graph.types import Array
+from runtime.limits import max_history_steps
+from runtime.run.execution import MOST_STUDIED_STEPS
+from runtime.run.run import Run
+from runtime.run.state import Choice
+
+_FIRST_CYCLE_TEST = 1024
+_LONGEST_CYCLE = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Cycle:
+    """The steps after `start`, up to `end`, lead back to a state with the same future."""
+
+    start: int
+    end: int
+
+
+class Trace:
+    """Steps count from 1: step k is `tasks[k - 1]`."""
+
+    def __init__(
+        self,
+        context: CheckContext,
+        picks: Sequence[Choice],
+        choices: Sequence[Choice],
+        max_steps: int,
+    ) -> None:
+        self.context = context
+        self.sink = context.sink
+        self.picks, self.choices = list(picks), list(choices)
+        run = self.run = ValueMonitor(context.sink, context.inputs, [*picks, *choices])
+        self.cycle = self._run_to_end(min(max_steps, max_history_steps()))
+        self.status = run.status
+        is_cut_short = self.is_cut_short = self.status == "paused" and not self.cycle
+        # Of a run that does not end, only the beginning is examined.
+        length = min(run.position, MOST_STUDIED_STEPS) if is_cut_short else run.position
+        self.task_array = run.history.task_column(length)
+        self.tasks: list[int] = self.task_array.tolist()
+        self.outcome_array = run.history.outcome_column(length)
+        self.outcomes: list[int] = self.outcome_array.tolist()
+        self.reached = np.zeros(len(self.sink.tasks), bool)
+        self.reached[run.history.task_column(run.position)] = True
+        # Those that are blocked where it ends, or where it has begun to repeat itself.
+        self.blocked = [] if is_cut_short or run.failure else run.blocked_tasks
+        context.charge_for(run)
+
+    @cached_property
+    def lanes(self) -> Array:
+        return np.array(self.context.table.lanes, np.int64)[self.task_array]
+
+    def step_of(self, observation: Observation) -> int | None:
+        steps = np.flatnonzero(self.task_array == observation.task)
+        return (
+            int(steps[observation.pass_number - 1]) + 1
+            if observation.pass_number <= len(steps)
+            else None
+        )
+
+    def pass_of(self, step: int) -> int:
+        return int(np.count_nonzero(self.task_array[:step] == self.tasks[step - 1]))
+
+    def before(self, step: int) -> Witness:
+        """This same schedule, stopped just before `step`."""
+        return Witness(step=max(step - 1, 0), choices=[*self.picks, *self.choices])
+
+    def reordered(self, schedule: ArrayLike) -> list[Choice]:
+        """The choices that make a run begin with these lanes."""
+        lanes, shared = np.asarray(schedule, np.int64), 0
+        if not self.choices:
+            length = min(len(lanes), len(self.lanes))
+            differing = np.flatnonzero(lanes[:length] != self.lanes[:length])
+            shared = int(differing[0]) if differing.size else length
+        return [*self.picks, *choices_for(self.context, lanes, shared)]
+
+    def brings_up(self, lead: Array, tasks: Iterable[int]) -> bool:
+        """Whether `tasks` are next on their streams in a run that has taken the lanes `lead`."""
+        context = self.context
+        with Run(context.sink, context.inputs, choices=self.reordered(lead)) as run:
+            run.resume(max_steps=len(lead), progress=context.progress)
+            context.charge_for(run)
+            is_there = run.position == len(lead) and not run.failure
+            return is_there and set(tasks) <= set(run.model.control.cursors)
+
+    def _run_to_end(self, limit: int) -> Cycle | None:
+        run = self.run
+        test_at = max(_FIRST_CYCLE_TEST + 2 * len(self.sink.tasks), forced_length(self.choices))
+        while True:
+            run.resume(max_steps=min(test_at, limit) - run.position, progress=self.context.progress)
+            if run.status != "paused" or run.position >= limit or run.pending_branch:
+                return None
+            if cycle := self._find_cycle(min(test_at // 2, _LONGEST_CYCLE, limit - run.position)):
+                return cycle
+            test_at *= 8
+
+    def _find_cycle(self, most_steps: int) -> Cycle | None:
+        run, control_slice = self.run, self.context.control_slice
+        model, start = run.model, run.position
+        timing = self.context.host_timing
+        if (traffic := timing.traffic_at_rest(model)) is None:
+            return None
+        cursors, fingerprint = model.control.cursors.copy(), control_slice.fingerprint(model)
+        # A stream that could move but has not yet might still end the repetition.
+        idle = set(model.scheduler.ready_lanes())
+        for _ in range(most_steps):
+            run.resume(max_steps=1)
+            if run.status != "paused" or run.pending_branch:
+                break
+            idle.discard(self.context.table.lanes[run.history.tasks[-1]])
+            if (
+                not idle
+                and model.control.cursors == cursors
+                and timing.traffic_at_rest(model) == traffic
+                and control_slice.fingerprint(model) == fingerprint
+            ):
+                return Cycle(start, run.position)
+        return None
+
+
+def forced_length(choices: Sequence[Choice]) -> int:
+    """The position from which the seed decides again."""
+    return choices[-1].step + choices[-1].count if choices else 0
+
+
+def choices_for(context: CheckContext, lanes: Array, start: int = 0) -> list[Choice]:
+    """Choices that force `lanes[start:]`, one for each stretch of a single stream."""
+    streams = list(context.sink.stream_tasks)
+    begins = (start + np.flatnonzero(np.diff(lanes[start:], prepend=-1))).tolist()
+    stretches = zip(begins, [*begins[1:], len(lanes)], strict=False)
+    return [Choice(begin, streams[lanes[begin]], end - begin) for begin, end in stretches]

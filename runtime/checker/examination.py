@@ -1,0 +1,258 @@
+"""Gathers the findings of as many schedules as it takes, and says how many that covers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from runtime.checker.engine.context import CheckContext
+from runtime.checker.engine.happens_before import HappensBefore, UnorderedPair
+from runtime.checker.engine.path_condition import branch_paths
+from runtime.checker.engine.shadow_memory import HOST
+from runtime.checker.engine.state_search import Lead, Search, SearchResult
+from runtime.checker.engine.trace import Trace, choices_for, forced_length
+from runtime.checker.findings import Finding, Key, Witness
+from runtime.checker.rules.bad_reads import bad_read_finding, bad_reads_of, tasks_of
+from runtime.checker.rules.deadlocks import explain_hang
+from runtime.checker.rules.endings import ending_findings, is_unproved_ending
+from runtime.checker.rules.lost_signals import loss_findings
+from runtime.checker.rules.races import (
+    MOST_RACES,
+    Pair,
+    race_finding,
+    race_witnesses,
+    racing_pairs,
+)
+from runtime.checker.rules.warnings import warning_findings
+from runtime.device.stream import LOST
+from runtime.run.state import Choice
+from runtime.sink import info
+
+MOST_OF_A_KIND = 100
+# Another order may make a loop endless, so it gets only a few times the steps of the first.
+_STEP_FACTOR, _SPARE_STEPS = 4, 1000
+# What the search notes that need not be an error.
+_HARMLESS_LEADS = ("endless", "stale_accumulation")
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """One trace, with its happens-before order and the steps of each race in it."""
+
+    trace: Trace
+    order: HappensBefore
+    races: dict[Pair, Pair]
+    # Some real values take its branches.
+    is_feasible: bool
+    # Of all its findings, also those that another schedule had shown already.
+    keys: set[Key] = field(default_factory=set)
+
+
+class Examination:
+    """One pass for each path through the switches on unknown values, and a search if need be."""
+
+    def __init__(self, context: CheckContext, search_budget: int) -> None:
+        self._context, self._budget = context, search_budget
+        self.findings: dict[Key, Finding] = {}
+        # The schedule in which each was found.
+        self.origins: dict[Key, Schedule] = {}
+        self.reached = np.zeros(len(context.sink.tasks), bool)
+        self.capped: set[str] = set()
+        # Queues whose entries' order depends on the schedule, with the tasks that compete.
+        self.shared_queues: dict[str, list[int]] = {}
+        self.search: SearchResult | None = None
+        self.schedules = self.steps = 0
+        self.is_cut_short = False
+        self._counts: dict[str, int] = {}
+        self._certain: set[Key] = set()
+        paths, has_every_branch, self.has_all_paths = branch_paths(context)
+        self.path_count = len(paths)
+        unsettled, shared = [], dict[tuple[Choice, ...], set[Key]]()
+        for path in paths:
+            first = self._examine(path.picks, (), context.max_steps, path.is_feasible)
+            self.steps = max(self.steps, first.trace.run.position)
+            self.is_cut_short |= first.trace.is_cut_short
+            if not first.trace.is_cut_short and not self._stands_for_all(first):
+                unsettled.append(first)
+            shared.setdefault(path.picks[: path.feasible], set(first.keys)).intersection_update(
+                first.keys
+            )
+        # Real values go on somehow from a feasible start, so what all its paths share is certain.
+        if has_every_branch:
+            self._certain.update(*shared.values())
+        # What it takes to check an edited copy, short of a search.
+        self.pass_effort = context.effort
+        self.is_one_pass = self.has_all_paths and not (unsettled or self.is_cut_short)
+        if unsettled and search_budget:
+            self._look_further(unsettled)
+        for queue, tasks in context.host_timing.competitors.items():
+            if competing := [task for task in tasks if self.reached[task]]:
+                self.shared_queues.setdefault(queue, competing)
+
+    @property
+    def has_errors(self) -> bool:
+        return any(f.severity == "error" and self.is_certain(f) for f in self.findings.values())
+
+    @property
+    def is_complete(self) -> bool:
+        return self.is_one_pass or bool(self.search and self.search.is_complete)
+
+    def is_certain(self, finding: Finding) -> bool:
+        return finding.key in self._certain
+
+    def witnesses(self, key: Key) -> list[Witness]:
+        """Those of a race take a walk over the trace, so they are made only when asked for."""
+        kind, tasks = key
+        if kind != "race":
+            return self.findings[key].witnesses if key in self.findings else []
+        # The search's are sure to show it, whatever other races steer.
+        if self.search and (lead := self.search.leads.get(key)):
+            orders = self._orders(key, lead)
+            return [Witness(step=len(lead.steps()) - 2, choices=[*p, *c]) for p, c in orders]
+        origin, pair = self.origins[key], (tasks[0], tasks[1])
+        return race_witnesses(origin.trace, origin.order, pair, origin.races[pair])
+
+    def _stands_for_all(self, schedule: Schedule) -> bool:
+        """Whether every schedule runs the same tasks, paired in the same way."""
+        context, trace = self._context, schedule.trace
+        competitors = context.host_timing.competitors.values()
+        racing = {task for pair in schedule.races for task in pair}
+        return not (
+            schedule.order.unordered
+            or LOST in trace.outcome_array
+            or any(trace.reached[tasks].any() for tasks in competitors)
+            # A failure cuts the other streams short, wherever they happen to be.
+            or (trace.status == "failed" and context.table.lane_count > 1)
+            or (racing and racing & context.control_slice.tasks)
+        )
+
+    def _look_further(self, unsettled: list[Schedule]) -> None:
+        context = self._context
+        walk = Search(context, self._budget, with_all_data=not self.has_errors)
+        search = self.search = walk.explore()
+        self.reached[list(search.reached)] = True
+        limit = context.effort + self._budget
+        for key, lead in search.leads.items():
+            for picks, choices in self._orders(key, lead):
+                is_affordable = context.effort < limit or not self.has_errors
+                if is_affordable and self._is_wanted(key, lead.is_feasible):
+                    self._examine_other(picks, choices, lead.is_feasible)
+        if search.is_complete:
+            # Where a race steers a switch, two tasks can be unordered and yet never meet.
+            self.findings = {
+                k: f for k, f in self.findings.items() if k[0] != "race" or k in search.leads
+            }
+            # A fault that no trace explains must still stand in the way of a proof.
+            is_explained = any(
+                f.severity == "error" or is_unproved_ending(f) for f in self.findings.values()
+            )
+            search.is_complete = is_explained or all(k[0] in _HARMLESS_LEADS for k in search.leads)
+            return
+        for first in unsettled:
+            # In another sequence, the picks may fall to other switches.
+            picks = first.trace.picks
+            is_feasible = first.is_feasible and len(picks) < 2
+            for pair in first.order.unordered.values():
+                self._examine_other(picks, _reversal(first, pair), is_feasible)
+                if context.effort > limit:
+                    return
+
+    def _orders(self, key: Key, lead: Lead) -> Iterator[tuple[list[Choice], list[Choice]]]:
+        """The picks and choices of a lead. A race's ends with its two tasks, in each order."""
+        steps, streams = lead.steps(), list(self._context.sink.stream_tasks)
+        picks = [
+            Choice(0, streams[lane], 0, branch) for lane, branch in steps if branch is not None
+        ]
+        lanes = [lane for lane, _ in steps]
+        for sequence in [lanes, lanes[:-2] + lanes[:-3:-1]] if key[0] == "race" else [lanes]:
+            yield picks, choices_for(self._context, np.array(sequence, np.int64))
+
+    def _examine_other(
+        self, picks: Sequence[Choice], choices: Sequence[Choice], is_feasible: bool
+    ) -> None:
+        spare = _STEP_FACTOR * (self.steps + _SPARE_STEPS)
+        self._examine(picks, choices, forced_length(choices) + spare, is_feasible)
+
+    def _examine(
+        self, picks: Sequence[Choice], choices: Sequence[Choice], max_steps: int, is_feasible: bool
+    ) -> Schedule:
+        trace = Trace(self._context, picks, choices, max_steps)
+        order = HappensBefore(trace)
+        schedule = Schedule(trace, order, racing_pairs(trace, order), is_feasible)
+        self.schedules += 1
+        self.reached |= trace.reached
+        for pair in order.unordered:
+            if isinstance(task := trace.sink.tasks[pair[1]], info.QueueTaskInfo):
+                self.shared_queues.setdefault(task.queue, sorted(pair))
+        for finding in self._findings_of(schedule):
+            schedule.keys.add(finding.key)
+            if self._is_wanted(finding.key, is_feasible):
+                self._add(finding, schedule)
+        trace.run.close()
+        return schedule
+
+    def _findings_of(self, schedule: Schedule) -> Iterator[Finding]:
+        trace = schedule.trace
+
+        def is_wanted(kind: str, tasks: tuple[int, ...]) -> bool:
+            schedule.keys.add((kind, tasks))
+            return self._is_wanted((kind, tasks), schedule.is_feasible)
+
+        # Each racing task, with the tensor that the other touches.
+        table, raced = trace.context.table, set()
+        for pair, steps in schedule.races.items():
+            for one, _, other, _ in table.conflicts(*pair):
+                raced |= {(pair[0], other.root), (pair[1], one.root)}
+            if is_wanted("race", pair):
+                yield race_finding(trace, pair, steps)
+        unwritten, bad_readers = [], set()
+        for bad_read in bad_reads_of(trace):
+            root, found = bad_read.operand.root, bad_read.found
+            if bad_read.kind != "stale_accumulation":
+                bad_readers.add(bad_read.task)
+            # What a race explains would only be said twice.
+            is_overwritten = (
+                found
+                and bad_read.wanted
+                and raced & {(found.task, root), (bad_read.task, found.root)}
+            )
+            if (bad_read.task, root) in raced or is_overwritten:
+                continue
+            if bad_read.task == HOST and bad_read.kind == "uninitialized_read":
+                unwritten.append(bad_read.operand.name)
+            elif is_wanted(bad_read.kind, tuple(tasks_of(bad_read))):
+                yield bad_read_finding(trace, bad_read)
+        yield from loss_findings(trace, is_wanted)
+        if trace.status == "deadlocked" and is_wanted("deadlock", tuple(trace.blocked)):
+            yield from filter(None, [explain_hang(trace.run)])
+        yield from ending_findings(trace, unwritten, bad_readers)
+        if not trace.choices:
+            yield from warning_findings(trace, schedule.order, has_races=bool(raced))
+
+    def _is_wanted(self, key: Key, is_feasible: bool) -> bool:
+        if key in self.origins:
+            return is_feasible and key not in self._certain
+        return key[0] not in self.capped
+
+    def _add(self, finding: Finding, origin: Schedule) -> None:
+        kind = finding.kind
+        self._counts[kind] = self._counts.get(kind, 0) + (finding.key not in self.findings)
+        if self._counts[kind] >= most_of(kind):
+            self.capped.add(kind)
+        self.findings[finding.key], self.origins[finding.key] = finding, origin
+        if origin.is_feasible:
+            self._certain.add(finding.key)
+
+
+def most_of(kind: str) -> int:
+    return MOST_RACES if kind == "race" else MOST_OF_A_KIND
+
+
+def _reversal(schedule: Schedule, pair: UnorderedPair) -> list[Choice]:
+    """A schedule in which the later of two rivals is ready while the earlier has not run."""
+    order, step, earlier = schedule.order, pair.step, pair.earlier
+    lead = order.lanes_up_to(
+        (step, earlier), (order.clocks_before_wait[step], order.clocks[earlier])
+    )
+    choices = schedule.trace.reordered([*lead, order.lanes[step]])
+    return [choice for choice in choices if choice.branch is None]

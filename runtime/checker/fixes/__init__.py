@@ -1,0 +1,1 @@
+"""Proposes edits that cure findings, and verifies them."""

@@ -1,0 +1,118 @@
+"""Edits that might cure a finding, the likeliest first. Only a new check can tell."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from runtime.checker.examination import Schedule
+from runtime.checker.findings import Finding
+from runtime.checker.fixes.missing_edges import missing_waits, new_edges, writer_first
+from runtime.checker.wording import task_at
+from runtime.errors import listing
+from runtime.sink.edits import Edit
+from runtime.sink.info import EventRecordTaskInfo, JumpTaskInfo
+from runtime.sink.sink import Sink
+
+_MOST_SCHEDULES, _MOST_WAITS, _MOST_EDGES = 8, 32, 2
+
+
+@dataclass(frozen=True, slots=True)
+class Remedy:
+    summary: str
+    edits: tuple[Edit, ...]
+    # What is wrong, if this is its cure, and the tasks at that place.
+    cause: str
+    tasks: tuple[int, ...]
+
+
+def restored_waits(sink: Sink, schedules: list[Schedule]) -> list[Remedy]:
+    """Waits for records that have none. The lack of one can be behind errors of any kind."""
+    edges = [edge for schedule in schedules[:_MOST_SCHEDULES] for edge in missing_waits(schedule)]
+    ranked = dict.fromkeys(edge[:2] for edge in sorted(edges, key=lambda edge: -edge.weight))
+    return [
+        Remedy(
+            f"Wait for event {record.event} before task {second}.",
+            (Edit(action="wait", task=second, event=record.event),),
+            f"{_no_edge(sink, first, second)}: the wait for event {record.event} is missing.",
+            (first, second),
+        )
+        for first, second in list(ranked)[:_MOST_WAITS]
+        if isinstance(record := sink.tasks[first], EventRecordTaskInfo)
+    ]
+
+
+def remedies(sink: Sink, finding: Finding, schedule: Schedule) -> Iterator[Remedy]:
+    if finding.kind == "missing_clean":
+        task = finding.tasks[0]
+        buffers = sink.tasks[task].accumulates
+        yield Remedy(
+            f"Clean {listing(buffers)} before task {task}.",
+            (Edit(action="clean", task=task, tensors=buffers),),
+            f"Nothing cleans {listing(buffers)} before {task_at(sink, task)}.",
+            (task,),
+        )
+    elif finding.kind == "unjoined_stream":
+        yield _ordered(sink, *finding.tasks)
+    elif finding.kind == "race":
+        race = finding.tasks[0], finding.tasks[1]
+        flow = writer_first(schedule, race)
+        for sequence in [flow] if flow else [race, race[::-1]]:
+            widest = (edge[:2] for edge in new_edges(schedule, *sequence)[:_MOST_EDGES])
+            yield from _orderings(sink, list(dict.fromkeys([*widest, sequence])))
+
+
+def _orderings(sink: Sink, edges: list[tuple[int, int]]) -> Iterator[Remedy]:
+    yield from (_ordered(sink, *edge) for edge in edges)
+    yield from (_handshake(sink, *edge) for edge in edges)
+    for first, second in edges:
+        _, _, after_first = _loop_around(sink, first)
+        top, turn, _ = _loop_around(sink, second)
+        # Outside the loops; or so that the next pass of the second waits for the first.
+        further = dict.fromkeys([(after_first, top), (first, turn)])
+        yield from (_ordered(sink, *edge) for edge in further if edge != (first, second))
+
+
+def _no_edge(sink: Sink, first: int, second: int) -> str:
+    return f"Nothing orders {task_at(sink, first)} before {task_at(sink, second)}"
+
+
+def _loop_around(sink: Sink, task: int) -> tuple[int, int, int]:
+    """Of the outermost loop around `task`: its label, its jump back, and the task after that."""
+    found = task, task, task
+    for jump, following in pairwise(sink.stream_tasks[sink.tasks[task].stream]):
+        if jump >= task and isinstance(turn := sink.tasks[jump], JumpTaskInfo):
+            # A label on another stream starts that stream, and makes no loop on this one.
+            tops = (sink.label_tasks[label] for label in turn.labels)
+            if own := [
+                top for top in tops if top <= task and sink.tasks[top].stream == turn.stream
+            ]:
+                found = min(found[0], *own), jump, following
+    return found
+
+
+def _new_event(sink: Sink) -> int:
+    return max(sink.event_tasks, default=-1) + 1
+
+
+def _ordered(sink: Sink, first: int, second: int) -> Remedy:
+    event = _new_event(sink)
+    return Remedy(
+        f"Record event {event} after task {first}, and wait for it before task {second}.",
+        (
+            Edit(action="record", task=first, event=event),
+            Edit(action="wait", task=second, event=event),
+        ),
+        f"{_no_edge(sink, first, second)}.",
+        (first, second),
+    )
+
+
+def _handshake(sink: Sink, first: int, second: int) -> Remedy:
+    """In a loop one event is not enough: the next pass must wait for an answer."""
+    remedy, answer = _ordered(sink, first, second), _new_event(sink) + 1
+    reason = f"Answer with event {answer}, so that the next pass waits for task {second}."
+    edits = (
+        Edit(action="record", task=second, event=answer),
+        Edit(action="await", task=first, event=answer),
+    )
+    return replace(remedy, summary=f"{remedy.summary} {reason}", edits=remedy.edits + edits)

@@ -1,0 +1,257 @@
+"""Turns an examination into a report that claims no more than was shown."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from runtime.checker.engine.context import CheckContext
+from runtime.checker.examination import Examination, most_of
+from runtime.checker.findings import Check, Finding, Method, NotChecked, Note, Report, Verdict
+from runtime.checker.rules.endings import is_unproved_ending
+from runtime.checker.wording import joined, numbered, sentence
+from runtime.errors import listing
+from runtime.sink.sink import Sink
+from runtime.text import counted
+
+_SEVERITIES = ("error", "warning", "info")
+_LOCAL: tuple[Check, ...] = ("races", "hangs", "memory")
+_NOUNS = {"races": "race", "hangs": "hang", "memory": "memory fault", "collectives": "collective"}
+_DOUBTFUL = Note(
+    None,
+    "This takes branches on unknown values that have a common source, and may exclude each other.",
+)
+
+
+class _Limit(NamedTuple):
+    """A reason why some checks were not made in full."""
+
+    checks: tuple[Check, ...]
+    reason: str
+    # False if the other checks are still proved.
+    prevents_proof: bool = True
+
+
+class _Conclusion(TypedDict):
+    verdict: Verdict
+    headline: str
+    checked: list[Check]
+    not_checked: list[NotChecked]
+    findings: list[Finding]
+
+
+def report_of(
+    sink: Sink,
+    context: CheckContext,
+    examination: Examination,
+    static: list[Finding],
+    notices: list[str],
+) -> Report:
+    """`static` has the findings that hold under any schedule."""
+    findings = [*examination.findings.values()]
+    is_doubtful = any(f.severity == "error" and not examination.is_certain(f) for f in findings)
+    findings = [
+        f
+        if examination.is_certain(f)
+        else replace(f, severity="warning", notes=[*f.notes, _DOUBTFUL])
+        for f in findings
+    ]
+    findings += _doubts(context, examination)
+    coverage = _coverage(examination)
+    if suspects := [index for index, task in enumerate(sink.tasks) if task.is_suspect]:
+        # They may give the very order whose lack looks like a fault.
+        findings = [*(replace(f, severity="warning") for f in findings), _suspicion(suspects)]
+        coverage += " The suspect tasks were taken to order nothing."
+    findings = sorted([*findings, *static], key=_rank)
+    method: Method = "partial"
+    if examination.is_complete and not suspects and not is_doubtful:
+        method = "one_pass" if examination.is_one_pass else "search"
+    limits = [*_source_limits(sink), *_search_limits(examination, findings, is_doubtful)]
+    counts = Counter(finding.kind for finding in findings)
+    capped = [kind for kind, count in sorted(counts.items()) if count >= most_of(kind)]
+    return Report(
+        **_conclusion(findings, limits),
+        unreached=np.flatnonzero(~examination.reached).tolist(),
+        method=method,
+        coverage=coverage,
+        steps=examination.steps,
+        states=examination.search.states if examination.search else 0,
+        notices=[
+            *notices,
+            *(f"Only the first {most_of(k):,} findings of kind {k!r} are listed." for k in capped),
+        ],
+    )
+
+
+def unexamined(why: str, static: list[Finding], notices: list[str]) -> Report:
+    return Report(
+        **_conclusion(sorted(static, key=_rank), [_Limit(_LOCAL, why)]),
+        unreached=[],
+        method="partial",
+        coverage=f"The check cannot be made: {why}.",
+        steps=0,
+        states=0,
+        notices=notices,
+    )
+
+
+def _rank(finding: Finding) -> tuple[int, bool, str, list[int]]:
+    leads = finding.kind in ("deadlock", "suspect")
+    return _SEVERITIES.index(finding.severity), not leads, finding.kind, finding.tasks
+
+
+def _conclusion(findings: list[Finding], limits: list[_Limit]) -> _Conclusion:
+    reasons: dict[Check, list[str]] = {}
+    for limit in limits:
+        for check in limit.checks:
+            reasons.setdefault(check, []).append(f"{sentence(limit.reason)}.")
+    checked = [check for check in _LOCAL if check not in reasons]
+    verdict: Verdict = "proved"
+    if any(finding.severity == "error" for finding in findings):
+        verdict = "faulty"
+    elif not checked or any(limit.prevents_proof for limit in limits):
+        verdict = "inconclusive"
+    skipped: list[Check] = [check for check in (*_LOCAL, "collectives") if check in reasons]
+    return _Conclusion(
+        verdict=verdict,
+        headline=_headline(verdict, checked, skipped),
+        checked=checked,
+        not_checked=[NotChecked(check, " ".join(reasons[check])) for check in skipped],
+        findings=findings,
+    )
+
+
+def _headline(verdict: Verdict, checked: list[Check], skipped: list[Check]) -> str:
+    if not checked:
+        return "Nothing could be checked in full."
+    nouns = [_NOUNS[check] for check in checked]
+    headline = f"Checked for {joined([f'{noun}s' for noun in nouns])}."
+    if verdict == "proved":
+        headline = f"No {joined(nouns, 'or')}."
+    if skipped:
+        headline += f" Not checked: {joined([f'{_NOUNS[check]}s' for check in skipped])}."
+    return headline
+
+
+def _source_limits(sink: Sink) -> Iterator[_Limit]:
+    """What the sink itself does not say."""
+    if "tensors" in sink.omits:
+        yield _Limit(("memory",), "the file does not say which addresses are one tensor", False)
+    if "workspaces" in sink.omits:
+        reason = "the file leaves out the workspaces, so only inputs and outputs were examined"
+        yield _Limit(("races", "memory") if sink.counts.streams > 1 else ("memory",), reason, False)
+    tasks = list(enumerate(sink.tasks))
+    if calls := [index for index, task in tasks if task.is_collective]:
+        reason = f"the collectives of {numbered('task', calls)} wait for devices that are not here"
+        yield _Limit(("hangs", "collectives"), reason)
+    if others := [index for index, task in tasks if task.is_suspect and not task.is_collective]:
+        yield _Limit(_LOCAL, f"what {numbered('task', others)} may touch or wait for is not known")
+    if stops := {task.op_type: index for index, task in reversed(tasks) if task.is_unsupported}:
+        reason = (
+            f"a run stops at an unsupported operator, such as that of task {min(stops.values())}; "
+            f"the check went by the declared operands of {listing(sorted(stops))}"
+        )
+        yield _Limit(("hangs",), reason, False)
+
+
+def _search_limits(
+    examination: Examination, findings: list[Finding], is_doubtful: bool
+) -> Iterator[_Limit]:
+    kinds = {finding.kind for finding in findings}
+    if not examination.is_complete:
+        yield _Limit(_LOCAL, "not every schedule and branch was covered")
+    if _has_unproved_ending(examination):
+        yield _Limit(_LOCAL, "the run stopped short, on sizes or values that were made up for it")
+    if is_doubtful:
+        yield _Limit(_LOCAL, "it is not known whether real values take the branches of a fault")
+    if "host_timing" in kinds:
+        yield _Limit(_LOCAL, "which tasks run depends on the host's speed, and one speed was tried")
+    if "may_not_end" in kinds:
+        yield _Limit(("hangs",), "some schedule may never end")
+    if "queue_order" in kinds:
+        yield _Limit(("races",), "the order of a queue's entries depends on the schedule")
+
+
+def _has_unproved_ending(examination: Examination) -> bool:
+    return any(map(is_unproved_ending, examination.findings.values()))
+
+
+def _coverage(examination: Examination) -> str:
+    if _has_unproved_ending(examination) and not examination.has_errors:
+        return "The run did not finish with the sizes and values that were made up for it."
+    search, steps = examination.search, counted(examination.steps, "step")
+    if search:
+        states, ran = counted(search.states, "state"), counted(examination.schedules, "schedule")
+        if search.is_complete:
+            return f"Every schedule was searched, through {states}, with these inputs."
+        return (
+            f"The search stopped after {states}, and {ran} ran in full. "
+            "Others may have other faults."
+        )
+    coverage = f"One pass of {steps} stands for every schedule, with these inputs."
+    if examination.is_cut_short:
+        coverage = f"The run had not ended after {steps}, so only its beginning was examined."
+    if examination.path_count == 1 and examination.has_all_paths:
+        return coverage
+    ways = (
+        f"{'all' if examination.has_all_paths else 'only'} {counted(examination.path_count, 'way')}"
+    )
+    return f"The check took {ways} through the switches on unknown values. {coverage}"
+
+
+def _suspicion(suspects: list[int]) -> Finding:
+    return Finding(
+        kind="suspect",
+        severity="warning",
+        tasks=suspects,
+        message=(
+            f"What {numbered('task', suspects)} may wait for or signal is not known: collectives, "
+            "unknown task types and missing targets are not modelled."
+        ),
+    )
+
+
+def _doubts(context: CheckContext, examination: Examination) -> Iterator[Finding]:
+    for queue, tasks in examination.shared_queues.items():
+        yield Finding(
+            kind="queue_order",
+            severity="warning",
+            tasks=tasks,
+            message=(
+                f"Nothing orders the users of queue {queue!r}, so who gets which entry depends on "
+                "the schedule."
+            ),
+            notes=[Note(task, "competes for the queue") for task in tasks],
+        )
+    yield from _timing_doubts(context, examination)
+    search = examination.search
+    if search and (results := max(map(len, search.outputs.values()), default=0)) > 1:
+        message = f"The outputs depend on the schedule: {results} different results were seen."
+        yield Finding(kind="schedule_dependent", severity="warning", tasks=[], message=message)
+    if search and search.repeats and not examination.has_errors:
+        message = "Some schedule comes back to a state that it has been in, and so may never end."
+        yield Finding(kind="may_not_end", severity="warning", tasks=[], message=message)
+
+
+def _timing_doubts(context: CheckContext, examination: Examination) -> Iterator[Finding]:
+    """Simulated times are estimates, so no proof may rest on them."""
+    sink = context.sink
+    for queue, observers in context.host_timing.observers.items():
+        tasks = [
+            task
+            for task in observers
+            if examination.reached[task]
+            and (not sink.tasks[task].writes or task in context.control_slice.tasks)
+        ]
+        if tasks and sink.queues[queue].host_interval_us:
+            yield Finding(
+                kind="host_timing",
+                severity="warning",
+                tasks=tasks,
+                message=(
+                    f"What {numbered('task', tasks)} finds in queue {queue!r} depends on how fast "
+                    "the host is, and decides what runs afterwards."
+                ),
+            )

@@ -1,0 +1,106 @@
+"""Pairs of tasks that touch the same bytes with nothing to order them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from runtime.checker.engine.happens_before import HappensBefore
+from runtime.checker.engine.trace import Trace
+from runtime.checker.findings import Conflict, Finding, Note, Witness
+from runtime.checker.wording import bytes_text, sentence, shared_bytes, task_at
+from runtime.graph.types import Array
+
+MOST_RACES = 1000
+Pair: TypeAlias = tuple[int, int]
+# By lane, each task's latest step, the most recent last.
+_Recent: TypeAlias = defaultdict[int, dict[int, dict[int, int]]]
+
+
+def racing_pairs(trace: Trace, order: HappensBefore) -> dict[Pair, Pair]:
+    """For each racing pair of tasks, the first two of their steps that race."""
+    contested = trace.context.table.contested
+    found: dict[Pair, Pair] = {}
+    reads: _Recent = defaultdict(dict)
+    writes: _Recent = defaultdict(dict)
+    for step, task in enumerate(trace.tasks, 1):
+        lane, clock = order.lanes[step], order.clocks[step]
+        for segment, is_write in contested[task]:
+            for by_lane in (writes[segment], reads[segment]) if is_write else (writes[segment],):
+                for other_lane, recent in by_lane.items():
+                    # Newest first, so the cost follows the races rather than the history.
+                    for other in reversed(recent) if other_lane != lane else ():
+                        if recent[other] <= clock[other_lane] or len(found) >= MOST_RACES:
+                            break
+                        found.setdefault(
+                            (min(other, task), max(other, task)), (recent[other], step)
+                        )
+            mine = (writes if is_write else reads)[segment].setdefault(lane, {})
+            mine.pop(task, None)
+            mine[task] = step
+    return found
+
+
+def race_finding(trace: Trace, pair: Pair, steps: Pair) -> Finding:
+    sink = trace.sink
+    one, writes_one, other, writes_other = trace.context.table.conflicts(*pair)[0]
+    conflict: Conflict = "reuse"
+    if one.root == other.root:
+        conflict = "write/write" if writes_one and writes_other else "write/read"
+    span = shared_bytes(one.placement, other.placement)
+    acts = [
+        f"{'frees' if name in sink.tasks[task].frees else 'writes' if writes else 'reads'} {name!r}"
+        for task, name, writes in (
+            (pair[0], one.name, writes_one),
+            (pair[1], other.name, writes_other),
+        )
+    ]
+    message = f"{sentence(task_at(sink, pair[0]))} {acts[0]} and {task_at(sink, pair[1])} {acts[1]}"
+    message += (
+        f", which share {bytes_text(span)}," if conflict == "reuse" else f" ({bytes_text(span)}),"
+    )
+    by_task = {trace.tasks[step - 1]: step for step in steps}
+    passes = [trace.pass_of(by_task[task]) for task in pair]
+    streams = " and stream ".join(str(sink.tasks[task].stream) for task in pair)
+    notes = [
+        Note(task, f"{act}, in its pass {number}" if max(passes) > 1 else act)
+        for task, act, number in zip(pair, acts, passes, strict=True)
+    ]
+    return Finding(
+        kind="race",
+        tasks=list(pair),
+        message=f"{message} and nothing orders them.",
+        notes=[
+            *notes,
+            Note(
+                None,
+                f"No event, start or queue leads from one to the other, between stream {streams}.",
+            ),
+        ],
+        tensors=list(dict.fromkeys((one.name, other.name))),
+        bytes=span,
+        conflict=conflict,
+    )
+
+
+def race_witnesses(trace: Trace, order: HappensBefore, pair: Pair, steps: Pair) -> list[Witness]:
+    """Both tasks are next on their streams; then each goes first in turn.
+
+    Leaving steps out can change how other races go, and so what runs. None may be found.
+    """
+    lanes = [trace.context.table.lanes[task] for task in pair]
+    for lead in _leads(trace, order, steps):
+        if trace.brings_up(lead, pair):
+            orders = (np.concatenate([lead, sequence]) for sequence in (lanes, lanes[::-1]))
+            return [
+                Witness(step=len(lead), choices=trace.reordered(sequence)) for sequence in orders
+            ]
+    return []
+
+
+def _leads(trace: Trace, order: HappensBefore, steps: Pair) -> Iterator[Array]:
+    """The fewest steps that bring both to the front, and then the most that the trace has."""
+    yield order.lanes_up_to(steps, map(order.clocks.__getitem__, steps))
+    earlier, later = steps
+    yield trace.lanes[[s - 1 for s in range(1, later) if not order.precedes(earlier, s)]]

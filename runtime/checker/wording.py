@@ -1,0 +1,52 @@
+"""Phrases that findings share."""
+
+from collections.abc import Iterable, Sequence
+
+from runtime.checker.findings import Span
+from runtime.sink.layout import Placement
+from runtime.sink.sink import Sink
+
+
+def task_at(sink: Sink, index: int) -> str:
+    task = sink.tasks[index]
+    return f"task {index} ({task.op_type}, stream {task.stream})"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def numbered(noun: str, numbers: Iterable[int], most: int = 6) -> str:
+    """ "task 3", or "tasks 3, 5 and 8"."""
+    words = [str(number) for number in numbers]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most} more"]
+    return f"{noun}{'s' * (len(words) > 1)} {joined(words)}"
+
+
+def joined(words: Sequence[str], conjunction: str = "and") -> str:
+    *first, last = words
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def shared_bytes(first: Placement | None, second: Placement | None) -> Span | None:
+    if first is None or second is None:
+        return None
+    start = max(first.address, second.address)
+    size = min(first.address + first.size, second.address + second.size) - start
+    return Span(region=first.region.value, address=start, size=size)
+
+
+def bytes_text(span: Span | None) -> str:
+    return f"{span.size:,} bytes at {span.address:#x}" if span else "a pooled tensor"
+
+
+def alias_chain(sink: Sink, name: str) -> list[str]:
+    chain = [name]
+    while (parent := sink.tensors[chain[-1]].alias_of) is not None:
+        chain.append(parent)
+    return chain

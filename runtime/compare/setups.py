@@ -1,0 +1,69 @@
+"""How two runs differ before their first step, which may explain why their results do."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from runtime.errors import InputError, listing
+from runtime.graph.types import Array
+from runtime.run.execution import Execution
+from runtime.run.run import Run
+from runtime.unread_arrays import mentions_unread_arrays
+
+
+def differing_inputs(first: Execution, second: Execution) -> list[str]:
+    """Of runs at step 0: the inputs whose values differ, or that only one run has."""
+    mine, theirs = (list(dict.fromkeys([*run.input_names, *run.inputs])) for run in (first, second))
+    # One list may hold as a constant what the other takes as an input.
+    pairs = [(name, name) for name in dict.fromkeys(mine + theirs)]
+    if len(mine) == len(theirs) and set(mine).isdisjoint(theirs):
+        pairs = list(zip(mine, theirs, strict=True))
+    return [one for one, other in pairs if not _is_equal(_given(first, one), _given(second, other))]
+
+
+def forced_steps(run: Execution) -> int:
+    return sum(choice.count for choice in run.choices) if isinstance(run, Run) else 0
+
+
+def ignores_arrays(run: Execution) -> bool:
+    return mentions_unread_arrays(run.notices)
+
+
+def setup_notices(first: Execution, second: Execution, inputs: list[str]) -> Iterator[str]:
+    """`inputs` are the `differing_inputs`."""
+    runs = first, second
+    if inputs:
+        yield f"The runs have different inputs: {listing(inputs)}."
+    mine, theirs = (run.choices if isinstance(run, Run) else [] for run in runs)
+    if mine != theirs:
+        yield (
+            "The runs differ in their forced steps, which are chosen by hand or by a witness: "
+            f"the first has {forced_steps(first):,} and the second {forced_steps(second):,}."
+        )
+    paced = [
+        name
+        for name, queue in first.queues.items()
+        if name in second.queues
+        and queue.spec.host_interval_us != second.queues[name].spec.host_interval_us
+    ]
+    if paced:
+        yield f"The runs have different host intervals, for the queue {listing(paced)}."
+
+
+def _given(run: Execution, name: str) -> Array | None:
+    if name in run.inputs:
+        return run.inputs[name]
+    try:
+        value = run.value(name)
+    except InputError:
+        return None
+    return value if isinstance(value, np.ndarray) and run.content(name)[0] == "valid" else None
+
+
+def _is_equal(one: Array | None, other: Array | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    # NaN is the only value that differs from itself.
+    return one.shape == other.shape and bool(
+        ((one == other) | (one != one) & (other != other)).all()
+    )

@@ -1,0 +1,55 @@
+"""Declares the tensors, making nop nodes and contiguous splits into aliases that need no task."""
+
+from math import prod
+
+from runtime.compiler.back.kernel_graph import KernelGraph
+from runtime.graph.blocks import Program
+from runtime.graph.model import Node
+from runtime.graph.vocabulary import NOP_OPS
+from runtime.sink.tensor import Tensor, View
+
+
+def declare_tensors(program: Program, graph: KernelGraph) -> None:
+    """An alias's `offset` counts from the start of its owner, until memory is planned."""
+    makers = {name: node for node in program.nodes() for name in node.outputs}
+    constants = program.constants()
+    shared: dict[int, str] = {}
+    for name, planned in program.types.items():
+        node, value = makers.get(name), program.values.get(name)
+        alias = None
+        if node and needs_no_task(program, node):
+            alias = _alias(program, graph, node, name)
+        # Folding leaves one array under several names, as with tied weights.
+        if name in constants and (first := shared.setdefault(id(value), name)) != name:
+            alias = Tensor(type=planned, alias_of=first)
+        graph.declare(name, alias or Tensor(type=planned, value=value))
+    graph.lasting.update(graph.owners[name][0] for name in graph.inputs + graph.outputs)
+
+
+def needs_no_task(program: Program, node: Node) -> bool:
+    # An alias of a variable would change under its readers.
+    if node.op not in (*NOP_OPS, "Split") or node.must_run or node.inputs[0] in program.variables:
+        return False
+    source = program.types[node.inputs[0]]
+    if node.op == "Split":
+        operands = (node.inputs[0], *node.outputs)
+        if not all(name and program.types[name].is_static for name in operands):
+            return False
+        # The parts are contiguous if nothing lies outside the axis.
+        return prod(source.dims[: node.attrs.get("axis", 0)]) == 1
+    if program.types[node.outputs[0]].is_static:
+        return source.is_static
+    # As in the original, a dynamic nop stays if it is an output: no reader would infer it.
+    return node.outputs[0] not in program.outputs
+
+
+def _alias(program: Program, graph: KernelGraph, node: Node, name: str) -> Tensor:
+    parent, planned = node.inputs[0], program.types[name]
+    if not planned.is_static:
+        view = View(op=node.op, opset=node.opset, inputs=node.inputs[1:], attrs=node.attrs)
+        return Tensor(type=planned, alias_of=parent, view=view)
+    offset = graph.tensors[parent].offset
+    if position := node.outputs.index(name):
+        earlier = graph.tensors[node.outputs[position - 1]]
+        offset = (earlier.offset or 0) + earlier.type.nbytes
+    return Tensor(type=planned, alias_of=parent, offset=offset)

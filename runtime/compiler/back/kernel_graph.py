@@ -1,0 +1,130 @@
+"""The graph as the back end sees it: nodes that each become a task, and tensors that have bytes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from runtime.graph.blocks import End, Program
+from runtime.graph.model import DEFAULT_OPSET
+from runtime.graph.names import Names
+from runtime.graph.types import Array, ValueType
+from runtime.ops.cost import Profile
+from runtime.sink.sink import SinkLoop
+from runtime.sink.tensor import Tensor
+
+MAIN_STREAM = 0
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class KernelNode:
+    """A kernel, or one of the original's runtime nodes, such as LabelSet or StreamSend."""
+
+    op: str
+    name: str = ""
+    source: str = ""
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    opset: int = DEFAULT_OPSET
+    workspaces: tuple[str, ...] = ()
+    atomic: bool = False
+    atomic_workspaces: tuple[int, ...] = ()
+    clean_name: str = ""
+    frees: tuple[str, ...] = ()
+    dump: bool = False
+    unsupported: bool = False
+    non_task: bool = False
+    # None where the host drives the node, or where the profile's fixed price applies.
+    cost_us: float | None = None
+    # Set early for a pinned node, and for every node once streams are assigned.
+    stream: int | None = None
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        return (*filter(None, self.outputs), *self.workspaces)
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class KernelBlock:
+    """A basic block, whose jump arguments have become copies among its nodes."""
+
+    id: int
+    source: str
+    nodes: list[KernelNode] = field(default_factory=list)
+    end: End
+    # NonTask splits, by the tensor that they divide.
+    splits: dict[str, list[KernelNode]] = field(default_factory=dict)
+    # The temporaries that hold a value when it is entered and when it is left.
+    live_in: set[str] = field(default_factory=set)
+    live_out: set[str] = field(default_factory=set)
+    entry_frees: tuple[str, ...] = ()
+
+
+class KernelGraph:
+    """The passes fill it in turn. `execution_order` is the last thing made, and all that counts."""
+
+    def __init__(self, program: Program, profile: Profile) -> None:
+        self.name = program.name
+        self.inputs, self.outputs = tuple(program.inputs), program.outputs
+        self.queues, self.notices = program.queues, program.notices
+        self.default_dims = program.default_dims
+        self.profile = profile
+        self.tensors: dict[str, Tensor] = {}
+        # For each tensor, those whose bytes it is, or that its shape is inferred from.
+        self.owners: dict[str, tuple[str, ...]] = {}
+        # The owners whose bytes are never reused.
+        self.lasting: set[str] = set()
+        self.blocks: dict[int, KernelBlock] = {}
+        self.wait_active: set[int] = set()
+        self.loop: SinkLoop | None = None
+        self.execution_order: list[KernelNode] = []
+        self._names = Names(program.types)
+        self._numbers: dict[int, str] = {}
+
+    def nodes(self) -> Iterator[KernelNode]:
+        return (node for block in self.blocks.values() for node in block.nodes)
+
+    def declare(self, name: str, tensor: Tensor) -> None:
+        self.tensors[name] = tensor
+        sources = [tensor.alias_of, *(tensor.view.inputs if tensor.view else ())]
+        owners = [owner for source in sources if source for owner in self.owners[source]]
+        self.owners[name] = tuple(dict.fromkeys(owners)) or (name,)
+        if tensor.value is not None:
+            self.lasting.add(name)
+
+    def new_tensor(
+        self, wish: str, planned: ValueType, *, value: Array | None = None, lasting: bool = False
+    ) -> str:
+        name = self._names.fresh(wish)
+        self.declare(name, Tensor(type=planned, value=value))
+        if lasting:
+            self.lasting.add(name)
+        return name
+
+    def reads(self, node: KernelNode) -> list[str]:
+        return [owner for name in node.inputs if name for owner in self.owners[name]]
+
+    def copy(self, source: str, destination: str, origin: str = "") -> KernelNode:
+        is_static = all(self.tensors[name].type.is_static for name in (source, destination))
+        cost = self.profile.copy_us(2 * self.tensors[source].type.nbytes) if is_static else None
+        return KernelNode(
+            op="MemCpyAsync",
+            source=origin,
+            inputs=(source,),
+            outputs=(destination,),
+            cost_us=cost,
+            stream=MAIN_STREAM,
+        )
+
+    def constant(self, number: int) -> str:
+        if number not in self._numbers:
+            value = np.array(number, np.int64)
+            name = self.new_tensor(f"constant_{number}", ValueType.of(value), value=value)
+            self._numbers[number] = name
+        return self._numbers[number]
+
+
+def runtime_node(op: str, stream: int, *inputs: str, source: str = "", **attrs: Any) -> KernelNode:
+    return KernelNode(op=op, stream=stream, inputs=inputs, source=source, attrs=attrs)

@@ -1,0 +1,41 @@
+"""Which temporaries are live between blocks, and when pooled ones go back to the pool."""
+
+from runtime.compiler.back.kernel_graph import KernelBlock, KernelGraph
+from runtime.graph.blocks import Switch
+from runtime.graph.liveness import live_sets
+
+
+def find_liveness(graph: KernelGraph) -> None:
+    accesses = {
+        block.id: [
+            *((graph.reads(node), node.written) for node in block.nodes),
+            (read_at_end(graph, block), ()),
+        ]
+        for block in graph.blocks.values()
+    }
+    ends = {block.id: block.end for block in graph.blocks.values()}
+    live_in, live_out = live_sets(accesses, ends, ignored=graph.lasting)
+    for block in graph.blocks.values():
+        block.live_in, block.live_out = live_in[block.id], live_out[block.id]
+    for block in graph.blocks.values():
+        _free_pooled(graph, block)
+
+
+def read_at_end(graph: KernelGraph, block: KernelBlock) -> tuple[str, ...]:
+    return graph.owners[block.end.index] if isinstance(block.end, Switch) else ()
+
+
+def _free_pooled(graph: KernelGraph, block: KernelBlock) -> None:
+    def is_pooled(name: str) -> bool:
+        return not graph.tensors[name].type.is_static and name not in graph.lasting
+
+    held = block.live_out.union(read_at_end(graph, block))
+    # What only some targets of a switch need is freed at the labels of the others.
+    if isinstance(block.end, Switch):
+        for target_id in set(block.end.targets):
+            target = graph.blocks[target_id]
+            target.entry_frees = tuple(sorted(filter(is_pooled, held - target.live_in)))
+    for node in reversed(block.nodes):
+        touched = dict.fromkeys((*graph.reads(node), *node.written))
+        node.frees = tuple(name for name in touched if name not in held and is_pooled(name))
+        held.update(touched)

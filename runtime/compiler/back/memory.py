@@ -1,0 +1,47 @@
+"""Plans the dynamic region: lifetimes by vector clocks within a block, by liveness across them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from runtime.compiler.back.events import Ordering
+from runtime.compiler.back.kernel_graph import KernelGraph
+from runtime.compiler.back.liveness import read_at_end
+from runtime.compiler.back.packing import Buffer, pack
+from runtime.sink.layout import padded_size
+
+
+def plan_memory(graph: KernelGraph, ordering: Ordering) -> None:
+    buffers = _lifetimes(graph, ordering)
+    pack(list(buffers.values()))
+    for name, tensor in graph.tensors.items():
+        buffer = buffers.get(graph.owners[name][0])
+        if buffer and (tensor.alias_of is None or tensor.offset is not None):
+            graph.tensors[name] = replace(tensor, offset=buffer.offset + (tensor.offset or 0))
+
+
+def _lifetimes(graph: KernelGraph, ordering: Ordering) -> dict[str, Buffer]:
+    lanes = len(ordering.lanes)
+    buffers: dict[str, Buffer] = {}
+
+    def touch(names: Iterable[str], clock: Sequence[int]) -> list[Buffer]:
+        """The buffers among `names`, born no later than at `clock`."""
+        touched = []
+        for name in names:
+            planned = graph.tensors[name].type
+            if name in graph.lasting or not planned.is_static:
+                continue
+            if name not in buffers:
+                buffers[name] = Buffer(padded_size(planned.nbytes), list(clock), [0] * lanes)
+            touched.append(buffers[name])
+        return touched
+
+    # Blocks are barriers, and are visited in order: a buffer's first touch is its birth.
+    for block in graph.blocks.values():
+        start, end = ordering.spans[block.id]
+        touch(sorted(block.live_in), [start] * lanes)
+        for job in ordering.schedule[block.id]:
+            for buffer in touch((*graph.reads(job.node), *job.node.written), job.clock):
+                buffer.last[ordering.lanes[job.stream]] = job.position
+        for buffer in touch((*block.live_out, *read_at_end(graph, block)), [start] * lanes):
+            buffer.last = [end] * lanes
+    return buffers

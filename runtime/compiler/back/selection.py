@@ -1,0 +1,143 @@
+"""Chooses each node's kernel, workspaces and cost, and turns jump arguments into copies."""
+
+from dataclasses import replace
+
+from runtime.compiler.back.aliases import declare_tensors, needs_no_task
+from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
+from runtime.compiler.front.facts import Fact, call_for
+from runtime.compiler.front.lowering.builder import label_of
+from runtime.errors import InputError
+from runtime.graph.blocks import Block, Jump, Program
+from runtime.graph.model import Clean, Node
+from runtime.graph.vocabulary import QUEUE_OPS
+from runtime.ops import dispatch
+from runtime.ops.cost import Profile
+from runtime.ops.kernel import Kernel
+from runtime.text import counted
+
+
+def select_kernels(program: Program, profile: Profile) -> KernelGraph:
+    graph = KernelGraph(program, profile)
+    declare_tensors(program, graph)
+    constants = program.constants()
+    facts = {name: Fact(planned, constants.get(name)) for name, planned in program.types.items()}
+    for block in program.blocks.values():
+        selected = KernelBlock(id=block.id, source=_source(block), end=block.end)
+        graph.blocks[block.id] = selected
+        for node in block.nodes:
+            if not needs_no_task(program, node):
+                selected.nodes += _select(graph, node, facts, node.op in program.unsupported)
+            elif node.op == "Split":
+                split = KernelNode(op=node.op, name=node.name, non_task=True)
+                selected.splits.setdefault(graph.owners[node.inputs[0]][0], []).append(split)
+        if isinstance(block.end, Jump):
+            selected.nodes += _assign_all(graph, program.blocks[block.end.target], block.end.args)
+    return graph
+
+
+def _source(made: Block | Node) -> str:
+    return label_of(made.origin) if made.origin else ""
+
+
+def _select(
+    graph: KernelGraph, node: Node, facts: dict[str, Fact], is_unsupported: bool
+) -> list[KernelNode]:
+    selected = KernelNode(
+        op=node.op,
+        inputs=node.inputs,
+        outputs=node.outputs,
+        attrs=node.attrs,
+        opset=node.opset,
+        stream=node.stream,
+    )
+    before: list[KernelNode] = []
+    if node.op == "Assign":
+        selected = replace(graph.copy(node.inputs[1], node.outputs[0]), stream=node.stream)
+    elif is_unsupported:
+        selected.attrs, selected.unsupported = {}, True
+        written = (facts[name].type for name in selected.written)
+        written_bytes = sum(made.nbytes for made in written if made.is_static)
+        selected.cost_us = graph.profile.copy_us(written_bytes)
+    elif node.op in QUEUE_OPS:
+        before = _fix_entry(graph, selected)
+    elif kernel := _static_kernel(node, facts):
+        input_types = (facts[name].type for name in node.inputs if name)
+        selected.cost_us = graph.profile.kernel_us(kernel, input_types)
+        selected.workspaces = tuple(
+            graph.new_tensor(f"{node.name}/workspace_{position}", workspace.type)
+            for position, workspace in enumerate(kernel.workspaces)
+        )
+        selected.atomic = kernel.atomic
+        selected.atomic_workspaces = tuple(p for p, w in enumerate(kernel.workspaces) if w.atomic)
+    if node.clean:
+        _add_clean(node, node.clean, selected)
+    # What the host drives, and the bookkeeping of loops, stay with the control flow.
+    if selected.stream is None and (selected.cost_us is None or node.origin):
+        selected.stream = MAIN_STREAM
+    selected.name, selected.source, selected.dump = node.name, _source(node), node.dump
+    return [*before, selected]
+
+
+def _add_clean(node: Node, clean: Clean, selected: KernelNode) -> None:
+    if selected.cost_us is None:
+        problem = "its buffers cannot be cleaned, since their shapes are known only at run time"
+        raise InputError(node.place, problem, "Drop the clean: the host zeroes what it allocates.")
+    for role, positions, count in (
+        ("output", clean.outputs, len(selected.outputs)),
+        ("workspace", clean.workspaces, len(selected.workspaces)),
+    ):
+        if any(position >= count for position in positions):
+            problem = f"it has {counted(count, role)}, so {role} {max(positions)} cannot be cleaned"
+            raise InputError(node.place, problem, "Give positions that count from 0.")
+    selected.atomic |= bool(clean.outputs)
+    selected.atomic_workspaces = tuple(sorted({*selected.atomic_workspaces, *clean.workspaces}))
+    selected.clean_name = clean.name
+
+
+def _static_kernel(node: Node, facts: dict[str, Fact]) -> Kernel | None:
+    call = call_for(node, [facts[name] if name else None for name in node.inputs])
+    is_fixed = all(facts[name].type.is_static for name in node.inputs + node.outputs if name)
+    kernel = dispatch.prepare(call) if is_fixed and dispatch.is_concrete(call) else None
+    return kernel if isinstance(kernel, Kernel) else None
+
+
+def _fix_entry(graph: KernelGraph, node: KernelNode) -> list[KernelNode]:
+    """A queue's slots have fixed shapes, so a value with an open shape is put through a copy."""
+    copies, inputs = [], []
+    for name, slot in zip(node.inputs, graph.queues[node.attrs["queue"]].entry, strict=False):
+        if not graph.tensors[name].type.is_static:
+            copies.append(graph.copy(name, graph.new_tensor(f"{name}/entry", slot)))
+            name = copies[-1].outputs[0]
+        inputs.append(name)
+    node.inputs = tuple(inputs)
+    return copies
+
+
+def _assign_all(graph: KernelGraph, target: Block, args: tuple[str, ...]) -> list[KernelNode]:
+    """Copies that act as one: an argument that another copy would overwrite is saved first."""
+    source = _source(target)
+    moves = [
+        (arg, param)
+        for arg, param in zip(args, target.params, strict=True)
+        if not _is_same(graph, arg, param)
+    ]
+    overwritten = {param for _, param in moves}
+    saves, copies = [], []
+    for arg, param in moves:
+        if overwritten.intersection(graph.owners[arg]) - {param}:
+            saved = graph.new_tensor(f"{arg}/saved", graph.tensors[arg].type)
+            saves.append(graph.copy(arg, saved, source))
+            arg = saved
+        copies.append(graph.copy(arg, param, source))
+    return saves + copies
+
+
+def _is_same(graph: KernelGraph, arg: str, param: str) -> bool:
+    while arg != param:
+        tensor = graph.tensors[arg]
+        if tensor.alias_of is None or (tensor.view and tensor.view.op != "Identity"):
+            return False
+        if tensor.type != graph.tensors[tensor.alias_of].type:
+            return False
+        arg = tensor.alias_of
+    return True

@@ -1,0 +1,112 @@
+"""Spreads each block's independent work over streams, by list scheduling."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
+from runtime.graph.vocabulary import QUEUE_OPS
+
+# Queue operators keep their program order, as if they all wrote one tensor.
+_QUEUES = ""
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    """A node, with what the scheduler and the passes after it work out."""
+
+    node: KernelNode
+    cost: float
+    needs: list["Job"]
+    # The longest path from its start to the end of the block.
+    rank: float = 0.0
+    stream: int = MAIN_STREAM
+    start: float = 0.0
+    # Its place in the whole program, and by lane the last place that is surely done before it.
+    position: int = 0
+    clock: tuple[int, ...] = ()
+    waits: list[int] = field(default_factory=list)
+    records: list[int] = field(default_factory=list)
+
+    @property
+    def end(self) -> float:
+        return self.start + self.cost
+
+
+def assign_streams(graph: KernelGraph, streams: int) -> dict[int, list[Job]]:
+    """Each block's jobs, in an order that both their needs and their streams agree with."""
+    schedule = {}
+    for block in graph.blocks.values():
+        jobs = _jobs(graph, block)
+        if streams > 1 or any(job.node.stream for job in jobs):
+            by_start = _place(jobs, streams, 2 * graph.profile.control_us)
+            # Work that stays on one stream keeps the program's order, which needs less memory.
+            jobs = by_start if any(job.stream for job in jobs) else jobs
+        for job in jobs:
+            job.node.stream = job.stream
+        schedule[block.id] = jobs
+    return schedule
+
+
+def _jobs(graph: KernelGraph, block: KernelBlock) -> list[Job]:
+    """Every read follows the last write, and every write the reads and the write before it."""
+    writer: dict[str, Job] = {}
+    readers: defaultdict[str, list[Job]] = defaultdict(list)
+    jobs = []
+    for node in block.nodes:
+        reads = graph.reads(node)
+        writes = [*node.written, *node.frees, *([_QUEUES] if node.op in QUEUE_OPS else [])]
+        needs = [writer[name] for name in reads + writes if name in writer]
+        for name in writes:
+            needs += readers.pop(name, ())
+        cost = graph.profile.host_launch_us if node.cost_us is None else node.cost_us
+        if node.atomic or node.atomic_workspaces:
+            cost += graph.profile.launch_us
+        job = Job(node, cost, list(dict.fromkeys(needs)))
+        for name in reads:
+            readers[name].append(job)
+        writer.update(dict.fromkeys(writes, job))
+        jobs.append(job)
+    return jobs
+
+
+def _place(jobs: list[Job], streams: int, crossing_us: float) -> list[Job]:
+    """Take the jobs on the longest paths first, and put each where it starts soonest."""
+    for job in reversed(jobs):
+        job.rank += job.cost
+        for need in job.needs:
+            need.rank = max(need.rank, job.rank)
+    needed = {need for job in jobs for need in job.needs if job.node.stream != MAIN_STREAM}
+    free_at = {MAIN_STREAM: 0.0}
+    unused = 1
+    order = sorted(jobs, key=lambda job: -job.rank)
+    for job in order:
+        while unused in free_at:
+            unused += 1
+        if job.node.stream is not None:
+            choices = [job.node.stream]
+        else:
+            choices = [stream for stream in (*free_at, unused) if stream < streams]
+        ready = _ready_times(job, choices, crossing_us)
+        # Work has to cross back in the end, and where streams meet is the cheapest place.
+        meets = len({need.stream for need in job.needs}) > 1
+        way_back = crossing_us if meets or job not in needed else 0.0
+        offers = []
+        for stream in choices:
+            start = max(ready[stream], free_at.get(stream, 0.0))
+            delay = 0.0 if stream == MAIN_STREAM else way_back
+            # Of streams that tie, the one that was busy longest leaves the others for later jobs.
+            offers.append((start + delay, -free_at.get(stream, 0.0), stream, start))
+        *_, job.stream, job.start = min(offers)
+        free_at[job.stream] = job.end
+    return sorted(order, key=lambda job: job.start)
+
+
+def _ready_times(job: Job, streams: list[int], crossing_us: float) -> dict[int, float]:
+    """When the job's inputs would be there on each stream: later by an event if they must cross."""
+    latest = max(job.needs, key=lambda need: need.end, default=None)
+    if latest is None:
+        return dict.fromkeys(streams, 0.0)
+    ready = dict.fromkeys(streams, latest.end + crossing_us)
+    others = (need.end + crossing_us for need in job.needs if need.stream != latest.stream)
+    ready[latest.stream] = max(latest.end, max(others, default=0.0))
+    return ready

@@ -1,0 +1,1 @@
+"""The front end: from a graph to typed basic blocks."""

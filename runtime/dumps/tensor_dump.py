@@ -1,0 +1,135 @@
+"""A zip of the tensors that a run's tasks read and wrote, with all that reproduces the run."""
+
+import io
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+import msgspec
+
+from runtime.dumps.arrays import write_arrays
+from runtime.dumps.reproduction import readme, starting_point
+from runtime.dumps.sink_dumps import SINK_DUMPS
+from runtime.dumps.sink_json import add_sink
+from runtime.dumps.tensor_files import STATISTICS_HEADER, DumpedTensor, file_part
+from runtime.errors import InputError
+from runtime.limits import max_dump_bytes
+from runtime.readers.json_files.replay import Replay
+from runtime.run.execution import Progress, require_array
+from runtime.run.run import Run
+from runtime.sink.dump_flags import ALL, with_dump_flags
+from runtime.sink.sink import Sink
+
+# What a file costs beyond its data, so that the limit also bounds a flood of tiny tensors.
+_FILE_OVERHEAD_BYTES = 4096
+_ERROR_FOLDER = "task_error_dump/0"
+
+
+def tensor_dump(
+    run: Run, patterns: Collection[str] = (), progress: Progress | None = None
+) -> bytes:
+    """Up to the run's position: tasks with the dump flag or that fit a pattern, or else all."""
+    sink = with_dump_flags(run.sink, patterns)
+    if not any(task.dump for task in sink.tasks):
+        sink = with_dump_flags(sink, [ALL])
+    return _archive(run, sink, progress, with_tensors=True)
+
+
+def failure_dump(
+    run: Run, patterns: Collection[str] = (), progress: Progress | None = None
+) -> bytes:
+    """The failing task's tensors."""
+    if run.failure is None:
+        raise InputError("Dump 'failure'", "the run has not failed", "Ask for 'tensors' instead.")
+    return _archive(run, with_dump_flags(run.sink, patterns), progress, with_tensors=False)
+
+
+def _archive(run: Run, sink: Sink, progress: Progress | None, *, with_tensors: bool) -> bytes:
+    content, end, failure = io.BytesIO(), run.position, run.failure
+    with zipfile.ZipFile(content, "w") as archive:
+        writer = _TensorWriter(archive)
+        try:
+            passes = Counter[int]()
+            for step in range(end - bool(failure) if with_tensors else 0):
+                if sink.tasks[task := run.history.tasks[step]].dump:
+                    folder = f"rank_0/{file_part(sink.name)}/{sink.graph_id}/{passes[task]}"
+                    writer.add(folder, _tensors_of_step(run, step, progress))
+                    passes[task] += 1
+            if failure:
+                writer.add(_ERROR_FOLDER, _tensors_of_step(run, end - 1, progress))
+                _write(
+                    archive,
+                    f"task_error_debug{sink.graph_id}.ir",
+                    SINK_DUMPS["task-info"].render(sink),
+                )
+        finally:
+            run.seek(end)
+        writer.finish()
+        _add_recipe(archive, run, sink)
+    return content.getvalue()
+
+
+def _tensors_of_step(run: Run, step: int, progress: Progress | None) -> Iterator[DumpedTensor]:
+    index = run.history.tasks[step]
+    task = run.sink.tasks[index]
+    if progress:
+        progress(step)
+    for position, role, names in ((step, "input", task.reads), (step + 1, "output", task.writes)):
+        run.seek(position, progress=progress)
+        for slot, name in enumerate(names):
+            try:
+                value = require_array(name, run.value(name))
+            except InputError:
+                continue  # A sequence, an unknown value, or a result that nothing keeps.
+            yield DumpedTensor(
+                op_type=task.op_type,
+                op_name=run.sink.task_name(index),
+                task=index,
+                stream=task.stream,
+                timestamp=int(run.history.starts[step]),
+                io=role,
+                slot=slot,
+                value=value,
+            )
+
+
+class _TensorWriter:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self._rows: defaultdict[str, list[str]] = defaultdict(list)
+        self._bytes_left = max_dump_bytes()
+
+    def add(self, folder: str, tensors: Iterator[DumpedTensor]) -> None:
+        for tensor in tensors:
+            self._bytes_left -= tensor.value.nbytes + _FILE_OVERHEAD_BYTES
+            if self._bytes_left < 0:
+                cure = "Choose fewer tasks or an earlier step, or raise TASKSINK_MAX_DUMP_BYTES."
+                raise InputError("The tensor dump", f"it passes {max_dump_bytes():,} bytes", cure)
+            self._rows[folder].append(tensor.statistics_row())
+            if tensor.value.size:
+                _write(self._archive, f"{folder}/{tensor.file_name}", tensor.npy())
+
+    def finish(self) -> None:
+        for folder, rows in self._rows.items():
+            _write(
+                self._archive,
+                f"{folder}/statistic.csv",
+                "".join([STATISTICS_HEADER, *rows]).encode(),
+            )
+
+
+def _add_recipe(archive: zipfile.ZipFile, run: Run, sink: Sink) -> None:
+    for kind, dump in SINK_DUMPS.items():
+        folder = "rank_0/execution_order/" if kind == "exec-order" else ""
+        _write(archive, folder + dump.file_name(sink), dump.render(sink))
+    start, replay = starting_point(run, sink)
+    add_sink(start, archive)
+    with archive.open("inputs.npz", "w", force_zip64=True) as member:
+        write_arrays(run.inputs, member)
+    if has_replay := replay != Replay():
+        _write(archive, "replay.json", msgspec.json.format(msgspec.json.encode(replay)) + b"\n")
+    _write(archive, "README.txt", readme(run, has_replay=has_replay).encode(errors="replace"))
+
+
+def _write(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
+    archive.writestr(zipfile.ZipInfo(name), content)

@@ -1,0 +1,1 @@
+"""Reads files into a `Graph` or a `Sink`. `detect` picks the reader."""

@@ -1,0 +1,198 @@
+"""The files of one model: loose, beside each other in a folder, or in a zip."""
+
+import lzma
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from io import BytesIO
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from runtime.errors import InputError
+from runtime.limits import max_unpacked_bytes
+from runtime.readers.wrong_files import refuse_stand_in
+
+_HEAD_BYTES = 4096
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    NotImplementedError,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    opener: Callable[[], IO[bytes]]
+    # In a zip, where a seek costs as much as a read from the start.
+    is_packed: bool = False
+
+    @classmethod
+    def at(cls, path: Path, name: str = "") -> "File":
+        file = cls(name or path.name or str(path), lambda: path.open("rb"))
+        # A pipe can be read only once.
+        return cls.of(file.name, file.read()) if path.is_fifo() else file
+
+    @classmethod
+    def of(cls, name: str, content: bytes) -> "File":
+        return cls(name, partial(BytesIO, content))
+
+    @property
+    def place(self) -> str:
+        return f"File {self.name!r}"
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with self.opener() as stream:
+                yield stream
+        except FileNotFoundError:
+            raise InputError(self.place, "there is no such file", "Check the path.") from None
+        except IsADirectoryError:
+            raise InputError(self.place, "it is a folder", "Give the file inside it.") from None
+        except READ_ERRORS as error:
+            reason = getattr(error, "strerror", None) or str(error) or "it is cut short"
+            cure = "Give a complete, readable file."
+            raise InputError(self.place, f"it cannot be read ({reason})", cure) from None
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def read_part(self, offset: int, length: int) -> bytes:
+        with self.open() as stream:
+            size, end = stream.seek(0, 2), offset + length
+            if not 0 <= offset <= end <= size:
+                problem = (
+                    f"it is cut short at {size:,} bytes; the model reads {offset:,} to {end:,}"
+                )
+                raise InputError(self.place, problem, "Download or copy it again.")
+            stream.seek(offset)
+            return stream.read(length)
+
+    def head(self) -> bytes:
+        return self.read(_HEAD_BYTES)
+
+
+@dataclass(frozen=True, slots=True)
+class Bundle:
+    files: list[File]
+    # The first file given, beside which the files that a model names are also looked for.
+    anchor: Path | None
+    # The last parts of the names of the files that a reader has asked for.
+    used: set[str] = field(default_factory=set)
+    _weights: dict[str, File] = field(default_factory=dict)
+
+    def companion(self, location: str, model: File) -> File:
+        """The file that `model` calls `location`, which may not lie outside the model's folder."""
+        found = self._find(location, model)
+        refuse_stand_in(found.place, found.head())
+        self.used.add(posixpath.basename(found.name))
+        return found
+
+    def weights(self, location: str, model: File) -> File:
+        """A companion that is read in many parts."""
+        if location not in self._weights:
+            found = self.companion(location, model)
+            self._weights[location] = (
+                File.of(found.name, found.read()) if found.is_packed else found
+            )
+        return self._weights[location]
+
+    def unused(self, model: File) -> list[File]:
+        """The files that no reader has asked for."""
+        others = (file for file in self.files if file is not model)
+        return [file for file in others if posixpath.basename(file.name) not in self.used]
+
+    def _find(self, location: str, model: File) -> File:
+        relative = posixpath.normpath(location.replace("\\", "/"))
+        outside = InputError(
+            model.place,
+            f"it names {location!r}, which is outside its folder",
+            "Keep the file beside the model, and name it by a relative path.",
+        )
+        if (
+            relative.split("/")[0] in ("", "..")
+            or PureWindowsPath(relative).drive
+            or "\0" in relative
+        ):
+            raise outside
+        in_archive = posixpath.join(posixpath.dirname(model.name), relative)
+        by_name = {file.name: file for file in self.files}
+        if in_archive in by_name:
+            return by_name[in_archive]
+        if self.anchor is not None and (path := self.anchor.parent / relative).is_file():
+            if not _is_beside(path, self.anchor):
+                raise outside
+            return File.at(path)
+        # An upload of loose files has lost its folders.
+        if found := by_name.get(posixpath.basename(relative)):
+            return found
+        cure = "Put it beside the model, or give both files, or a zip of them."
+        raise InputError(model.place, f"it needs the file {location!r}, which is missing", cure)
+
+
+def _is_beside(path: Path, anchor: Path) -> bool:
+    """Model caches link a model and its weights into one other folder, so that counts too."""
+    folders = (anchor.parent.resolve(), anchor.resolve().parent)
+    return any(map(path.resolve().is_relative_to, folders))
+
+
+@contextmanager
+def open_bundle(given: Sequence[File], anchor: Path | None) -> Iterator[Bundle]:
+    with ExitStack() as stack:
+        files: list[File] = []
+        for file in given:
+            members = stack.enter_context(unzipped(file)) if file.head().startswith(b"PK") else []
+            if members and not _is_one_document(members):
+                # Some Windows tools write their own separator.
+                files += (replace(m, name=m.name.replace("\\", "/")) for m in members)
+            else:
+                files.append(file)
+        yield Bundle(files, anchor)
+
+
+@contextmanager
+def unzipped(file: File) -> Iterator[list[File]]:
+    with file.open() as stream, _open_zip(file, stream) as archive:
+        yield [
+            File(member.filename, partial(_open_member, archive, member), is_packed=True)
+            for member in archive.infolist()
+            if not member.filename.endswith(("/", "\\"))
+            and not member.filename.startswith("__MACOSX/")
+        ]
+
+
+def _open_zip(file: File, stream: IO[bytes]) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(stream)
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        problem = "it is a zip or .npz that is damaged or cut short"
+        raise InputError(file.place, problem, "Download or save it again.") from None
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise InputError(file.place, "it is an encrypted zip", "Unpack it first.")
+    size = sum(member.file_size for member in archive.infolist())
+    if size > max_unpacked_bytes():
+        problem = f"it unpacks to {size:,} bytes, and the limit is {max_unpacked_bytes():,}"
+        raise InputError(file.place, problem, "Raise TASKSINK_MAX_UNPACKED_BYTES.")
+    return archive
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    try:
+        return archive.open(member)
+    except (ValueError, OverflowError) as error:
+        raise zipfile.BadZipFile("its entry in the zip is damaged") from error
+
+
+def _is_one_document(members: list[File]) -> bool:
+    """An .npz and a PyTorch checkpoint are zips too, but not bundles."""
+    names = [member.name for member in members]
+    return all(n.endswith(".npy") for n in names) or any(n.endswith("data.pkl") for n in names)

@@ -1,0 +1,1 @@
+"""Reads tasksink's own JSON: graphs, sinks, profiles and replay files."""

@@ -1,0 +1,116 @@
+"""The structure of graph JSON and sink JSON. Their JSON Schemas are generated from it."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from runtime.graph.model import DEFAULT_OPSET
+from runtime.ops.cost import DEFAULT_PROFILE, Duration, Profile
+from runtime.sink.info import AnyTaskInfo, Id
+from runtime.sink.sink import NonTask, Omission, SinkLoop, StreamInfo
+
+VERSION = 1
+Size = Annotated[int, Meta(ge=0, le=2**62)]
+Opset = Annotated[int, Meta(ge=1, le=1000)]
+Shape = Annotated[list[Size | str | None], Meta(max_length=32)]
+
+
+class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class ViewEntry(Entry, frozen=True, kw_only=True):
+    """A nop node that gives `alias_of` a shape which is known only at run time."""
+
+    op: Literal["Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"]
+    opset: Opset | None = None
+    inputs: tuple[str, ...] = ()
+    attrs: dict[str, Any] = {}
+
+
+class TensorEntry(Entry, frozen=True, kw_only=True):
+    """A name or null in `shape` is a dimension that is not fixed; a null shape has unknown rank."""
+
+    dtype: str
+    shape: Shape | None
+    value: Any = None
+    # The key of its value in the document's `constants` file.
+    stored: str | None = None
+    offset: Size | None = None
+    alias_of: str | None = None
+    view: ViewEntry | None = None
+    sequence: bool = False
+    unknown: bool = False
+    address: Size | None = None
+
+
+class QueueEntry(Entry, frozen=True, kw_only=True):
+    """A ring of `size` entries, each with one tensor of every shape."""
+
+    size: Annotated[int, Meta(ge=1, le=2**20)]
+    dtype: str
+    shapes: Annotated[list[Annotated[list[Size], Meta(max_length=31)]], Meta(min_length=1)]
+    drain: bool = False
+    host_interval_us: Duration = 0.0
+
+
+class NodeEntry(Entry, frozen=True, kw_only=True):
+    """One operator, with ONNX's operator and attribute names."""
+
+    op: str
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    name: str = ""
+    attrs: dict[str, Any] = {}
+    stream: Id | None = None
+    dump: bool = False
+    after: tuple[str, ...] = ()
+
+
+class SubgraphEntry(Entry, frozen=True, kw_only=True):
+    """A branch, a loop body or a function."""
+
+    name: str = ""
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...]
+    nodes: list[NodeEntry]
+    tensors: dict[str, TensorEntry] = {}
+
+
+class Document(Entry, frozen=True, kw_only=True):
+    # For editors, which check the file against it.
+    schema: str = field(default="", name="$schema")
+    version: Annotated[int, Meta(ge=1, le=VERSION)]
+    name: str = ""
+    opset: Opset = DEFAULT_OPSET
+    # An .npz beside this file, which holds the values that are `stored`.
+    constants: str | None = None
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    queues: dict[str, QueueEntry] = {}
+    tensors: dict[str, TensorEntry] = {}
+
+
+class GraphDocument(Document, frozen=True, kw_only=True):
+    """A graph for tasksink to compile."""
+
+    format: Literal["tasksink.graph"]
+    nodes: list[NodeEntry]
+    functions: dict[str, SubgraphEntry] = {}
+
+
+class SinkDocument(Document, frozen=True, kw_only=True):
+    """A task list, which is taken exactly as written."""
+
+    format: Literal["tasksink.sink"]
+    graph_id: Id = 0
+    profile: Profile = DEFAULT_PROFILE
+    notices: tuple[str, ...] = ()
+    default_dims: dict[str, Size] = {}
+    facts: dict[str, str] = {}
+    omits: tuple[Omission, ...] | None = None
+    uncheckable: str = ""
+    streams: tuple[StreamInfo, ...] = ()
+    non_tasks: tuple[NonTask, ...] = ()
+    loop: SinkLoop | None = None
+    tasks: list[AnyTaskInfo]

@@ -1,0 +1,1 @@
+"""A run of a sink: its position, inputs, checkpoints, breakpoints and state."""

@@ -1,0 +1,118 @@
+"""What a breakpoint means for one sink: the tasks that it concerns, and the test of a value."""
+
+from functools import cached_property
+from math import isfinite
+
+import numpy as np
+
+from runtime.device.model import RuntimeModel
+from runtime.errors import InputError, OperandError, listing, suggest
+from runtime.graph.types import Array
+from runtime.run.state import Breakpoint
+from runtime.run.statistics import as_reals
+from runtime.run.tensors import require_tensor
+from runtime.sink.sink import Sink
+from runtime.views.describe import require_task
+
+_ON_VALUES = ("non_finite", "above", "below")
+
+
+class Trigger:
+    """A breakpoint stops before one of its tasks, and a watchpoint just after one."""
+
+    def __init__(self, sink: Sink, point: Breakpoint) -> None:
+        _require_fitting_fields(point)
+        self.point = point
+        self.tests_values = point.kind in _ON_VALUES
+        self.is_watch = self.tests_values or point.kind == "write"
+        self._sink = sink
+        self._tasks = self._writers() if self.is_watch else tasks_of(sink, point.kind, point.target)
+
+    @cached_property
+    def concerns(self) -> Array:
+        """A flag for each task."""
+        flags = np.zeros(len(self._sink.tasks), bool)
+        flags[self._tasks] = True
+        return flags
+
+    def holds(self, model: RuntimeModel, task: int) -> bool:
+        """Whether what `task` has just written meets the condition, if there is one."""
+        if not self.tests_values:
+            return True
+        return any(
+            self._meets(part) for name in self._written(task) for part in _parts(model, name)
+        )
+
+    def _meets(self, array: Array) -> bool:
+        if array.dtype.kind in "OSU":
+            return False
+        reals, threshold = as_reals(array), self.point.threshold
+        if threshold is None:
+            return not np.isfinite(reals).all()
+        return bool((reals > threshold if self.point.kind == "above" else reals < threshold).any())
+
+    def _writers(self) -> list[int]:
+        sink, name = self._sink, self.point.target
+        if name is None:
+            return [index for index, task in enumerate(sink.tasks) if task.writes]
+        require_tensor(str(name), sink.tensors)
+        return sink.writers.of(sink.layout.backing(str(name))[0])[0]
+
+    def _written(self, task: int) -> tuple[str, ...]:
+        writes, layout = self._sink.tasks[task].writes, self._sink.layout
+        if self.point.target is None:
+            return writes
+        watched = layout.backing(str(self.point.target))[0]
+        place = layout.placements.get(watched)
+        if place is None:
+            return (watched,)
+        # A write to a part says nothing of the rest, which may still hold poison.
+        return tuple(
+            name if layout.placements[name].size < place.size else watched
+            for name in writes
+            if name in layout.placements and layout.root[name] == layout.root[watched]
+        )
+
+
+def tasks_of(sink: Sink, kind: str, target: int | str | None) -> list[int]:
+    """The tasks of a `task`, `op`, `label`, `event` or `queue`. A task may be given by name."""
+    if kind == "task" and isinstance(target, int):
+        require_task(sink, target)
+        return [target]
+    groups: dict[int | str | None, list[int]] = {}
+    if kind == "label":
+        groups.update((label, [task]) for label, task in sink.label_tasks.items())
+    elif kind in ("event", "queue"):
+        groups.update((sink.event_tasks if kind == "event" else sink.queue_tasks).items())
+    else:
+        for index, task in enumerate(sink.tasks):
+            name = sink.task_name(index) if kind == "task" else task.op_type
+            groups.setdefault(name, []).append(index)
+    if target not in groups:
+        names = [name for name in groups if isinstance(name, str)]
+        cure = suggest(str(target), names, f"It has {listing(groups)}.")
+        raise InputError(f"{kind.capitalize()} {target!r}", f"the sink has no such {kind}", cure)
+    return groups[target]
+
+
+def _parts(model: RuntimeModel, name: str) -> tuple[Array, ...]:
+    if name in model.unknown:
+        return ()
+    try:
+        value = model.memory.load(name)
+    except OperandError:  # Nothing reads it, so its own writer freed it.
+        return ()
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _require_fitting_fields(point: Breakpoint) -> None:
+    place = f"A breakpoint of kind {point.kind!r}"
+    if point.kind not in ("above", "below"):
+        if point.threshold is not None:
+            raise InputError(place, "it takes no threshold", "Leave 'threshold' out.")
+    elif point.threshold is None or not isfinite(point.threshold):
+        raise InputError(place, "it needs a threshold", "Give a finite number as 'threshold'.")
+    if point.target is None and point.kind not in ("write", *_ON_VALUES):
+        raise InputError(place, "it has no target", f"Give the {point.kind} as 'target'.")
+    if point.on_pass is not None and point.on_pass < 1:
+        raise InputError(place, "passes are counted from 1", "Give 1 or more as 'on_pass'.")

@@ -1,0 +1,141 @@
+"""What follows from a sink's tasks and the operator library: kernels, engines and costs."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from runtime.graph.types import Array
+from runtime.graph.vocabulary import TYPE_ONLY_INPUT
+from runtime.ops import dispatch
+from runtime.ops.kernel import Engine, Kernel, OpCall
+from runtime.ops.registry import operators
+from runtime.sink.info import (
+    CleanTaskInfo,
+    KernelTaskInfo,
+    MemcpyAsyncTaskInfo,
+    Names,
+    QueueTaskInfo,
+    TaskInfo,
+)
+
+if TYPE_CHECKING:
+    from runtime.sink.sink import Sink
+
+DATA_SIZED_OPS = frozenset({"Compress", "NonMaxSuppression", "NonZero", "Unique"})
+
+
+class KernelTable:
+    """Prepares each kernel once, when it is first asked for."""
+
+    def __init__(self, sink: "Sink") -> None:
+        self._sink = sink
+        self._static: dict[int, Kernel | None] = {}
+
+    def call(self, task: KernelTaskInfo) -> OpCall:
+        tensors = self._sink.tensors
+        return OpCall(
+            op=task.op,
+            opset=task.opset or self._sink.opset,
+            attrs=task.attrs,
+            inputs=tuple(tensors[name].type if name else None for name in task.inputs),
+            values=tuple(self.constant(name) if name else None for name in task.inputs),
+            wanted=tuple(map(bool, task.outputs)),
+        )
+
+    def constant(self, name: str) -> Array | None:
+        """The value of a tensor that nothing writes."""
+        layout = self._sink.layout
+        if not layout.is_constant(name):
+            return None
+        root, tensor = layout.root[name], self._sink.tensors[name]
+        value = self._sink.tensors[root].value
+        if root == name or value is None:
+            return value
+        start = layout.placements[name].offset - layout.placements[root].offset
+        part = value.reshape(-1).view("uint8")[start : start + tensor.type.nbytes]
+        return part.view(tensor.type.dtype).reshape(tensor.type.dims)
+
+    def data_reads(self, task: TaskInfo) -> Names:
+        """The inputs whose bytes a task reads. A static shape is known without them."""
+        if not isinstance(task, KernelTaskInfo) or task.opaque or task.op not in TYPE_ONLY_INPUT:
+            return task.reads
+        unread, placements = TYPE_ONLY_INPUT[task.op], self._sink.layout.placements
+        inputs = enumerate(task.inputs)
+        return tuple(
+            name for at, name in inputs if name and (at != unread or name not in placements)
+        )
+
+    def depend_list(self, task: KernelTaskInfo) -> tuple[int, ...]:
+        """The inputs whose values the shape rule needs, and which must come from the device."""
+        return tuple(
+            position
+            for position in dispatch.depend_list(task.op, task.opset or self._sink.opset)
+            if position < len(task.inputs)
+            and task.inputs[position]
+            and self.constant(task.inputs[position]) is None
+        )
+
+    def read_back(self, task: KernelTaskInfo) -> list[str]:
+        """All that the host must fetch to infer the task's shapes, for its nop inputs too."""
+        layout = self._sink.layout
+        names = [task.inputs[position] for position in self.depend_list(task)]
+        for name in task.reads:
+            names += (
+                source for _, view in layout.view_chain(name) for source in view.inputs if source
+            )
+        return [name for name in dict.fromkeys(names) if self.constant(name) is None]
+
+    def static(self, index: int) -> Kernel | None:
+        """The task's kernel, if it has one that can be bound at load."""
+        if index not in self._static:
+            self._static[index] = self._prepare(index)
+        return self._static[index]
+
+    def is_dynamic(self, index: int) -> bool:
+        """Whether the host has to drive the task, since a shape is known only at run time."""
+        task = self._sink.tasks[index]
+        if isinstance(task, KernelTaskInfo):
+            return not task.opaque and self.static(index) is None
+        return not self._has_fixed_operands(index)
+
+    @cached_property
+    def dynamic_tasks(self) -> list[int]:
+        return list(filter(self.is_dynamic, range(len(self._sink.tasks))))
+
+    def engine(self, index: int) -> Engine | None:
+        """The unit that runs a kernel task. A dynamic kernel's is settled at each launch."""
+        task = self._sink.tasks[index]
+        if not isinstance(task, KernelTaskInfo):
+            return None
+        if task.opaque:
+            return "aicpu" if task.on_cpu else "aicore"
+        if kernel := self.static(index):
+            return kernel.engine
+        return "aicore" if task.op in operators() and task.op not in DATA_SIZED_OPS else "aicpu"
+
+    def cost_us(self, index: int) -> float:
+        """The task's simulated time. For a dynamic task this is the part known beforehand."""
+        task, profile = self._sink.tasks[index], self._sink.profile
+        if task.cost_us is not None:
+            return task.cost_us
+        if self.is_dynamic(index):
+            return profile.host_launch_us
+        tensors = self._sink.tensors
+        if kernel := self.static(index):
+            return profile.kernel_us(kernel, (tensors[name].type for name in task.reads))
+        if isinstance(task, KernelTaskInfo | CleanTaskInfo | MemcpyAsyncTaskInfo | QueueTaskInfo):
+            types = (tensors[name].type for name in task.reads + task.writes)
+            return profile.copy_us(sum(operand.nbytes for operand in types if operand.is_static))
+        return profile.control_us
+
+    def _has_fixed_operands(self, index: int) -> bool:
+        task, placements = self._sink.tasks[index], self._sink.layout.placements
+        return all(name in placements for name in task.reads + task.writes)
+
+    def _prepare(self, index: int) -> Kernel | None:
+        task = self._sink.tasks[index]
+        if not isinstance(task, KernelTaskInfo) or task.opaque:
+            return None
+        if not self._has_fixed_operands(index) or self.depend_list(task):
+            return None
+        kernel = dispatch.prepare(self.call(task))
+        return kernel if isinstance(kernel, Kernel) else None

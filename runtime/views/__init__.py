@@ -1,0 +1,1 @@
+"""Data for the panes: task lists, the timeline, the memory map, tensor plots and search."""

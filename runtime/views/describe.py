@@ -1,0 +1,160 @@
+"""A sink and its tasks as views."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from runtime.errors import InputError
+from runtime.graph.types import ValueType
+from runtime.run.statistics import HEAD_LENGTH, json_numbers
+from runtime.sink import info
+from runtime.sink.layout import Region
+from runtime.sink.sink import Sink
+from runtime.views.sink_views import SinkSummary, StreamSummary, TaskPage, TaskView, TensorView
+
+_NO_VALUES = (
+    "The kernels of this task list do not run here, so no tensor has a value. "
+    "Times are estimated from the sizes of operands."
+)
+_WITH_LABEL = info.LabelSetTaskInfo, info.LabelGotoTaskInfo
+_WITH_TARGET = info.StreamActiveTaskInfo, info.StreamSwitchTaskInfo
+_SUMMARIES = {
+    "kernel": "{op}({reads}) {plus}→ {writes}",
+    "clean": "zero {writes}",
+    "memcpy": "copy {reads} → {writes}",
+    "event_record": "record event {event}",
+    "event_wait": "wait for event {event}",
+    "label_set": "label {label}",
+    "label_goto": "go to label {label}",
+    "label_switch": "switch on {index} to label {choices}",
+    "stream_active": "start stream {target}",
+    "stream_switch": "if {left} {cond} {right}, switch to stream {target}",
+    "stream_switch_n": "switch on {index} to stream {choices}",
+    "queue_put": "put {reads} into queue {queue}",
+    "queue_get": "{take} queue {queue} → {writes}",
+    "queue_size": "size of queue {queue} → {writes}",
+    "queue_clear": "clear queue {queue}",
+}
+
+
+def notices_of(sink: Sink) -> list[str]:
+    return [*sink.notices, *[_NO_VALUES] * sink.is_valueless]
+
+
+def summarize(sink: Sink) -> SinkSummary:
+    return SinkSummary(
+        name=sink.name,
+        graph_id=sink.graph_id,
+        **asdict(sink.counts),
+        dynamic_tasks=len(sink.kernels.dynamic_tasks),
+        stream_list=[
+            StreamSummary(id=stream, wait_active=stream in sink.wait_active, tasks=len(tasks))
+            for stream, tasks in sink.stream_tasks.items()
+        ],
+        inputs=[tensor_view(sink, name) for name in sink.inputs],
+        outputs=[tensor_view(sink, name) for name in sink.outputs],
+        memory={region.value: size for region, size in sink.layout.sizes.items()},
+        ops=dict(Counter(task.op_type for task in sink.tasks).most_common()),
+        notices=notices_of(sink),
+        facts=dict(sink.facts),
+        sink_size=sink.loop.size if sink.loop else 1,
+    )
+
+
+def tensor_view(sink: Sink, name: str) -> TensorView:
+    tensor, placement = sink.tensors[name], sink.layout.placements.get(name)
+    return TensorView(
+        name=name,
+        dtype=tensor.type.dtype.name,
+        shape=None if tensor.type.shape is None else list(tensor.type.shape),
+        sequence=tensor.type.sequence,
+        region=(placement.region if placement else Region.POOL).value,
+        address=placement.address if placement else None,
+        size=placement.size if placement else None,
+        alias_of=tensor.alias_of,
+    )
+
+
+def require_task(sink: Sink, index: int) -> info.TaskInfo:
+    if not 0 <= index < len(sink.tasks):
+        last = len(sink.tasks) - 1
+        cure = f"Use an index from 0 to {last}." if sink.tasks else "Its task list is empty."
+        raise InputError(f"Task {index}", "the sink has no such task", cure)
+    return sink.tasks[index]
+
+
+def task_view(sink: Sink, index: int) -> TaskView:
+    task = require_task(sink, index)
+    kernel = task if isinstance(task, info.KernelTaskInfo) else None
+    return TaskView(
+        index=index,
+        type=task.type,
+        op=task.op_type,
+        name=sink.task_name(index),
+        stream=task.stream,
+        position=bisect_left(sink.stream_tasks[task.stream], index),
+        summary=task_summary(task),
+        source=task.source,
+        engine=sink.kernels.engine(index),
+        dynamic=sink.kernels.is_dynamic(index),
+        atomic=bool(task.accumulates),
+        opaque=task.is_opaque,
+        dump=task.dump,
+        cost_us=sink.kernels.cost_us(index),
+        event=task.event if isinstance(task, info.EventTaskInfo) else None,
+        label=task.label if isinstance(task, _WITH_LABEL) else None,
+        labels=list(task.labels) if isinstance(task, info.JumpTaskInfo) else [],
+        target=task.target if isinstance(task, _WITH_TARGET) else None,
+        targets=list(task.targets) if isinstance(task, info.StartTaskInfo) else [],
+        queue=task.queue if isinstance(task, info.QueueTaskInfo) else None,
+        attrs={key: _shown(value) for key, value in kernel.attrs.items()} if kernel else {},
+        inputs=[tensor_view(sink, name) for name in task.reads],
+        outputs=[tensor_view(sink, name) for name in task.writes],
+        workspaces=[tensor_view(sink, name) for name in task.scratch],
+    )
+
+
+def task_page(
+    sink: Sink, *, offset: int, limit: int, query: str = "", stream: int | None = None
+) -> TaskPage:
+    """Tasks in list order. Each word of `query` must occur in a task's names or summary."""
+    found: Sequence[int] = range(len(sink.tasks))
+    if stream is not None:
+        found = sink.stream_tasks.get(stream, [])
+    if words := query.casefold().split():
+        found = [index for index in found if _matches(sink, index, words)]
+    items = [task_view(sink, index) for index in found[offset : offset + limit]]
+    return TaskPage(total=len(found), items=items)
+
+
+def task_summary(task: info.TaskInfo) -> str:
+    fields = msgspec.structs.asdict(task) | {
+        "reads": ", ".join(task.reads),
+        "writes": ", ".join(task.writes),
+    }
+    fields["plus"] = "+" if fields.get("atomic") else ""
+    fields["take"] = "pop" if fields.get("pop") else "peek at"
+    fields["choices"] = " or ".join(map(str, fields.get("labels") or fields.get("targets", ())))
+    summary = _SUMMARIES.get(task.type, task.type.replace("_", " ")).format_map(fields)
+    return summary.removesuffix(" → ")
+
+
+def _matches(sink: Sink, index: int, words: list[str]) -> bool:
+    task = sink.tasks[index]
+    parts = (f"#{index}", sink.task_name(index), task.type, task.op_type, task.source)
+    text = " ".join((*parts, task_summary(task))).casefold()
+    return all(word in text for word in words)
+
+
+def _shown(attr: Any) -> Any:
+    if isinstance(attr, np.ndarray):
+        head = json_numbers(attr.reshape(-1)[:HEAD_LENGTH])
+        return f"{ValueType.of(attr)} {head}{'…' * (attr.size > HEAD_LENGTH)}"
+    if isinstance(attr, list | tuple):
+        return [_shown(item) for item in attr]
+    return str(attr) if isinstance(attr, float) and not np.isfinite(attr) else attr
