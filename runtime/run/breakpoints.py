@@ -12,7 +12,6 @@ from runtime.run.state import Breakpoint
 from runtime.run.statistics import as_reals
 from runtime.run.tensors import require_tensor
 from runtime.sink.sink import Sink
-from runtime.views.describe import require_task
 
 _ON_VALUES = ("non_finite", "above", "below")
 
@@ -77,7 +76,7 @@ class Trigger:
 def tasks_of(sink: Sink, kind: str, target: int | str | None) -> list[int]:
     """The tasks of a `task`, `op`, `label`, `event` or `queue`. A task may be given by name."""
     if kind == "task" and isinstance(target, int):
-        require_task(sink, target)
+        sink.require_task(target)
         return [target]
     groups: dict[int | str | None, list[int]] = {}
     if kind == "label":

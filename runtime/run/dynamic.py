@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from runtime.device.dynamic_kernel import DynamicLaunch
+from runtime.device.model import RuntimeModel
 from runtime.device.task_types.data import KernelLaunchTask
 from runtime.graph.types import Dim, ValueType
+from runtime.run.past import Past
 from runtime.run.statistics import HEAD_LENGTH, json_numbers
 from runtime.sink.sink import Sink
-
-if TYPE_CHECKING:
-    from runtime.run.run import Run
 
 Item = TypeVar("Item")
 
@@ -72,12 +71,12 @@ class DynamicKernelState:
     """The kernel's own simulated time, in microseconds."""
 
 
-def dynamic_kernel_state(run: "Run", index: int) -> DynamicKernelState | None:
-    sink = run.sink
-    task = run.model.tasks[index] if 0 <= index < len(sink.tasks) else None
+def dynamic_kernel_state(model: RuntimeModel, past: Past, index: int) -> DynamicKernelState | None:
+    sink = model.sink
+    task = model.tasks[index] if 0 <= index < len(sink.tasks) else None
     if not isinstance(task, KernelLaunchTask) or task.dynamic_kernel is None:
         return None
-    kernel, latest = task.dynamic_kernel, run.model.context.dynamic_launches.get(index)
+    kernel, latest = task.dynamic_kernel, model.context.dynamic_launches.get(index)
     launch = latest or DynamicLaunch()
     return DynamicKernelState(
         task=index,
@@ -86,7 +85,7 @@ def dynamic_kernel_state(run: "Run", index: int) -> DynamicKernelState | None:
         is_output_dynamic_shape=kernel.is_output_dynamic_shape,
         have_depends=kernel.have_depends,
         depend_list=list(kernel.depend_list),
-        launches=int(run.past().passes[index]),
+        launches=int(past.passes[index]),
         phase=latest.phase if latest else None,
         read_back={
             n: json_numbers(v.reshape(-1)[:HEAD_LENGTH]) for n, v in launch.read_back.items()

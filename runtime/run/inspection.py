@@ -2,13 +2,13 @@
 
 from bisect import bisect_left
 from heapq import nlargest
-from typing import TYPE_CHECKING
 
 from runtime.device.control import DORMANT, FINISHED, STOPPED
 from runtime.device.model import RuntimeModel
 from runtime.device.queues import DeviceQueue
 from runtime.device.stream import NEVER, Stream
 from runtime.run.past import Past
+from runtime.run.replay import Replay
 from runtime.run.state import (
     EventState,
     LabelState,
@@ -18,19 +18,16 @@ from runtime.run.state import (
     StreamStatus,
     Usage,
 )
+from runtime.run.stops import Stops
 from runtime.sink import info
-
-if TYPE_CHECKING:
-    from runtime.run.run import Run
 
 _IDLE: dict[int, StreamStatus] = {DORMANT: "dormant", STOPPED: "stopped", FINISHED: "finished"}
 
 
-def run_state(run: "Run", most: int | None) -> RunState:
+def run_state(run: Replay, stops: Stops, most: int | None) -> RunState:
     model = run.model
     past = run.past()
-    ready = set(model.scheduler.ready_lanes())
-    streams = [_stream_state(model, stream, stream.lane in ready) for stream in model.streams]
+    streams = stream_states(model)
     return RunState(
         mode="sink",
         status=run.status,
@@ -49,8 +46,8 @@ def run_state(run: "Run", most: int | None) -> RunState:
         failure=run.failure,
         notices=run.notices,
         pending_branch=run.pending_branch,
-        breakpoints=run.stops.points,
-        hits=run.stops.hits(),
+        breakpoints=stops.points,
+        hits=stops.hits(),
         forced_steps=sum(choice.count for choice in run.choices),
     )
 
@@ -67,12 +64,17 @@ def _usage(model: RuntimeModel, past: Past) -> Usage:
     )
 
 
-def _iteration(run: "Run", past: Past) -> int:
+def _iteration(run: Replay, past: Past) -> int:
     loop = run.sink.loop
     if loop is None:
         return int(run.status == "finished")
     is_written = past.latest(run.sink.writers.of(loop.counter)[0])
     return int(run.model.memory.view(loop.counter)) if is_written else 0
+
+
+def stream_states(model: RuntimeModel) -> list[StreamState]:
+    ready = set(model.scheduler.ready_lanes())
+    return [_stream_state(model, stream, stream.lane in ready) for stream in model.streams]
 
 
 def _stream_state(model: RuntimeModel, stream: Stream, is_ready: bool) -> StreamState:
@@ -172,13 +174,3 @@ def queue_state(queue: DeviceQueue) -> QueueState:
         drain=queue.spec.drain,
         host_interval_us=queue.spec.host_interval_us,
     )
-
-
-def branch_options(task: info.TaskInfo) -> list[str]:
-    """The ways that a switch can go, in words."""
-    if isinstance(task, info.JumpTaskInfo):
-        return [f"label {label}" for label in task.labels]
-    if not isinstance(task, info.StartTaskInfo):
-        return []
-    stays = ["go on"] if isinstance(task, info.StreamSwitchTaskInfo) else []
-    return [*stays, *(f"stream {target}" for target in task.targets)]

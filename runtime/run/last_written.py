@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +13,8 @@ from runtime.graph.types import Array, Value
 from runtime.run import tensors
 from runtime.run.byte_ranges import NEVER, ByteRange, byte_ranges, unwritten_bytes
 from runtime.run.execution import Progress
+from runtime.run.replay import Replay
 from runtime.run.state import Content, TensorState
-
-if TYPE_CHECKING:
-    from runtime.run.run import Run
 
 
 class _NoValueError(Exception):
@@ -25,7 +22,7 @@ class _NoValueError(Exception):
         self.content = content
 
 
-def recover(run: "Run", name: str, progress: Progress | None) -> tuple[TensorState, Value | None]:
+def recover(run: Replay, name: str, progress: Progress | None) -> tuple[TensorState, Value | None]:
     """The run is back at its position afterwards, also if `progress` raises."""
     sink, position = run.sink, run.position
     tensors.require_tensor(name, sink.tensors)
@@ -51,7 +48,7 @@ def recover(run: "Run", name: str, progress: Progress | None) -> tuple[TensorSta
     return replace(state, unwritten_bytes=unwritten_bytes(ranges[backing[0]])), value
 
 
-def _stored(run: "Run", name: str, ranges: list[ByteRange], progress: Progress | None) -> Value:
+def _stored(run: Replay, name: str, ranges: list[ByteRange], progress: Progress | None) -> Value:
     if all(part.written == NEVER for part in ranges):
         raise _NoValueError("unwritten")
     if name in run.sink.layout.placements:
@@ -59,7 +56,7 @@ def _stored(run: "Run", name: str, ranges: list[ByteRange], progress: Progress |
     return _pooled(run, name, ranges[0].written, progress)
 
 
-def _placed(run: "Run", name: str, ranges: list[ByteRange], progress: Progress | None) -> Array:
+def _placed(run: Replay, name: str, ranges: list[ByteRange], progress: Progress | None) -> Array:
     """Each range is read at a step when it held the tensor's own data."""
     by_step = defaultdict(list)
     for part in ranges:
@@ -79,7 +76,7 @@ def _placed(run: "Run", name: str, ranges: list[ByteRange], progress: Progress |
     return as_tensor(gathered, planned)
 
 
-def _pooled(run: "Run", name: str, step: int, progress: Progress | None) -> Value:
+def _pooled(run: Replay, name: str, step: int, progress: Progress | None) -> Value:
     slot = run.model.memory.slots.get(name)
     value = slot.value if slot else run.slot_after(step, name, progress)
     if name in run.model.unknown:

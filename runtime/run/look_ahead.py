@@ -1,15 +1,15 @@
-"""A look ahead over a whole run, which leaves the run where it stands."""
+"""Finds how far a run goes and how it ends, and leaves the run's position as it was."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
-from runtime.device.history import History
-from runtime.run.execution import Execution, Progress
-from runtime.run.run import Run, require_sink_run
-from runtime.run.state import Choice, Status, StreamState
+from runtime.limits import max_steps
+from runtime.run.execution import Progress
+from runtime.run.inspection import stream_states
+from runtime.run.replay import Replay
+from runtime.run.state import Length, Status, StreamState
 
 T = TypeVar("T")
 
@@ -32,68 +32,72 @@ class Extent:
     """The simulated time after them, in microseconds."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Survey:
+@dataclass(frozen=True, slots=True)
+class Prefix:
+    """The first steps of a run, with a cache for the indexes that views build over them."""
+
+    run: Replay
     extent: Extent
     # The streams after the last of those steps.
     streams: list[StreamState]
-    history: History
-    choices: list[Choice]
     _indexes: dict[object, Any] = field(default_factory=dict)
 
-    def index(self, run: Run, build: Callable[..., T], *details: object) -> T:
-        """`build(run, steps, *details)`, made once. It must not keep `run`, which is a weak key."""
+    def index(self, build: Callable[..., T], *details: object) -> T:
+        """`build(run, steps, *details)`, made once."""
         if (key := (build, details)) not in self._indexes:
-            self._indexes[key] = build(run, self.extent.steps, *details)
+            self._indexes[key] = build(self.run, self.extent.steps, *details)
         built: T = self._indexes[key]
         return built
 
-    def answers(self, run: Run, steps: int | None) -> bool:
-        if self.history is not run.history or self.choices != run.choices:
-            return False
-        covered, has_ended = self.extent.steps, self.extent.status != "paused"
-        # Making the same choice again cuts the history too.
-        if run.furthest < covered:
-            return False
+
+class LookAhead:
+    """Runs ahead and comes back. What it has found holds until the run's choices change."""
+
+    def __init__(self, run: Replay) -> None:
+        self._run = run
+        self._latest: Prefix | None = None
+        # The whole run, once its end or a switch that waits for a choice has been reached.
+        self._whole: Prefix | None = None
+
+    def length(self, seconds: float | None, progress: Progress | None) -> Length:
+        """Look for the end, for about `seconds` or up to the step limit."""
+        if self._whole is None:
+            self._visit(self._run.furthest + max_steps(), seconds, progress)
+        return Length(self._run.furthest, complete=self._whole is not None)
+
+    def prefix(self, steps: int | None = None, progress: Progress | None = None) -> Prefix:
+        """The first `steps` steps, or else as many as a short look ahead reaches."""
+        run = self._run
         if steps is None:
-            return has_ended or covered >= min(max(run.position, _DEFAULT_STEPS), MOST_STEPS)
-        return steps == covered or (has_ended and steps > covered)
+            enough, limit = max(run.position, _DEFAULT_STEPS), max(run.furthest, _DEFAULT_STEPS)
+        else:
+            enough = limit = min(steps, run.furthest + max_steps())
+        enough, limit = min(enough, MOST_STEPS), min(limit, MOST_STEPS)
+        if self._latest and enough <= self._latest.extent.steps <= limit:
+            return self._latest
+        if self._whole and self._whole.extent.steps <= limit:
+            return self._whole
+        self._latest = self._visit(limit, _DEFAULT_SECONDS if steps is None else None, progress)
+        return self._latest
 
-
-_LATEST: WeakKeyDictionary[Run, Survey] = WeakKeyDictionary()
-
-
-def survey(run: Run, steps: int | None = None, progress: Progress | None = None) -> Survey:
-    """The first `steps` steps, or else as many as a short look ahead reaches."""
-    steps = None if steps is None else min(steps, MOST_STEPS)
-    if run not in _LATEST or not _LATEST[run].answers(run, steps):
-        position = run.position
+    def _visit(self, limit: int, seconds: float | None, progress: Progress | None) -> Prefix:
+        """Go to step `limit` and back. Only the time spent on new steps counts as `seconds`."""
+        run = self._run
+        here, known, began = run.position, min(run.furthest, limit), monotonic()
         try:
-            _go_ahead(run, steps, progress)
-            state = run.state(most=0)
+            for _ in run.slices(limit, skip_to=known):
+                if run.position <= known:
+                    began = monotonic()
+                elif seconds is not None and monotonic() - began > seconds:
+                    break
+                if progress:
+                    progress(run.position)
+            streams = stream_states(run.model)
+            time_us = max((stream.time_us for stream in streams), default=0.0)
+            extent = Extent(steps=run.position, status=run.status, time_us=time_us)
+            prefix = Prefix(run, extent, streams)
+            if run.status != "paused" or run.pending_branch:
+                self._whole = prefix
         finally:
-            run.seek(position)
-        _LATEST[run] = Survey(
-            extent=Extent(steps=state.step, status=state.status, time_us=state.time_us),
-            streams=state.streams,
-            history=run.history,
-            choices=list(run.choices),
-        )
-    return _LATEST[run]
-
-
-def extent_of(run: Execution, steps: int | None = None, progress: Progress | None = None) -> Extent:
-    return survey(require_sink_run(run, "The look ahead"), steps, progress).extent
-
-
-def _go_ahead(run: Run, steps: int | None, progress: Progress | None) -> None:
-    if steps is not None:
-        run.seek(steps, progress=progress)
-        return
-    run.seek(min(run.furthest, MOST_STEPS), progress=progress)
-    deadline = monotonic() + _DEFAULT_SECONDS
-    for _ in run.slices(_DEFAULT_STEPS):
-        if monotonic() > deadline:
-            return
-        if progress:
-            progress(run.position)
+            run.seek(here)
+        return prefix

@@ -1,53 +1,21 @@
-"""One execution of a sink, which can be moved to any step."""
+"""A run of a sink: a replay, with its state, tensors, breakpoints and look-ahead."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from time import perf_counter
+from collections.abc import Sequence
+from functools import cached_property
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from runtime.device.history import History
-from runtime.device.memory import Slot
-from runtime.device.model import RuntimeModel
-from runtime.device.queues import DeviceQueue
-from runtime.device.scheduler import TaskFailedError
-from runtime.device.stream import Command, NoPickError
-from runtime.errors import InputError, NotInPoolError, OutOfRangeError
-from runtime.graph.dims import with_defaults_named
+from runtime.errors import InputError
 from runtime.graph.types import Value
-from runtime.limits import max_history_steps, max_steps
 from runtime.run import inspection, last_written, tensors
-from runtime.run.checkpoints import Checkpoints
-from runtime.run.choices import Choices
 from runtime.run.dynamic import DynamicKernelState, dynamic_kernel_state
-from runtime.run.execution import Execution, Progress, history_notice, reason_for, step_limit
-from runtime.run.failures import task_sources, with_blame
-from runtime.run.inputs import complete_inputs, paced
-from runtime.run.past import Past
-from runtime.run.state import (
-    Breakpoint,
-    Choice,
-    Content,
-    Failure,
-    Length,
-    PendingBranch,
-    RunState,
-    Status,
-    TensorState,
-)
+from runtime.run.execution import Execution, Progress, step_limit
+from runtime.run.look_ahead import LookAhead
+from runtime.run.replay import Replay
+from runtime.run.state import Breakpoint, Choice, Content, Length, RunState, TensorState
 from runtime.run.stops import Stops
 from runtime.sink.info import CleanTaskInfo
-from runtime.sink.sink import Sink
-from runtime.views.describe import notices_of
-
-# Long moves go in slices of about this length, between which progress is reported.
-_SLICE_SECONDS = 0.02
-# A slice of cheap tasks may run into heavy ones, so slices stay short in steps too.
-_FIRST_SLICE, _LONGEST_SLICE = 8, 4096
 
 
-class Run(Execution):
+class Run(Replay):
     """A loaded sink at some step. Its state follows from the sink, inputs, seed and position.
 
     Seed 0 completes tasks in order of simulated time; other seeds pick other legal orders.
@@ -56,102 +24,15 @@ class Run(Execution):
     `draws` says by task how often a random kernel counts as having run already.
     """
 
-    def __init__(
-        self,
-        sink: Sink,
-        inputs: Mapping[str, ArrayLike] | None = None,
-        *,
-        seed: int = 0,
-        host_interval_us: float | None = None,
-        choices: Sequence[Choice] = (),
-        draws: Mapping[int, int] | None = None,
-    ) -> None:
-        if host_interval_us is not None:
-            sink = replace(sink, queues=paced(sink.queues, host_interval_us))
-        self.sink = sink
-        self.seed = seed
-        self.input_names, self.output_names = sink.inputs, sink.outputs
-        # While `slot_after` replays a step: the pool's tensors before that task frees any.
-        self._unfreed: dict[str, Slot] | None = None
-        try:
-            self.model = RuntimeModel(sink, self._watched)
-        except InputError as error:
-            raise with_defaults_named(error, sink.default_dims) from None
-        self.stops = Stops(self, ())
-        self.model.context.draws.update(draws or {})
-        self.earlier_executions = 0
-        self._begin(inputs)
-        self._choose(choices)
+    look_ahead: LookAhead
 
-    def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
-        """Begin the next execution on the same loaded model. Variables keep their values."""
-        self._begin(inputs)
-        self.earlier_executions += 1
-
-    def _begin(self, inputs: Mapping[str, ArrayLike] | None) -> None:
-        self.inputs, notices = complete_inputs(self.sink, inputs or {})
-        self._load_notices = [*notices_of(self.sink), *notices]
-        self.model.begin(self.inputs)
-        self.position = 0
-        self.failure = None
-        # Runs ahead of `position` after a move back.
-        self.history = History()
-        self._choose(())
-        self._length: int | None = None
-        # How often each random kernel had run when this execution began.
-        self.first_draws = dict(self.model.context.draws)
-        self._checkpoints = Checkpoints(self.model)
-
-    def close(self) -> None:
-        """Unload the model and free its device memory."""
-        self.model.unload()
-        self._checkpoints.drop_after(-1)
-
-    @property
-    def status(self) -> Status:
-        if self.failure:
-            return "failed"
-        if self.model.scheduler.ready_lanes():
-            return "paused"
-        return "deadlocked" if max(self.model.control.cursors, default=-1) >= 0 else "finished"
-
-    @property
-    def choices(self) -> list[Choice]:
-        return self._choices.all
-
-    @property
-    def pending_branch(self) -> PendingBranch | None:
-        index = self.next_task if self.sink.has_unknowns else None
-        if index is None or not self.model.unknown.needs_pick(self.sink.tasks[index]):
-            return None
-        return PendingBranch(task=index, options=inspection.branch_options(self.sink.tasks[index]))
-
-    @property
-    def furthest(self) -> int:
-        return len(self.history)
+    @cached_property
+    def stops(self) -> Stops:
+        return Stops(self, ())
 
     def state(self, most: int | None = None) -> RunState:
         """Streams, labels, events and queues now. `most` keeps only the busiest of each."""
-        return inspection.run_state(self, most)
-
-    @property
-    def last_task(self) -> int | None:
-        return self.history.tasks[self.position - 1] if self.position else None
-
-    @property
-    def next_task(self) -> int | None:
-        lane = self._next_lane()
-        return None if lane is None else self.model.control.cursors[lane]
-
-    @property
-    def blocked_tasks(self) -> list[int]:
-        cursors, ready = self.model.control.cursors, set(self.model.scheduler.ready_lanes())
-        return sorted(task for lane, task in enumerate(cursors) if task >= 0 and lane not in ready)
-
-    def past(self, *, with_failure: bool = True) -> Past:
-        """The steps so far. A task that failed is a step, but has had no effect."""
-        steps = self.position - bool(self.failure and not with_failure)
-        return Past(self.history, steps, len(self.sink.tasks))
+        return inspection.run_state(self, self.stops, most)
 
     def task_name(self, index: int) -> str:
         return self.sink.task_name(index)
@@ -168,12 +49,14 @@ class Run(Execution):
     def tensor_state(self, name: str) -> TensorState:
         if name not in self.sink.tensors and name in (drained := self.drained()):
             return tensors.host_state(name, drained[name])
-        return tensors.tensor_state(self, name)
+        return tensors.tensor_state(self.model, self.past(with_failure=False), name)
 
     def content(self, name: str) -> tuple[Content, int]:
         if name not in self.sink.tensors:
             return "valid", 0
-        content, _, unwritten_bytes = tensors.content_of(self, name)
+        content, _, unwritten_bytes = tensors.content_of(
+            self.model, self.past(with_failure=False), name
+        )
         return content, unwritten_bytes
 
     def recover(
@@ -183,65 +66,9 @@ class Run(Execution):
             return tensors.host_state(name, drained[name]), drained[name]
         return last_written.recover(self, name, progress)
 
-    def slot_after(self, step: int, name: str, progress: Progress | None) -> Value | None:
-        """Move to `step`, and give the pooled tensor's value, even if that step frees it."""
-        self.seek(step - 1, progress=progress)
-        unfreed: dict[str, Slot] = {}
-        self._unfreed = unfreed
-        try:
-            self._advance(step - self.position)
-        finally:
-            self._unfreed = None
-        slot = (unfreed | self.model.memory.slots).get(name)
-        return slot.value if slot else None
-
     def dynamic_kernel(self, task: int) -> DynamicKernelState | None:
         """The phases of the task's latest launch, if it is a dynamic kernel."""
-        return dynamic_kernel_state(self, task)
-
-    @property
-    def queues(self) -> Mapping[str, DeviceQueue]:
-        return self.model.context.queues
-
-    def step_stream(self, stream: int) -> None:
-        """Complete the next task of `stream`, whatever the seed says. Going back replays that."""
-        lane = self._ready_lane(stream)
-        if self.failure or lane is None:
-            raise InputError(f"Stream {stream}", "it cannot move now", "Step one that is ready.")
-        if lane != self._next_lane():
-            self._depart(Choice(self.position, stream))
-        self.step()
-
-    def take_branch(self, branch: int) -> None:
-        """Complete the next task, a switch on an unknown value, the way that `branch` says."""
-        index = self.next_task
-        task = None if index is None else self.sink.tasks[index]
-        is_open = task and any(name in self.model.unknown for name in task.reads)
-        if task is None or not is_open or not (options := inspection.branch_options(task)):
-            problem = "the next task is no switch on an unknown value"
-            raise InputError(f"Branch {branch}", problem, "Continue until the run asks for one.")
-        if not 0 <= branch < len(options):
-            ways = ", ".join(f"{number} for {option}" for number, option in enumerate(options))
-            raise InputError(f"Branch {branch}", "the switch has no such way", f"Give {ways}.")
-        self._depart(
-            Choice(self.position, task.stream), Choice(self.position, task.stream, 0, branch)
-        )
-        self.step()
-
-    def _depart(self, *choices: Choice) -> None:
-        """Take another way from here, and forget the old one."""
-        if self.is_at_history_limit:
-            raise InputError(f"Step {self.position + 1}", "it is past the limit", history_notice())
-        self._choose(
-            [*self._choices.before(self.position, self.model.unknown.picks_used), *choices]
-        )
-        self.history.truncate(self.position)
-        self._checkpoints.drop_after(self.position)
-        self._length = None
-
-    def _choose(self, choices: Sequence[Choice]) -> None:
-        self._choices = Choices(choices)
-        self.model.unknown.picks = self._choices.picks()
+        return dynamic_kernel_state(self.model, self.past(), task)
 
     def set_breakpoints(self, points: Sequence[Breakpoint]) -> None:
         """Replace the breakpoints. Only `run_to_stop` heeds them."""
@@ -263,120 +90,12 @@ class Run(Execution):
             stops.forwards(self.position + step_limit(max_steps), progress)
 
     def length(self, seconds: float | None = None, progress: Progress | None = None) -> Length:
-        """Look ahead for the end, for about `seconds` or up to the step limit, and come back."""
-        if self._length is None:
-            here, known, began = self.position, self.furthest, perf_counter()
-            try:
-                for _ in self.slices(known + max_steps(), skip_to=known):
-                    if self.position <= known:
-                        began = perf_counter()
-                    elif seconds is not None and perf_counter() - began > seconds:
-                        break
-                    if progress:
-                        progress(self.position)
-                if self.status != "paused" or self.pending_branch:
-                    self._length = self.position
-            finally:
-                self.seek(here)
-        return Length(self.furthest, complete=self._length is not None)
+        return self.look_ahead.length(seconds, progress)
 
-    def slices(self, target: int, *, skip_to: int | None = None) -> Iterator[None]:
-        """Advance to `target`, yielding after each short slice of work.
-
-        With `skip_to`, begin at the last checkpoint up to that step, unless the run is nearer.
-        """
-        if skip_to is not None:
-            nearest = self._checkpoints.latest(skip_to)
-            if skip_to < self.position or nearest > self.position:
-                self._checkpoints.restore(nearest)
-                self.position, self.failure = nearest, None
-        target, length = min(target, max_history_steps()), _FIRST_SLICE
-        while self.position < target and not self.failure:
-            wanted, began = min(length, target - self.position), perf_counter()
-            taken = self._advance(wanted)
-            seconds = perf_counter() - began
-            if taken < wanted or self.failure:
-                return
-            self._checkpoints.passed(self.position, seconds)
-            yield
-            fitting = int(length * _SLICE_SECONDS / max(seconds, 1e-6))
-            length = max(1, min(fitting, 2 * length, _LONGEST_SLICE))
-
-    def _next_lane(self) -> int | None:
-        if self.failure:
-            return None
-        forced, _ = self._forced(1)
-        if forced is not None:
-            return forced
-        return self.model.scheduler.next_lane(self.seed, self.position)
-
-    def _forced(self, count: int) -> tuple[int | None, int]:
-        """The lane that a choice forces now, if it can move, and for how many steps that holds."""
-        chosen, count = self._choices.turn_at(self.position, count)
-        if chosen is None:
-            return None, count
-        lane = self._ready_lane(chosen)
-        return lane, 1 if lane is None else count
-
-    def _ready_lane(self, stream: int) -> int | None:
-        found = self.model.context.streams.get(stream)
-        return found.lane if found and found.lane in self.model.scheduler.ready_lanes() else None
-
-    def _watched(self, model: RuntimeModel, index: int, command: Command) -> Command:
-        """A subclass may wrap each task's command, to see what it does."""
-        task = model.sink.tasks[index]
-        if not task.frees or set(task.frees).isdisjoint(task.writes):
-            return command
-
-        def effect(time: float) -> int:
-            outcome = command.apply(time)
-            if self._unfreed is not None:
-                self._unfreed.update(model.memory.slots)
-            return outcome
-
-        return command.with_effect(effect)
-
-    def _move(self, target: int, progress: Progress | None) -> None:
-        for _ in self.slices(target, skip_to=target):
-            if progress and self.position < target:
-                progress(self.position)
-
-    def _advance(self, count: int) -> int:
-        start = self.position
-        while not self.failure and self.position < start + count:
-            lane, length = self._forced(start + count - self.position)
-            log = History()
-            failed = None
-            try:
-                self.model.scheduler.advance(
-                    length, log, seed=self.seed, step=self.position, lane=lane
-                )
-            except TaskFailedError as error:
-                if isinstance(error.__cause__, NoPickError):
-                    log.truncate(len(log) - 1)
-                else:
-                    failed = error
-            if not log:
-                break
-            self.history.extend(log, skip=len(self.history) - self.position)
-            self.position += len(log)
-            if failed:
-                self.failure = self._describe(failed)
-        return self.position - start
-
-    def _describe(self, error: TaskFailedError) -> Failure:
-        task, cause = self.sink.tasks[error.task], error.__cause__
-        failure = Failure(
-            task=error.task,
-            stream=task.stream,
-            op=task.op_type,
-            message=f"{self.sink.task_place(error.task)} failed: {reason_for(cause)}",
-            out_of_range=isinstance(cause, OutOfRangeError | IndexError),
-        )
-        if task.is_unsupported or isinstance(cause, NotInPoolError):
-            return failure
-        ran = np.flatnonzero(self.past().passes).tolist() if self.inputs.generated else []
-        return with_blame(failure, cause, self.inputs, task_sources(self.sink, error.task, ran))
+    def _choose(self, choices: Sequence[Choice]) -> None:
+        super()._choose(choices)
+        # Other choices, or a new execution, lead to other steps.
+        self.look_ahead = LookAhead(self)
 
 
 def require_sink_run(run: Execution, place: str) -> Run:

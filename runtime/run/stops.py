@@ -7,7 +7,6 @@ only where a value has to be tested.
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,10 +14,8 @@ from runtime.graph.types import Array
 from runtime.run.breakpoints import Trigger
 from runtime.run.execution import Progress
 from runtime.run.past import pass_numbers
+from runtime.run.replay import Replay
 from runtime.run.state import Breakpoint
-
-if TYPE_CHECKING:
-    from runtime.run.run import Run
 
 # A search looks at windows that double, so that a near stop is cheap and a far one is not slow.
 _FIRST_WINDOW = 16
@@ -28,7 +25,7 @@ _TESTS_PER_REPORT = 64
 
 
 class Stops:
-    def __init__(self, run: "Run", points: Sequence[Breakpoint]) -> None:
+    def __init__(self, run: Replay, points: Sequence[Breakpoint]) -> None:
         triggers = [Trigger(run.sink, point) for point in points]
         self.points = list(points)
         self._run = run
@@ -95,7 +92,7 @@ class Stops:
 
 
 class _Search:
-    def __init__(self, run: "Run", triggers: list[Trigger], progress: Progress | None) -> None:
+    def __init__(self, run: Replay, triggers: list[Trigger], progress: Progress | None) -> None:
         self._run = run
         self._triggers = triggers
         self._progress = progress

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +11,10 @@ from runtime.errors import InputError, OperandError, suggest
 from runtime.graph.types import Array, Value, ValueType
 from runtime.run.byte_ranges import NEVER, byte_ranges, unwritten_bytes
 from runtime.run.execution import FREED_CURE, unknown_value
+from runtime.run.past import Past
 from runtime.run.state import Content, Occurrence, TensorState
 from runtime.run.statistics import HEAD_LENGTH, json_numbers, statistics_of
 from runtime.sink.layout import Placement
-
-if TYPE_CHECKING:
-    from runtime.run.run import Run
 
 
 def value_of(model: RuntimeModel, name: str) -> Value:
@@ -32,14 +29,14 @@ def value_of(model: RuntimeModel, name: str) -> Value:
     return value if isinstance(value, tuple) else value.copy()
 
 
-def tensor_state(run: "Run", name: str) -> TensorState:
-    require_tensor(name, run.sink.tensors)
-    content, last_write, unwritten = content_of(run, name)
+def tensor_state(model: RuntimeModel, past: Past, name: str) -> TensorState:
+    require_tensor(name, model.sink.tensors)
+    content, last_write, unwritten = content_of(model, past, name)
     try:
-        value = run.model.memory.load(name)
+        value = model.memory.load(name)
     except OperandError:
         value, content = (), "freed" if content == "valid" else content
-    planned, placement = run.sink.tensors[name].type, run.model.memory.placement(name)
+    planned, placement = model.sink.tensors[name].type, model.memory.placement(name)
     state = state_of(name, planned, value, placement, content, last_write)
     return replace(state, unwritten_bytes=unwritten)
 
@@ -83,16 +80,18 @@ def require_tensor(name: str, known: Collection[str]) -> None:
         raise InputError(f"Tensor {name!r}", "there is no such tensor", cure)
 
 
-def content_of(run: "Run", name: str) -> tuple[Content, Occurrence | None, int]:
+def content_of(
+    model: RuntimeModel, past: Past, name: str
+) -> tuple[Content, Occurrence | None, int]:
     """Also gives the last write to its bytes, and how many of a valid tensor's are unwritten."""
-    past = run.past(with_failure=False)
+    sink = model.sink
     # A view is only as good as the tensors that give it its shape.
-    data, *operands = (byte_ranges(run.sink, past, part) for part in run.sink.layout.backing(name))
+    data, *operands = (byte_ranges(sink, past, part) for part in sink.layout.backing(name))
     last_write = past.at(max(max(0, part.written, part.reused) for part in data))
     if any(all(part.written == NEVER for part in ranges) for ranges in (data, *operands)):
         return "unwritten", last_write, 0
     if any(part.is_overwritten for part in chain(data, *operands)):
         return "overwritten", last_write, 0
-    if name in run.model.unknown:
+    if name in model.unknown:
         return "unknown", last_write, 0
     return "valid", last_write, unwritten_bytes(data)

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from runtime.errors import InputError
 from runtime.graph.model import DEFAULT_OPSET, Queue
 from runtime.ops.cost import DEFAULT_PROFILE, Profile
 from runtime.sink.info import (
@@ -26,6 +27,11 @@ from runtime.sink.writers import Writers
 # `sizes`: a read may be sized for the largest batch, or span the padding between its parts.
 # `tensors`: which addresses belong to one tensor.
 Omission: TypeAlias = Literal["sizes", "tensors", "workspaces"]
+
+_NO_VALUES = (
+    "The kernels of this task list do not run here, so no tensor has a value. "
+    "Times are estimated from the sizes of operands."
+)
 
 
 class StreamInfo(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -156,6 +162,17 @@ class Sink:
     def counts(self) -> Counts:
         groups = (self.tasks, self.stream_tasks, self.event_tasks, self.label_tasks)
         return Counts(*map(len, groups))
+
+    @property
+    def all_notices(self) -> list[str]:
+        return [*self.notices, *[_NO_VALUES] * self.is_valueless]
+
+    def require_task(self, index: int) -> TaskInfo:
+        if not 0 <= index < len(self.tasks):
+            last = len(self.tasks) - 1
+            cure = f"Use an index from 0 to {last}." if self.tasks else "Its task list is empty."
+            raise InputError(f"Task {index}", "the sink has no such task", cure)
+        return self.tasks[index]
 
     def task_name(self, index: int) -> str:
         task = self.tasks[index]

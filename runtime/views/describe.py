@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from runtime.errors import InputError
 from runtime.graph.types import ValueType
 from runtime.run.statistics import HEAD_LENGTH, json_numbers
 from runtime.sink import info
@@ -17,10 +16,6 @@ from runtime.sink.layout import Region
 from runtime.sink.sink import Sink
 from runtime.views.sink_views import SinkSummary, StreamSummary, TaskPage, TaskView, TensorView
 
-_NO_VALUES = (
-    "The kernels of this task list do not run here, so no tensor has a value. "
-    "Times are estimated from the sizes of operands."
-)
 _WITH_LABEL = info.LabelSetTaskInfo, info.LabelGotoTaskInfo
 _WITH_TARGET = info.StreamActiveTaskInfo, info.StreamSwitchTaskInfo
 _SUMMARIES = {
@@ -42,10 +37,6 @@ _SUMMARIES = {
 }
 
 
-def notices_of(sink: Sink) -> list[str]:
-    return [*sink.notices, *[_NO_VALUES] * sink.is_valueless]
-
-
 def summarize(sink: Sink) -> SinkSummary:
     return SinkSummary(
         name=sink.name,
@@ -60,7 +51,7 @@ def summarize(sink: Sink) -> SinkSummary:
         outputs=[tensor_view(sink, name) for name in sink.outputs],
         memory={region.value: size for region, size in sink.layout.sizes.items()},
         ops=dict(Counter(task.op_type for task in sink.tasks).most_common()),
-        notices=notices_of(sink),
+        notices=sink.all_notices,
         facts=dict(sink.facts),
         sink_size=sink.loop.size if sink.loop else 1,
     )
@@ -80,16 +71,8 @@ def tensor_view(sink: Sink, name: str) -> TensorView:
     )
 
 
-def require_task(sink: Sink, index: int) -> info.TaskInfo:
-    if not 0 <= index < len(sink.tasks):
-        last = len(sink.tasks) - 1
-        cure = f"Use an index from 0 to {last}." if sink.tasks else "Its task list is empty."
-        raise InputError(f"Task {index}", "the sink has no such task", cure)
-    return sink.tasks[index]
-
-
 def task_view(sink: Sink, index: int) -> TaskView:
-    task = require_task(sink, index)
+    task = sink.require_task(index)
     kernel = task if isinstance(task, info.KernelTaskInfo) else None
     return TaskView(
         index=index,

@@ -7,7 +7,7 @@ import numpy as np
 
 from runtime.graph.types import Array
 from runtime.run.execution import Execution, Progress
-from runtime.run.look_ahead import Extent, survey
+from runtime.run.look_ahead import Extent
 from runtime.run.run import Run, require_sink_run
 from runtime.sink.layout import Region
 from runtime.views.lifetimes import Lives
@@ -99,9 +99,9 @@ def memory_map(
 ) -> MemoryMap:
     """What is live between the positions `start` and `end`."""
     run = require_sink_run(run, "The memory map")
-    seen = survey(run, steps, progress)
-    lives = seen.index(run, Lives, Region(region))
-    end = seen.extent.steps if end is None else min(end, seen.extent.steps)
+    prefix = run.look_ahead.prefix(steps, progress)
+    lives = prefix.index(Lives, Region(region))
+    end = prefix.extent.steps if end is None else min(end, prefix.extent.steps)
     start = min(start, end)
     width = max(1, -(-(end - start) // columns))
     firsts, counts, died = _groups(lives, start, end, width)
@@ -110,7 +110,7 @@ def memory_map(
     edges = range(start, end, width)
     highest = np.maximum.reduceat(lives.live_bytes[:end], np.array(edges, np.intp)).tolist()
     return MemoryMap(
-        extent=seen.extent,
+        extent=prefix.extent,
         region=region,
         peak_bytes=run.sink.layout.sizes[Region(region)],
         lower_bound_bytes=int(lives.live_bytes.max(initial=0)),

@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 
 from runtime.sink import info
 from runtime.sink.sink import Sink
-from runtime.views.describe import require_task
 
 MOST_NEIGHBOURS = 12
 
@@ -59,7 +58,7 @@ _USERS: WeakKeyDictionary[Sink, tuple[_Users, _Users]] = WeakKeyDictionary()
 
 def neighbours(sink: Sink, index: int) -> Neighbours:
     """Every task that can be one, in any pass. Tensors that only reuse bytes link nothing."""
-    task = require_task(sink, index)
+    task = sink.require_task(index)
     if sink not in _USERS:
         _USERS[sink] = _givers_and_takers(sink)
     givers, takers = _USERS[sink]

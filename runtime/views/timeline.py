@@ -7,7 +7,7 @@ import numpy as np
 
 from runtime.graph.types import Array
 from runtime.run.execution import Execution, Progress
-from runtime.run.look_ahead import Extent, survey
+from runtime.run.look_ahead import Extent
 from runtime.run.run import Run, require_sink_run
 from runtime.run.state import StreamState
 from runtime.views.schedule import NO_STEP, Schedule
@@ -134,9 +134,9 @@ def timeline(
 ) -> Timeline:
     """`offset` and `limit` choose streams. Each gets at most two slices for a column."""
     run = require_sink_run(run, "The timeline")
-    seen = survey(run, steps, progress)
-    schedule, lanes = seen.index(run, _index)
-    end_us = seen.extent.time_us if end_us is None else end_us
+    prefix = run.look_ahead.prefix(steps, progress)
+    schedule, lanes = prefix.index(_index)
+    end_us = prefix.extent.time_us if end_us is None else end_us
     edges = np.linspace(start_us, max(start_us, end_us), columns + 1)
     tracks = [
         Track(
@@ -144,16 +144,20 @@ def timeline(
             busy_us=float(lane.busy_before[-1]),
             slices=[_slice(run, schedule, lane, *group) for group in lane.groups(edges)],
         )
-        for stream, lane in list(zip(seen.streams, lanes, strict=True))[offset : offset + limit]
+        for stream, lane in list(zip(prefix.streams, lanes, strict=True))[offset : offset + limit]
     ]
-    return Timeline(extent=seen.extent, tracks=tracks)
+    return Timeline(extent=prefix.extent, tracks=tracks)
+
+
+def extent_of(run: Execution, steps: int | None = None, progress: Progress | None = None) -> Extent:
+    return require_sink_run(run, "The look ahead").look_ahead.prefix(steps, progress).extent
 
 
 def op_times(run: Execution, steps: int | None = None, progress: Progress | None = None) -> OpTimes:
     """The op types that ran, the busiest first."""
     run = require_sink_run(run, "The time by op type")
-    seen = survey(run, steps, progress)
-    schedule, _ = seen.index(run, _index)
+    prefix = run.look_ahead.prefix(steps, progress)
+    schedule, _ = prefix.index(_index)
     ops, op_of_task = np.unique([task.op_type for task in run.sink.tasks], return_inverse=True)
     op_of_step, busy = op_of_task[schedule.tasks], schedule.ends - schedule.starts
     weights = None, busy, schedule.starts - schedule.reached, busy * schedule.critical
@@ -163,7 +167,7 @@ def op_times(run: Execution, steps: int | None = None, progress: Progress | None
         for op, count, busy_us, waited_us, critical_us in zip(ops.tolist(), *sums, strict=True)
         if count
     ]
-    return OpTimes(extent=seen.extent, items=sorted(items, key=lambda item: -item.busy_us))
+    return OpTimes(extent=prefix.extent, items=sorted(items, key=lambda item: -item.busy_us))
 
 
 def _index(run: Run, steps: int) -> tuple[Schedule, list[_Lane]]:

@@ -6,8 +6,8 @@ from runtime import InputError, Run, check
 from runtime.checker.rules.deadlocks import explain_hang
 from runtime.compare.diff import diff_runs
 from runtime.eager.run import EagerRun
-from runtime.run.look_ahead import extent_of
 from runtime.run.state import Breakpoint, Length
+from runtime.views.timeline import extent_of
 from tests.support.documents import (
     constant,
     graph_json,

@@ -15,7 +15,6 @@ from runtime.compare.diff import diff_runs
 from runtime.device.stream import LOST
 from runtime.graph.inputs import feed_names
 from runtime.run.breakpoints import tasks_of
-from runtime.run.look_ahead import extent_of
 from runtime.run.state import Breakpoint, BreakpointKind
 from runtime.views.describe import summarize, task_page, task_view
 from runtime.views.memory_map import memory_map
@@ -24,7 +23,7 @@ from runtime.views.passes import pass_page
 from runtime.views.plan import plan_figures
 from runtime.views.search import search
 from runtime.views.tensor_plot import portrait
-from runtime.views.timeline import op_times, timeline
+from runtime.views.timeline import extent_of, op_times, timeline
 
 # Mutants often loop for ever.
 SMALL_LIMITS = {"TASKSINK_MAX_HISTORY_STEPS": "1500", "TASKSINK_MAX_SEARCH_EFFORT": "60000"}

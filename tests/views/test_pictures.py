@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from runtime import Run, compile_graph, read_model
-from runtime.run import look_ahead as surveys
+from runtime.run import look_ahead
 from runtime.run.links import releases
-from runtime.run.look_ahead import extent_of
 from runtime.sink.layout import Region, padded_size
 from runtime.views.memory_map import memory_map
 from runtime.views.neighbours import neighbours
 from runtime.views.tensor_plot import BINS, portrait
-from runtime.views.timeline import op_times, timeline
+from runtime.views.timeline import extent_of, op_times, timeline
 from tests.support.documents import (
     EXAMPLES,
     constant,
@@ -51,12 +50,12 @@ def test_a_look_ahead_covers_the_whole_run_and_leaves_it_where_it_was(name):
 
 
 def test_a_look_ahead_into_an_endless_run_is_bounded(monkeypatch):
-    monkeypatch.setattr(surveys, "_DEFAULT_STEPS", 500)
-    monkeypatch.setattr(surveys, "MOST_STEPS", 900)
+    monkeypatch.setattr(look_ahead, "_DEFAULT_STEPS", 500)
+    monkeypatch.setattr(look_ahead, "MOST_STEPS", 900)
     run = Run(read_bytes(ENDLESS))
     assert (extent_of(run).steps, extent_of(run).status) == (500, "paused")
     assert extent_of(run, 10**9).steps == 900
-    monkeypatch.setattr(surveys, "_DEFAULT_SECONDS", -1)
+    monkeypatch.setattr(look_ahead, "_DEFAULT_SECONDS", -1)
     assert 0 < extent_of(Run(run.sink)).steps < 500
 
 

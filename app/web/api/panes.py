@@ -10,11 +10,11 @@ from app.web.api.replies import MAY_BE_ASYNC, Reply
 from app.web.dependencies import CurrentRun, CurrentService, CurrentSink
 from app.workers.calls import bind
 from runtime.errors import InputError
-from runtime.run.look_ahead import Extent, extent_of
+from runtime.run.look_ahead import Extent
 from runtime.views.memory_map import MemoryMap, PlannedRegion, memory_map
 from runtime.views.neighbours import Neighbours, neighbours
 from runtime.views.tensor_plot import Portrait, portrait
-from runtime.views.timeline import OpTimes, Timeline, op_times, timeline
+from runtime.views.timeline import OpTimes, Timeline, extent_of, op_times, timeline
 
 router = APIRouter(tags=["panes"])
 

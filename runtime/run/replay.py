@@ -1,0 +1,285 @@
+"""Deterministic replay: moves a loaded sink to any step, from the nearest checkpoint."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from runtime.device.history import History
+from runtime.device.memory import Slot
+from runtime.device.model import RuntimeModel
+from runtime.device.queues import DeviceQueue
+from runtime.device.scheduler import TaskFailedError
+from runtime.device.stream import Command, NoPickError
+from runtime.errors import InputError, NotInPoolError, OutOfRangeError
+from runtime.graph.dims import with_defaults_named
+from runtime.graph.types import Value
+from runtime.limits import max_history_steps
+from runtime.run.checkpoints import Checkpoints
+from runtime.run.choices import Choices, branch_options
+from runtime.run.execution import Execution, Progress, history_notice, reason_for
+from runtime.run.failures import task_sources, with_blame
+from runtime.run.inputs import complete_inputs, paced
+from runtime.run.past import Past
+from runtime.run.state import (
+    Choice,
+    Failure,
+    PendingBranch,
+    Status,
+)
+from runtime.sink.sink import Sink
+
+# Long moves go in slices of about this length, between which progress is reported.
+_SLICE_SECONDS = 0.02
+# A slice of cheap tasks may run into heavy ones, so slices stay short in steps too.
+_FIRST_SLICE, _LONGEST_SLICE = 8, 4096
+
+
+class Replay(Execution):
+    """The moving part of a `Run`: the loaded model, its history, checkpoints and forced choices."""
+
+    def __init__(
+        self,
+        sink: Sink,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        *,
+        seed: int = 0,
+        host_interval_us: float | None = None,
+        choices: Sequence[Choice] = (),
+        draws: Mapping[int, int] | None = None,
+    ) -> None:
+        if host_interval_us is not None:
+            sink = replace(sink, queues=paced(sink.queues, host_interval_us))
+        self.sink = sink
+        self.seed = seed
+        self.input_names, self.output_names = sink.inputs, sink.outputs
+        # While `slot_after` replays a step: the pool's tensors before that task frees any.
+        self._unfreed: dict[str, Slot] | None = None
+        try:
+            self.model = RuntimeModel(sink, self._watched)
+        except InputError as error:
+            raise with_defaults_named(error, sink.default_dims) from None
+        self.model.context.draws.update(draws or {})
+        self.earlier_executions = 0
+        self._begin(inputs)
+        self._choose(choices)
+
+    def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
+        """Begin the next execution on the same loaded model. Variables keep their values."""
+        self._begin(inputs)
+        self.earlier_executions += 1
+
+    def _begin(self, inputs: Mapping[str, ArrayLike] | None) -> None:
+        self.inputs, notices = complete_inputs(self.sink, inputs or {})
+        self._load_notices = [*self.sink.all_notices, *notices]
+        self.model.begin(self.inputs)
+        self.position = 0
+        self.failure = None
+        # Runs ahead of `position` after a move back.
+        self.history = History()
+        self._choose(())
+        # How often each random kernel had run when this execution began.
+        self.first_draws = dict(self.model.context.draws)
+        self._checkpoints = Checkpoints(self.model)
+
+    def close(self) -> None:
+        """Unload the model and free its device memory."""
+        self.model.unload()
+        self._checkpoints.drop_after(-1)
+
+    @property
+    def status(self) -> Status:
+        if self.failure:
+            return "failed"
+        if self.model.scheduler.ready_lanes():
+            return "paused"
+        return "deadlocked" if max(self.model.control.cursors, default=-1) >= 0 else "finished"
+
+    @property
+    def choices(self) -> list[Choice]:
+        return self._choices.all
+
+    @property
+    def pending_branch(self) -> PendingBranch | None:
+        index = self.next_task if self.sink.has_unknowns else None
+        if index is None or not self.model.unknown.needs_pick(self.sink.tasks[index]):
+            return None
+        return PendingBranch(task=index, options=branch_options(self.sink.tasks[index]))
+
+    @property
+    def furthest(self) -> int:
+        return len(self.history)
+
+    @property
+    def last_task(self) -> int | None:
+        return self.history.tasks[self.position - 1] if self.position else None
+
+    @property
+    def next_task(self) -> int | None:
+        lane = self._next_lane()
+        return None if lane is None else self.model.control.cursors[lane]
+
+    @property
+    def blocked_tasks(self) -> list[int]:
+        cursors, ready = self.model.control.cursors, set(self.model.scheduler.ready_lanes())
+        return sorted(task for lane, task in enumerate(cursors) if task >= 0 and lane not in ready)
+
+    def past(self, *, with_failure: bool = True) -> Past:
+        """The steps so far. A task that failed is a step, but has had no effect."""
+        steps = self.position - bool(self.failure and not with_failure)
+        return Past(self.history, steps, len(self.sink.tasks))
+
+    def slot_after(self, step: int, name: str, progress: Progress | None) -> Value | None:
+        """Move to `step`, and give the pooled tensor's value, even if that step frees it."""
+        self.seek(step - 1, progress=progress)
+        unfreed: dict[str, Slot] = {}
+        self._unfreed = unfreed
+        try:
+            self._advance(step - self.position)
+        finally:
+            self._unfreed = None
+        slot = (unfreed | self.model.memory.slots).get(name)
+        return slot.value if slot else None
+
+    @property
+    def queues(self) -> Mapping[str, DeviceQueue]:
+        return self.model.context.queues
+
+    def step_stream(self, stream: int) -> None:
+        """Complete the next task of `stream`, whatever the seed says. Going back replays that."""
+        lane = self._ready_lane(stream)
+        if self.failure or lane is None:
+            raise InputError(f"Stream {stream}", "it cannot move now", "Step one that is ready.")
+        if lane != self._next_lane():
+            self._depart(Choice(self.position, stream))
+        self.step()
+
+    def take_branch(self, branch: int) -> None:
+        """Complete the next task, a switch on an unknown value, the way that `branch` says."""
+        index = self.next_task
+        task = None if index is None else self.sink.tasks[index]
+        is_open = task and any(name in self.model.unknown for name in task.reads)
+        if task is None or not is_open or not (options := branch_options(task)):
+            problem = "the next task is no switch on an unknown value"
+            raise InputError(f"Branch {branch}", problem, "Continue until the run asks for one.")
+        if not 0 <= branch < len(options):
+            ways = ", ".join(f"{number} for {option}" for number, option in enumerate(options))
+            raise InputError(f"Branch {branch}", "the switch has no such way", f"Give {ways}.")
+        self._depart(
+            Choice(self.position, task.stream), Choice(self.position, task.stream, 0, branch)
+        )
+        self.step()
+
+    def _depart(self, *choices: Choice) -> None:
+        """Take another way from here, and forget the old one."""
+        if self.is_at_history_limit:
+            raise InputError(f"Step {self.position + 1}", "it is past the limit", history_notice())
+        self._choose(
+            [*self._choices.before(self.position, self.model.unknown.picks_used), *choices]
+        )
+        self.history.truncate(self.position)
+        self._checkpoints.drop_after(self.position)
+
+    def _choose(self, choices: Sequence[Choice]) -> None:
+        self._choices = Choices(choices)
+        self.model.unknown.picks = self._choices.picks()
+
+    def slices(self, target: int, *, skip_to: int | None = None) -> Iterator[None]:
+        """Advance to `target`, yielding after each short slice of work.
+
+        With `skip_to`, begin at the last checkpoint up to that step, unless the run is nearer.
+        """
+        if skip_to is not None:
+            nearest = self._checkpoints.latest(skip_to)
+            if skip_to < self.position or nearest > self.position:
+                self._checkpoints.restore(nearest)
+                self.position, self.failure = nearest, None
+        target, length = min(target, max_history_steps()), _FIRST_SLICE
+        while self.position < target and not self.failure:
+            wanted, began = min(length, target - self.position), perf_counter()
+            taken = self._advance(wanted)
+            seconds = perf_counter() - began
+            if taken < wanted or self.failure:
+                return
+            self._checkpoints.passed(self.position, seconds)
+            yield
+            fitting = int(length * _SLICE_SECONDS / max(seconds, 1e-6))
+            length = max(1, min(fitting, 2 * length, _LONGEST_SLICE))
+
+    def _next_lane(self) -> int | None:
+        if self.failure:
+            return None
+        forced, _ = self._forced(1)
+        if forced is not None:
+            return forced
+        return self.model.scheduler.next_lane(self.seed, self.position)
+
+    def _forced(self, count: int) -> tuple[int | None, int]:
+        """The lane that a choice forces now, if it can move, and for how many steps that holds."""
+        chosen, count = self._choices.turn_at(self.position, count)
+        if chosen is None:
+            return None, count
+        lane = self._ready_lane(chosen)
+        return lane, 1 if lane is None else count
+
+    def _ready_lane(self, stream: int) -> int | None:
+        found = self.model.context.streams.get(stream)
+        return found.lane if found and found.lane in self.model.scheduler.ready_lanes() else None
+
+    def _watched(self, model: RuntimeModel, index: int, command: Command) -> Command:
+        """A subclass may wrap each task's command, to see what it does."""
+        task = model.sink.tasks[index]
+        if not task.frees or set(task.frees).isdisjoint(task.writes):
+            return command
+
+        def effect(time: float) -> int:
+            outcome = command.apply(time)
+            if self._unfreed is not None:
+                self._unfreed.update(model.memory.slots)
+            return outcome
+
+        return command.with_effect(effect)
+
+    def _move(self, target: int, progress: Progress | None) -> None:
+        for _ in self.slices(target, skip_to=target):
+            if progress and self.position < target:
+                progress(self.position)
+
+    def _advance(self, count: int) -> int:
+        start = self.position
+        while not self.failure and self.position < start + count:
+            lane, length = self._forced(start + count - self.position)
+            log = History()
+            failed = None
+            try:
+                self.model.scheduler.advance(
+                    length, log, seed=self.seed, step=self.position, lane=lane
+                )
+            except TaskFailedError as error:
+                if isinstance(error.__cause__, NoPickError):
+                    log.truncate(len(log) - 1)
+                else:
+                    failed = error
+            if not log:
+                break
+            self.history.extend(log, skip=len(self.history) - self.position)
+            self.position += len(log)
+            if failed:
+                self.failure = self._describe(failed)
+        return self.position - start
+
+    def _describe(self, error: TaskFailedError) -> Failure:
+        task, cause = self.sink.tasks[error.task], error.__cause__
+        failure = Failure(
+            task=error.task,
+            stream=task.stream,
+            op=task.op_type,
+            message=f"{self.sink.task_place(error.task)} failed: {reason_for(cause)}",
+            out_of_range=isinstance(cause, OutOfRangeError | IndexError),
+        )
+        if task.is_unsupported or isinstance(cause, NotInPoolError):
+            return failure
+        ran = np.flatnonzero(self.past().passes).tolist() if self.inputs.generated else []
+        return with_blame(failure, cause, self.inputs, task_sources(self.sink, error.task, ran))
