@@ -5,24 +5,24 @@ from typing import TypeAlias
 
 from numpy.typing import ArrayLike
 
-from runtime.collector import collector_paused
-from runtime.compiler.back.atomic import insert_atomic_cleans
+from runtime.compiler.back.atomic_cleans import insert_atomic_cleans
+from runtime.compiler.back.block_layout import lay_out
 from runtime.compiler.back.events import insert_events
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelGraph, runtime_node
-from runtime.compiler.back.labels import lay_out
+from runtime.compiler.back.kernel_selection import select_kernels
 from runtime.compiler.back.liveness import find_liveness
-from runtime.compiler.back.memory import plan_memory
-from runtime.compiler.back.selection import select_kernels
+from runtime.compiler.back.memory_plan import plan_memory
 from runtime.compiler.back.sink_loop import insert_sink_loop, take_fetches
 from runtime.compiler.back.streams import assign_streams
 from runtime.compiler.back.task_generator import TaskGenerator
 from runtime.compiler.front.inference import infer_and_fold
 from runtime.compiler.front.lowering.graphs import lower
 from runtime.compiler.front.naming import name_nodes
-from runtime.compiler.front.signature import Specialized, misdeclared_notices, specialize
 from runtime.compiler.front.simplify import simplify
+from runtime.compiler.front.specialization import Specialized, misdeclared_notices, specialize
 from runtime.compiler.front.unsupported import find_unsupported
 from runtime.errors import InputError
+from runtime.gc_pause import gc_paused
 from runtime.graph.blocks import Program
 from runtime.graph.dims import blaming_defaults
 from runtime.graph.model import Graph
@@ -38,7 +38,7 @@ MAX_SINK_SIZE = 2**31 - 1
 Inputs: TypeAlias = Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] | None
 
 
-@collector_paused()
+@gc_paused()
 def compile_graph(
     graph: Graph,
     *,

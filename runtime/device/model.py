@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from runtime.collector import collector_paused
 from runtime.device import task_types  # noqa: F401 - fills the factory
 from runtime.device.context import ModelContext
 from runtime.device.control import ControlState
@@ -18,6 +17,7 @@ from runtime.device.scheduler import Scheduler
 from runtime.device.stream import Command, Stream
 from runtime.device.unknown import UnknownValues
 from runtime.errors import OperandError
+from runtime.gc_pause import gc_paused
 from runtime.graph.types import Array
 from runtime.sink.sink import Sink
 
@@ -43,7 +43,7 @@ class Snapshot:
 class RuntimeModel:
     """Loading creates the streams, events, labels and tasks, then distributes each task."""
 
-    @collector_paused()
+    @gc_paused()
     def __init__(self, sink: Sink, watch: "Watch | None" = None) -> None:
         self.sink = sink
         self.context = context = _create_resources(sink)

@@ -15,8 +15,8 @@ from runtime.device.stream import Stream
 from runtime.eager import kernel_task as tasks
 from runtime.eager.address import DeviceAddress, DeviceContext
 from runtime.graph.model import QUEUE_SIZE_TYPE, Node
+from runtime.graph.op_traits import ASSIGN_OPS, NOP_OPS, QUEUE_OPS
 from runtime.graph.types import Array, ValueType
-from runtime.graph.vocabulary import ASSIGN_OPS, NOP_OPS, QUEUE_OPS
 from runtime.ops import dispatch
 from runtime.ops.cost import Profile
 from runtime.ops.kernel import ComputeDependentKernel, Kernel, OpCall

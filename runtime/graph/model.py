@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runtime.errors import OperandError
+from runtime.graph.op_traits import EFFECT_OPS
 from runtime.graph.types import Array, DType, Shape, ValueType, dtype_named
-from runtime.graph.vocabulary import EFFECT_OPS
 
 DEFAULT_OPSET = 21
 QUEUE_SIZE_TYPE = ValueType(dtype_named("int64"), ())

@@ -13,7 +13,7 @@ from runtime.graph.inputs import converted
 from runtime.graph.types import Array, DType
 from runtime.limits import max_unpacked_bytes
 from runtime.readers.bundle import READ_ERRORS, File, unzipped
-from runtime.readers.json_files.text import looks_like_json, parse_json
+from runtime.readers.json_text import looks_like_json, parse_json
 from runtime.readers.wrong_files import refuse_mistaken_file
 
 _NPY_MAGIC = b"\x93NUMPY"

@@ -11,7 +11,7 @@ from runtime.errors import InputError, listing
 from runtime.graph.model import Graph
 from runtime.readers.bundle import Bundle, File, open_bundle
 from runtime.readers.json_files.detect import read_json_model
-from runtime.readers.json_files.text import looks_like_json
+from runtime.readers.json_text import looks_like_json
 from runtime.readers.limits import require_modest_graph
 from runtime.readers.mindspore_dumps.parsing import is_order_log, is_task_info
 from runtime.readers.mindspore_dumps.reader import read_task_dump

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from runtime.errors import OperandError
 from runtime.graph.model import Node
-from runtime.graph.vocabulary import CLEAN_ATTRS, STRUCTURAL_OPS
+from runtime.graph.op_traits import CLEAN_ATTRS, STRUCTURAL_OPS
 from runtime.ops import dispatch
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from runtime.graph.vocabulary import is_collective_op
+from runtime.graph.op_traits import is_collective_op
 from runtime.ops.cost import Duration
 
 MAX_ID = 2**32 - 1

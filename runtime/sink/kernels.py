@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from runtime.graph.op_traits import TYPE_ONLY_INPUT
 from runtime.graph.types import Array
-from runtime.graph.vocabulary import TYPE_ONLY_INPUT
 from runtime.ops import dispatch
 from runtime.ops.kernel import Engine, Kernel, OpCall
 from runtime.ops.registry import operators

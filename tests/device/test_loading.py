@@ -5,9 +5,9 @@ import weakref
 import pytest
 
 from runtime import InputError, Run, Sink
-from runtime.collector import collector_paused
 from runtime.device.model import RuntimeModel
 from runtime.device.task_types.jumps import LabelGotoTask
+from runtime.gc_pause import gc_paused
 from runtime.sink import info
 from runtime.sink.layout import Region
 from tests.support.documents import (
@@ -122,7 +122,7 @@ def test_closing_a_run_frees_its_memory_without_the_collector():
     run = Run(sample_sink("label_loop"))
     run.resume()
     arenas = [weakref.ref(arena) for arena in run.model.memory.arenas.values()]
-    with collector_paused():
+    with gc_paused():
         run.close()
         assert [arena() for arena in arenas] == [None, None]
     assert run.status == "finished"

@@ -3,7 +3,7 @@
 import textwrap
 from pathlib import Path
 
-from runtime.graph.vocabulary import STRUCTURAL_OPS
+from runtime.graph.op_traits import STRUCTURAL_OPS
 from runtime.ops import dispatch
 from runtime.ops.registry import operators
 from runtime.readers.mindir import reader  # noqa: F401 - fills RULES

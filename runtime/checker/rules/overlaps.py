@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from runtime.checker.findings import Finding, Note
 from runtime.checker.wording import bytes_text, sentence, shared_bytes, task_at
-from runtime.graph.vocabulary import ELEMENTWISE_OPS, IN_PLACE_OPS, NOP_OPS
+from runtime.graph.op_traits import ELEMENTWISE_OPS, IN_PLACE_OPS, NOP_OPS
 from runtime.sink.info import CleanTaskInfo, KernelTaskInfo, TaskInfo
 from runtime.sink.layout import Placement
 from runtime.sink.sink import Sink

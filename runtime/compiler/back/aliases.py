@@ -5,7 +5,7 @@ from math import prod
 from runtime.compiler.back.kernel_graph import KernelGraph
 from runtime.graph.blocks import Program
 from runtime.graph.model import Node
-from runtime.graph.vocabulary import NOP_OPS
+from runtime.graph.op_traits import NOP_OPS
 from runtime.sink.tensor import Tensor, View
 
 

@@ -10,7 +10,7 @@ from itertools import count
 
 from runtime.compiler.back.events import Ordering
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelGraph, KernelNode, runtime_node
-from runtime.graph.vocabulary import QUEUE_OPS
+from runtime.graph.op_traits import QUEUE_OPS
 from runtime.sink.sink import SinkLoop
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
-from runtime.graph.vocabulary import QUEUE_OPS
+from runtime.graph.op_traits import QUEUE_OPS
 
 # Queue operators keep their program order, as if they all wrote one tensor.
 _QUEUES = ""

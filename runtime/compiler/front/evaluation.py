@@ -5,13 +5,13 @@ from itertools import zip_longest
 
 import numpy as np
 
-from runtime.compiler.front.facts import Fact, call_for
+from runtime.compiler.front.abstract_values import Fact, call_for
 from runtime.compiler.front.queue_nodes import queue_output_types
 from runtime.errors import OperandError
 from runtime.graph.blocks import Program
 from runtime.graph.model import Node
+from runtime.graph.op_traits import NOP_OPS, QUEUE_OPS
 from runtime.graph.types import Array, Dim, ValueType
-from runtime.graph.vocabulary import NOP_OPS, QUEUE_OPS
 from runtime.limits import max_device_bytes, max_folded_bytes
 from runtime.ops import dispatch
 from runtime.ops.kernel import OpCall

@@ -8,13 +8,13 @@ from collections import defaultdict
 from dataclasses import replace
 from heapq import heappop, heappush
 
+from runtime.compiler.front.abstract_values import Fact
 from runtime.compiler.front.evaluation import Evaluator
-from runtime.compiler.front.facts import Fact
 from runtime.errors import InputError, OperandError
 from runtime.graph.blocks import Block, Exit, Jump, Program, Switch
 from runtime.graph.dims import defaults_advice
 from runtime.graph.model import Node
-from runtime.graph.vocabulary import ASSIGN_OPS
+from runtime.graph.op_traits import ASSIGN_OPS
 
 # A block, the position of a node in it, and what is wrong with that node.
 Fault = tuple[Block, int, InputError]

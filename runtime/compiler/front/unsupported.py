@@ -3,7 +3,7 @@
 from runtime.errors import InputError, suggest
 from runtime.graph.blocks import Program
 from runtime.graph.model import Node
-from runtime.graph.vocabulary import QUEUE_OPS, STRUCTURAL_OPS
+from runtime.graph.op_traits import QUEUE_OPS, STRUCTURAL_OPS
 from runtime.ops import dispatch
 
 

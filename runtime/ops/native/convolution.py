@@ -12,7 +12,7 @@ import numpy as np
 from runtime.errors import OperandError
 from runtime.graph.types import Array, Shape, ValueType, format_shape
 from runtime.ops.kernel import Kernel, OpCall
-from runtime.ops.native.unfolding import unfolding_of
+from runtime.ops.native.im2col import unfolding_of
 from runtime.ops.operands import check_shape, input_of_rank, shared_dtype
 from runtime.ops.registry import FLOATS, operator
 from runtime.ops.steps import Steps, copy, front, region, spans, stepped

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from runtime.graph.types import ValueType
-from runtime.readers.ascend.memories import Memory, output_memory, workspace_memory
+from runtime.readers.ascend.memory_types import Memory, output_memory, workspace_memory
 from runtime.readers.ascend.model import CompiledModel, Descriptor, Op, raw_bytes
 from runtime.sink.layout import Region
 from runtime.sink.tensor import Tensor

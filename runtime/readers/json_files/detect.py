@@ -10,7 +10,7 @@ from runtime.readers.bundle import Bundle, File
 from runtime.readers.json_files.entries import require_readable
 from runtime.readers.json_files.graph import read_graph
 from runtime.readers.json_files.sink import read_sink
-from runtime.readers.json_files.text import parse_json
+from runtime.readers.json_text import parse_json
 from runtime.sink.sink import Sink
 
 _READERS: dict[str, Callable[[Any, File, Bundle], Graph | Sink]] = {

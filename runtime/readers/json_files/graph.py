@@ -5,13 +5,13 @@ from typing import Any
 
 from runtime.errors import InputError
 from runtime.graph.model import Graph, Node
-from runtime.graph.order import program_order
+from runtime.graph.topological_sort import program_order
 from runtime.readers.bundle import Bundle, File
 from runtime.readers.json_files.documents import GraphDocument, NodeEntry, SubgraphEntry
 from runtime.readers.json_files.entries import ValueReader, read_queues
 from runtime.readers.json_files.typed import typed
 from runtime.readers.node_attrs import with_checked_attrs
-from runtime.readers.spelling import proper_op
+from runtime.readers.op_names import proper_op
 
 
 def read_graph(raw: dict[str, Any], file: File, bundle: Bundle) -> Graph:

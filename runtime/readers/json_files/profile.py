@@ -7,8 +7,8 @@ import msgspec
 from runtime.errors import InputError, listing, suggest
 from runtime.ops.cost import PROFILES, Profile
 from runtime.readers.bundle import File
-from runtime.readers.json_files.text import parse_json
 from runtime.readers.json_files.typed import typed
+from runtime.readers.json_text import parse_json
 
 
 def read_profile(name_or_path: str | Path) -> Profile:

@@ -6,8 +6,8 @@ import msgspec
 
 from runtime.errors import InputError
 from runtime.readers.bundle import File
-from runtime.readers.json_files.text import parse_json
 from runtime.readers.json_files.typed import typed
+from runtime.readers.json_text import parse_json
 from runtime.run.state import Choice
 from runtime.sink.info import Id
 from runtime.sink.sink import Sink

@@ -15,9 +15,9 @@ from runtime.readers.json_files.entries import (
     read_queues,
     require_readable,
 )
-from runtime.readers.json_files.text import parse_json
 from runtime.readers.json_files.typed import typed
-from runtime.readers.spelling import proper_op
+from runtime.readers.json_text import parse_json
+from runtime.readers.op_names import proper_op
 from runtime.sink.info import KernelTaskInfo, TaskInfo
 from runtime.sink.sink import Omission, Sink
 from runtime.sink.tensor import Tensor, View

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from runtime.readers.mindir.bundles import Closure, Either
 from runtime.readers.mindir.emitter import RULES, Emitter, Tensor, Use
 from runtime.readers.mindir.primitives.scatters import positions_in, scattered
+from runtime.readers.mindir.structured_values import Closure, Either
 
 _SAME_NAME = (
     "AddExt ClampScalar ClampTensor Div DivMod DivMods Divs Exp Floor Log MaskedFillScalar Mul "

@@ -15,13 +15,16 @@ from google.protobuf.message import DecodeError
 from runtime.errors import InputError, OperandError
 from runtime.graph.model import Graph, Node
 from runtime.graph.names import Names
+from runtime.graph.op_traits import CONTROL_OPS
 from runtime.graph.types import Array, ValueType
-from runtime.graph.vocabulary import CONTROL_OPS
 from runtime.readers.bundle import Bundle, File
 from runtime.readers.limits import ValueAllowance, require_few_nodes
 from runtime.readers.mindir import wire
-from runtime.readers.mindir.applying import Applier
-from runtime.readers.mindir.bundles import (
+from runtime.readers.mindir.by_reference import WRITE_IT_ANEW, FunctionReferences, ModelReferences
+from runtime.readers.mindir.emitter import Emitter, Tensor, Use, dtype_of
+from runtime.readers.mindir.in_place import OUT_OF_PLACE
+from runtime.readers.mindir.primitive_dispatch import Applier
+from runtime.readers.mindir.structured_values import (
     Closure,
     Either,
     assembled,
@@ -33,9 +36,6 @@ from runtime.readers.mindir.bundles import (
     skeleton,
     with_data,
 )
-from runtime.readers.mindir.emitter import Emitter, Tensor, Use, dtype_of
-from runtime.readers.mindir.in_place import OUT_OF_PLACE
-from runtime.readers.mindir.references import WRITE_IT_ANEW, FunctionReferences, ModelReferences
 from runtime.readers.mindir.wire import Declared, Token
 from runtime.readers.protobuf_schema import text_of
 

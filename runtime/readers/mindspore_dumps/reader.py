@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from runtime.errors import InputError
-from runtime.graph.vocabulary import CLEAN_OPS
+from runtime.graph.op_traits import CLEAN_OPS
 from runtime.readers.bundle import Bundle, File
 from runtime.readers.limits import require_few_nodes
+from runtime.readers.mindspore_dumps.address_ranges import POOLED, name_of, tensors_at
 from runtime.readers.mindspore_dumps.parsing import (
     LogEntry,
     is_order_log,
     parse_order_log,
     parse_task_info,
 )
-from runtime.readers.mindspore_dumps.spaces import POOLED, name_of, tensors_at
 from runtime.sink import info
 from runtime.sink.debug_info import AICPU_TYPE_NUMBER, TaskDebugInfo
 from runtime.sink.sink import NonTask, Sink, StreamInfo

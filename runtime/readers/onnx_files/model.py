@@ -10,7 +10,7 @@ from onnx import AttributeProto, parser
 
 from runtime.errors import InputError, OperandError
 from runtime.graph.model import Graph, Node
-from runtime.graph.order import program_order
+from runtime.graph.topological_sort import program_order
 from runtime.graph.types import Dim, ValueType
 from runtime.ops.bridge.schemas import newest_opset
 from runtime.ops.onnx_types import dtype_of

@@ -8,8 +8,8 @@ import numpy as np
 from runtime.compiler.front.lowering.builder import Builder, check_arity, check_attrs
 from runtime.errors import InputError, listing, suggest
 from runtime.graph.blocks import Block, Jump, Switch
-from runtime.graph.cycles import strong_components
 from runtime.graph.model import Graph, Node
+from runtime.graph.strong_components import strong_components
 
 
 @dataclass(slots=True, eq=False)

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from runtime.compiler.front.lowering.atomic_cleans import resolve_cleans
 from runtime.compiler.front.lowering.builder import Builder, Scope, check_attrs, look_up, subgraph
-from runtime.compiler.front.lowering.cleans import resolve_cleans
 from runtime.compiler.front.lowering.functions import Function, Functions
 from runtime.compiler.front.lowering.loops import lower_loop, lower_scan
 from runtime.errors import InputError, OperandError
 from runtime.graph.blocks import Jump, Program, Switch
 from runtime.graph.model import Graph, Node
+from runtime.graph.op_traits import ASSIGN_OPS
 from runtime.graph.types import Dim
-from runtime.graph.vocabulary import ASSIGN_OPS
 
 _CONSTANT_DTYPES = {
     "value_float": np.float32,

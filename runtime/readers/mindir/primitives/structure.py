@@ -6,7 +6,6 @@ import numpy as np
 
 from runtime.errors import OperandError
 from runtime.graph.model import Graph, Node
-from runtime.readers.mindir.bundles import leaves
 from runtime.readers.mindir.emitter import (
     Emitter,
     Tensor,
@@ -15,6 +14,7 @@ from runtime.readers.mindir.emitter import (
     primitive,
     shape_of,
 )
+from runtime.readers.mindir.structured_values import leaves
 from runtime.readers.mindir.wire import Token
 
 

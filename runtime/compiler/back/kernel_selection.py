@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from runtime.compiler.back.aliases import declare_tensors, needs_no_task
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
-from runtime.compiler.front.facts import Fact, call_for
+from runtime.compiler.front.abstract_values import Fact, call_for
 from runtime.compiler.front.lowering.builder import label_of
 from runtime.errors import InputError
 from runtime.graph.blocks import Block, Jump, Program
 from runtime.graph.model import Clean, Node
-from runtime.graph.vocabulary import QUEUE_OPS
+from runtime.graph.op_traits import QUEUE_OPS
 from runtime.ops import dispatch
 from runtime.ops.cost import Profile
 from runtime.ops.kernel import Kernel

@@ -10,7 +10,7 @@ from dataclasses import replace
 from runtime.compiler.front.lowering.builder import check_attrs
 from runtime.errors import InputError
 from runtime.graph.model import Clean, Graph, Node
-from runtime.graph.vocabulary import ASSIGN_OPS, CLEAN_ATTRS, CLEAN_OPS, STRUCTURAL_OPS
+from runtime.graph.op_traits import ASSIGN_OPS, CLEAN_ATTRS, CLEAN_OPS, STRUCTURAL_OPS
 
 _OUTPUTS, _WORKSPACES = CLEAN_ATTRS
 _SIZES = "automic_add_mem_size"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """On a large graph the collector takes a third of the time, and finds nothing."""
     was_enabled = gc.isenabled()
     gc.disable()

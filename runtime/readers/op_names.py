@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from runtime.graph.vocabulary import STRUCTURAL_OPS
+from runtime.graph.op_traits import STRUCTURAL_OPS
 from runtime.ops import dispatch
 from runtime.ops.registry import operators
 

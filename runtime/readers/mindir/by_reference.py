@@ -12,9 +12,9 @@ import numpy as np
 
 from runtime.graph.types import Array
 from runtime.readers.limits import ValueAllowance
-from runtime.readers.mindir.bundles import Closure, Either, data_in, tensors_in
 from runtime.readers.mindir.emitter import Emitter, Tensor
 from runtime.readers.mindir.in_place import Versions, is_view
+from runtime.readers.mindir.structured_values import Closure, Either, data_in, tensors_in
 from runtime.readers.protobuf_schema import text_of
 
 WRITE_IT_ANEW = "Write x = x + 1 rather than x += 1 there."

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from runtime.graph.op_traits import ASSIGN_OPS
 from runtime.graph.types import ValueType
-from runtime.graph.vocabulary import ASSIGN_OPS
 from runtime.readers.mindir import primitives  # noqa: F401 - fills RULES
-from runtime.readers.mindir.bundles import assembled, flattened, leaves
 from runtime.readers.mindir.emitter import RULES, Emitter, Tensor, Use
 from runtime.readers.mindir.in_place import OUT_OF_PLACE, Versions, is_view
+from runtime.readers.mindir.structured_values import assembled, flattened, leaves
 from runtime.readers.mindir.wire import Declared
 
 

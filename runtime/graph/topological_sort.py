@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 
 from runtime.errors import InputError, listing, suggest
 from runtime.graph.model import Graph, Node
-from runtime.graph.vocabulary import ASSIGN_OPS, QUEUE_OPS
+from runtime.graph.op_traits import ASSIGN_OPS, QUEUE_OPS
 
 _EFFECT_OPS = ASSIGN_OPS | QUEUE_OPS | {"Call"}
 
