@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from app.cli import main, tasksink
-from runtime import Graph, compile_graph
+from runtime import Graph, check, compile_graph, read_model
 from tests.support import operator_table
 from tests.support.documents import EXAMPLES, outputs_of, read_bytes, sink_json, task, tensor
 
@@ -54,6 +54,30 @@ def test_its_graph_runs():
     graph = read_bytes(blocks("json", "formats.md")[0].encode())
     assert isinstance(graph, Graph)
     assert outputs_of(compile_graph(graph))["y"].shape == (1, 4)
+
+
+def test_its_sink_runs_and_is_proved():
+    [text] = [block for block in blocks("json", "formats.md") if "tasksink.sink" in block]
+    sink = read_bytes(text.encode())
+    assert outputs_of(sink)["y"].tolist() == [-1, 2]
+    assert check(sink).verdict == "proved"
+
+
+def documented_findings():
+    """Each row of the checker's two tables: the severity, the kind and the example's file."""
+    tables = re.findall(r"^\| (Error|Warning) \|.*\n.*\n((?:\|.*\n)+)", PAGES["checker.md"], re.M)
+    assert len(tables) == 2
+    for severity, rows in tables:
+        for row in rows.splitlines():
+            kind, *_, example = (cell.strip(" `") for cell in row.strip("|").split("|"))
+            yield severity.lower(), kind, example
+
+
+@pytest.mark.parametrize(("severity", "kind", "example"), list(documented_findings()))
+def test_each_kind_of_finding_has_an_example_that_gives_it(severity, kind, example):
+    model = read_model(EXAMPLES / "hazards" / example)
+    report = check(compile_graph(model) if isinstance(model, Graph) else model)
+    assert (severity, kind) in {(finding.severity, finding.kind) for finding in report.findings}
 
 
 def apply_guide():
