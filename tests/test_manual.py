@@ -129,5 +129,14 @@ def test_its_links_lead_somewhere():
                 assert anchor in slugs, (page, target, anchor)
 
 
+def test_the_files_and_modules_that_it_names_exist():
+    text = "".join(PAGES.values())
+    paths = re.findall(r"`((?:app|examples|runtime|static|templates|tests)/[\w./]*)`", text)
+    modules = re.findall(r"`((?:compiler|device|eager)\.[a-z_.]+)`", PAGES["mindspore.md"])
+    paths += [f"runtime/{module.replace('.', '/')}.py" for module in modules]
+    assert modules
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
 def test_its_table_of_operators_is_up_to_date():
     assert operator_table.PAGE.read_text("utf-8") == operator_table.table()
