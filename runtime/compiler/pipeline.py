@@ -20,11 +20,11 @@ from runtime.compiler.front.lowering.graphs import lower
 from runtime.compiler.front.naming import name_nodes
 from runtime.compiler.front.simplify import simplify
 from runtime.compiler.front.specialization import Specialized, misdeclared_notices, specialize
-from runtime.compiler.front.unsupported import find_unsupported
+from runtime.compiler.front.unsupported import find_unsupported, unsupported_notices
 from runtime.errors import InputError
 from runtime.gc_pause import gc_paused
 from runtime.graph.blocks import Program
-from runtime.graph.dims import blaming_defaults
+from runtime.graph.dims import defaults_advice
 from runtime.graph.model import Graph
 from runtime.ops.cost import DEFAULT_PROFILE, Profile
 from runtime.sink.sink import Sink
@@ -120,9 +120,10 @@ def build_program(
         except InputError as again:
             if again.place == error.place:
                 raise error from None
-        raise blaming_defaults(error, defaults) from None
+        raise InputError(error.place, error.problem, defaults_advice(defaults)) from None
     program.notices += misdeclared_notices(program)
     simplify(program)
+    program.notices += unsupported_notices(program)
     name_nodes(program)
     return program
 

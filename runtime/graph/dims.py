@@ -148,12 +148,7 @@ def defaults_advice(defaults: Mapping[str, int]) -> str:
     return f"For want of a size, {listed}. Give real sizes with --dims NAME=SIZE, or give inputs."
 
 
-def blaming_defaults(error: InputError, defaults: Mapping[str, int]) -> InputError:
-    """`error`, with a cure that changes the default sizes and not the model."""
-    return InputError(error.place, error.problem, defaults_advice(defaults)) if defaults else error
-
-
 def with_defaults_named(error: InputError, defaults: Mapping[str, int]) -> InputError:
-    """`error`, for which other sizes are a second cure."""
+    """`error`, with advice on the default sizes added to its cure."""
     cure = f"{error.cure} {defaults_advice(defaults)}" if defaults else error.cure
     return InputError(error.place, error.problem, cure)

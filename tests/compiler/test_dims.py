@@ -124,6 +124,15 @@ def test_the_declared_shape_of_an_unsupported_operator_is_worked_out():
     assert compile_graph(graph_of(model), dims={"n": 3}).tensors["y"].type.shape == (7,)
 
 
+def test_the_notice_names_only_the_unsupported_operators_that_a_run_meets():
+    def notices(result):
+        text = f"g (float[2] x) => (float[2] y) <float[2] a> {{ a = l.Dead (x) y = {result} (x) }}"
+        return "".join(compile_graph(graph_of(parsed(text))).notices)
+
+    assert notices("Neg") == ""
+    assert "not supported: l.Live (1, as in 'y'). " in notices("l.Live")
+
+
 LONG_WINDOW = DATA / "onnx_corners" / "long_window.onnx"
 NAMES_THE_DEFAULT = r"'samples' (was defaulted )?to 8.*--dims"
 

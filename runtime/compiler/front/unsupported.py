@@ -1,5 +1,7 @@
 """Operators that have no kernel here. One message names them all."""
 
+from collections.abc import Iterator
+
 from runtime.errors import InputError, suggest
 from runtime.graph.blocks import Program
 from runtime.graph.model import Node
@@ -9,23 +11,9 @@ from runtime.ops import dispatch
 
 def find_unsupported(program: Program) -> None:
     """Those of other domains whose shapes the file declares become tasks. Any other is an error."""
-    uses: dict[tuple[str, int], list[Node]] = {}
-    for node in program.nodes():
-        if not node.origin and node.op not in QUEUE_OPS:
-            uses.setdefault((node.op, node.opset), []).append(node)
-    unknown = [nodes for key, nodes in uses.items() if not dispatch.is_known(*key)]
-    if not unknown:
-        return
-    listed = ", ".join(
-        f"{nodes[0].op} ({len(nodes)}, as in {nodes[0].name or next(iter(nodes[0].outputs), '')!r})"
-        for nodes in unknown
-    )
+    unknown = [nodes for key, nodes in _uses(program).items() if not dispatch.is_known(*key)]
     if all(_can_be_a_task(node, program) for nodes in unknown for node in nodes):
         program.unsupported = {nodes[0].op for nodes in unknown}
-        program.notices.append(
-            f"These operators are not supported: {listed}. "
-            "The sink can be inspected and checked, but a run stops at the first of them."
-        )
         return
     first, known = unknown[0][0], [*dispatch.known_operators(), *STRUCTURAL_OPS]
     if first.op in known:
@@ -34,7 +22,33 @@ def find_unsupported(program: Program) -> None:
         cure = suggest(first.op, known, "Export the model with operators from the manual's table.")
     if len(unknown) == 1 and len(unknown[0]) == 1:
         raise InputError(first.place, f"there is no operator {first.op!r}", cure)
-    raise InputError(f"Graph {program.name!r}", f"it uses unknown operators: {listed}", cure)
+    problem = f"it uses unknown operators: {_listed(unknown)}"
+    raise InputError(f"Graph {program.name!r}", problem, cure)
+
+
+def unsupported_notices(program: Program) -> Iterator[str]:
+    """To be asked once dead code is gone, since a run never meets that."""
+    uses = _uses(program).items() if program.unsupported else ()
+    if left := [nodes for (op, _), nodes in uses if op in program.unsupported]:
+        yield (
+            f"These operators are not supported: {_listed(left)}. "
+            "The sink can be inspected and checked, but a run stops at the first of them."
+        )
+
+
+def _uses(program: Program) -> dict[tuple[str, int], list[Node]]:
+    uses: dict[tuple[str, int], list[Node]] = {}
+    for node in program.nodes():
+        if not node.origin and node.op not in QUEUE_OPS:
+            uses.setdefault((node.op, node.opset), []).append(node)
+    return uses
+
+
+def _listed(groups: list[list[Node]]) -> str:
+    return ", ".join(
+        f"{nodes[0].op} ({len(nodes)}, as in {nodes[0].name or next(iter(nodes[0].outputs), '')!r})"
+        for nodes in groups
+    )
 
 
 def _can_be_a_task(node: Node, program: Program) -> bool:
