@@ -57,6 +57,11 @@ def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or "float" in dtype.name
 
 
+def int_if_whole(value: Any) -> Any:
+    """2 for 2.0, since many JSON writers have one type of number. Anything else is unchanged."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 @dataclass(frozen=True, slots=True)
 class ValueType:
     """A tensor's type, or that of a sequence's elements. A `shape` of None has unknown rank."""

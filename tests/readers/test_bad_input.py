@@ -43,6 +43,13 @@ SINKS = {
     r"tasks\[0\].*unknown key 'evnt'.*'event'": sink_json({}, task("event_wait", evnt=0)),
     r"tasks\[0\].*'label' is missing": sink_json({}, task("label_set")),
     r"tasks\[0\].stream.*-1": sink_json({}, task("end_graph", -1)),
+    r"tasks\[0\].type': null.*Use one of 'kernel'": sink_json({}, task(None)),
+    r"tasks\[1\]': the key 'type' is missing": sink_json({}, task("end_graph"), {"stream": 0}),
+    r"tasks\[0\].labels.*length >= 1": sink_json(XY, task("label_switch", index="x", labels=[])),
+    r"'profile.launch_us': NaN.*>= 0": sink_json({}, profile={"launch_us": float("nan")}),
+    r"out of range.*bytes_per_us": sink_json({}, profile={"bytes_per_us": 10**400}),
+    r"'default_dims.b': -1": sink_json({}, default_dims={"a": 1, "b": -1}),
+    r"'tensors.a` - at `b'.*unknown key 'k'": sink_json({"a` - at `b": tensor(k=1)}),
     r"tensors.y.shape\[0\]": sink_json(XY | {"y": tensor([-4])}),
     r"Tensor 'y'.*Did you mean 'float32'": sink_json({"y": tensor(dtype="flaot32")}),
     r"Tensor 'y'.*value has the shape \[2\]": sink_json({"y": tensor(value=[1, 2])}),
@@ -158,3 +165,18 @@ def test_a_damaged_member_of_a_zip_is_reported_under_any_compression(tmp_path, m
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
         with pytest.raises(InputError, match="Give a complete, readable file"):
             reader(path)
+
+
+@pytest.mark.parametrize("name", ["x", "value", "attrs"])
+def test_a_whole_float_stands_for_an_integer_in_a_tensor_of_any_name(name):
+    found = read(sink_json({name: tensor([2.0], value=-0.0)})).tensors[name]
+    assert found.type.shape == (2,)
+    assert np.signbit(found.value).all()
+
+
+def test_scan_takes_whole_floats_for_its_axes():
+    attrs = {"num_scan_inputs": 1.0, "scan_input_axes": [0.0], "scan_output_directions": [1.0]}
+    scan = node("Scan", "x", "y", body=body("item", "item"), **attrs)
+    run = Run(compile_graph(read(graph(scan))), {"x": np.arange(4)})
+    run.resume()
+    assert run.value("y").tolist() == [3, 2, 1, 0]

@@ -9,15 +9,15 @@ from onnx.defs import OpSchema
 
 from runtime.errors import OperandError, listing, suggest
 from runtime.graph.model import Graph
-from runtime.graph.types import dtype_named
+from runtime.graph.types import dtype_named, int_if_whole
 from runtime.ops.onnx_types import elem_type_of
 
 _DTYPE_ATTRS = frozenset({"to", "dtype", "output_dtype", "output_datatype", "stash_type"})
 
 
 def _integer(value: Any) -> int | None:
-    is_whole = isinstance(value, int) or (isinstance(value, float) and value.is_integer())
-    return int(value) if is_whole and -(2**63) <= value < 2**63 else None
+    value = int_if_whole(value)
+    return int(value) if isinstance(value, int) and -(2**63) <= value < 2**63 else None
 
 
 def _number(value: Any) -> float | None:

@@ -1,27 +1,33 @@
-"""Checks parsed JSON against a typed document, with errors that name the field."""
+"""Converts parsed JSON to a typed document, with errors that name the field.
+
+msgspec does the conversion. Its errors are only text, and hide dictionary keys, so a value that it
+refuses is walked against its type to find the place.
+"""
 
 import json
-import re
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
 from runtime.errors import InputError, listing, suggest
+from runtime.graph.types import int_if_whole
 
 Document = TypeVar("Document")
-_PATH_STEP = re.compile(r"\.(\w+)|\[(\d+|\.\.\.)\]")
-# What these hold is checked later, and -0.0 must stay as it is there.
-_UNTYPED_KEYS = ("value", "attrs")
-_JSON_WORDS = {
-    "int": "a whole number",
-    "float": "a number",
-    "str": "a string",
-    "bool": "true or false",
-    "array": "a list",
-    "object": "an object",
-    "|": "or",
+
+# For each family of types: the classes that JSON parses it to, and its name in messages.
+_JSON_TYPES: dict[Any, tuple[tuple[type, ...], str]] = {
+    inspect.NoneType: ((type(None),), "null"),
+    inspect.BoolType: ((bool,), "true or false"),
+    inspect.IntType: ((int,), "a whole number"),
+    inspect.FloatType: ((int, float), "a number"),
+    inspect.StrType | inspect.LiteralType: ((str,), "a string"),
+    inspect.CollectionType: ((list,), "a list"),
+    inspect.DictType | inspect.StructType | inspect.DataclassType: ((dict,), "an object"),
+    inspect.Type: ((type(None), bool, int, float, str, list, dict), "anything"),
 }
 
 
@@ -32,74 +38,99 @@ def typed(raw: Any, kind: type[Document], where: str = "") -> Document:
     try:
         return msgspec.convert(raw := _with_whole_numbers(raw), kind)
     except msgspec.ValidationError as error:
-        message, _, path = str(error).rpartition(" - at `")
-        if not message:
-            message, path = str(error), ""
-    where, raw, expected = _follow(path, raw, inspect.type_info(kind), where)
-    place = f"Field {where!r}" if where else "The top level"
-    raise InputError(place, *_explain(message, raw, expected))
+        reason = str(error)
+    _check(raw, inspect.type_info(kind), where)
+    raise _error(where, f"it is not valid ({reason})", "Correct that value.")
 
 
 def _with_whole_numbers(raw: Any) -> Any:
     if isinstance(raw, dict):
-        return {k: v if k in _UNTYPED_KEYS else _with_whole_numbers(v) for k, v in raw.items()}
+        # Attributes and tensor values are converted later, and must keep their -0.0.
+        kept = "attrs" if type(raw.get("op")) is str else "value" if "dtype" in raw else None
+        return {k: v if k == kept else _with_whole_numbers(v) for k, v in raw.items()}
     if isinstance(raw, list):
         return list(map(_with_whole_numbers, raw))
-    is_whole = isinstance(raw, float) and raw.is_integer() and abs(raw) < 2**53
-    return int(raw) if is_whole else raw
+    # A larger float may have lost digits of the number that was written.
+    return int_if_whole(raw) if isinstance(raw, float) and abs(raw) < 2**53 else raw
 
 
-def _follow(path: str, raw: Any, kind: inspect.Type, where: str) -> tuple[str, Any, inspect.Type]:
-    """Walk msgspec's error path, which hides dictionary keys, to the value and its type."""
-    for field, index in _PATH_STEP.findall(path):
-        kind = _narrowed(kind, raw)
-        if isinstance(kind, inspect.DictType):
-            kind = kind.value_type
-            key = next((key for key, entry in raw.items() if not _fits(entry, kind)), None)
-            where, raw = f"{where}.{key}", raw.get(key)
-        elif field:
-            where, raw = f"{where}.{field}", raw[field]
-            if isinstance(kind, inspect.StructType):
-                kind = next((f.type for f in kind.fields if f.encode_name == field), kind)
-        else:
-            where, raw = f"{where}[{index}]", raw[int(index)]
-            kind = getattr(kind, "item_type", kind)
-    return where.lstrip("."), raw, _narrowed(kind, raw)
+def _check(raw: Any, kind: inspect.Type, where: str) -> None:
+    """Raises an error at the first part of `raw` that does not fit its type."""
+    members = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
+    matches = [member for member in members if type(raw) in _json_type(type(member))[0]]
+    if not matches:
+        wanted = " or ".join(dict.fromkeys(_json_type(type(member))[1] for member in members))
+        otherwise = ", or leave the key out if it is optional" if raw is None else ""
+        raise _not_allowed(raw, where, f"Give {wanted}{otherwise}.")
+    match kind := matches[0]:
+        case inspect.StructType() | inspect.DataclassType():
+            _check_record(raw, _tagged(raw, matches, where), where)
+        case inspect.DictType():
+            for key, item in raw.items():
+                _check(item, kind.value_type, f"{where}.{key}")
+        case inspect.CollectionType():
+            _check_bounds(raw, kind.min_length, kind.max_length, "a list of length", where)
+            for index, item in enumerate(raw):
+                _check(item, kind.item_type, f"{where}[{index}]")
+        case inspect.IntType() | inspect.FloatType():
+            _check_bounds(raw, kind.ge, kind.le, _json_type(type(kind))[1], where)
+        case inspect.LiteralType():
+            _check_choice(raw, kind.values, where)
 
 
-def _narrowed(kind: inspect.Type, raw: Any) -> inspect.Type:
-    """The member of a union that `raw` is meant to be."""
-    if not isinstance(kind, inspect.UnionType):
-        return kind
-    members = [member for member in kind.types if not isinstance(member, inspect.NoneType)]
-    tag = raw.get("type") if isinstance(raw, dict) else None
-    tagged = [
-        member for member in members if tag is not None and getattr(member, "tag", None) == tag
-    ]
-    return (tagged or members)[0] if tagged or len(members) == 1 else kind
+@cache
+def _json_type(kind: type) -> tuple[tuple[type, ...], str]:
+    return next(entry for family, entry in _JSON_TYPES.items() if issubclass(kind, family))
 
 
-def _fits(raw: Any, kind: inspect.Type) -> bool:
-    try:
-        msgspec.convert(raw, getattr(kind, "cls", Any))
-    except msgspec.ValidationError:
-        return False
-    return True
+def _tagged(raw: dict[str, Any], members: list[Any], where: str) -> Any:
+    """The member of a union of records that the tag in `raw` selects."""
+    if not (tag_field := getattr(members[0], "tag_field", None)):
+        return members[0]
+    if tag_field not in raw:
+        raise _error(where, f"the key {tag_field!r} is missing", "Add it.")
+    tags = [member.tag for member in members]
+    _check_choice(raw[tag_field], tags, f"{where}.{tag_field}")
+    return members[tags.index(raw[tag_field])]
 
 
-def _explain(message: str, raw: Any, expected: inspect.Type) -> tuple[str, str]:
-    if found := re.fullmatch(r"Object contains unknown field `(.*)`", message, re.DOTALL):
-        fields = [field.encode_name for field in getattr(expected, "fields", ())]
-        cure = suggest(found[1], fields, f"Its keys are: {listing(fields, 20)}.")
-        return f"it has the unknown key {found[1]!r}", cure
-    if found := re.fullmatch(r"Object missing required field `(.*)`", message):
-        return f"the key {found[1]!r} is missing", "Add it."
-    members = getattr(expected, "types", ())
-    choices = getattr(expected, "values", None) or [m.tag for m in members if hasattr(m, "tag")]
-    if choices and message.startswith("Invalid"):
-        cure = suggest(str(raw), map(str, choices), f"Use one of {listing(choices, 20)}.")
-        return f"{raw!r:.60} is not allowed here", cure
-    wanted = message.removeprefix("Expected ").partition(", got")[0].replace("`", "")
-    wanted = " ".join(_JSON_WORDS.get(word, word) for word in wanted.split())
-    otherwise = ", or leave the key out if it is optional" if raw is None else ""
-    return f"{json.dumps(raw):.60} is not allowed here", f"Give {wanted}{otherwise}."
+def _check_record(raw: dict[str, Any], kind: Any, where: str) -> None:
+    # Most records of a large file are valid, and msgspec sees that far sooner than the walk.
+    with suppress(msgspec.ValidationError):
+        msgspec.convert(raw, kind.cls)
+        return
+    fields = {field.encode_name: field for field in kind.fields}
+    for key, item in raw.items():
+        if key in fields:
+            _check(item, fields[key].type, f"{where}.{key}")
+        elif getattr(kind, "forbid_unknown_fields", False) and key != kind.tag_field:
+            cure = suggest(key, fields, f"Its keys are: {listing(fields, 20)}.")
+            raise _error(where, f"it has the unknown key {key!r}", cure)
+    for key, field in fields.items():
+        if field.required and key not in raw:
+            raise _error(where, f"the key {key!r} is missing", "Add it.")
+
+
+def _check_bounds(raw: Any, least: float | None, most: float | None, what: str, where: str) -> None:
+    measure = len(raw) if isinstance(raw, list) else raw
+    # Negated, so that NaN fails.
+    if least is not None and not measure >= least:
+        raise _not_allowed(raw, where, f"Give {what} >= {least}.")
+    if most is not None and not measure <= most:
+        raise _not_allowed(raw, where, f"Give {what} <= {most}.")
+
+
+def _check_choice(raw: Any, choices: Sequence[Any], where: str) -> None:
+    if raw not in choices:
+        cure = suggest(str(raw), choices, f"Use one of {listing(choices, 20)}.")
+        shown = repr(raw) if isinstance(raw, str) else json.dumps(raw)
+        raise _error(where, f"{shown:.60} is not allowed here", cure)
+
+
+def _not_allowed(raw: Any, where: str, cure: str) -> InputError:
+    return _error(where, f"{json.dumps(raw):.60} is not allowed here", cure)
+
+
+def _error(where: str, problem: str, cure: str) -> InputError:
+    place = f"Field {where.removeprefix('.')!r}" if where else "The top level"
+    return InputError(place, problem, cure)

@@ -7,7 +7,7 @@ AKG kernels name them on the clean node, whose output reaches the target through
 from collections import defaultdict
 from dataclasses import replace
 
-from runtime.compiler.front.lowering.builder import check_attrs
+from runtime.compiler.front.lowering.builder import check_attrs, int_list
 from runtime.errors import InputError
 from runtime.graph.model import Clean, Graph, Node
 from runtime.graph.op_traits import ASSIGN_OPS, CLEAN_ATTRS, CLEAN_OPS, STRUCTURAL_OPS
@@ -45,11 +45,9 @@ def _with_own_clean(node: Node) -> Node:
 
 def _positions(node: Node, attr: str) -> tuple[int, ...]:
     given = node.attrs.get(attr, [])
-    if not isinstance(given, list) or not all(
-        type(item) in (int, float) and item >= 0 and item % 1 == 0 for item in given
-    ):
+    if (positions := int_list(given)) is None or min(positions, default=0) < 0:
         raise InputError(node.place, f"{attr!r} is {given!r}", "Give a list of whole numbers.")
-    return tuple(map(int, given))
+    return tuple(positions)
 
 
 def _cleaned(target: Node, clean: Clean) -> Node:

@@ -12,7 +12,7 @@ from runtime.errors import InputError, OperandError, suggest
 from runtime.graph.blocks import Block, End, Program
 from runtime.graph.model import DEFAULT_OPSET, Graph, Node
 from runtime.graph.names import Names
-from runtime.graph.types import Dim
+from runtime.graph.types import Dim, int_if_whole
 from runtime.ops.operands import require_known_attrs
 
 # From the names that a graph uses to the program's, the innermost graph first.
@@ -100,6 +100,12 @@ def check_arity(node: Node, what: str, graph: Graph, inputs: int, outputs: int |
         if wanted is not None and actual != wanted:
             problem = f"{what} has {actual} {role}, but this node calls for {wanted}"
             raise InputError(node.place, problem, f"Make the two lists of {role} match.")
+
+
+def int_list(given: Any) -> list[int] | None:
+    """An attribute as a list of integers, or None if it is no such list."""
+    items: list[Any] = list(map(int_if_whole, given)) if isinstance(given, list) else [None]
+    return items if all(type(item) is int for item in items) else None
 
 
 def check_attrs(node: Node, *known: str) -> None:

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from runtime.compiler.front.lowering.builder import Builder, check_attrs, subgraph
+from runtime.compiler.front.lowering.builder import Builder, check_attrs, int_list, subgraph
 from runtime.errors import InputError
 from runtime.graph.blocks import Jump, Switch
 from runtime.graph.model import Graph, Node
-from runtime.graph.types import MOST_AXES, Dim
+from runtime.graph.types import MOST_AXES, Dim, int_if_whole
 
 # Lowers a subgraph into the current block, from its arguments to its results.
 Inline: TypeAlias = Callable[[Graph, Sequence[str]], list[str]]
@@ -60,7 +60,7 @@ def lower_scan(builder: Builder, node: Node, inline: Inline) -> None:
     if node.opset < 9:
         raise InputError(node.place, "Scan is supported from opset 9", "Export with a newer opset.")
     check_attrs(node, "body", "num_scan_inputs", *_SCAN_LISTS)
-    scanned_count = node.attrs.get("num_scan_inputs")
+    scanned_count = int_if_whole(node.attrs.get("num_scan_inputs"))
     if not isinstance(scanned_count, int) or not 0 < scanned_count <= len(node.inputs):
         problem = f"'num_scan_inputs' is {scanned_count}"
         raise InputError(node.place, problem, f"Give a number from 1 to {len(node.inputs)}.")
@@ -106,10 +106,10 @@ def _axes_and_directions(node: Node, side: str, count: int) -> tuple[list[int], 
 
 def _per_tensor(node: Node, attr: str, length: int) -> list[int]:
     given = node.attrs.get(attr, [0] * length)
-    fits = isinstance(given, list) and len(given) == length
-    if not fits or not all(type(item) is int and abs(item) <= MOST_AXES for item in given):
+    items = int_list(given)
+    if items is None or len(items) != length or any(abs(item) > MOST_AXES for item in items):
         raise InputError(node.place, f"{attr!r} is {given!r}", f"Give {length} small integers.")
-    return list(given)
+    return items
 
 
 def _check_results(node: Node, carried: int, results: int) -> None:
