@@ -4,9 +4,9 @@ from collections import Counter
 
 import click
 
-from runtime.checker.findings import Finding, Fix, Group, Note, Report
-from runtime.checker.wording import numbered
+from runtime.checker.findings import Finding, Fix, Group, Report
 from runtime.sink.sink import Sink
+from runtime.sink.wording import Note, numbered
 from runtime.text import counted, one_line
 from runtime.views.describe import task_summary
 

@@ -43,7 +43,7 @@ def explore_command(
 ) -> int:
     """Run each FILE under many seeds, and group the outcomes. Here every FILE is a model."""
     from app.cli.exploring import WorkerError, Workload, explore, open_workers
-    from runtime.checker.wording import numbered
+    from runtime.sink.wording import numbered
 
     workloads = []
     for path in source.files:

@@ -192,7 +192,7 @@ def run_seeds(workload: Workload, seeds: range) -> dict[str, Outcome]:
 
 def _key(run: Run) -> str:
     if run.status != "finished":
-        blocked = run.model.control.cursors if run.status == "deadlocked" else ()
+        blocked = run.device.cursors if run.status == "deadlocked" else ()
         return (
             f"{run.status} {run.failure and run.failure.task} {[max(task, -1) for task in blocked]}"
         )

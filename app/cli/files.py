@@ -48,7 +48,7 @@ def inspect_command(source: Source, with_tasks: bool, as_json: bool) -> int:
     say(f"{summary.name}: {_counts(sink)}")
     for fact, value in summary.facts.items():
         say(f"  {fact}: {value}")
-    if sink.is_valueless:
+    if "values" in sink.omits:
         say(f"  {summary.notices[-1]}")
     for role, tensors in (("input", summary.inputs), ("output", summary.outputs)):
         for tensor in tensors:

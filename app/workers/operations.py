@@ -87,7 +87,10 @@ def compile_upload(
             "so streams, dims, dynamic and sink_size do not apply to it."
         )
         summary = replace(summary, notices=[*summary.notices, unused])
-    if not sink.is_valueless and (planned := sum(sink.layout.sizes.values())) > max_device_bytes():
+    if (
+        "values" not in sink.omits
+        and (planned := sum(sink.layout.sizes.values())) > max_device_bytes()
+    ):
         too_large = (
             f"It plans {planned:,} bytes, so it can be inspected, "
             "but not run or checked until TASKSINK_MAX_DEVICE_BYTES is raised."

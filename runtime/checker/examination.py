@@ -12,7 +12,7 @@ from runtime.checker.engine.shadow_memory import HOST
 from runtime.checker.engine.state_search import Lead, Search, SearchResult
 from runtime.checker.engine.trace import Trace, choices_for, forced_length
 from runtime.checker.findings import Finding, Key, Witness
-from runtime.checker.rules.bad_reads import bad_read_finding, bad_reads_of, tasks_of
+from runtime.checker.rules.bad_reads import bad_read_finding, bad_reads_of
 from runtime.checker.rules.deadlocks import explain_hang
 from runtime.checker.rules.endings import ending_findings, is_unproved_ending
 from runtime.checker.rules.lost_signals import loss_findings
@@ -24,9 +24,10 @@ from runtime.checker.rules.races import (
     racing_pairs,
 )
 from runtime.checker.rules.warnings import warning_findings
+from runtime.device.channel import HostRole
 from runtime.device.stream import LOST
 from runtime.run.state import Choice
-from runtime.sink import info
+from runtime.sink.channels import Channel
 
 MOST_OF_A_KIND = 100
 # Another order may make a loop endless, so it gets only a few times the steps of the first.
@@ -58,8 +59,9 @@ class Examination:
         self.origins: dict[Key, Schedule] = {}
         self.reached = np.zeros(len(context.sink.tasks), bool)
         self.capped: set[str] = set()
-        # Queues whose entries' order depends on the schedule, with the tasks that compete.
-        self.shared_queues: dict[str, list[int]] = {}
+        # Channels whose data's order depends on the schedule, with the tasks that compete.
+        self.shared_channels: dict[Channel, list[int]] = {}
+        self.host_roles: dict[Channel, HostRole] = {}
         self.search: SearchResult | None = None
         self.schedules = self.steps = 0
         self.is_cut_short = False
@@ -85,9 +87,9 @@ class Examination:
         self.is_one_pass = self.has_all_paths and not (unsettled or self.is_cut_short)
         if unsettled and search_budget:
             self._look_further(unsettled)
-        for queue, tasks in context.host_timing.competitors.items():
-            if competing := [task for task in tasks if self.reached[task]]:
-                self.shared_queues.setdefault(queue, competing)
+        for channel, role in self.host_roles.items():
+            if competing := [task for task in role.competitors if self.reached[task]]:
+                self.shared_channels.setdefault(channel, competing)
 
     @property
     def has_errors(self) -> bool:
@@ -115,12 +117,11 @@ class Examination:
     def _stands_for_all(self, schedule: Schedule) -> bool:
         """Whether every schedule runs the same tasks, paired in the same way."""
         context, trace = self._context, schedule.trace
-        competitors = context.host_timing.competitors.values()
         racing = {task for pair in schedule.races for task in pair}
         return not (
             schedule.order.unordered
             or LOST in trace.outcome_array
-            or any(trace.reached[tasks].any() for tasks in competitors)
+            or any(trace.reached[role.competitors].any() for role in self.host_roles.values())
             # A failure cuts the other streams short, wherever they happen to be.
             or (trace.status == "failed" and context.table.lane_count > 1)
             or (racing and racing & context.control_slice.tasks)
@@ -181,9 +182,13 @@ class Examination:
         schedule = Schedule(trace, order, racing_pairs(trace, order), is_feasible)
         self.schedules += 1
         self.reached |= trace.reached
+        kinds = trace.run.device.channels
+        for kind in kinds.values():
+            self.host_roles |= kind.host_roles()
         for pair in order.unordered:
-            if isinstance(task := trace.sink.tasks[pair[1]], info.QueueTaskInfo):
-                self.shared_queues.setdefault(task.queue, sorted(pair))
+            for channel in trace.sink.channels_of(pair[1]):
+                if kinds[channel.kind].carries_data:
+                    self.shared_channels.setdefault(channel, sorted(pair))
         for finding in self._findings_of(schedule):
             schedule.keys.add(finding.key)
             if self._is_wanted(finding.key, is_feasible):
@@ -220,7 +225,7 @@ class Examination:
                 continue
             if bad_read.task == HOST and bad_read.kind == "uninitialized_read":
                 unwritten.append(bad_read.operand.name)
-            elif is_wanted(bad_read.kind, tuple(tasks_of(bad_read))):
+            elif is_wanted(*bad_read.key):
                 yield bad_read_finding(trace, bad_read)
         yield from loss_findings(trace, is_wanted)
         if trace.status == "deadlocked" and is_wanted("deadlock", tuple(trace.blocked)):

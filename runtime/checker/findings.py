@@ -5,36 +5,16 @@ from typing import Literal, TypeAlias
 
 from runtime.run.state import Choice, Status, TensorState
 from runtime.sink.edits import Edit
+from runtime.sink.layout import Placement
+from runtime.sink.wording import Note
 
 Severity: TypeAlias = Literal["error", "warning", "info"]
 Verdict: TypeAlias = Literal["proved", "faulty", "inconclusive"]
 Check: TypeAlias = Literal["races", "hangs", "memory", "collectives"]
 Conflict: TypeAlias = Literal["write/read", "write/write", "reuse"]
 Method: TypeAlias = Literal["one_pass", "search", "partial"]
-Cause: TypeAlias = Literal[
-    "wait_cycle",
-    "missing_record",
-    "skipped_record",
-    "lost_record",
-    "taken_record",
-    "lost_activation",
-    "starved_queue",
-    "full_queue",
-]
 # A finding's kind and tasks.
 Key: TypeAlias = tuple[str, tuple[int, ...]]
-
-
-@dataclass(frozen=True, slots=True)
-class Note:
-    """One line of an explanation."""
-
-    task: int | None
-    """The index of the task that it is about, if any."""
-    text: str
-    """The line."""
-    step: int | None = None
-    """The witness's position just after that task."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,6 +25,18 @@ class Span:
     """The device address of the first byte."""
     size: int
     """The number of bytes."""
+
+
+def shared_bytes(first: Placement | None, second: Placement | None) -> Span | None:
+    if first is None or second is None:
+        return None
+    start = max(first.address, second.address)
+    size = min(first.address + first.size, second.address + second.size) - start
+    return Span(region=first.region.value, address=start, size=size)
+
+
+def bytes_text(span: Span | None) -> str:
+    return f"{span.size:,} bytes at {span.address:#x}" if span else "a pooled tensor"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -115,7 +107,7 @@ class Finding:
     """For a race: how the two tasks conflict."""
     effect: RaceEffect | None = None
     """For a race: what its order changes."""
-    cause: Cause | None = None
+    cause: str | None = None
     """For a deadlock: why it happens."""
     culprits: list[int] = field(default_factory=list)
     """For a deadlock: the blocked tasks that are to blame."""

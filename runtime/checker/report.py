@@ -9,11 +9,11 @@ import numpy as np
 
 from runtime.checker.engine.context import CheckContext
 from runtime.checker.examination import Examination, most_of
-from runtime.checker.findings import Check, Finding, Method, NotChecked, Note, Report, Verdict
+from runtime.checker.findings import Check, Finding, Method, NotChecked, Report, Verdict
 from runtime.checker.rules.endings import is_unproved_ending
-from runtime.checker.wording import joined, numbered, sentence
 from runtime.errors import listing
 from runtime.sink.sink import Sink
+from runtime.sink.wording import Note, joined, numbered, sentence
 from runtime.text import counted
 
 _SEVERITIES = ("error", "warning", "info")
@@ -170,8 +170,8 @@ def _search_limits(
         yield _Limit(_LOCAL, "which tasks run depends on the host's speed, and one speed was tried")
     if "may_not_end" in kinds:
         yield _Limit(("hangs",), "some schedule may never end")
-    if "queue_order" in kinds:
-        yield _Limit(("races",), "the order of a queue's entries depends on the schedule")
+    for kind in sorted({channel.kind for channel in examination.shared_channels}):
+        yield _Limit(("races",), f"the order of a {kind}'s entries depends on the schedule")
 
 
 def _has_unproved_ending(examination: Examination) -> bool:
@@ -214,16 +214,16 @@ def _suspicion(suspects: list[int]) -> Finding:
 
 
 def _doubts(context: CheckContext, examination: Examination) -> Iterator[Finding]:
-    for queue, tasks in examination.shared_queues.items():
+    for channel, tasks in examination.shared_channels.items():
         yield Finding(
-            kind="queue_order",
+            kind=f"{channel.kind}_order",
             severity="warning",
             tasks=tasks,
             message=(
-                f"Nothing orders the users of queue {queue!r}, so who gets which entry depends on "
+                f"Nothing orders the users of {channel}, so who gets which entry depends on "
                 "the schedule."
             ),
-            notes=[Note(task, "competes for the queue") for task in tasks],
+            notes=[Note(task, f"competes for the {channel.kind}") for task in tasks],
         )
     yield from _timing_doubts(context, examination)
     search = examination.search
@@ -238,20 +238,20 @@ def _doubts(context: CheckContext, examination: Examination) -> Iterator[Finding
 def _timing_doubts(context: CheckContext, examination: Examination) -> Iterator[Finding]:
     """Simulated times are estimates, so no proof may rest on them."""
     sink = context.sink
-    for queue, observers in context.host_timing.observers.items():
+    for channel, role in examination.host_roles.items():
         tasks = [
             task
-            for task in observers
+            for task in role.observers
             if examination.reached[task]
             and (not sink.tasks[task].writes or task in context.control_slice.tasks)
         ]
-        if tasks and sink.queues[queue].host_interval_us:
+        if tasks:
             yield Finding(
                 kind="host_timing",
                 severity="warning",
                 tasks=tasks,
                 message=(
-                    f"What {numbered('task', tasks)} finds in queue {queue!r} depends on how fast "
+                    f"What {numbered('task', tasks)} finds in {channel} depends on how fast "
                     "the host is, and decides what runs afterwards."
                 ),
             )

@@ -103,7 +103,7 @@ def diff_runs(
     progress: Progress | None = None,
 ) -> Diff:
     """Runs both from the start. Results are paired by tensor name, in the first run's order."""
-    if any(isinstance(run, Run) and run.sink.is_valueless for run in (first, second)):
+    if any(isinstance(run, Run) and "values" in run.sink.omits for run in (first, second)):
         problem = "its kernels are opaque, so there are no values to compare"
         raise InputError(
             "The model", problem, "Check it instead, to find what an order can change."

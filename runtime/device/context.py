@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
+from runtime.device.channel import ChannelKind
 from runtime.device.control import ControlState
-from runtime.device.dynamic_kernel import DynamicLaunch
+from runtime.device.dynamic_kernel import DynamicKernel, DynamicLaunch
 from runtime.device.labels import Label, LabelManager
 from runtime.device.memory import DeviceMemory
-from runtime.device.queues import DeviceQueue
 from runtime.device.stream import Stream
+from runtime.device.unknown import UnknownValues
 from runtime.errors import OperandError, listing
 from runtime.ops.kernel import RandomSource
 from runtime.ops.randomness import generator_for
@@ -20,6 +21,7 @@ from runtime.sink.sink import Sink
 
 Key = TypeVar("Key")
 Resource = TypeVar("Resource")
+Kind = TypeVar("Kind", bound=ChannelKind)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,9 +34,9 @@ class ModelContext:
     label_manager: LabelManager
     streams: Mapping[int, Stream]
     labels: Mapping[int, Label]
-    # Each event's position in `control.set_at`.
-    events: Mapping[int, int]
-    queues: Mapping[str, DeviceQueue]
+    channels: Mapping[str, ChannelKind]
+    unknown: UnknownValues
+    dynamic_kernels: dict[int, DynamicKernel] = field(default_factory=dict)
     # How often each random kernel has run, and the latest launch of each dynamic one.
     draws: Counter[int] = field(default_factory=Counter)
     dynamic_launches: dict[int, DynamicLaunch] = field(default_factory=dict)
@@ -45,11 +47,8 @@ class ModelContext:
     def label(self, label_id: int) -> Label:
         return _look_up("label", label_id, self.labels)
 
-    def event(self, event_id: int) -> int:
-        return _look_up("event", event_id, self.events)
-
-    def queue(self, name: str) -> DeviceQueue:
-        return _look_up("queue", name, self.queues)
+    def channel_kind(self, kind: type[Kind]) -> Kind:
+        return cast(Kind, self.channels[kind.name])
 
     def random_source(self, index: int, seed: object) -> RandomSource:
         def next_generator() -> "np.random.Generator":

@@ -1,12 +1,13 @@
 """Device memory: byte arenas for the tensors with an address, and a pool for the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
 from runtime.device.pool import Pool
+from runtime.device.snapshots import Part
 from runtime.device.views import value_of_view
 from runtime.errors import NotInPoolError, OperandError, OutOfRangeError
 from runtime.graph.types import Array, Value, ValueType, require_device_bytes, single_number
@@ -34,18 +35,9 @@ class Slot:
     placement: Placement
     value: Value
 
-
-@dataclass(frozen=True, slots=True)
-class MemorySnapshot:
-    # One that is all poison is left out.
-    arenas: dict[Region, Array]
-    slots: dict[str, Slot]
-    pool: Pool
-
     @property
     def nbytes(self) -> int:
-        held = sum(slot.placement.size for slot in self.slots.values())
-        return held + sum(arena.nbytes for arena in self.arenas.values())
+        return self.placement.size
 
 
 def as_bytes(array: Array) -> Array:
@@ -66,7 +58,8 @@ class DeviceMemory:
 
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
-        sizes = dict.fromkeys(sink.layout.sizes, 0) if sink.is_valueless else sink.layout.sizes
+        self.holds_values = "values" not in sink.omits
+        sizes = sink.layout.sizes if self.holds_values else dict.fromkeys(sink.layout.sizes, 0)
         self._planned = sum(sizes.values())
         self._limit = max_device_bytes()
         self._views: dict[str, Array] = {}
@@ -83,8 +76,6 @@ class DeviceMemory:
             for name, tensor in sink.tensors.items()
             if tensor.value is not None and not sink.layout.is_constant(name)
         ]
-        placements = map(sink.layout.placements.get, (*self._lasting, *sink.inputs))
-        self._filled_at_start = {placement.region for placement in placements if placement}
         for name in self._lasting:
             self.store(name, cast(Array, sink.tensors[name].value))
 
@@ -175,21 +166,12 @@ class DeviceMemory:
         self._staging = np.empty(0, np.uint8)
         self._planned = 0
 
-    def snapshot(self, *, at_start: bool = False) -> MemorySnapshot:
-        """Before the first task, an arena with no input or variable is all poison: no copy."""
-        arenas = {
-            region: arena.copy()
-            for region, arena in self.arenas.items()
-            if not at_start or region in self._filled_at_start
-        }
-        return MemorySnapshot(arenas, self.slots.copy(), self.pool.copy())
-
-    def restore(self, snapshot: MemorySnapshot) -> None:
-        # In place: the kernels stay bound to these bytes.
-        for region, arena in self.arenas.items():
-            arena[...] = snapshot.arenas.get(region, POISON)
-        self.slots = snapshot.slots.copy()
-        self.pool = snapshot.pool.copy()
+    def state(self) -> Iterable[Part]:
+        yield from (Part(arena, "data") for arena in self.arenas.values())
+        yield Part(
+            self.slots, "data", lambda: {name: slot.value for name, slot in self.slots.items()}
+        )
+        yield Part(self.pool, "report")
 
     def _type(self, name: str) -> ValueType:
         return self._sink.tensors[name].type
@@ -199,7 +181,7 @@ class DeviceMemory:
         if (constant := self._sink.kernels.constant(name)) is not None:
             return constant
         # The next two are unknown, and so never read.
-        if self._sink.is_valueless:
+        if not self.holds_values:
             return np.broadcast_to(np.zeros((), planned.dtype), planned.dims)
         if placement.region is Region.WEIGHTS:
             return np.empty(planned.dims, planned.dtype)

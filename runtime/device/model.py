@@ -1,117 +1,119 @@
 """A sink loaded onto the simulated device."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
 
-from runtime.device import task_types  # noqa: F401 - fills the factory
+from runtime.device.channel import CHANNEL_KINDS
 from runtime.device.context import ModelContext
-from runtime.device.control import ControlState
-from runtime.device.dynamic_kernel import DynamicLaunch
+from runtime.device.control import DORMANT, ControlState, first_task
 from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.labels import Label, LabelManager
-from runtime.device.memory import DeviceMemory, MemorySnapshot
-from runtime.device.queues import DeviceQueue, QueueSnapshot
+from runtime.device.memory import DeviceMemory
 from runtime.device.scheduler import Scheduler
-from runtime.device.stream import Command, Stream
+from runtime.device.snapshots import Part, Role, Snapshot, StateList
+from runtime.device.state import DeviceState, Observer
+from runtime.device.stream import Command, Stream, do_nothing
 from runtime.device.unknown import UnknownValues
 from runtime.errors import OperandError
 from runtime.gc_pause import gc_paused
 from runtime.graph.types import Array
+from runtime.sink.channels import Channel
+from runtime.sink.info import TaskInfo
 from runtime.sink.sink import Sink
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
-    """All of the device that a step can change."""
-
-    memory: MemorySnapshot
-    control: ControlState
-    queues: dict[str, QueueSnapshot]
-    unknown: UnknownValues
-    draws: Counter[int]
-    dynamic_launches: dict[int, DynamicLaunch]
-
-    @property
-    def nbytes(self) -> int:
-        flags = sum(flags.nbytes for flags in self.unknown.flags.values())
-        queues = sum(queue.nbytes for queue in self.queues.values())
-        return self.memory.nbytes + flags + queues + 8 * len(self.control.set_at)
-
-
 class RuntimeModel:
-    """Loading creates the streams, events, labels and tasks, then distributes each task."""
+    """Loading creates the streams, channels, labels and tasks, then distributes each task.
+
+    Waits on the channel `unblocked` always pass, for a trial of how far a run would get.
+    """
 
     @gc_paused()
-    def __init__(self, sink: Sink, watch: "Watch | None" = None) -> None:
+    def __init__(
+        self, sink: Sink, observers: Sequence[Observer] = (), unblocked: Channel | None = None
+    ) -> None:
         self.sink = sink
-        self.context = context = _create_resources(sink)
-        self.memory, self.control = context.memory, context.control
-        self.streams = list(context.streams.values())
-        self.unknown = UnknownValues(sink)
+        self._context = context = _create_resources(sink)
+        self._observers, self._unblocked = observers, unblocked
+        of_channels = [part for kind in context.channels.values() for part in kind.state()]
+        self._channel_state = StateList(of_channels)
+        self._at_load = self._channel_state.snapshot(compact=True)
+        self._state = StateList([
+            *of_channels,
+            *context.memory.state(),
+            *context.unknown.state(),
+            Part(context.draws, "data"),
+            Part(context.dynamic_launches, "report"),
+        ])  # fmt: skip
         self.tasks: list[Task[Any]] = []
         for index, info in enumerate(sink.tasks):
             try:
                 self.tasks.append(TASK_FACTORY.create(context, info, index))
-                self._distribute(self.tasks[-1], watch)
+                self._distribute(self.tasks[-1])
             except OperandError as error:
                 raise error.at(sink.task_place(index)) from None
-        costs = [sink.kernels.cost_us(index) for index in range(len(sink.tasks))]
-        self.scheduler = Scheduler(self.streams, self.control, costs)
+        self._scheduler = Scheduler(sink, list(context.streams.values()), context.control)
+        self.advance = self._scheduler.advance
+        self.state = DeviceState(context, self._scheduler)
         self._has_run = False
 
-    def begin(self, inputs: Mapping[str, Array]) -> None:
-        """Submit the model: write the inputs, clear the events, and start the head streams."""
+    def begin(self, inputs: Mapping[str, Array], draws: Mapping[int, int] | None = None) -> None:
+        """Submit the model: write the inputs, clear the channels, and start the head streams."""
+        context = self._context
         if self._has_run:
-            self.memory.poison_temporaries()
-            self.context.dynamic_launches.clear()
+            context.memory.poison_temporaries()
+            context.dynamic_launches.clear()
+            self._channel_state.restore(self._at_load)
             inputs = {**self._defaults(), **inputs}
         self._has_run = True
-        self.unknown.reset()
-        self.control.reset(self.streams, len(self.context.events))
+        context.draws.update(draws or {})
+        context.unknown.reset()
         for name in self.sink.inputs:
             if name in inputs:
                 # A slot takes the array over, and the caller may change its own.
                 is_static = self.sink.tensors[name].type.is_static
                 try:
-                    self.memory.store(name, inputs[name] if is_static else inputs[name].copy())
+                    context.memory.store(name, inputs[name] if is_static else inputs[name].copy())
                 except OperandError as error:
                     raise error.at(f"Input {name!r}") from None
-        for queue in self.context.queues.values():
-            queue.reset(inputs)
+        for kind in context.channels.values():
+            kind.begin(inputs)
+
+    def set_picks(self, picks: dict[int, list[int]], *, afresh: bool = False) -> None:
+        """By stream: the branches of its switches on unknown values, from the start or from now."""
+        self._context.unknown.picks = picks
+        if afresh:
+            self._context.unknown.picks_used.clear()
 
     def unload(self) -> None:
         for task in self.tasks:
             task.release()
-        for queue in self.context.queues.values():
-            queue.free()
-        for stream in self.streams:
+        for kind in self._context.channels.values():
+            kind.unload()
+        for stream in self._context.streams.values():
             stream.commands.clear()
         self.tasks.clear()
-        self.scheduler.release()
-        self.memory.unload()
+        self._context.dynamic_kernels.clear()
+        self._scheduler.release()
+        self._state = self._channel_state = StateList(())
+        self._context.memory.unload()
 
-    def snapshot(self, *, at_start: bool = False) -> Snapshot:
-        return Snapshot(
-            self.memory.snapshot(at_start=at_start),
-            self.control.copy(),
-            {name: queue.snapshot() for name, queue in self.context.queues.items()},
-            self.unknown.copy(),
-            self.context.draws.copy(),
-            self.context.dynamic_launches.copy(),
-        )
+    @property
+    def snapshot_bytes(self) -> int:
+        return self._state.nbytes
+
+    def snapshot(self, *, compact: bool = False) -> Snapshot:
+        return self._state.snapshot(compact=compact)
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.memory.restore(snapshot.memory)
-        self.control.restore(snapshot.control)
-        for name, queue in self.context.queues.items():
-            queue.restore(snapshot.queues[name])
-        self.unknown.restore(snapshot.unknown)
-        self.context.draws.clear()
-        self.context.draws.update(snapshot.draws)
-        self.context.dynamic_launches.clear()
-        self.context.dynamic_launches.update(snapshot.dynamic_launches)
+        self._state.restore(snapshot)
+
+    def state_keys(self, roles: Collection[Role], channels: Collection[Channel] = ()) -> list[Any]:
+        return self._state.keys(roles, channels)
 
     def _defaults(self) -> dict[str, Array]:
         """What the last execution was given must not stand in for an input that is left out."""
@@ -123,48 +125,67 @@ class RuntimeModel:
             if value is not None and not sink.writers.of(name)[0]
         }
 
-    def _distribute(self, task: Task[Any], watch: "Watch | None") -> None:
-        task.distribute()
-        commands = task.stream.commands
-        commands[-1] = self.unknown.guard(task.info, commands[-1], self.context)
-        if watch:
-            commands[-1] = watch(self, task.index, commands[-1])
-        if task.info.frees:
-            commands[-1] = self._then_free(commands[-1], task.info.frees)
+    def _distribute(self, task: Task[Any]) -> None:
+        info, context = task.info, self._context
+        if info.writes and not (context.memory.holds_values or info.channels):
+            task.stream.append(Command(launch=do_nothing))
+        else:
+            task.distribute()
+        command = context.unknown.guard(info, task.stream.commands[-1])
+        if command.gate:
+            command = self._gated(info, command)
+        for observer in self._observers:
+            if observer.watches(task.index):
+                command = command.wrapped(partial(self._observe, observer, task.index, command))
+        if info.frees:
+            command = command.wrapped(partial(self._then_free, command, info.frees))
+        task.stream.commands[-1] = command
 
-    def _then_free(self, command: Command, names: tuple[str, ...]) -> Command:
-        def effect(time: float) -> int:
-            outcome = command.apply(time)
-            for name in names:
-                self.memory.free(name)
-            return outcome
+    def _gated(self, info: TaskInfo, command: Command) -> Command:
+        if not info.waits_on:
+            problem = "it can block, but declares no channel that it waits on"
+            raise OperandError(problem, f"Give {type(info).__name__} a `waits_on`.")
+        return replace(command, gate=None) if self._unblocked in info.waits_on else command
 
-        return command.with_effect(effect)
+    def _observe(self, observer: Observer, index: int, command: Command, time: float) -> int:
+        observer.before(index, self.state)
+        outcome = command.apply(time)
+        observer.after(index, self.state)
+        return outcome
+
+    def _then_free(self, command: Command, names: tuple[str, ...], time: float) -> int:
+        outcome = command.apply(time)
+        for name in names:
+            self._context.memory.free(name)
+        return outcome
 
 
-# Gets each task's index and command as it is distributed, and gives the command to use.
-Watch: TypeAlias = Callable[[RuntimeModel, int, Command], Command]
+@cache
+def _register_kinds() -> None:
+    for name in "runtime.device.channels", "runtime.device.task_types":
+        for module in iter_modules(import_module(name).__path__):
+            import_module(f"{name}.{module.name}")
 
 
 def _create_resources(sink: Sink) -> ModelContext:
+    _register_kinds()
     memory = DeviceMemory(sink)
     streams = {
         stream_id: Stream(stream_id, lane, stream_id in sink.wait_active, tasks)
         for lane, (stream_id, tasks) in enumerate(sink.stream_tasks.items())
     }
-    queues = {name: DeviceQueue(name, spec, memory) for name, spec in sink.queues.items()}
-    for queue in queues.values():
-        queue.create()
+    cursors = [DORMANT if s.wait_active else first_task(s) for s in streams.values()]
+    control = ControlState(cursors, [0.0] * len(cursors))
     return ModelContext(
         sink=sink,
         memory=memory,
-        control=ControlState(),
+        control=control,
         label_manager=LabelManager(memory, sink.graph_id),
         streams=streams,
         labels={
             label: Label(label, streams[sink.tasks[task].stream], task)
             for label, task in sink.label_tasks.items()
         },
-        events={event: position for position, event in enumerate(sink.event_tasks)},
-        queues=queues,
+        channels={name: kind(sink, memory, control) for name, kind in CHANNEL_KINDS.items()},
+        unknown=UnknownValues(sink, memory),
     )

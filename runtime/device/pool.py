@@ -42,6 +42,3 @@ class Pool:
             self.top = start
         else:
             self.gaps.insert(position, (start, end - start))
-
-    def copy(self) -> "Pool":
-        return Pool(self.gaps.copy(), self.top, self.used, self.peak)

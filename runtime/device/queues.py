@@ -1,17 +1,20 @@
 """A `TensorsQueue` on the simulated device, with the host at its far end."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from runtime.device.memory import POISON, Block, DeviceMemory, as_bytes, as_tensor
+from runtime.device.snapshots import Part
 from runtime.device.stream import NEVER, NO_OUTCOME, Command, Stream
 from runtime.device.tensors_queue import TensorsQueue
 from runtime.errors import OperandError
 from runtime.graph.inputs import feed_names
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, ValueType
+from runtime.sink.channels import Channel
 from runtime.sink.layout import padded_size
 
 
@@ -23,21 +26,6 @@ class Traffic:
     host_clock: float = 0.0
     fed: int = 0
     drained: list[list[Array]] = field(default_factory=list)
-
-    def copy(self) -> "Traffic":
-        return replace(self, changed_at=self.changed_at.copy(), drained=self.drained.copy())
-
-
-@dataclass(frozen=True, slots=True)
-class QueueSnapshot:
-    puts: int
-    pops: int
-    rings: list[Array]
-    traffic: Traffic
-
-    @property
-    def nbytes(self) -> int:
-        return sum(ring.nbytes for ring in self.rings)
 
 
 class DeviceQueue(TensorsQueue):
@@ -56,8 +44,8 @@ class DeviceQueue(TensorsQueue):
             raise error.at(f"Queue {name!r}") from None
         self._feed: Sequence[Array] = ()
         self._traffic = Traffic()
-        # `puts` and `pops` as the latest task found them, after the host's moves.
-        self.found = (0, 0)
+        # By slot: whether each tensor of its entry has an unknown value.
+        self.unknown = np.zeros((spec.size, len(spec.entry)), bool)
 
     def allocate_memory(self, tensor: ValueType) -> Array:
         block = self._memory.malloc(tensor.nbytes, f"Queue {self.name!r}")
@@ -79,23 +67,27 @@ class DeviceQueue(TensorsQueue):
             self._require_room_on_the_host()
             return put()
 
-        stream.append(self._command(put_for_the_host if self.spec.drain else put, self._room_at))
+        self.enqueue(stream, put_for_the_host if self.spec.drain else put, self._room_at)
 
     def enqueue_get(self, stream: Stream, get: Callable[[], bool]) -> None:
-        stream.append(self._command(get, self._entry_at))
+        self.enqueue(stream, get, self._entry_at)
 
-    def enqueue_size(self, stream: Stream, output: Array) -> None:
-        stream.append(self._command(lambda: output.fill(self.available_size())))
+    def enqueue(
+        self, stream: Stream, action: Callable[[], object], gate: Callable[[], float] | None = None
+    ) -> None:
+        """Have `stream` call `action` in its turn, with the host's moves before and after it."""
 
-    def enqueue_clear(self, stream: Stream) -> None:
-        stream.append(self._command(self.clear))
+        def effect(time: float) -> int:
+            self._serve(time)
+            self._stamp(action, time)
+            self._serve(time)
+            return NO_OUTCOME
 
-    def reset(self, inputs: Mapping[str, Array]) -> None:
-        """Begin an execution with an empty ring, to be fed from this queue's arrays in `inputs`."""
-        self.clear()
-        self.puts = self.pops = 0
+        stream.append(Command(effect=effect, gate=gate))
+
+    def feed_from(self, inputs: Mapping[str, Array]) -> None:
+        """Begin to feed the empty ring from this queue's arrays in `inputs`."""
         self._feed = [inputs[name] for name in feed_names(self.name, self.spec) if name in inputs]
-        self._traffic = Traffic()
         self._serve(0.0)
 
     @property
@@ -110,12 +102,6 @@ class DeviceQueue(TensorsQueue):
     def has_pending_host_move(self) -> bool:
         return self._next_host_move() != NEVER
 
-    def times(self) -> tuple[float, list[tuple[int, float]]]:
-        """The simulated times that its future depends on: the host's, then each slot's."""
-        changes = self._traffic.changed_at
-        slots = {(slot - self.front) % self.spec.size: time for slot, time in changes.items()}
-        return self._traffic.host_clock, sorted(slots.items())
-
     def drained(self) -> dict[str, Array]:
         """All that the host has taken out or is about to, with the entries along the first axis."""
         if not self.spec.drain:
@@ -127,26 +113,22 @@ class DeviceQueue(TensorsQueue):
             arrays[name] = stacked.reshape(len(entries), *self.spec.shapes[position])
         return arrays
 
-    def snapshot(self) -> QueueSnapshot:
-        rings = [ring.copy() for ring in self._rings]
-        return QueueSnapshot(self.puts, self.pops, rings, self._traffic.copy())
+    def state(self, channel: Channel) -> Iterable[Part]:
+        """Where the front is in the ring makes no difference, so the keys count from it."""
 
-    def restore(self, snapshot: QueueSnapshot) -> None:
-        self.puts, self.pops, self._traffic = snapshot.puts, snapshot.pops, snapshot.traffic.copy()
-        for ring, saved in zip(self._rings, snapshot.rings, strict=True):
-            ring[...] = saved
+        def stored() -> list[int]:
+            return [entry % self.spec.size for entry in range(self.pops, self.puts)]
 
-    def _command(
-        self, action: Callable[[], object], gate: Callable[[], float] | None = None
-    ) -> Command:
-        def effect(time: float) -> int:
-            self._serve(time)
-            self.found = self.puts, self.pops
-            self._stamp(action, time)
-            self._serve(time)
-            return NO_OUTCOME
+        def times() -> tuple[float, dict[int, float]]:
+            changes = self._traffic.changed_at.items()
+            by_place = {(slot - self.front) % self.spec.size: time for slot, time in changes}
+            return self._traffic.host_clock, by_place
 
-        return Command(effect=effect, gate=gate, resource=self)
+        yield Part(self._counts, key=self.available_size)
+        yield Part(self._traffic, key=lambda: self.unfed)
+        yield Part(self._traffic, "time", times)
+        for ring in *self._rings, self.unknown:
+            yield Part(ring, "data", partial(lambda ring: ring[stored()], ring), channel)
 
     def _stamp(self, action: Callable[[], object], time: float) -> None:
         """Carry out `action`, and note the time on the slots that it filled or emptied."""
@@ -192,6 +174,7 @@ class DeviceQueue(TensorsQueue):
 
     def _feed_one(self) -> bool:
         self._traffic.fed += 1
+        self.unknown[self.rear] = False
         return self.put([array[self._traffic.fed - 1] for array in self._feed])
 
     def _drain_one(self) -> bool:

@@ -1,7 +1,5 @@
 """Picks the stream that moves next, and carries out its task."""
 
-from collections import defaultdict
-from collections.abc import Hashable
 from hashlib import blake2b
 from heapq import heapify, heappop, heappush, heappushpop
 from itertools import pairwise
@@ -11,6 +9,8 @@ import numpy as np
 from runtime.device.control import FINISHED, ControlState
 from runtime.device.history import History
 from runtime.device.stream import NEVER, NO_OUTCOME, Command, NoPickError, Stream
+from runtime.sink.channels import START
+from runtime.sink.sink import Sink
 
 _MASK = 2**64 - 1
 _CROWD = 16
@@ -27,9 +27,9 @@ class TaskFailedError(Exception):
 class Scheduler:
     """Keeps no state of its own: the next step follows from the device, the seed and the step."""
 
-    def __init__(self, streams: list[Stream], control: ControlState, costs: list[float]) -> None:
+    def __init__(self, sink: Sink, streams: list[Stream], control: ControlState) -> None:
         self._control = control
-        self._costs = costs
+        costs = self._costs = list(map(sink.kernels.cost_us, range(len(sink.tasks))))
         commands = [Command()] * len(costs)
         self._following = [FINISHED] * len(costs)
         for stream in streams:
@@ -40,7 +40,7 @@ class Scheduler:
         self._launches = [command.launch for command in commands]
         self._effects = [command.effect or command.apply for command in commands]
         self._gates = [command.gate for command in commands]
-        self._affected = _affected_lanes(streams, len(costs))
+        self._affected = _affected_lanes(sink)
 
     def release(self) -> None:
         """Let go of the commands, which keep device memory alive. No step can follow."""
@@ -149,23 +149,18 @@ class Scheduler:
         return end
 
 
-def _affected_lanes(streams: list[Stream], task_count: int) -> list[tuple[int, ...]]:
+def _affected_lanes(sink: Sink) -> list[tuple[int, ...]]:
     """For each task, the lanes whose next task it may start, release or block."""
-    gated: defaultdict[Hashable, set[int]] = defaultdict(set)
-    for stream in streams:
-        for command in stream.commands:
-            if command.gate:
-                gated[command.resource].add(stream.lane)
-    # Leaving out a task's own lane only saves time. For a crowd it would take quadratic memory.
-    crowds = {resource: tuple(lanes) for resource, lanes in gated.items() if len(lanes) > _CROWD}
-    affected: list[tuple[int, ...]] = [()] * task_count
-    for stream in streams:
-        for task, command in zip(stream.tasks, stream.commands, strict=True):
-            if command.resource in crowds:
-                affected[task] = crowds[command.resource]
-            elif command.effect:
-                lanes = {*command.starts, *gated.get(command.resource, ())}
-                affected[task] = tuple(lanes - {stream.lane})
+    lanes, affected = sink.lanes, [tuple[int, ...]()] * len(sink.tasks)
+    lane_of = {stream: lane for lane, stream in enumerate(sink.stream_tasks)}
+    for kind, channels in sink.channel_users.items():
+        for key, users in channels.items():
+            waiting = (lanes[user] for user in users if sink.tasks[user].waits_on)
+            woken = (lane_of[key],) if kind == START else tuple(set(waiting))
+            for user in users:
+                # Leaving out its own lane only saves time. For a crowd it takes quadratic memory.
+                others = woken if len(woken) > _CROWD else tuple(set(woken) - {lanes[user]})
+                affected[user] = affected[user] + others if affected[user] else others
     return affected
 
 

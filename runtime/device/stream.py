@@ -1,7 +1,8 @@
 """A stream, and the commands that tasks append to it when they are distributed."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import inf
 
 from runtime.ops.kernel import Launch
@@ -12,6 +13,8 @@ NEVER = inf
 # A step's outcome is the index of the task that it jumped to or started, or one of these.
 NO_OUTCOME = -1
 LOST = -2
+# Not a step: a task that was still waiting when the history ended.
+BLOCKED = -3
 
 
 class NoPickError(Exception):
@@ -32,10 +35,6 @@ class Command:
     effect: Callable[[float], int] | None = None
     # The time at which the task was released, or NEVER while it is blocked.
     gate: Callable[[], float] | None = None
-    # The event or queue that `gate` looks at and `effect` changes.
-    resource: Hashable | None = None
-    # The lanes that `effect` may start.
-    starts: tuple[int, ...] = ()
     # For a switch: the effect of going each way, for when its operand has no known value.
     branches: tuple[Callable[[float], int], ...] = ()
 
@@ -48,6 +47,14 @@ class Command:
 
     def with_effect(self, effect: Callable[[float], int]) -> "Command":
         return replace(self, launch=None, effect=effect)
+
+    def wrapped(self, wrapper: Callable[[float], int]) -> "Command":
+        """With `wrapper` in place of its work. A launch stays one, since that is faster."""
+        return (
+            replace(self, effect=wrapper)
+            if self.effect
+            else replace(self, launch=partial(wrapper, 0.0))
+        )
 
 
 @dataclass(slots=True, eq=False)

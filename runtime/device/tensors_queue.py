@@ -14,8 +14,8 @@ class TensorsQueue(ABC):
     def __init__(self, name: str, spec: Queue) -> None:
         self.name = name
         self.spec = spec
-        self.puts = 0
-        self.pops = 0
+        # How many entries have been put, and how many popped.
+        self._counts = [0, 0]
         # One array for each tensor of an entry, with the slots along its first axis.
         self._rings: list[Array] = []
 
@@ -38,6 +38,14 @@ class TensorsQueue(ABC):
     @abstractmethod
     def enqueue_get(self, stream: Stream, get: Callable[[], bool]) -> None:
         """Have `stream` call `get` in its turn, blocking until there is an entry."""
+
+    @property
+    def puts(self) -> int:
+        return self._counts[0]
+
+    @property
+    def pops(self) -> int:
+        return self._counts[1]
 
     @property
     def front(self) -> int:
@@ -73,7 +81,7 @@ class TensorsQueue(ABC):
             return False
         for stored, tensor in zip(self._slot(self.rear), tensors, strict=True):
             self.copy_tensor(stored, tensor)
-        self.puts += 1
+        self._counts[0] += 1
         return True
 
     def get(
@@ -87,7 +95,7 @@ class TensorsQueue(ABC):
             return False
         for output, stored in zip(outputs, self._slot(self.front), strict=True):
             self.copy_tensor(output, stored)
-        self.pops += pop_after_get
+        self._counts[1] += pop_after_get
         return True
 
     def clear(self) -> None:
@@ -95,13 +103,13 @@ class TensorsQueue(ABC):
         for entry in self.entries():
             for stored in entry:
                 self.clear_memory(stored)
-        self.pops = self.puts
+        self._counts[1] = self.puts
 
     def free(self) -> None:
         for ring in self._rings:
             self.free_memory(ring)
         self._rings = []
-        self.pops = self.puts
+        self._counts[1] = self.puts
 
     def _slot(self, position: int) -> list[Array]:
         return [ring[position, ...] for ring in self._rings]

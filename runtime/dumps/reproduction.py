@@ -20,7 +20,7 @@ def starting_point(run: Run, sink: Sink) -> tuple[Sink, Replay]:
         for name, tensor in sink.tensors.items():
             if tensor.value is None or sink.layout.is_constant(name):
                 continue
-            if name in run.model.unknown:
+            if run.device.is_unknown(name):
                 tensors[name] = replace(tensor, value=None, unknown=True)
             else:
                 tensors[name] = replace(tensor, value=require_array(name, run.value(name)))

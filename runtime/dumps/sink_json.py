@@ -70,7 +70,7 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "notices": sink.notices or None,
         "default_dims": dict(sink.default_dims) or None,
         "facts": dict(sink.facts) or None,
-        "omits": sorted(sink.omits) if sink.omits or sink.facts else None,
+        "omits": omits if (omits := sorted(sink.omits - {"values"})) or sink.facts else None,
         "uncheckable": sink.uncheckable or None,
         "loop": sink.loop,
         "inputs": sink.inputs,

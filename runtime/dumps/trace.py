@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from runtime.run.links import Link, activations, releases
+from runtime.device.channel import Link
 from runtime.run.run import Run
 from runtime.views.describe import task_summary
 
@@ -23,7 +23,7 @@ def chrome_trace(run: Run) -> bytes:
 def _events(run: Run) -> Iterator[dict[str, Any]]:
     sink, history = run.sink, run.history
     steps = min(run.position, MOST_STEPS)
-    links = [*activations(run, steps), *releases(run, steps)]
+    links = [*run.device.starts(run.past_until(steps)), *run.device.releases(run.past_until(steps))]
     divisor, end = 1, max(history.ends[:steps], default=0)
     while 1000 * end / divisor > _MOST_NANOSECONDS:
         divisor *= 1000

@@ -202,9 +202,9 @@ class Launcher:
             queue.spec.check_entry(name, [address.type for address in operands])
             queue.put(arrays, self.stream)
         elif node.op == "TensorsQueueSize":
-            queue.enqueue_size(self.stream, *arrays)
+            queue.enqueue(self.stream, lambda: arrays[0].fill(queue.available_size()))
         elif node.op == "TensorsQueueClear":
-            queue.enqueue_clear(self.stream)
+            queue.enqueue(self.stream, queue.clear)
         else:
             queue.get(arrays, bool(node.attrs.get("pop", True)), self.stream)
         task = tasks.QueueKernelTask(

@@ -218,7 +218,7 @@ class EagerRun(Execution):
         }
         for queue in self._queues.values():
             queue.create()
-            queue.reset(self.inputs)
+            queue.feed_from(self.inputs)
         device, stream = DeviceContext(self.memory), Stream(0, 0, False, [])
         self._launcher = Launcher(
             device, stream, interface.profile, self._queues, self._draws.copy()

@@ -5,7 +5,7 @@ from math import isfinite
 
 import numpy as np
 
-from runtime.device.model import RuntimeModel
+from runtime.device.state import DeviceState
 from runtime.errors import InputError, OperandError, listing, suggest
 from runtime.graph.types import Array
 from runtime.run.state import Breakpoint
@@ -34,12 +34,12 @@ class Trigger:
         flags[self._tasks] = True
         return flags
 
-    def holds(self, model: RuntimeModel, task: int) -> bool:
+    def holds(self, device: DeviceState, task: int) -> bool:
         """Whether what `task` has just written meets the condition, if there is one."""
         if not self.tests_values:
             return True
         return any(
-            self._meets(part) for name in self._written(task) for part in _parts(model, name)
+            self._meets(part) for name in self._written(task) for part in _parts(device, name)
         )
 
     def _meets(self, array: Array) -> bool:
@@ -94,11 +94,11 @@ def tasks_of(sink: Sink, kind: str, target: int | str | None) -> list[int]:
     return groups[target]
 
 
-def _parts(model: RuntimeModel, name: str) -> tuple[Array, ...]:
-    if name in model.unknown:
+def _parts(device: DeviceState, name: str) -> tuple[Array, ...]:
+    if device.is_unknown(name):
         return ()
     try:
-        value = model.memory.load(name)
+        value = device.value(name)
     except OperandError:  # Nothing reads it, so its own writer freed it.
         return ()
     return value if isinstance(value, tuple) else (value,)

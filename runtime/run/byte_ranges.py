@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from runtime.run.past import Past
+from runtime.device.past import Past
 from runtime.sink.sink import Sink
 
 NEVER = -1

@@ -3,7 +3,8 @@
 from bisect import bisect_right, insort
 from time import perf_counter
 
-from runtime.device.model import RuntimeModel, Snapshot
+from runtime.device.model import RuntimeModel
+from runtime.device.snapshots import Snapshot
 from runtime.limits import max_checkpoint_bytes
 
 _REPLAY_SECONDS = 0.04
@@ -23,8 +24,7 @@ class Checkpoints:
         self._spacing = _REPLAY_SECONDS
         self._unsaved_seconds = 0.0
         self._take(0)
-        copied = sum(arena.nbytes for arena in model.memory.arenas.values())
-        self._one_more_fits = self.nbytes + copied <= self._budget
+        self._one_more_fits = self.nbytes + model.snapshot_bytes <= self._budget
 
     @property
     def nbytes(self) -> int:
@@ -50,7 +50,7 @@ class Checkpoints:
 
     def _take(self, position: int) -> None:
         began = perf_counter()
-        self._snapshots[position] = self._model.snapshot(at_start=not position)
+        self._snapshots[position] = self._model.snapshot(compact=not position)
         insort(self._positions, position)
         self._spacing = max(self._spacing, _WORK_RATIO * (perf_counter() - began))
         self._unsaved_seconds = 0.0

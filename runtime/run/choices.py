@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from runtime.run.state import Choice
-from runtime.sink import info
 
 
 class Choices:
@@ -43,13 +42,3 @@ class Choices:
                 picks_left[choice.stream] -= 1
                 kept.append(choice)
         return kept
-
-
-def branch_options(task: info.TaskInfo) -> list[str]:
-    """The branches of a switch, in words."""
-    if isinstance(task, info.JumpTaskInfo):
-        return [f"label {label}" for label in task.labels]
-    if not isinstance(task, info.StartTaskInfo):
-        return []
-    stays = ["go on"] if isinstance(task, info.StreamSwitchTaskInfo) else []
-    return [*stays, *(f"stream {target}" for target in task.targets)]

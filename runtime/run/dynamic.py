@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from runtime.device.dynamic_kernel import DynamicLaunch
-from runtime.device.model import RuntimeModel
-from runtime.device.task_types.data import KernelLaunchTask
+from runtime.device.past import Past
+from runtime.device.state import DeviceState
 from runtime.graph.types import Dim, ValueType
-from runtime.run.past import Past
 from runtime.run.statistics import HEAD_LENGTH, json_numbers
 from runtime.sink.sink import Sink
 
@@ -71,12 +70,11 @@ class DynamicKernelState:
     """The kernel's own simulated time, in microseconds."""
 
 
-def dynamic_kernel_state(model: RuntimeModel, past: Past, index: int) -> DynamicKernelState | None:
-    sink = model.sink
-    task = model.tasks[index] if 0 <= index < len(sink.tasks) else None
-    if not isinstance(task, KernelLaunchTask) or task.dynamic_kernel is None:
+def dynamic_kernel_state(device: DeviceState, past: Past, index: int) -> DynamicKernelState | None:
+    sink = device.sink
+    if (kernel := device.dynamic_kernels.get(index)) is None:
         return None
-    kernel, latest = task.dynamic_kernel, model.context.dynamic_launches.get(index)
+    task, latest = sink.tasks[index], device.dynamic_launches.get(index)
     launch = latest or DynamicLaunch()
     return DynamicKernelState(
         task=index,
@@ -91,10 +89,9 @@ def dynamic_kernel_state(model: RuntimeModel, past: Past, index: int) -> Dynamic
             n: json_numbers(v.reshape(-1)[:HEAD_LENGTH]) for n, v in launch.read_back.items()
         },
         inputs=[
-            _input(sink, name, _at(launch.inputs, slot))
-            for slot, name in enumerate(task.info.reads)
+            _input(sink, name, _at(launch.inputs, slot)) for slot, name in enumerate(task.reads)
         ],
-        outputs=[_output(sink, name, launch, slot) for slot, name in enumerate(task.info.writes)],
+        outputs=[_output(sink, name, launch, slot) for slot, name in enumerate(task.writes)],
         workspace_bytes=launch.workspace_bytes,
         host_us=sink.kernels.cost_us(index),
         readback_us=launch.syncs * sink.profile.readback_us,

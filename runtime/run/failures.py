@@ -12,7 +12,7 @@ from runtime.graph.types import ValueType, is_float
 from runtime.ops import dispatch
 from runtime.run.inputs import Feed
 from runtime.run.state import Failure
-from runtime.sink.info import JumpTaskInfo, KernelTaskInfo, QueueTaskInfo, StartTaskInfo
+from runtime.sink.info import KernelTaskInfo
 from runtime.sink.sink import Sink
 
 # A queue's name, apart from those of tensors.
@@ -59,10 +59,10 @@ def task_sources(sink: Sink, index: int, ran: Iterable[int]) -> set[str]:
         types = {name: sink.tensors[name].type for name in failed.reads}
         starts = _decisive(failed.op, failed.opset or sink.opset, failed.inputs, types)
     for task in (sink.tasks[position] for position in ran):
-        queue = [_QUEUE + task.queue] if isinstance(task, QueueTaskInfo) else []
+        queue = [f"{_QUEUE}{channel.whole}" for channel in task.channels]
         for name in (*task.writes, *queue):
             edges[name] += (*task.reads, *queue)
-        if isinstance(task, JumpTaskInfo | StartTaskInfo):
+        if task.branches:
             starts += task.reads
     return _reachable(starts, edges)
 

@@ -4,10 +4,9 @@ from bisect import bisect_left
 from heapq import nlargest
 
 from runtime.device.control import DORMANT, FINISHED, STOPPED
-from runtime.device.model import RuntimeModel
+from runtime.device.past import Past
 from runtime.device.queues import DeviceQueue
-from runtime.device.stream import NEVER, Stream
-from runtime.run.past import Past
+from runtime.device.state import DeviceState
 from runtime.run.replay import Replay
 from runtime.run.state import (
     EventState,
@@ -19,28 +18,29 @@ from runtime.run.state import (
     Usage,
 )
 from runtime.run.stops import Stops
-from runtime.sink import info
+from runtime.sink.channels import Channel
+from runtime.sink.sink import Sink
 
 _IDLE: dict[int, StreamStatus] = {DORMANT: "dormant", STOPPED: "stopped", FINISHED: "finished"}
 
 
 def run_state(run: Replay, stops: Stops, most: int | None) -> RunState:
-    model = run.model
+    device = run.device
     past = run.past()
-    streams = stream_states(model)
+    streams = stream_states(device)
     return RunState(
         mode="sink",
         status=run.status,
         step=run.position,
         seed=run.seed,
-        time_us=max(model.control.clocks, default=0.0),
+        time_us=max(device.clocks, default=0.0),
         last_task=run.last_task,
         next_task=run.next_task,
         streams=streams,
-        labels=_label_states(model, past, most),
-        events=_event_states(model, past, streams, most),
-        queues=[queue_state(queue) for queue in model.context.queues.values()],
-        usage=_usage(model, past),
+        labels=_label_states(run.sink, past, most),
+        events=_event_states(device, past, most),
+        queues=[queue_state(queue) for queue in device.queues.values()],
+        usage=_usage(device, past),
         iteration=_iteration(run, past),
         sink_size=run.sink.loop.size if run.sink.loop else 1,
         failure=run.failure,
@@ -52,15 +52,15 @@ def run_state(run: Replay, stops: Stops, most: int | None) -> RunState:
     )
 
 
-def _usage(model: RuntimeModel, past: Past) -> Usage:
-    sink, pool = model.sink, model.memory.pool
-    launched = model.context.dynamic_launches.items()
+def _usage(device: DeviceState, past: Past) -> Usage:
+    sink, (pool_bytes, pool_peak_bytes) = device.sink, device.pool_bytes
+    launched = device.dynamic_launches.items()
     return Usage(
         launches=1 + int(past.passes[sink.kernels.dynamic_tasks].sum()),
         syncs=sum(launch.syncs * int(past.passes[task]) for task, launch in launched),
         planned_bytes=sum(sink.layout.sizes.values()),
-        pool_bytes=pool.used,
-        pool_peak_bytes=pool.peak,
+        pool_bytes=pool_bytes,
+        pool_peak_bytes=pool_peak_bytes,
     )
 
 
@@ -69,91 +69,70 @@ def _iteration(run: Replay, past: Past) -> int:
     if loop is None:
         return int(run.status == "finished")
     is_written = past.latest(run.sink.writers.of(loop.counter)[0])
-    return int(run.model.memory.view(loop.counter)) if is_written else 0
+    return int(run.device.number(loop.counter)) if is_written else 0
 
 
-def stream_states(model: RuntimeModel) -> list[StreamState]:
-    ready = set(model.scheduler.ready_lanes())
-    return [_stream_state(model, stream, stream.lane in ready) for stream in model.streams]
-
-
-def _stream_state(model: RuntimeModel, stream: Stream, is_ready: bool) -> StreamState:
-    cursor = model.control.cursors[stream.lane]
-    status = _IDLE.get(cursor, "ready" if is_ready else "blocked")
-    return StreamState(
-        id=stream.id,
-        status=status,
-        task=cursor if cursor >= 0 else None,
-        position=bisect_left(stream.tasks, cursor) if cursor >= 0 else None,
-        tasks=len(stream.tasks),
-        waits_for=awaited(model.sink.tasks[cursor]) if status == "blocked" else None,
-        time_us=model.control.clocks[stream.lane],
-    )
-
-
-def awaited(task: info.TaskInfo) -> str | None:
-    """What a task can block on, in words."""
-    if isinstance(task, info.EventWaitTaskInfo):
-        return f"event {task.event}"
-    if isinstance(task, info.QueuePutTaskInfo | info.QueueGetTaskInfo):
-        need = "room" if isinstance(task, info.QueuePutTaskInfo) else "an entry"
-        return f"{need} in queue {task.queue!r}"
-    return None
-
-
-def _label_states(model: RuntimeModel, past: Past, most: int | None) -> list[LabelState]:
-    labels = list(model.context.labels.values())
-    if most is not None:
-        recent = nlargest(most, labels, key=lambda label: past.last_step[label.task])
-        labels = sorted(recent, key=lambda label: label.id)
-    states = []
-    for label in labels:
-        entered = past.at(past.last_entered[label.task])
-        is_jump = entered and isinstance(model.sink.tasks[entered.task], info.JumpTaskInfo)
-        states.append(
-            LabelState(
-                id=label.id,
-                stream=label.stream.id,
-                task=label.task,
-                hits=int(past.passes[label.task]),
-                last_jump=entered if is_jump else None,
-            )
+def stream_states(device: DeviceState) -> list[StreamState]:
+    ready, states = set(device.ready_lanes()), []
+    for lane, (stream, tasks) in enumerate(device.sink.stream_tasks.items()):
+        cursor = device.cursors[lane]
+        status = _IDLE.get(cursor, "ready" if lane in ready else "blocked")
+        state = StreamState(
+            id=stream,
+            status=status,
+            task=cursor if cursor >= 0 else None,
+            position=bisect_left(tasks, cursor) if cursor >= 0 else None,
+            tasks=len(tasks),
+            waits_for=device.awaited(cursor) if status == "blocked" else None,
+            time_us=device.clocks[lane],
         )
+        states.append(state)
     return states
 
 
-def _event_states(
-    model: RuntimeModel, past: Past, streams: list[StreamState], most: int | None
-) -> list[EventState]:
-    sink = model.sink
-    waiting: dict[int, list[int]] = {}
-    for stream in streams:
-        if stream.status == "blocked" and stream.task is not None:
-            task = sink.tasks[stream.task]
-            if isinstance(task, info.EventWaitTaskInfo):
-                waiting.setdefault(task.event, []).append(stream.id)
-    times = zip(sink.event_tasks, model.control.set_at, strict=True)
-    set_events = {event for event, time in times if time != NEVER}
+def _label_states(sink: Sink, past: Past, most: int | None) -> list[LabelState]:
+    def state(label: int) -> LabelState:
+        task = sink.label_tasks[label]
+        entered = past.at(past.last_entered[task])
+        return LabelState(
+            id=label,
+            stream=sink.tasks[task].stream,
+            task=task,
+            hits=int(past.passes[task]),
+            last_jump=entered if entered and sink.tasks[entered.task].labels else None,
+        )
+
+    labels = list(sink.label_tasks)
+    if most is not None:
+        labels = nlargest(most, labels, key=lambda label: past.last_step[sink.label_tasks[label]])
+    return [state(label) for label in sorted(labels)]
+
+
+def _event_states(device: DeviceState, past: Past, most: int | None) -> list[EventState]:
+    sink = device.sink
+    waiting: dict[Channel, list[int]] = {}
+    for task in map(sink.tasks.__getitem__, device.blocked_tasks):
+        for channel in task.waits_on:
+            waiting.setdefault(channel, []).append(task.stream)
     passes, lost, last_step = past.passes.tolist(), past.lost.tolist(), past.last_step.tolist()
 
     def interest(event: int) -> tuple[bool, bool, int]:
         latest = max(map(last_step.__getitem__, sink.event_tasks[event]))
-        return event in waiting, event in set_events, latest
+        return ("event", event, "") in waiting, device.is_set(event), latest
 
     def state(event: int) -> EventState:
-        users = sink.event_tasks[event]
-        records = [task for task in users if isinstance(sink.tasks[task], info.EventRecordTaskInfo)]
-        recorded = sum(passes[task] for task in records)
+        channel = Channel("event", event)
+        records, waits = sink.signallers.get(channel, []), sink.waiters.get(channel, [])
         return EventState(
             id=event,
-            set=event in set_events,
-            records=recorded,
-            waits=sum(passes[task] for task in users) - recorded,
+            set=device.is_set(event),
+            records=sum(passes[task] for task in records),
+            waits=sum(passes[task] for task in waits),
             lost=sum(lost[task] for task in records),
-            waiting=waiting.get(event, []),
+            waiting=sorted(waiting.get(channel, [])),
             last_record=past.at(max((last_step[task] for task in records), default=0)),
             record_tasks=records,
-            wait_tasks=sorted(set(users).difference(records)),
+            wait_tasks=waits,
         )
 
     events = sink.event_tasks if most is None else nlargest(most, sink.event_tasks, key=interest)

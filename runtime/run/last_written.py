@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from runtime.device.memory import POISON, as_bytes, as_tensor
+from runtime.device.memory import POISON, as_tensor
 from runtime.device.views import value_of_view
 from runtime.errors import OperandError
 from runtime.graph.types import Array, Value
@@ -44,7 +44,7 @@ def recover(run: Replay, name: str, progress: Progress | None) -> tuple[TensorSt
         raise error.at(f"Tensor {name!r}") from None
     finally:
         run.seek(position)
-    state = state_of(value, run.model.memory.placement(name), "valid", last_write)
+    state = state_of(value, run.device.placement(name), "valid", last_write)
     return replace(state, unwritten_bytes=unwritten_bytes(ranges[backing[0]])), value
 
 
@@ -62,24 +62,24 @@ def _placed(run: Replay, name: str, ranges: list[ByteRange], progress: Progress 
     for part in ranges:
         if part.written != NEVER:
             by_step[part.written if part.is_overwritten else run.position].append(part)
-    if run.sink.is_valueless:
+    if "values" in run.sink.omits:
         raise _NoValueError("unknown")
     planned = run.sink.tensors[name].type
     gathered = np.full(planned.nbytes, POISON, np.uint8)
     for step in sorted(by_step, key=lambda step: (step != run.position, step)):
         run.seek(step, progress=progress)
-        if name in run.model.unknown:
+        if run.device.is_unknown(name):
             raise _NoValueError("unknown")
-        held = as_bytes(run.model.memory.view(name))
+        held = run.device.bytes_of(name)
         for part in by_step[step]:
             gathered[part.start : part.end] = held[part.start : part.end]
     return as_tensor(gathered, planned)
 
 
 def _pooled(run: Replay, name: str, step: int, progress: Progress | None) -> Value:
-    slot = run.model.memory.slots.get(name)
+    slot = run.device.slots.get(name)
     value = slot.value if slot else run.slot_after(step, name, progress)
-    if name in run.model.unknown:
+    if run.device.is_unknown(name):
         raise _NoValueError("unknown")
     if value is None:
         raise _NoValueError("unwritten")

@@ -92,7 +92,7 @@ class LookAhead:
                     break
                 if progress:
                     progress(run.position)
-            streams = stream_states(run.model)
+            streams = stream_states(run.device)
             time_us = max((stream.time_us for stream in streams), default=0.0)
             extent = Extent(steps=run.position, status=run.status, time_us=time_us)
             prefix = Prefix(run, extent, streams)

@@ -10,19 +10,20 @@ from numpy.typing import ArrayLike
 from runtime.device.history import History
 from runtime.device.memory import Slot
 from runtime.device.model import RuntimeModel
+from runtime.device.past import Past
 from runtime.device.queues import DeviceQueue
 from runtime.device.scheduler import TaskFailedError
-from runtime.device.stream import Command, NoPickError
+from runtime.device.state import DeviceState, Observer
+from runtime.device.stream import NoPickError
 from runtime.errors import InputError, NotInPoolError, OutOfRangeError
 from runtime.graph.dims import with_defaults_named
 from runtime.graph.types import Value
 from runtime.limits import max_history_steps
 from runtime.run.checkpoints import Checkpoints
-from runtime.run.choices import Choices, branch_options
+from runtime.run.choices import Choices
 from runtime.run.execution import Execution, Progress, history_notice, reason_for
 from runtime.run.failures import task_sources, with_blame
 from runtime.run.inputs import complete_inputs, paced
-from runtime.run.past import Past
 from runtime.run.state import (
     Choice,
     Failure,
@@ -37,6 +38,22 @@ _SLICE_SECONDS = 0.02
 _FIRST_SLICE, _LONGEST_SLICE = 8, 4096
 
 
+class _UnreadResults(Observer):
+    """While `slots` is set: keeps the pooled results that their own writer frees."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._tasks = sink.tasks
+        self.slots: dict[str, Slot] | None = None
+
+    def watches(self, index: int) -> bool:
+        task = self._tasks[index]
+        return bool(task.frees) and not set(task.frees).isdisjoint(task.writes)
+
+    def after(self, index: int, device: DeviceState) -> None:
+        if self.slots is not None:
+            self.slots.update(device.slots)
+
+
 class Replay(Execution):
     """The moving part of a `Run`: the loaded model, its history, checkpoints and forced choices."""
 
@@ -49,21 +66,21 @@ class Replay(Execution):
         host_interval_us: float | None = None,
         choices: Sequence[Choice] = (),
         draws: Mapping[int, int] | None = None,
+        observers: Sequence[Observer] = (),
     ) -> None:
         if host_interval_us is not None:
             sink = replace(sink, queues=paced(sink.queues, host_interval_us))
         self.sink = sink
         self.seed = seed
         self.input_names, self.output_names = sink.inputs, sink.outputs
-        # While `slot_after` replays a step: the pool's tensors before that task frees any.
-        self._unfreed: dict[str, Slot] | None = None
+        self._unread = _UnreadResults(sink)
         try:
-            self.model = RuntimeModel(sink, self._watched)
+            self.model = RuntimeModel(sink, [self._unread, *observers])
         except InputError as error:
             raise with_defaults_named(error, sink.default_dims) from None
-        self.model.context.draws.update(draws or {})
+        self.device = self.model.state
         self.earlier_executions = 0
-        self._begin(inputs)
+        self._begin(inputs, draws)
         self._choose(choices)
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
@@ -71,17 +88,19 @@ class Replay(Execution):
         self._begin(inputs)
         self.earlier_executions += 1
 
-    def _begin(self, inputs: Mapping[str, ArrayLike] | None) -> None:
+    def _begin(
+        self, inputs: Mapping[str, ArrayLike] | None, draws: Mapping[int, int] | None = None
+    ) -> None:
         self.inputs, notices = complete_inputs(self.sink, inputs or {})
         self._load_notices = [*self.sink.all_notices, *notices]
-        self.model.begin(self.inputs)
+        self.model.begin(self.inputs, draws)
         self.position = 0
         self.failure = None
         # Runs ahead of `position` after a move back.
         self.history = History()
         self._choose(())
         # How often each random kernel had run when this execution began.
-        self.first_draws = dict(self.model.context.draws)
+        self.first_draws = dict(self.device.draws)
         self._checkpoints = Checkpoints(self.model)
 
     def close(self) -> None:
@@ -93,9 +112,9 @@ class Replay(Execution):
     def status(self) -> Status:
         if self.failure:
             return "failed"
-        if self.model.scheduler.ready_lanes():
+        if self.device.ready_lanes():
             return "paused"
-        return "deadlocked" if max(self.model.control.cursors, default=-1) >= 0 else "finished"
+        return "deadlocked" if max(self.device.cursors, default=-1) >= 0 else "finished"
 
     @property
     def choices(self) -> list[Choice]:
@@ -104,9 +123,9 @@ class Replay(Execution):
     @property
     def pending_branch(self) -> PendingBranch | None:
         index = self.next_task if self.sink.has_unknowns else None
-        if index is None or not self.model.unknown.needs_pick(self.sink.tasks[index]):
+        if index is None or not self.device.needs_pick(index):
             return None
-        return PendingBranch(task=index, options=branch_options(self.sink.tasks[index]))
+        return PendingBranch(task=index, options=self.sink.tasks[index].branches)
 
     @property
     def furthest(self) -> int:
@@ -119,33 +138,36 @@ class Replay(Execution):
     @property
     def next_task(self) -> int | None:
         lane = self._next_lane()
-        return None if lane is None else self.model.control.cursors[lane]
+        return None if lane is None else self.device.cursors[lane]
 
     @property
     def blocked_tasks(self) -> list[int]:
-        cursors, ready = self.model.control.cursors, set(self.model.scheduler.ready_lanes())
-        return sorted(task for lane, task in enumerate(cursors) if task >= 0 and lane not in ready)
+        return self.device.blocked_tasks
 
     def past(self, *, with_failure: bool = True) -> Past:
         """The steps so far. A task that failed is a step, but has had no effect."""
         steps = self.position - bool(self.failure and not with_failure)
         return Past(self.history, steps, len(self.sink.tasks))
 
+    def past_until(self, step: int) -> Past:
+        """The first steps of its history, which may go beyond its position."""
+        return Past(self.history, step, len(self.sink.tasks))
+
     def slot_after(self, step: int, name: str, progress: Progress | None) -> Value | None:
         """Move to `step`, and give the pooled tensor's value, even if that step frees it."""
         self.seek(step - 1, progress=progress)
         unfreed: dict[str, Slot] = {}
-        self._unfreed = unfreed
+        self._unread.slots = unfreed
         try:
             self._advance(step - self.position)
         finally:
-            self._unfreed = None
-        slot = (unfreed | self.model.memory.slots).get(name)
+            self._unread.slots = None
+        slot = {**unfreed, **self.device.slots}.get(name)
         return slot.value if slot else None
 
     @property
     def queues(self) -> Mapping[str, DeviceQueue]:
-        return self.model.context.queues
+        return self.device.queues
 
     def step_stream(self, stream: int) -> None:
         """Complete the next task of `stream`, whatever the seed says. Going back replays that."""
@@ -160,8 +182,8 @@ class Replay(Execution):
         """Complete the next task, a switch on an unknown value, the way that `branch` says."""
         index = self.next_task
         task = None if index is None else self.sink.tasks[index]
-        is_open = task and any(name in self.model.unknown for name in task.reads)
-        if task is None or not is_open or not (options := branch_options(task)):
+        is_open = task and any(self.device.is_unknown(name) for name in task.reads)
+        if task is None or not is_open or not (options := task.branches):
             problem = "the next task is no switch on an unknown value"
             raise InputError(f"Branch {branch}", problem, "Continue until the run asks for one.")
         if not 0 <= branch < len(options):
@@ -176,15 +198,13 @@ class Replay(Execution):
         """Take another way from here, and forget the old one."""
         if self.is_at_history_limit:
             raise InputError(f"Step {self.position + 1}", "it is past the limit", history_notice())
-        self._choose(
-            [*self._choices.before(self.position, self.model.unknown.picks_used), *choices]
-        )
+        self._choose([*self._choices.before(self.position, self.device.picks_used), *choices])
         self.history.truncate(self.position)
         self._checkpoints.drop_after(self.position)
 
     def _choose(self, choices: Sequence[Choice]) -> None:
         self._choices = Choices(choices)
-        self.model.unknown.picks = self._choices.picks()
+        self.model.set_picks(self._choices.picks())
 
     def slices(self, target: int, *, skip_to: int | None = None) -> Iterator[None]:
         """Advance to `target`, yielding after each short slice of work.
@@ -214,7 +234,7 @@ class Replay(Execution):
         forced, _ = self._forced(1)
         if forced is not None:
             return forced
-        return self.model.scheduler.next_lane(self.seed, self.position)
+        return self.device.next_lane(self.seed, self.position)
 
     def _forced(self, count: int) -> tuple[int | None, int]:
         """The lane that a choice forces now, if it can move, and for how many steps that holds."""
@@ -225,22 +245,9 @@ class Replay(Execution):
         return lane, 1 if lane is None else count
 
     def _ready_lane(self, stream: int) -> int | None:
-        found = self.model.context.streams.get(stream)
-        return found.lane if found and found.lane in self.model.scheduler.ready_lanes() else None
-
-    def _watched(self, model: RuntimeModel, index: int, command: Command) -> Command:
-        """A subclass may wrap each task's command, to see what it does."""
-        task = model.sink.tasks[index]
-        if not task.frees or set(task.frees).isdisjoint(task.writes):
-            return command
-
-        def effect(time: float) -> int:
-            outcome = command.apply(time)
-            if self._unfreed is not None:
-                self._unfreed.update(model.memory.slots)
-            return outcome
-
-        return command.with_effect(effect)
+        tasks = self.sink.stream_tasks.get(stream)
+        lane = self.sink.lanes[tasks[0]] if tasks else None
+        return lane if lane in self.device.ready_lanes() else None
 
     def _move(self, target: int, progress: Progress | None) -> None:
         for _ in self.slices(target, skip_to=target):
@@ -254,9 +261,7 @@ class Replay(Execution):
             log = History()
             failed = None
             try:
-                self.model.scheduler.advance(
-                    length, log, seed=self.seed, step=self.position, lane=lane
-                )
+                self.model.advance(length, log, seed=self.seed, step=self.position, lane=lane)
             except TaskFailedError as error:
                 if isinstance(error.__cause__, NoPickError):
                     log.truncate(len(log) - 1)

@@ -44,18 +44,18 @@ class Run(Replay):
     def value(self, name: str) -> Value:
         if name not in self.sink.tensors and name in (drained := self.drained()):
             return drained[name]
-        return tensors.value_of(self.model, name)
+        return tensors.value_of(self.device, name)
 
     def tensor_state(self, name: str) -> TensorState:
         if name not in self.sink.tensors and name in (drained := self.drained()):
             return tensors.host_state(name, drained[name])
-        return tensors.tensor_state(self.model, self.past(with_failure=False), name)
+        return tensors.tensor_state(self.device, self.past(with_failure=False), name)
 
     def content(self, name: str) -> tuple[Content, int]:
         if name not in self.sink.tensors:
             return "valid", 0
         content, _, unwritten_bytes = tensors.content_of(
-            self.model, self.past(with_failure=False), name
+            self.device, self.past(with_failure=False), name
         )
         return content, unwritten_bytes
 
@@ -68,7 +68,7 @@ class Run(Replay):
 
     def dynamic_kernel(self, task: int) -> DynamicKernelState | None:
         """The phases of the task's latest launch, if it is a dynamic kernel."""
-        return dynamic_kernel_state(self.model, self.past(), task)
+        return dynamic_kernel_state(self.device, self.past(), task)
 
     def set_breakpoints(self, points: Sequence[Breakpoint]) -> None:
         """Replace the breakpoints. Only `run_to_stop` heeds them."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from runtime.device.past import Occurrence
+
 Mode: TypeAlias = Literal["sink", "eager"]
 Status: TypeAlias = Literal["paused", "running", "finished", "deadlocked", "failed"]
 StreamStatus: TypeAlias = Literal["dormant", "ready", "blocked", "stopped", "finished"]
@@ -28,16 +30,6 @@ class StreamState:
     """What a blocked stream waits for, in words."""
     time_us: float
     """Its simulated clock, in microseconds."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Occurrence:
-    """One execution of a task. It is complete at `step`, and about to happen at `step` - 1."""
-
-    step: int
-    """The position just after it."""
-    task: int
-    """The task's index."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

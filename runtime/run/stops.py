@@ -10,10 +10,10 @@ from itertools import islice
 
 import numpy as np
 
+from runtime.device.past import pass_numbers
 from runtime.graph.types import Array
 from runtime.run.breakpoints import Trigger
 from runtime.run.execution import Progress
-from runtime.run.past import pass_numbers
 from runtime.run.replay import Replay
 from runtime.run.state import Breakpoint
 
@@ -46,7 +46,7 @@ class Stops:
                 done = np.count_nonzero(run.history.task_column(run.position) == task)
                 if done + (not trigger.is_watch) != trigger.point.on_pass:
                     return False
-            return trigger.holds(run.model, task)
+            return trigger.holds(run.device, task)
 
         return [index for index, trigger in self._triggers.items() if holds(trigger)]
 
@@ -111,7 +111,7 @@ class _Search:
                 if self._progress and tested % _TESTS_PER_REPORT == _TESTS_PER_REPORT - 1:
                     self._progress(run.position)
                 run.seek(position, progress=self._progress)
-                if run.failure or not trigger.holds(run.model, run.history.tasks[position - 1]):
+                if run.failure or not trigger.holds(run.device, run.history.tasks[position - 1]):
                     continue
             yield position
 

@@ -6,37 +6,37 @@ from itertools import chain
 
 import numpy as np
 
-from runtime.device.model import RuntimeModel
+from runtime.device.past import Occurrence, Past
+from runtime.device.state import DeviceState
 from runtime.errors import InputError, OperandError, suggest
 from runtime.graph.types import Array, Value, ValueType
 from runtime.run.byte_ranges import NEVER, byte_ranges, unwritten_bytes
 from runtime.run.execution import FREED_CURE, unknown_value
-from runtime.run.past import Past
-from runtime.run.state import Content, Occurrence, TensorState
+from runtime.run.state import Content, TensorState
 from runtime.run.statistics import HEAD_LENGTH, json_numbers, statistics_of
 from runtime.sink.layout import Placement
 
 
-def value_of(model: RuntimeModel, name: str) -> Value:
-    require_tensor(name, model.sink.tensors)
-    if name in model.unknown:
+def value_of(device: DeviceState, name: str) -> Value:
+    require_tensor(name, device.sink.tensors)
+    if device.is_unknown(name):
         raise unknown_value(name)
     try:
-        value = model.memory.load(name)
+        value = device.value(name)
     except OperandError:
         problem = "it is not in the pool at this step"
         raise InputError(f"Tensor {name!r}", problem, FREED_CURE) from None
     return value if isinstance(value, tuple) else value.copy()
 
 
-def tensor_state(model: RuntimeModel, past: Past, name: str) -> TensorState:
-    require_tensor(name, model.sink.tensors)
-    content, last_write, unwritten = content_of(model, past, name)
+def tensor_state(device: DeviceState, past: Past, name: str) -> TensorState:
+    require_tensor(name, device.sink.tensors)
+    content, last_write, unwritten = content_of(device, past, name)
     try:
-        value = model.memory.load(name)
+        value = device.value(name)
     except OperandError:
         value, content = (), "freed" if content == "valid" else content
-    planned, placement = model.sink.tensors[name].type, model.memory.placement(name)
+    planned, placement = device.sink.tensors[name].type, device.placement(name)
     state = state_of(name, planned, value, placement, content, last_write)
     return replace(state, unwritten_bytes=unwritten)
 
@@ -81,10 +81,10 @@ def require_tensor(name: str, known: Collection[str]) -> None:
 
 
 def content_of(
-    model: RuntimeModel, past: Past, name: str
+    device: DeviceState, past: Past, name: str
 ) -> tuple[Content, Occurrence | None, int]:
     """Also gives the last write to its bytes, and how many of a valid tensor's are unwritten."""
-    sink = model.sink
+    sink = device.sink
     # A view is only as good as the tensors that give it its shape.
     data, *operands = (byte_ranges(sink, past, part) for part in sink.layout.backing(name))
     last_write = past.at(max(max(0, part.written, part.reused) for part in data))
@@ -92,6 +92,6 @@ def content_of(
         return "unwritten", last_write, 0
     if any(part.is_overwritten for part in chain(data, *operands)):
         return "overwritten", last_write, 0
-    if name in model.unknown:
+    if device.is_unknown(name):
         return "unknown", last_write, 0
     return "valid", last_write, unwritten_bytes(data)

@@ -1,16 +1,19 @@
 """What each type of task is. These classes are also the schema of a task in sink JSON."""
 
 import operator
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+from functools import reduce
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
 from runtime.graph.op_traits import is_collective_op
 from runtime.ops.cost import Duration
+from runtime.sink.channels import Channel
 
 MAX_ID = 2**32 - 1
 Id: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_ID)]
 Names: TypeAlias = tuple[str, ...]
+Channels: TypeAlias = tuple[Channel, ...]
 Condition: TypeAlias = Literal["==", "!=", ">", ">=", "<", "<="]
 COMPARISONS = {
     "==": operator.eq,
@@ -35,6 +38,13 @@ class TaskInfo(
     # The node type and the task type number that MindSpore uses for this task.
     node_type: ClassVar[str]
     type_number: ClassVar[int]
+    # What it does, as a template over its fields, `reads` and `writes`.
+    wording: ClassVar[str] = ""
+    # It marks a label, or the place where the host may read the outputs.
+    sets_label: ClassVar[bool] = False
+    ends_graph: ClassVar[bool] = False
+    # It may leave the next task of its stream out.
+    may_jump: ClassVar[bool] = False
 
     stream: Id
     name: str = ""
@@ -73,6 +83,41 @@ class TaskInfo(
         return ()
 
     @property
+    def waits_on(self) -> Channels:
+        """What can block it."""
+        return ()
+
+    @property
+    def signals(self) -> Channels:
+        """What it can release a wait on. A stream's start follows from `labels` and `targets`."""
+        return ()
+
+    @property
+    def channels(self) -> Channels:
+        """All that it waits on, signals or looks at."""
+        return self.waits_on + self.signals
+
+    @property
+    def labels(self) -> tuple[int, ...]:
+        """The labels that it may jump to."""
+        return ()
+
+    @property
+    def targets(self) -> tuple[int, ...]:
+        """The streams that it may start at their first task."""
+        return ()
+
+    @property
+    def branches(self) -> list[str]:
+        """For a switch: the ways that it can go, in words."""
+        return []
+
+    def branch_for(self, *operands: Any) -> int:
+        """The first of `branches` that does what the values of `reads` ask for."""
+        branches, (index,) = self.branches, operands
+        return branches.index(branches[index if 0 <= index < len(branches) else -1])
+
+    @property
     def copy_source(self) -> str | None:
         """For a copy: the tensor whose bytes it moves, unchanged, to the start of its target."""
         return None
@@ -97,6 +142,7 @@ class TaskInfo(
 
 class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
     type_number = 1
+    wording = "{op}({reads}) {plus}→ {writes}"
 
     op: str
     inputs: Names
@@ -158,6 +204,7 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
 
 class CleanTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="clean"):
     node_type, type_number = "AtomicAddrClean", 1
+    wording = "zero {writes}"
 
     tensors: Names
 
@@ -168,6 +215,7 @@ class CleanTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="clean"):
 
 class MemcpyAsyncTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="memcpy"):
     node_type, type_number = "MemCpyAsync", 12
+    wording = "copy {reads} → {writes}"
 
     src: str
     dst: str
@@ -187,24 +235,38 @@ class MemcpyAsyncTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="memcpy"):
 
 class EventRecordTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="event_record"):
     node_type, type_number = "StreamSend", 6
+    wording = "record event {event}"
 
     event: Id
+
+    @property
+    def signals(self) -> Channels:
+        return (Channel("event", self.event),)
 
 
 class EventWaitTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="event_wait"):
     node_type, type_number = "StreamRecv", 7
+    wording = "wait for event {event}"
 
     event: Id
+
+    @property
+    def waits_on(self) -> Channels:
+        return (Channel("event", self.event),)
 
 
 class LabelSetTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="label_set"):
     node_type, type_number = "LabelSet", 3
+    wording = "label {label}"
+    sets_label = True
 
     label: Id
 
 
 class LabelGotoTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="label_goto"):
     node_type, type_number = "LabelGoto", 5
+    wording = "go to label {label}"
+    may_jump = True
 
     label: Id
 
@@ -215,16 +277,15 @@ class LabelGotoTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="label_goto"):
 
 class LabelSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="label_switch"):
     node_type, type_number = "LabelSwitch", 4
+    wording = "switch on {index} to label {choices}"
+    may_jump = True
 
     index: str
     labels: Annotated[tuple[Id, ...], Meta(min_length=1)]
 
     @property
-    def distinct_branches(self) -> list[int]:
-        return _distinct(self.labels)
-
-    def branch_for(self, *operands: Any) -> int:
-        return _selected(self.labels, *operands)
+    def branches(self) -> list[str]:
+        return [f"label {label}" for label in self.labels]
 
     @property
     def reads(self) -> Names:
@@ -233,6 +294,7 @@ class LabelSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="label_switch
 
 class StreamActiveTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_active"):
     node_type, type_number = "StreamActive", 14
+    wording = "start stream {target}"
 
     target: Id
 
@@ -243,6 +305,8 @@ class StreamActiveTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_acti
 
 class StreamSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_switch"):
     node_type, type_number = "StreamSwitch", 13
+    wording = "if {left} {cond} {right}, switch to stream {target}"
+    may_jump = True
 
     left: str
     cond: Condition
@@ -258,8 +322,8 @@ class StreamSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_swit
         return (self.left, self.right)
 
     @property
-    def distinct_branches(self) -> list[int]:
-        return [0, 1]
+    def branches(self) -> list[str]:
+        return ["go on", f"stream {self.target}"]
 
     def branch_for(self, *operands: Any) -> int:
         return int(COMPARISONS[self.cond](*operands))
@@ -267,16 +331,14 @@ class StreamSwitchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_swit
 
 class StreamSwitchNTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_switch_n"):
     node_type, type_number = "StreamSwitchN", 13
+    wording = "switch on {index} to stream {choices}"
 
     index: str
     targets: Annotated[tuple[Id, ...], Meta(min_length=1)]
 
     @property
-    def distinct_branches(self) -> list[int]:
-        return _distinct(self.targets)
-
-    def branch_for(self, *operands: Any) -> int:
-        return _selected(self.targets, *operands)
+    def branches(self) -> list[str]:
+        return [f"stream {target}" for target in self.targets]
 
     @property
     def reads(self) -> Names:
@@ -285,6 +347,7 @@ class StreamSwitchNTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="stream_swi
 
 class QueuePutTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_put"):
     node_type, type_number = "TensorsQueuePut", 2
+    wording = "put {reads} into queue {queue}"
 
     queue: str
     inputs: Names
@@ -293,9 +356,18 @@ class QueuePutTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_put"):
     def reads(self) -> Names:
         return self.inputs
 
+    @property
+    def waits_on(self) -> Channels:
+        return (Channel("queue", self.queue, "room"),)
+
+    @property
+    def signals(self) -> Channels:
+        return (Channel("queue", self.queue),)
+
 
 class QueueGetTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_get"):
     node_type, type_number = "TensorsQueueGet", 2
+    wording = "{take} queue {queue} → {writes}"
 
     queue: str
     outputs: Names
@@ -305,9 +377,18 @@ class QueueGetTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_get"):
     def writes(self) -> Names:
         return self.outputs
 
+    @property
+    def waits_on(self) -> Channels:
+        return (Channel("queue", self.queue),)
+
+    @property
+    def signals(self) -> Channels:
+        return (Channel("queue", self.queue, "room"),) if self.pop else ()
+
 
 class QueueSizeTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_size"):
     node_type, type_number = "TensorsQueueSize", 2
+    wording = "size of queue {queue} → {writes}"
 
     queue: str
     output: str
@@ -316,41 +397,35 @@ class QueueSizeTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_size"):
     def writes(self) -> Names:
         return (self.output,)
 
+    @property
+    def channels(self) -> Channels:
+        return (Channel("queue", self.queue),)
+
 
 class QueueClearTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="queue_clear"):
     node_type, type_number = "TensorsQueueClear", 2
+    wording = "clear queue {queue}"
 
     queue: str
+
+    @property
+    def signals(self) -> Channels:
+        return (Channel("queue", self.queue, "room"),)
 
 
 class EndGraphTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="end_graph"):
     node_type, type_number = "EndGraph", 15
-
-
-def _distinct(table: tuple[int, ...]) -> list[int]:
-    return sorted(map(table.index, set(table)))
-
-
-def _selected(table: tuple[int, ...], index: int) -> int:
-    """The first position of the entry that `index` selects. Any other index takes the last."""
-    return table.index(table[index if 0 <= index < len(table) else -1])
+    ends_graph = True
 
 
 EventTaskInfo: TypeAlias = EventRecordTaskInfo | EventWaitTaskInfo
 JumpTaskInfo: TypeAlias = LabelGotoTaskInfo | LabelSwitchTaskInfo
 StartTaskInfo: TypeAlias = StreamActiveTaskInfo | StreamSwitchTaskInfo | StreamSwitchNTaskInfo
-SwitchTaskInfo: TypeAlias = LabelSwitchTaskInfo | StreamSwitchTaskInfo | StreamSwitchNTaskInfo
 QueueTaskInfo: TypeAlias = (
     QueuePutTaskInfo | QueueGetTaskInfo | QueueSizeTaskInfo | QueueClearTaskInfo
 )
-AnyTaskInfo: TypeAlias = (
-    KernelTaskInfo
-    | CleanTaskInfo
-    | MemcpyAsyncTaskInfo
-    | EventTaskInfo
-    | LabelSetTaskInfo
-    | JumpTaskInfo
-    | StartTaskInfo
-    | QueueTaskInfo
-    | EndGraphTaskInfo
-)
+if TYPE_CHECKING:
+    AnyTaskInfo: TypeAlias = TaskInfo
+else:
+    # Every type above, for the schema of sink JSON.
+    AnyTaskInfo = reduce(operator.or_, TaskInfo.__subclasses__())

@@ -1,11 +1,12 @@
 """What follows from a sink's tasks and the operator library: kernels, engines and costs."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from runtime.graph.op_traits import TYPE_ONLY_INPUT
 from runtime.graph.types import Array
 from runtime.ops import dispatch
+from runtime.ops.cost import Profile
 from runtime.ops.kernel import Engine, Kernel, OpCall
 from runtime.ops.registry import operators
 from runtime.sink.info import (
@@ -16,9 +17,8 @@ from runtime.sink.info import (
     QueueTaskInfo,
     TaskInfo,
 )
-
-if TYPE_CHECKING:
-    from runtime.sink.sink import Sink
+from runtime.sink.layout import Layout
+from runtime.sink.tensor import Tensor
 
 DATA_SIZED_OPS = frozenset({"Compress", "NonMaxSuppression", "NonZero", "Unique"})
 
@@ -26,15 +26,23 @@ DATA_SIZED_OPS = frozenset({"Compress", "NonMaxSuppression", "NonZero", "Unique"
 class KernelTable:
     """Prepares each kernel once, when it is first asked for."""
 
-    def __init__(self, sink: "Sink") -> None:
-        self._sink = sink
+    def __init__(
+        self,
+        tasks: Sequence[TaskInfo],
+        tensors: Mapping[str, Tensor],
+        layout: Layout,
+        opset: int,
+        profile: Profile,
+    ) -> None:
+        self._tasks, self._tensors, self._layout = tasks, tensors, layout
+        self._opset, self._profile = opset, profile
         self._static: dict[int, Kernel | None] = {}
 
     def call(self, task: KernelTaskInfo) -> OpCall:
-        tensors = self._sink.tensors
+        tensors = self._tensors
         return OpCall(
             op=task.op,
-            opset=task.opset or self._sink.opset,
+            opset=task.opset or self._opset,
             attrs=task.attrs,
             inputs=tuple(tensors[name].type if name else None for name in task.inputs),
             values=tuple(self.constant(name) if name else None for name in task.inputs),
@@ -43,11 +51,11 @@ class KernelTable:
 
     def constant(self, name: str) -> Array | None:
         """The value of a tensor that nothing writes."""
-        layout = self._sink.layout
+        layout = self._layout
         if not layout.is_constant(name):
             return None
-        root, tensor = layout.root[name], self._sink.tensors[name]
-        value = self._sink.tensors[root].value
+        root, tensor = layout.root[name], self._tensors[name]
+        value = self._tensors[root].value
         if root == name or value is None:
             return value
         start = layout.placements[name].offset - layout.placements[root].offset
@@ -58,7 +66,7 @@ class KernelTable:
         """The inputs whose bytes a task reads. A static shape is known without them."""
         if not isinstance(task, KernelTaskInfo) or task.opaque or task.op not in TYPE_ONLY_INPUT:
             return task.reads
-        unread, placements = TYPE_ONLY_INPUT[task.op], self._sink.layout.placements
+        unread, placements = TYPE_ONLY_INPUT[task.op], self._layout.placements
         inputs = enumerate(task.inputs)
         return tuple(
             name for at, name in inputs if name and (at != unread or name not in placements)
@@ -68,7 +76,7 @@ class KernelTable:
         """The inputs whose values the shape rule needs, and which must come from the device."""
         return tuple(
             position
-            for position in dispatch.depend_list(task.op, task.opset or self._sink.opset)
+            for position in dispatch.depend_list(task.op, task.opset or self._opset)
             if position < len(task.inputs)
             and task.inputs[position]
             and self.constant(task.inputs[position]) is None
@@ -76,7 +84,7 @@ class KernelTable:
 
     def read_back(self, task: KernelTaskInfo) -> list[str]:
         """All that the host must fetch to infer the task's shapes, for its nop inputs too."""
-        layout = self._sink.layout
+        layout = self._layout
         names = [task.inputs[position] for position in self.depend_list(task)]
         for name in task.reads:
             names += (
@@ -92,18 +100,18 @@ class KernelTable:
 
     def is_dynamic(self, index: int) -> bool:
         """Whether the host has to drive the task, since a shape is known only at run time."""
-        task = self._sink.tasks[index]
+        task = self._tasks[index]
         if isinstance(task, KernelTaskInfo):
             return not task.opaque and self.static(index) is None
         return not self._has_fixed_operands(index)
 
     @cached_property
     def dynamic_tasks(self) -> list[int]:
-        return list(filter(self.is_dynamic, range(len(self._sink.tasks))))
+        return list(filter(self.is_dynamic, range(len(self._tasks))))
 
     def engine(self, index: int) -> Engine | None:
         """The unit that runs a kernel task. A dynamic kernel's is settled at each launch."""
-        task = self._sink.tasks[index]
+        task = self._tasks[index]
         if not isinstance(task, KernelTaskInfo):
             return None
         if task.opaque:
@@ -114,12 +122,12 @@ class KernelTable:
 
     def cost_us(self, index: int) -> float:
         """The task's simulated time. For a dynamic task this is the part known beforehand."""
-        task, profile = self._sink.tasks[index], self._sink.profile
+        task, profile = self._tasks[index], self._profile
         if task.cost_us is not None:
             return task.cost_us
         if self.is_dynamic(index):
             return profile.host_launch_us
-        tensors = self._sink.tensors
+        tensors = self._tensors
         if kernel := self.static(index):
             return profile.kernel_us(kernel, (tensors[name].type for name in task.reads))
         if isinstance(task, KernelTaskInfo | CleanTaskInfo | MemcpyAsyncTaskInfo | QueueTaskInfo):
@@ -128,11 +136,11 @@ class KernelTable:
         return profile.control_us
 
     def _has_fixed_operands(self, index: int) -> bool:
-        task, placements = self._sink.tasks[index], self._sink.layout.placements
+        task, placements = self._tasks[index], self._layout.placements
         return all(name in placements for name in task.reads + task.writes)
 
     def _prepare(self, index: int) -> Kernel | None:
-        task = self._sink.tasks[index]
+        task = self._tasks[index]
         if not isinstance(task, KernelTaskInfo) or task.opaque:
             return None
         if not self._has_fixed_operands(index) or self.depend_list(task):

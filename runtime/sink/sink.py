@@ -1,21 +1,20 @@
 """The `Sink`: a task list with all that is needed to load, run, check and dump it."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
 from runtime.errors import InputError
 from runtime.graph.model import DEFAULT_OPSET, Queue
 from runtime.ops.cost import DEFAULT_PROFILE, Profile
+from runtime.sink.channels import START, Channel
 from runtime.sink.info import (
-    EventTaskInfo,
     Id,
-    KernelTaskInfo,
     LabelSetTaskInfo,
-    QueueTaskInfo,
     TaskInfo,
 )
 from runtime.sink.kernels import KernelTable
@@ -26,7 +25,8 @@ from runtime.sink.writers import Writers
 # What the format of a source file leaves out.
 # `sizes`: a read may be sized for the largest batch, or span the padding between its parts.
 # `tensors`: which addresses belong to one tensor.
-Omission: TypeAlias = Literal["sizes", "tensors", "workspaces"]
+# `values`: all of them, so that the sink needs no memory.
+Omission: TypeAlias = Literal["sizes", "tensors", "values", "workspaces"]
 
 _NO_VALUES = (
     "The kernels of this task list do not run here, so no tensor has a value. "
@@ -99,24 +99,12 @@ class Sink:
 
     @cached_property
     def kernels(self) -> KernelTable:
-        return KernelTable(self)
+        return KernelTable(self.tasks, self.tensors, self.layout, self.opset, self.profile)
 
     @cached_property
     def has_unknowns(self) -> bool:
-        has_opaque = any(task.is_opaque for task in self.tasks)
+        has_opaque = "values" in self.omits or any(task.is_opaque for task in self.tasks)
         return has_opaque or any(tensor.unknown for tensor in self.tensors.values())
-
-    @cached_property
-    def is_valueless(self) -> bool:
-        """No tensor ever has a value, as in a task list for a real chip. It needs no memory."""
-        roots = (self.tensors[self.layout.root[name]] for name in self.inputs)
-        return (
-            self.has_unknowns
-            and not self.queues
-            and all(task.opaque for task in self.tasks if isinstance(task, KernelTaskInfo))
-            and all(tensor.value is None for tensor in self.tensors.values())
-            and all(root.unknown for root in roots)
-        )
 
     @cached_property
     def writers(self) -> Writers:
@@ -136,21 +124,60 @@ class Sink:
         return frozenset(stream.id for stream in self.streams if stream.wait_active)
 
     @cached_property
-    def event_tasks(self) -> dict[int, list[int]]:
-        """The indices of each event's records and waits, with the events in order of id."""
-        found: dict[int, list[int]] = {}
-        for index, task in enumerate(self.tasks):
-            if isinstance(task, EventTaskInfo):
-                found.setdefault(task.event, []).append(index)
-        return dict(sorted(found.items()))
+    def lanes(self) -> list[int]:
+        """By task: the position of its stream among the streams."""
+        positions = {stream: lane for lane, stream in enumerate(self.stream_tasks)}
+        return [positions[task.stream] for task in self.tasks]
+
+    def started_streams(self, index: int) -> list[int]:
+        """The streams that a task may start, by an activation or by a jump to another's label."""
+        task, labels = self.tasks[index], self.label_tasks
+        landings = {self.tasks[labels[label]].stream for label in task.labels if label in labels}
+        return [*task.targets, *sorted(landings - {task.stream})]
+
+    def channels_of(self, index: int) -> list[Channel]:
+        """The channels that a task uses in any way."""
+        task = self.tasks[index]
+        starts = self.started_streams(index) if task.labels or task.targets else ()
+        whole = (channel.whole for channel in task.channels)
+        return list(dict.fromkeys((*whole, *(Channel(START, stream) for stream in starts))))
+
+    def channel_tasks(self, kind: str) -> dict[Any, list[int]]:
+        """By key, in order: the indices of the tasks that use each channel of that kind."""
+        return self.channel_users.get(kind, {})
 
     @cached_property
-    def queue_tasks(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {name: [] for name in self.queues}
+    def channel_users(self) -> dict[str, dict[Any, list[int]]]:
+        """`channel_tasks` for each kind that is used."""
+        found: defaultdict[str, defaultdict[Any, list[int]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for index, task in enumerate(self.tasks):
-            if isinstance(task, QueueTaskInfo):
-                found[task.queue].append(index)
-        return found
+            if task.channels or task.labels or task.targets:
+                for channel in self.channels_of(index):
+                    found[channel.kind][channel.key].append(index)
+        return {kind: dict(sorted(users.items())) for kind, users in found.items()}
+
+    @cached_property
+    def waiters(self) -> dict[Channel, list[int]]:
+        return _by_channel(task.waits_on for task in self.tasks)
+
+    @cached_property
+    def signallers(self) -> dict[Channel, list[int]]:
+        return _by_channel(task.signals for task in self.tasks)
+
+    def releasers(self, index: int) -> list[int]:
+        """The tasks that can release a task's wait."""
+        channels = self.tasks[index].waits_on
+        return [task for channel in channels for task in self.signallers.get(channel, ())]
+
+    @property
+    def event_tasks(self) -> dict[int, list[int]]:
+        return self.channel_tasks("event")
+
+    @property
+    def queue_tasks(self) -> dict[str, list[int]]:
+        return {name: self.channel_tasks("queue").get(name, []) for name in self.queues}
 
     @cached_property
     def label_tasks(self) -> dict[int, int]:
@@ -165,7 +192,7 @@ class Sink:
 
     @property
     def all_notices(self) -> list[str]:
-        return [*self.notices, *[_NO_VALUES] * self.is_valueless]
+        return [*self.notices, *[_NO_VALUES] * ("values" in self.omits)]
 
     def require_task(self, index: int) -> TaskInfo:
         if not 0 <= index < len(self.tasks):
@@ -183,3 +210,11 @@ class Sink:
         task = self.tasks[index]
         named = f" {task.name!r}" if task.name else ""
         return f"Task {index} ({task.op_type}{named}, stream {task.stream})"
+
+
+def _by_channel(channels: Iterable[Iterable[Channel]]) -> dict[Channel, list[int]]:
+    found: dict[Channel, list[int]] = {}
+    for index, of_task in enumerate(channels):
+        for channel in of_task:
+            found.setdefault(channel, []).append(index)
+    return found

@@ -14,7 +14,7 @@ from runtime.sink.tensor import Tensor
 
 
 def validate(sink: Sink) -> None:
-    _check_references(sink)
+    require_tensors(sink)
     for stream, count in Counter(stream.id for stream in sink.streams).items():
         if count > 1:
             raise InputError("Field 'streams'", f"it lists stream {stream} twice", "Keep one.")
@@ -31,7 +31,7 @@ def validate(sink: Sink) -> None:
             raise error.at(sink.task_place(index)) from None
 
 
-def _check_references(sink: Sink) -> None:
+def require_tensors(sink: Sink) -> None:
     def require(names: Iterable[str], place: str) -> None:
         for name in names:
             if name not in sink.tensors:
@@ -117,7 +117,7 @@ def _check_task(sink: Sink, index: int, task: info.TaskInfo) -> None:
     elif isinstance(task, info.JumpTaskInfo | info.StartTaskInfo):
         _check_targets(sink, task)
         # A real file may describe an operand only as bytes.
-        for name in () if sink.is_valueless else task.reads:
+        for name in () if "values" in sink.omits else task.reads:
             _check_switch_operand(task, name, sink.tensors[name].type)
 
 

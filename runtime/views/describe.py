@@ -16,26 +16,6 @@ from runtime.sink.layout import Region
 from runtime.sink.sink import Sink
 from runtime.views.sink_views import SinkSummary, StreamSummary, TaskPage, TaskView, TensorView
 
-_WITH_LABEL = info.LabelSetTaskInfo, info.LabelGotoTaskInfo
-_WITH_TARGET = info.StreamActiveTaskInfo, info.StreamSwitchTaskInfo
-_SUMMARIES = {
-    "kernel": "{op}({reads}) {plus}→ {writes}",
-    "clean": "zero {writes}",
-    "memcpy": "copy {reads} → {writes}",
-    "event_record": "record event {event}",
-    "event_wait": "wait for event {event}",
-    "label_set": "label {label}",
-    "label_goto": "go to label {label}",
-    "label_switch": "switch on {index} to label {choices}",
-    "stream_active": "start stream {target}",
-    "stream_switch": "if {left} {cond} {right}, switch to stream {target}",
-    "stream_switch_n": "switch on {index} to stream {choices}",
-    "queue_put": "put {reads} into queue {queue}",
-    "queue_get": "{take} queue {queue} → {writes}",
-    "queue_size": "size of queue {queue} → {writes}",
-    "queue_clear": "clear queue {queue}",
-}
-
 
 def summarize(sink: Sink) -> SinkSummary:
     return SinkSummary(
@@ -89,12 +69,12 @@ def task_view(sink: Sink, index: int) -> TaskView:
         opaque=task.is_opaque,
         dump=task.dump,
         cost_us=sink.kernels.cost_us(index),
-        event=task.event if isinstance(task, info.EventTaskInfo) else None,
-        label=task.label if isinstance(task, _WITH_LABEL) else None,
-        labels=list(task.labels) if isinstance(task, info.JumpTaskInfo) else [],
-        target=task.target if isinstance(task, _WITH_TARGET) else None,
-        targets=list(task.targets) if isinstance(task, info.StartTaskInfo) else [],
-        queue=task.queue if isinstance(task, info.QueueTaskInfo) else None,
+        event=getattr(task, "event", None),
+        label=getattr(task, "label", None),
+        labels=list(task.labels),
+        target=getattr(task, "target", None),
+        targets=list(task.targets),
+        queue=getattr(task, "queue", None),
         attrs={key: _shown(value) for key, value in kernel.attrs.items()} if kernel else {},
         inputs=[tensor_view(sink, name) for name in task.reads],
         outputs=[tensor_view(sink, name) for name in task.writes],
@@ -122,8 +102,8 @@ def task_summary(task: info.TaskInfo) -> str:
     }
     fields["plus"] = "+" if fields.get("atomic") else ""
     fields["take"] = "pop" if fields.get("pop") else "peek at"
-    fields["choices"] = " or ".join(map(str, fields.get("labels") or fields.get("targets", ())))
-    summary = _SUMMARIES.get(task.type, task.type.replace("_", " ")).format_map(fields)
+    fields["choices"] = " or ".join(map(str, task.labels or task.targets))
+    summary = (task.wording or task.type.replace("_", " ")).format_map(fields)
     return summary.removesuffix(" → ")
 
 

@@ -81,14 +81,12 @@ def _givers_and_takers(sink: Sink) -> tuple[_Users, _Users]:
 
 def _given(sink: Sink, task: info.TaskInfo) -> Iterator[_Port]:
     yield from _tensor_ports(sink, task.writes)
-    if isinstance(task, info.EventRecordTaskInfo | info.QueuePutTaskInfo):
-        yield _channel(task)
+    yield from _channel_ports(task.signals)
 
 
 def _taken(sink: Sink, task: info.TaskInfo) -> Iterator[_Port]:
     yield from _tensor_ports(sink, task.reads + task.accumulates)
-    if isinstance(task, info.EventWaitTaskInfo | info.QueueGetTaskInfo):
-        yield _channel(task)
+    yield from _channel_ports(task.waits_on)
 
 
 def _tensor_ports(sink: Sink, names: info.Names) -> Iterator[_Port]:
@@ -97,9 +95,9 @@ def _tensor_ports(sink: Sink, names: info.Names) -> Iterator[_Port]:
             yield ("tensor", sink.layout.root[stored]), stored
 
 
-def _channel(task: info.EventTaskInfo | info.QueueTaskInfo) -> _Port:
-    key = ("event", task.event) if isinstance(task, info.EventTaskInfo) else ("queue", task.queue)
-    return key, "{} {}".format(*key)
+def _channel_ports(channels: info.Channels) -> Iterator[_Port]:
+    """A second side, such as room in a queue, carries nothing."""
+    return (((kind, key), f"{kind} {key}") for kind, key, side in channels if not side)
 
 
 def _side(sink: Sink, index: int, ports: Iterator[_Port], users: _Users) -> Side:

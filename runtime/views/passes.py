@@ -4,14 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from runtime.device.past import Occurrence, Past, pass_numbers
 from runtime.device.stream import LOST
 from runtime.graph.types import Array
-from runtime.run.links import releases
-from runtime.run.past import Past, pass_numbers
 from runtime.run.run import Run
-from runtime.run.state import Occurrence
-from runtime.sink import info
-from runtime.sink.sink import Sink
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,10 +47,11 @@ def pass_page(run: Run, tasks: list[int], offset: int, limit: int) -> PassPage:
     entries = np.flatnonzero(np.isin(past.tasks, tasks))
     numbers = pass_numbers(past.tasks[entries])
     shown = np.arange(len(entries))[::-1][offset : offset + limit]
-    causes = {task: _causes(sink, past, task) for task in set(past.tasks[entries[shown]].tolist())}
-    hand_overs: dict[int, int] = {}
-    if any(isinstance(sink.tasks[task], info.QueueTaskInfo) for task in causes):
-        hand_overs = {entry: cause + 1 for cause, entry in releases(run, len(past.tasks))}
+    # What released a wait comes before what led its stream there.
+    landings = {task: _landings(past, task) for task in set(past.tasks[entries[shown]].tolist())}
+    released: dict[int, int] = {}
+    if any(sink.tasks[task].waits_on for task in landings):
+        released = {entry: signal + 1 for signal, entry in run.device.releases(past)}
     items = []
     for entry, number in zip(entries[shown].tolist(), numbers[shown].tolist(), strict=True):
         task = run.history.tasks[entry]
@@ -67,23 +64,16 @@ def pass_page(run: Run, tasks: list[int], offset: int, limit: int) -> PassPage:
                 number=number,
                 end_us=run.history.ends[entry],
                 lost=run.history.outcomes[entry] == LOST,
-                cause=past.at(hand_overs.get(entry) or causes[task][number - 1]),
+                cause=past.at(released.get(entry) or landings[task][number - 1]),
             )
         )
     return PassPage(total=len(entries), items=items)
 
 
-def _causes(sink: Sink, past: Past, index: int) -> Array:
-    """For each pass of a task, the position after its cause, or 0."""
-    task = sink.tasks[index]
-    if isinstance(task, info.EventWaitTaskInfo):
-        users = sink.event_tasks[task.event]
-        records = [user for user in users if isinstance(sink.tasks[user], info.EventRecordTaskInfo)]
-        is_cause = np.isin(past.tasks, records) & (past.outcomes != LOST)
-    else:
-        is_cause = past.outcomes == index
+def _landings(past: Past, index: int) -> Array:
+    """For each pass of a task, the position after the jump or start that led to it, or 0."""
     entries = np.flatnonzero(past.tasks == index)
-    steps = np.concatenate(([0], np.flatnonzero(is_cause) + 1))
+    steps = np.concatenate(([0], np.flatnonzero(past.outcomes == index) + 1))
     latest = steps[np.searchsorted(steps, entries, side="right") - 1]
     # A cause from before the task's previous pass belongs to that one.
     return np.where(latest > np.concatenate(([0], entries[:-1])), latest, 0)

@@ -15,8 +15,6 @@ from runtime.sink.sink import Sink
 from runtime.views.lifetimes import Lives
 
 _STREAM_COUNTS = (1, 2, 4, 8, 16)
-# These only order the others, so another plan might do without them.
-_ORDERING = (info.EventRecordTaskInfo, info.EventWaitTaskInfo, info.StreamActiveTaskInfo)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,11 +71,16 @@ def _figures_of(run: Run) -> PlanFigures:
     )
 
 
+def _only_orders(task: info.TaskInfo) -> bool:
+    """Another plan might do without such a task."""
+    return bool(task.channels or task.targets) and not task.reads + task.writes
+
+
 def _work(run: Run) -> Iterator[tuple[info.TaskInfo, float]]:
     history = run.history
     for entry in range(run.position):
         task = run.sink.tasks[history.tasks[entry]]
-        if not isinstance(task, _ORDERING):
+        if not _only_orders(task):
             yield task, history.ends[entry] - history.starts[entry]
 
 
@@ -93,7 +96,7 @@ def _critical_path(run: Run) -> float:
         end = max(ready, jumped_at[task.stream]) + cost
         for root in map(layout.root.__getitem__, task.writes):
             written_at[root] = max(written_at[root], end)
-        if isinstance(task, info.JumpTaskInfo):
+        if task.labels:
             jumped_at[task.stream] = end
         longest = max(longest, end)
     return longest

@@ -5,8 +5,8 @@ from itertools import chain
 
 import numpy as np
 
+from runtime.device.channel import Link
 from runtime.graph.types import Array
-from runtime.run.links import Link, activations, releases, task_lanes
 from runtime.run.run import Run
 
 NO_STEP = -1
@@ -19,7 +19,7 @@ class Schedule:
         self.tasks = run.history.task_column(steps)
         self.starts = np.frombuffer(run.history.starts[:steps])
         self.ends = np.frombuffer(run.history.ends[:steps])
-        lanes = task_lanes(run.sink)[self.tasks]
+        lanes = np.array(run.sink.lanes, np.intc)[self.tasks]
         counts = np.bincount(lanes, minlength=len(run.sink.stream_tasks))
         # Each stream's entries, in order.
         self.lanes = np.split(np.argsort(lanes, kind="stable"), counts.cumsum())[:-1]
@@ -27,8 +27,8 @@ class Schedule:
         previous = np.full(steps, NO_STEP, np.intc)
         for entries in self.lanes:
             previous[entries[1:]] = entries[:-1]
-        starter = _by_effect(activations(run, steps), steps)
-        releaser = _by_effect(releases(run, steps), steps)
+        starter = _by_effect(run.device.starts(run.past_until(steps)), steps)
+        releaser = _by_effect(run.device.releases(run.past_until(steps)), steps)
         # The step in another stream that it followed, if any.
         self.causes = np.where(releaser != NO_STEP, releaser, starter)
         reached_after = self._later(previous, starter)

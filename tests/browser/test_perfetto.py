@@ -11,7 +11,6 @@ import pytest
 
 from runtime import compile_graph, read_model
 from runtime.dumps.trace import chrome_trace
-from runtime.run.links import activations, releases
 from tests.support import om_files as om
 from tests.support.documents import (
     EXAMPLES,
@@ -90,7 +89,10 @@ def require_all_of(run, perfetto):
     assert [row[:3] for row in slices] == [
         [str(step), f"Stream #{stream}", "0"] for step, stream in enumerate(streams, 1)
     ]
-    links = chain(activations(run, run.position), releases(run, run.position))
+    links = chain(
+        run.device.starts(run.past_until(run.position)),
+        run.device.releases(run.past_until(run.position)),
+    )
     assert Counter(map(tuple, perfetto.query(FLOWS))) == Counter(
         (str(cause + 1), str(step + 1)) for cause, step in links
     )

@@ -22,7 +22,7 @@ def test_a_random_graph_equals_onnxruntime_under_any_schedule(seed, dynamic):
         assert run.status == "finished", run.failure
         model.assert_matches(run.outputs())
         # Only what the host is to read is still held.
-        assert set(run.model.memory.slots) <= {sink.layout.root[name] for name in sink.outputs}
+        assert set(run.device.slots) <= {sink.layout.root[name] for name in sink.outputs}
 
 
 @pytest.mark.parametrize("seed", range(200, 240))

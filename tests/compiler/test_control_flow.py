@@ -65,7 +65,7 @@ def test_tail_calls_need_no_stack_and_variables_last_between_executions():
     run.restart({"n": 2})
     run.resume()
     assert run.tensor("total") == 12 * 1001
-    assert run.model.memory.pool.peak < 8192
+    assert run.device.pool_bytes[1] < 8192
 
 
 def test_a_shared_function_returns_to_each_of_its_callers():

@@ -125,7 +125,7 @@ def test_one_sink_takes_several_batch_sizes():
                 np.load(folder / f"outputs_{k}.npz").values(),
             )
             np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4, strict=True)
-    assert run.model.memory.used_bytes == 0
+    assert run.device.used_bytes == 0
 
 
 def test_a_shape_that_breaks_the_plan_fails_its_task_and_names_both():

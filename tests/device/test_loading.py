@@ -44,7 +44,7 @@ def test_a_goto_is_a_switch_on_its_own_cell_in_device_memory():
     assert (cell.placement.region, cell.data.tobytes()) == (Region.POOL, bytes(8))
     assert cell.placement != second.index_cell.placement
     model.unload()
-    assert (first.index_cell, model.memory.used_bytes) == (None, 0)
+    assert (first.index_cell, model.state.used_bytes) == (None, 0)
 
 
 @pytest.mark.parametrize(
@@ -52,8 +52,8 @@ def test_a_goto_is_a_switch_on_its_own_cell_in_device_memory():
 )
 def test_device_memory_is_back_to_zero_after_unload(path):
     with run_to_end(sample_sink(path.stem)) as run:
-        assert run.model.memory.used_bytes > 0
-    assert run.model.memory.used_bytes == 0
+        assert run.device.used_bytes > 0
+    assert run.device.used_bytes == 0
 
 
 @pytest.mark.parametrize(
@@ -121,8 +121,8 @@ def test_a_view_needs_a_parent_of_its_own_dtype(parent, message):
 def test_closing_a_run_frees_its_memory_without_the_collector():
     run = Run(sample_sink("label_loop"))
     run.resume()
-    arenas = [weakref.ref(arena) for arena in run.model.memory.arenas.values()]
+    arenas = [weakref.ref(run.device.bytes_of(name).base) for name in run.sink.outputs]
     with gc_paused():
         run.close()
-        assert [arena() for arena in arenas] == [None, None]
+        assert [arena() for arena in arenas] == [None]
     assert run.status == "finished"

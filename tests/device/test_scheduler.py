@@ -33,7 +33,7 @@ def test_a_slice_takes_the_streams_in_order_of_simulated_time(seed):
     sliced, single = Run(sink), Run(sink)
     sliced.resume(max_steps=300)
     for index in sliced.history.tasks:
-        assert single.model.control.cursors[single.model.scheduler.next_lane(0, 0)] == index
+        assert single.device.cursors[single.device.next_lane(0, 0)] == index
         single.step()
     assert vars(single.history) == vars(sliced.history)
     assert single.status == sliced.status

@@ -88,7 +88,7 @@ def test_atcs_json_gives_the_tasks_by_their_names():
 
 def test_a_run_steps_and_dumps_but_shows_no_values():
     run = run_to_end(read_bytes(om.two_streams().build()))
-    assert (run.status, run.model.memory.used_bytes) == ("finished", 0)
+    assert (run.status, run.device.used_bytes) == ("finished", 0)
     assert [(s.content, s.head) for s in map(run.tensor_state, ("x:0", "y:0"))] == [
         ("unknown", [])
     ] * 2

@@ -127,7 +127,7 @@ def test_freed_tensors_come_back_even_if_their_own_writer_frees_them():
         run.tensor("a")
     found = [run.last_written(name).tolist() for name in ("x", "a", "row", "unused")]
     assert found == [[3, -4], [-3, 4], [[-3, 4]], [3, 4]]
-    assert (run.status, run.position, run.model.memory.slots) == ("finished", 2, {})
+    assert (run.status, run.position, run.device.slots) == ("finished", 2, {})
 
 
 def test_an_unknown_value_stays_unknown_after_its_bytes_are_reused():

@@ -18,13 +18,13 @@ from tests.support.random_graphs import RandomModel
 
 
 def everything(run):
-    memory = run.model.snapshot().memory
-    arenas = [arena.tobytes() for arena in memory.arenas.values()]
+    sink, device = run.sink, run.device
+    placed = {name: device.bytes_of(name).tobytes() for name in sink.layout.placements}
     slots = {
         name: (slot.placement, slot.value.shape, slot.value.tobytes())
-        for name, slot in memory.slots.items()
+        for name, slot in device.slots.items()
     }
-    return run.state(), arenas, slots, memory.pool
+    return run.state(), placed, slots, repr(run.model.state_keys(["report"])[0])
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def probe(sink, original, seed):
             assert run.state() == before
             _probe_moves(run, rng)
     with Run(sink, inputs) as one, Run(sink, inputs) as twin, Run(original) as other:
-        if not sink.is_valueless:
+        if "values" not in sink.omits:
             assert _answer(diff_runs, one, twin).difference is None
         _ask(diff_runs, one, other)
 

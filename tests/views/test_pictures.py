@@ -5,7 +5,6 @@ import pytest
 
 from runtime import Run, compile_graph, read_model
 from runtime.run import look_ahead
-from runtime.run.links import releases
 from runtime.sink.layout import Region, padded_size
 from runtime.views.memory_map import memory_map
 from runtime.views.neighbours import neighbours
@@ -108,7 +107,9 @@ def test_a_queue_links_put_k_to_get_k_and_pop_k_to_put_k_plus_size(seed):
     ((name, queue),) = sink.queues.items()
     kinds = [sink.tasks[index].type for index in run.history.tasks]
     puts, gets = ([n for n, k in enumerate(kinds) if k == f"queue_{x}"] for x in ("put", "get"))
-    links = {link for link in releases(run, run.position) if link[1] in puts + gets}
+    links = {
+        link for link in run.device.releases(run.past_until(run.position)) if link[1] in puts + gets
+    }
     assert len(puts) > queue.size, name
     assert links == {*zip(puts, gets, strict=True), *zip(gets, puts[queue.size :], strict=False)}
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from runtime.run.links import task_lanes
 from runtime.sink.info import CleanTaskInfo, TaskInfo
 from runtime.sink.layout import Placement, Region
 from runtime.sink.sink import Sink
@@ -41,7 +40,7 @@ class AccessTable:
     def __init__(self, sink: Sink) -> None:
         self.sink = sink
         self.lane_count = len(sink.stream_tasks)
-        self.lanes: list[int] = task_lanes(sink).tolist()
+        self.lanes = sink.lanes
         self._edges = _segment_edges(sink)
         self.operands, self.segment_count = self._all_operands()
         self.of = [self._accesses(task) for task in sink.tasks]

@@ -1,4 +1,4 @@
-"""A sink and its inputs under examination, and the effort that has gone into it."""
+"""What all parts of one check share: the sink, its inputs, and the effort spent so far."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,7 +9,6 @@ from msgspec.structs import replace as with_fields
 
 from runtime.checker.engine.accesses import AccessTable
 from runtime.checker.engine.control_slice import ControlSlice
-from runtime.checker.engine.host_timing import HostTiming
 from runtime.graph.types import Array
 from runtime.run.execution import Progress
 from runtime.run.run import Run
@@ -39,15 +38,11 @@ class CheckContext:
         return ControlSlice(self.table)
 
     @cached_property
-    def host_timing(self) -> HostTiming:
-        return HostTiming(self.sink, self.inputs)
-
-    @cached_property
     def task_efforts(self) -> Array:
         sink, efforts = self.sink, []
         for index, task in enumerate(sink.tasks):
             kernel = sink.kernels.static(index)
-            moved = kernel.bytes_moved if kernel else 0 if sink.is_valueless else None
+            moved = kernel.bytes_moved if kernel else 0 if "values" in sink.omits else None
             if moved is None:
                 places = map(sink.layout.placements.get, task.reads + task.writes)
                 moved = sum(place.size for place in places if place)

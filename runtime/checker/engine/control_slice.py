@@ -1,84 +1,54 @@
-"""The state that decides which tasks run: what switches read, at any remove."""
+"""The backward slice of all switch conditions, and the fingerprint of a device's state."""
 
 from collections import defaultdict
-from hashlib import blake2b
+from typing import Any
 
 from runtime.checker.engine.accesses import AccessTable
-from runtime.device.memory import as_bytes
 from runtime.device.model import RuntimeModel
-from runtime.device.stream import NEVER
-from runtime.graph.types import Array
-from runtime.ops import dispatch
-from runtime.sink import info
+from runtime.device.snapshots import Role, digest
+from runtime.sink.channels import Channel
 
 
 class ControlSlice:
+    """The tasks, tensors and channels whose values decide which tasks run."""
+
     def __init__(self, table: AccessTable) -> None:
         sink = table.sink
+        pending = [index for index, task in enumerate(sink.tasks) if task.branches]
         writers: defaultdict[int, list[int]] = defaultdict(list)
-        putters: defaultdict[str, list[int]] = defaultdict(list)
-        switches = [
-            i
-            for i, t in enumerate(sink.tasks)
-            if isinstance(t, info.JumpTaskInfo | info.StartTaskInfo)
-        ]
-        for index, task in enumerate(sink.tasks if switches else ()):
-            for operand in table.of[index].changes:
+        for index, accesses in enumerate(table.of if pending else ()):
+            for operand in accesses.changes:
                 for segment in operand.segments:
                     writers[segment].append(index)
-            if isinstance(task, info.QueuePutTaskInfo):
-                putters[task.queue].append(index)
-        self.tasks, pending = set(switches), switches
+        self.tasks = set(pending)
         self.tensors: dict[str, None] = {}
-        self.queues: dict[str, None] = {}
+        self.channels: set[Channel] = set()
         while pending:
             index = pending.pop()
-            task = sink.tasks[index]
             sources: list[int] = []
             for operand in table.of[index].reads + table.of[index].accumulates:
                 self.tensors[operand.name] = None
                 sources += (writer for s in operand.segments for writer in writers.pop(s, ()))
-            if isinstance(task, info.QueueGetTaskInfo):
-                self.queues[task.queue] = None
-                sources += putters.pop(task.queue, ())
+            for channel in set(sink.tasks[index].waits_on) - self.channels:
+                self.channels.add(channel)
+                sources += (s for s in sink.signallers.get(channel, ()) if sink.tasks[s].reads)
             pending += set(sources) - self.tasks
             self.tasks.update(sources)
-        self._with_values = () if sink.is_valueless else self.tensors
-        self._random = [
-            index
-            for index in self.tasks
-            if isinstance(task := sink.tasks[index], info.KernelTaskInfo)
-            and dispatch.is_random(task.op, len(task.inputs))
-        ]
 
-    def fingerprint(self, model: RuntimeModel, *, with_all_data: bool = False) -> bytes:
-        """Equal for two states whose futures run the same tasks, where time does not count."""
-        memory, queues, unknown = model.memory, model.context.queues, model.unknown
-        arrays: list[Array] = []
-        if with_all_data:
-            arrays += (*memory.arenas.values(), *unknown.flags.values())
-        held = {}
-        for name in sorted(memory.slots) if with_all_data else self._with_values:
-            if name in memory.slots or name in model.sink.layout.placements:
-                value = memory.load(name)
-                parts = value if isinstance(value, tuple) else (value,)
-                arrays += (*parts, unknown.flags_of(name))
-                held[name] = len(parts)
-        for name in queues if with_all_data else self.queues:
-            arrays += (tensor for entry in queues[name].entries() for tensor in entry)
-        draws = model.context.draws
-        control = (
-            [max(cursor, -1) for cursor in model.control.cursors],
-            bytes([time != NEVER for time in model.control.set_at]),
-            [(queue.available_size(), queue.unfed) for queue in queues.values()],
-            sorted(draws.items()) if with_all_data else [draws[task] for task in self._random],
-            held,
-            [array.shape for array in arrays],
-            sorted(unknown.slots),
-            sorted((name, entry - queues[name].pops, at) for name, entry, at in unknown.queued),
-            sorted(unknown.picks_used.items()),
-        )
-        digest = blake2b(repr(control).encode(), digest_size=16)
-        for array in arrays:
-            digest.update(as_bytes(array).data)
-        return digest.digest()
+    def fingerprint(
+        self, model: RuntimeModel, *, all_data: bool = False, time: bool = False
+    ) -> bytes:
+        """Equal for two states whose futures run the same tasks, or with `all_data` also values."""
+        roles: list[Role] = ["control", "time"] if time else ["control"]
+        if all_data:
+            return digest(model.state_keys([*roles, "data"]))
+        device = model.state
+        held = () if "values" in device.sink.omits else self.tensors
+        values: dict[str, Any] = {
+            name: (device.value(name), device.unknown_bytes(name))
+            for name in held
+            if device.placement(name)
+        }
+        pooled = [device.is_unknown(name) for name in held if name not in values]
+        draws = {task: count for task, count in device.draws.items() if task in self.tasks}
+        return digest([*model.state_keys(roles, self.channels), values, pooled, draws])

@@ -13,11 +13,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from runtime.checker.engine.context import CheckContext
-from runtime.device.model import RuntimeModel
+from runtime.device.state import DeviceState
 from runtime.graph.types import ValueType
 from runtime.run.run import Run
 from runtime.run.state import Choice
-from runtime.sink import info
+from runtime.sink.channels import Channel
+from runtime.sink.info import TaskInfo
 from runtime.sink.layout import Placement
 
 MOST_PATHS = 64
@@ -66,8 +67,8 @@ class PathCondition:
         self.constraints: frozenset[Constraint] = frozenset()
         # False once two switches read different functions of one unknown: they may be at odds.
         self.is_feasible = True
-        # By segment, or by the name of a queue.
-        self._symbols: dict[int | str, Symbol] = {}
+        # By segment, or by the channel that carries it.
+        self._symbols: dict[int | Channel, Symbol] = {}
         # By task: how often it has made a symbol, or has had several branches open.
         self._counts: dict[int, int] = {}
         unknown = (name for name, tensor in sink.tensors.items() if tensor.unknown)
@@ -88,17 +89,16 @@ class PathCondition:
             later._apply(task)
         return later
 
-    def branches(self, switch: int, model: RuntimeModel) -> list[tuple[int, Self]]:
+    def branches(self, switch: int, device: DeviceState) -> list[tuple[int, Self]]:
         """The ways that a switch on an unknown value can go. None, once it has forked too often."""
-        task = model.sink.tasks[switch]
-        assert isinstance(task, info.SwitchTaskInfo)
+        task = device.sink.tasks[switch]
         operands = tuple(
-            Variable(symbol, model.sink.tensors[name].type)
-            if name in model.unknown and (symbol := self._symbol_of(name) or _fresh(name, None))
-            else model.memory.scalar_reader(name)()
+            Variable(symbol, device.sink.tensors[name].type)
+            if device.is_unknown(name) and (symbol := self._symbol_of(name) or _fresh(name, None))
+            else device.number(name)
             for name in task.reads
         )
-        options = [Constraint(switch, operands, branch) for branch in task.distinct_branches]
+        options = [Constraint(switch, operands, branch) for branch in _distinct(task)]
         related = [known for known in self.constraints if known.sources & options[0].sources]
         alike = [known for known in related if known.variables == options[0].variables]
         options = [option for option in options if self._can_hold([*alike, option])]
@@ -125,11 +125,10 @@ class PathCondition:
         task, writes = sink.tasks[index], self._table.of[index].writes
         names = sink.kernels.data_reads(task) + task.accumulates
         read = [self._symbol_of(part) for name in names for part in sink.layout.backing(name)]
-        if isinstance(task, info.QueuePutTaskInfo | info.QueueGetTaskInfo):
-            read.append(self._symbols.get(task.queue))
+        read += (self._symbols.get(channel.whole) for channel in task.channels)
         sources = _sources(read)
-        if isinstance(task, info.QueuePutTaskInfo) and sources:
-            self._symbols[task.queue] = Symbol(task.queue, None, sources)
+        for channel in task.signals if sources else ():
+            self._symbols[channel.whole] = Symbol(channel, None, sources)
         if writes and (sources or task.is_opaque) and task.copy_source is None:
             self._counts[index] = self._counts.get(index, 0) + 1
         for operand in writes:
@@ -163,11 +162,9 @@ class PathCondition:
     def _can_hold(self, constraints: list[Constraint]) -> bool:
         """Whether some values take all these branches. Values near the constants are enough."""
         tasks = self._table.sink.tasks
-        switches = [
-            (c, t) for c in constraints if isinstance(t := tasks[c.switch], info.SwitchTaskInfo)
-        ]
+        switches = [(constraint, tasks[constraint.switch]) for constraint in constraints]
         bounds = {0, *(n for c in constraints for n in c.operands if not isinstance(n, Variable))}
-        bounds.update(branch for _, task in switches for branch in task.distinct_branches)
+        bounds.update(branch for _, task in switches for branch in _distinct(task))
         variables = list(constraints[0].variables)
         for values in product(*(set(_near(bounds, variable.type)) for variable in variables)):
             given: dict[Variable | float, float] = dict(zip(variables, values, strict=True))
@@ -178,6 +175,11 @@ class PathCondition:
             ):
                 return True
         return False
+
+
+def _distinct(switch: TaskInfo) -> list[int]:
+    branches = switch.branches
+    return sorted(map(branches.index, set(branches)))
 
 
 def _size(placement: Placement | None) -> int | None:
@@ -229,7 +231,7 @@ class BranchPaths(NamedTuple):
 def branch_paths(context: CheckContext) -> BranchPaths:
     """The paths through the switches on unknown values, under seed 0."""
     sink = context.sink
-    if not sink.has_unknowns or not any(isinstance(t, info.SwitchTaskInfo) for t in sink.tasks):
+    if not sink.has_unknowns or not any(task.branches for task in sink.tasks):
         return BranchPaths([BranchPath()])
     paths, have_ended = list[BranchPath](), True
     # Each with its condition, and the step of its last pick.
@@ -243,7 +245,7 @@ def branch_paths(context: CheckContext) -> BranchPaths:
             waiting, branches = run.pending_branch, []
             if waiting:
                 condition = condition.after(run.history.tasks[since:])
-                branches = condition.branches(waiting.task, run.model)
+                branches = condition.branches(waiting.task, run.device)
                 stream = sink.tasks[waiting.task].stream
                 for branch, later in reversed(branches):
                     picks = (*path.picks, Choice(0, stream, 0, branch))

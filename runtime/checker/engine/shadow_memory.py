@@ -1,4 +1,4 @@
-"""Whose data each byte holds, and the reads that find someone else's or none."""
+"""Shadow memory: the tensor that last wrote each byte range."""
 
 from collections.abc import Hashable, Iterator
 from copy import copy
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from runtime.checker.engine.accesses import AccessTable, Operand
+from runtime.checker.findings import Key
 
 # In place of a task: the host, which writes at load and reads the outputs at the end.
 HOST = -1
@@ -34,6 +35,11 @@ class BadRead:
     # Whose data it found, and the last write of the tensor that it wanted.
     found: Writer | None
     wanted: Writer | None
+
+    @property
+    def key(self) -> Key:
+        writer = self.found.task if self.kind == "clobbered" and self.found else HOST
+        return self.kind, tuple(task for task in (writer, self.task) if task != HOST)
 
 
 class ShadowMemory:

@@ -5,25 +5,23 @@ It only notices faults and how to reach them. Explaining them is left to a trace
 
 from collections import defaultdict
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from hashlib import blake2b
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 from runtime.checker.engine.context import CheckContext
-from runtime.checker.engine.control_flow import ControlFlow, start_targets
 from runtime.checker.engine.path_condition import PathCondition
 from runtime.checker.engine.shadow_memory import ShadowMemory
 from runtime.checker.findings import Key
-from runtime.checker.rules.bad_reads import tasks_of
-from runtime.checker.rules.lost_signals import loss_kind
 from runtime.device.history import History
-from runtime.device.model import Snapshot
+from runtime.device.model import RuntimeModel
 from runtime.device.scheduler import TaskFailedError
+from runtime.device.snapshots import Snapshot, digest
 from runtime.device.stream import LOST
-from runtime.errors import InputError
-from runtime.run.run import Run
-from runtime.sink import info
+from runtime.errors import OperandError
+from runtime.sink.channels import START
+from runtime.sink.control_flow import ControlFlow
 
 _STATE_EFFORT = 60
 _STATE_BYTES_PER_UNIT = 100
@@ -96,11 +94,12 @@ class Search:
         self._context, self._sink, self._table = context, context.sink, context.table
         self._limit = context.effort + budget
         self._with_all_data = with_all_data
-        self._run = Run(context.sink, context.inputs)
-        self._model = self._run.model
+        self._model = RuntimeModel(context.sink)
+        self._model.begin(context.inputs)
+        self._device = self._model.state
         self._efforts: list[int] = context.task_efforts.tolist()
         self._is_visible = self._visible_tasks()
-        self._has_end = any(isinstance(task, info.EndGraphTaskInfo) for task in self._sink.tasks)
+        self._has_end = any(task.ends_graph for task in self._sink.tasks)
         self._start = self._model.snapshot()
         size = self._start.nbytes + 32 * (self._table.segment_count + self._table.lane_count)
         self._state_effort = _STATE_EFFORT + size // _STATE_BYTES_PER_UNIT
@@ -125,7 +124,7 @@ class Search:
                 position = replace(position, shadow=position.shadow.copy())
             if self._step(position, branching.moves.pop()):
                 self._arrive(position)
-        self._run.close()
+        self._model.unload()
         self.result.is_complete &= self._has_all_branches
         return self.result
 
@@ -141,27 +140,26 @@ class Search:
     def _visible_tasks(self) -> list[bool]:
         """Tasks whose order against other streams can matter. The rest run as soon as they can."""
         sink, flow = self._sink, ControlFlow(self._sink)
-        started = {stream for task in sink.tasks for stream in start_targets(sink, task)}
-        kinds = info.EventTaskInfo | info.QueueTaskInfo | info.StartTaskInfo
+        lasts = {task for s in sink.channel_tasks(START) for task in sink.stream_tasks[s][-1:]}
         return [
-            isinstance(task, kinds)
-            or bool(self._table.contested[index] or start_targets(sink, task))
+            bool(sink.channels_of(index) or self._table.contested[index])
             # Every loop has a state that is kept, or it could starve the other streams.
             or any(following <= index for following in flow.successors(index))
-            or (task.stream in started and index == sink.stream_tasks[task.stream][-1])
-            for index, task in enumerate(sink.tasks)
+            # After its last task, a stream can be started again.
+            or index in lasts
+            for index in range(len(sink.tasks))
         ]
 
     def _is_quiet(self, index: int) -> bool:
         return not (self._is_visible[index] or self._needs_pick(index))
 
     def _needs_pick(self, index: int) -> bool:
-        return self._sink.has_unknowns and self._model.unknown.needs_pick(self._sink.tasks[index])
+        return self._sink.has_unknowns and self._device.needs_pick(index)
 
     def _arrive(self, position: _Position) -> None:
-        cursors = self._model.control.cursors
+        cursors = self._device.cursors
         while True:
-            ready = self._model.scheduler.ready_lanes()
+            ready = self._device.ready_lanes()
             quiet = next((lane for lane in ready if self._is_quiet(cursors[lane])), None)
             if quiet is None:
                 break
@@ -191,21 +189,22 @@ class Search:
 
     def _key(self, position: _Position) -> Hashable:
         """Equal for two states only if their futures are the same."""
-        context, model = self._context, self._model
-        context.effort += self._state_effort
+        self._context.effort += self._state_effort
+        time = any(kind.depends_on_time(ever=True) for kind in self._device.channels.values())
         return (
-            context.control_slice.fingerprint(model, with_all_data=self._with_all_data),
-            context.host_timing.times(model),
+            self._context.control_slice.fingerprint(
+                self._model, all_data=self._with_all_data, time=time
+            ),
             position.shadow.key(),
             position.condition.key(),
             position.has_ended,
         )
 
     def _moves(self, position: _Position, lane: int) -> list[_Move]:
-        index = self._model.control.cursors[lane]
+        index = self._device.cursors[lane]
         if not self._needs_pick(index):
             return [_Move(lane)]
-        branches = position.condition.branches(index, self._model)
+        branches = position.condition.branches(index, self._device)
         self._has_all_branches &= bool(branches)
         return [_Move(lane, *branch) for branch in branches]
 
@@ -218,7 +217,7 @@ class Search:
             self.result.leads[key] = Lead(path, is_feasible)
 
     def _note_races(self, position: _Position, moves: list[_Move]) -> None:
-        cursors, leads = self._model.control.cursors, self.result.leads
+        cursors, leads = self._device.cursors, self.result.leads
         contesting = {cursors[m.lane]: m for m in moves if self._table.contested[cursors[m.lane]]}
         for pair in combinations(sorted(contesting), 2):
             known = leads.get(("race", pair))
@@ -227,42 +226,40 @@ class Search:
 
     def _step(self, position: _Position, move: _Move) -> bool:
         """Whether the task succeeded."""
-        index, log, unknown = self._model.control.cursors[move.lane], History(), self._model.unknown
+        index, log = self._device.cursors[move.lane], History()
         task = self._sink.tasks[index]
         position.path, position.steps = (position.path, move.lane, move.branch), position.steps + 1
         position.condition = (move.condition or position.condition).after([index])
         self._context.effort += 2 * self._efforts[index]
         self.result.reached.add(index)
         for bad_read in position.shadow.apply(index, position.steps):
-            self._note((bad_read.kind, tuple(tasks_of(bad_read))), position)
+            self._note(bad_read.key, position)
         if move.branch is not None:
-            unknown.picks = {task.stream: [move.branch]}
+            self._model.set_picks({task.stream: [move.branch]})
         try:
-            self._model.scheduler.advance(1, log, lane=move.lane)
+            self._model.advance(1, log, lane=move.lane)
         except TaskFailedError:
             self._note(("task_failed", (index,)), position)
             return False
         finally:
             if move.branch is not None:
-                unknown.picks = {}
-                unknown.picks_used.clear()
-        position.has_ended |= isinstance(task, info.EndGraphTaskInfo)
+                self._model.set_picks({}, afresh=True)
+        position.has_ended |= task.ends_graph
         if log.outcomes[0] == LOST:
-            self._note((loss_kind(task), (index,)), position)
+            self._note((self._device.kind_of(index).lost_kind, (index,)), position)
         return True
 
     def _end(self, position: _Position) -> None:
-        if blocked := tuple(self._run.blocked_tasks):
+        if blocked := tuple(self._device.blocked_tasks):
             self._note(("deadlock", blocked), position)
             return
         for bad_read in position.shadow.read_outputs(position.steps + 1):
-            self._note((bad_read.kind, tuple(tasks_of(bad_read))), position)
+            self._note(bad_read.key, position)
         if self._has_end and not position.has_ended:
             self._note(("unended", ()), position)
-        if self._with_all_data:
-            try:
-                values = self._run.outputs().values()
-            except InputError:
-                return
-            digest = blake2b(b"".join(value.tobytes() for value in values)).digest()
-            self.result.outputs[position.condition.constraints].add(digest)
+        device, outputs = self._device, self._sink.outputs
+        if self._with_all_data and not any(map(device.is_unknown, outputs)):
+            drained = [queue.drained() for queue in device.queues.values()]
+            with suppress(OperandError):
+                result = digest([*map(device.value, outputs), *drained])
+                self.result.outputs[position.condition.constraints].add(result)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from runtime.checker.engine.context import CheckContext
 from runtime.checker.engine.value_monitor import Observation, ValueMonitor
 from runtime.checker.findings import Witness
+from runtime.device.past import Past
 from runtime.graph.types import Array
 from runtime.limits import max_history_steps
 from runtime.run.execution import MOST_STUDIED_STEPS
@@ -41,7 +42,10 @@ class Trace:
         self.context = context
         self.sink = context.sink
         self.picks, self.choices = list(picks), list(choices)
-        run = self.run = ValueMonitor(context.sink, context.inputs, [*picks, *choices])
+        self.monitor = ValueMonitor(context.sink)
+        run = self.run = Run(
+            context.sink, context.inputs, choices=[*picks, *choices], observers=[self.monitor]
+        )
         self.cycle = self._run_to_end(min(max_steps, max_history_steps()))
         self.status = run.status
         is_cut_short = self.is_cut_short = self.status == "paused" and not self.cycle
@@ -55,6 +59,7 @@ class Trace:
         self.reached[run.history.task_column(run.position)] = True
         # Those that are blocked where it ends, or where it has begun to repeat itself.
         self.blocked = [] if is_cut_short or run.failure else run.blocked_tasks
+        self.past = Past(run.history, length, len(self.sink.tasks), self.blocked)
         context.charge_for(run)
 
     @cached_property
@@ -92,7 +97,7 @@ class Trace:
             run.resume(max_steps=len(lead), progress=context.progress)
             context.charge_for(run)
             is_there = run.position == len(lead) and not run.failure
-            return is_there and set(tasks) <= set(run.model.control.cursors)
+            return is_there and set(tasks) <= set(run.device.cursors)
 
     def _run_to_end(self, limit: int) -> Cycle | None:
         run = self.run
@@ -106,25 +111,22 @@ class Trace:
             test_at *= 8
 
     def _find_cycle(self, most_steps: int) -> Cycle | None:
-        run, control_slice = self.run, self.context.control_slice
-        model, start = run.model, run.position
-        timing = self.context.host_timing
-        if (traffic := timing.traffic_at_rest(model)) is None:
+        run, device, start = self.run, self.run.device, self.run.position
+        if any(kind.depends_on_time(ever=False) for kind in device.channels.values()):
             return None
-        cursors, fingerprint = model.control.cursors.copy(), control_slice.fingerprint(model)
+        cursors, fingerprint = (
+            list(device.cursors),
+            self.context.control_slice.fingerprint(run.model),
+        )
         # A stream that could move but has not yet might still end the repetition.
-        idle = set(model.scheduler.ready_lanes())
+        idle = set(device.ready_lanes())
         for _ in range(most_steps):
             run.resume(max_steps=1)
             if run.status != "paused" or run.pending_branch:
                 break
-            idle.discard(self.context.table.lanes[run.history.tasks[-1]])
-            if (
-                not idle
-                and model.control.cursors == cursors
-                and timing.traffic_at_rest(model) == traffic
-                and control_slice.fingerprint(model) == fingerprint
-            ):
+            idle.discard(self.sink.lanes[run.history.tasks[-1]])
+            is_back = not idle and device.cursors == cursors
+            if is_back and self.context.control_slice.fingerprint(run.model) == fingerprint:
                 return Cycle(start, run.position)
         return None
 

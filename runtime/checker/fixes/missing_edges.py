@@ -10,11 +10,9 @@ from runtime.checker.examination import Schedule
 from runtime.checker.rules.races import Pair
 from runtime.device.stream import LOST
 from runtime.graph.types import Array
-from runtime.sink import info
 
 # Each edge that is proposed takes a check to confirm.
 _MOST_RECORDS, _MOST_PLACES, _MOST_SOURCES = 12, 6, 32
-_BLOCK_EDGES = info.JumpTaskInfo | info.StartTaskInfo | info.LabelSetTaskInfo
 
 
 class Edge(NamedTuple):
@@ -50,7 +48,7 @@ def missing_waits(schedule: Schedule) -> list[Edge]:
     ]
     pairs = np.array(unordered, np.int64).reshape(-1, 2)
     earlier, later = _Steps(schedule, pairs.ravel()), _Steps(schedule, pairs[:, ::-1].ravel())
-    is_end = np.array([isinstance(t, info.EndGraphTaskInfo) for t in trace.sink.tasks], bool)
+    is_end = np.array([task.ends_graph for task in trace.sink.tasks], bool)
     # A start that was lost, and the end of the graph, should come after a stream's last record.
     joins = np.flatnonzero((trace.outcome_array == LOST) | is_end[trace.task_array]) + 1
     ends = _Steps(schedule, joins[:_MOST_SOURCES])
@@ -125,15 +123,15 @@ def _spare_records(schedule: Schedule) -> Iterator[int]:
     sink, passes = trace.sink, np.bincount(trace.task_array, minlength=len(trace.sink.tasks))
     records: set[int] = set()
     for users in sink.event_tasks.values():
-        own = [user for user in users if isinstance(sink.tasks[user], info.EventRecordTaskInfo)]
+        own = [user for user in users if sink.tasks[user].signals]
         if 2 * passes[own].sum() > passes[users].sum():
             records.update(own)
     # A stream that several blocks start has one record for them all.
     starters, seen = {}, set()
     for step, task in enumerate(trace.tasks if records else (), 1):
         lane = order.lanes[step]
-        if step in order.releasers and not isinstance(sink.tasks[task], info.EventWaitTaskInfo):
-            starters[lane] = order.tasks[order.releasers[step]]
+        if step in order.starters:
+            starters[lane] = order.tasks[order.starters[step]]
         if task in records and (task, starters.get(lane)) not in seen:
             seen.add((task, starters.get(lane)))
             yield step
@@ -144,6 +142,6 @@ def _places(schedule: Schedule, lane: int, after: int, target: int) -> Iterator[
     order, tasks = schedule.order, schedule.trace.sink.tasks
     for step in range(target, after, -1):
         task = tasks[order.tasks[step]]
-        is_place = step == target or isinstance(task, _BLOCK_EDGES)
+        is_place = step == target or task.labels or task.targets or task.sets_label
         if order.lanes[step] == lane and is_place:
             yield order.tasks[step]

@@ -7,11 +7,10 @@ from itertools import pairwise
 from runtime.checker.examination import Schedule
 from runtime.checker.findings import Finding
 from runtime.checker.fixes.missing_edges import missing_waits, new_edges, writer_first
-from runtime.checker.wording import task_at
 from runtime.errors import listing
 from runtime.sink.edits import Edit
-from runtime.sink.info import EventRecordTaskInfo, JumpTaskInfo
 from runtime.sink.sink import Sink
+from runtime.sink.wording import task_at
 
 _MOST_SCHEDULES, _MOST_WAITS, _MOST_EDGES = 8, 32, 2
 
@@ -31,13 +30,13 @@ def restored_waits(sink: Sink, schedules: list[Schedule]) -> list[Remedy]:
     ranked = dict.fromkeys(edge[:2] for edge in sorted(edges, key=lambda edge: -edge.weight))
     return [
         Remedy(
-            f"Wait for event {record.event} before task {second}.",
-            (Edit(action="wait", task=second, event=record.event),),
-            f"{_no_edge(sink, first, second)}: the wait for event {record.event} is missing.",
+            f"Wait for event {event} before task {second}.",
+            (Edit(action="wait", task=second, event=event),),
+            f"{_no_edge(sink, first, second)}: the wait for event {event} is missing.",
             (first, second),
         )
         for first, second in list(ranked)[:_MOST_WAITS]
-        if isinstance(record := sink.tasks[first], EventRecordTaskInfo)
+        for event in [int(channel.key) for channel in sink.tasks[first].signals]
     ]
 
 
@@ -80,7 +79,7 @@ def _loop_around(sink: Sink, task: int) -> tuple[int, int, int]:
     """Of the outermost loop around `task`: its label, its jump back, and the task after that."""
     found = task, task, task
     for jump, following in pairwise(sink.stream_tasks[sink.tasks[task].stream]):
-        if jump >= task and isinstance(turn := sink.tasks[jump], JumpTaskInfo):
+        if jump >= task and (turn := sink.tasks[jump]).labels:
             # A label on another stream starts that stream, and makes no loop on this one.
             tops = (sink.label_tasks[label] for label in turn.labels)
             if own := [

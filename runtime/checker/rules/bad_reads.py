@@ -1,12 +1,12 @@
-"""Findings for reads of bytes that do not hold the tensor that is wanted."""
+"""Uninitialized reads, reads of overwritten tensors, and accumulations without a clean."""
 
 from collections.abc import Iterator
 
 from runtime.checker.engine.shadow_memory import HOST, BadRead, ShadowMemory, Writer
 from runtime.checker.engine.trace import Trace
-from runtime.checker.findings import Finding, Note, Span
-from runtime.checker.wording import alias_chain, bytes_text, sentence, shared_bytes, task_at
+from runtime.checker.findings import Finding, Span, bytes_text, shared_bytes
 from runtime.sink.sink import Sink
+from runtime.sink.wording import Note, alias_chain, sentence, task_at
 
 
 def bad_reads_of(trace: Trace) -> Iterator[BadRead]:
@@ -14,16 +14,11 @@ def bad_reads_of(trace: Trace) -> Iterator[BadRead]:
     shadow, seen = ShadowMemory(trace.context.table), set()
     for step, task in enumerate(trace.tasks, 1):
         for bad_read in shadow.apply(task, step):
-            if (key := (bad_read.kind, *tasks_of(bad_read))) not in seen:
-                seen.add(key)
+            if bad_read.key not in seen:
+                seen.add(bad_read.key)
                 yield bad_read
     if trace.status == "finished":
         yield from shadow.read_outputs(len(trace.tasks) + 1)
-
-
-def tasks_of(bad_read: BadRead) -> list[int]:
-    writer = bad_read.found.task if bad_read.kind == "clobbered" and bad_read.found else HOST
-    return [task for task in (writer, bad_read.task) if task != HOST]
 
 
 def bad_read_finding(trace: Trace, bad_read: BadRead) -> Finding:
@@ -43,7 +38,7 @@ def bad_read_finding(trace: Trace, bad_read: BadRead) -> Finding:
     return Finding(
         kind=bad_read.kind,
         severity="warning" if bad_read.kind == "stale_accumulation" else "error",
-        tasks=tasks_of(bad_read),
+        tasks=list(bad_read.key[1]),
         message=f"{reader} {act} {name!r} {_circumstance(sink, bad_read, span)}.",
         notes=notes,
         tensors=list(dict.fromkeys((name, found.name if found else name))),

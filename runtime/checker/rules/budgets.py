@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from runtime.checker.findings import Finding, Note, Span
+from runtime.checker.findings import Finding, Span
 from runtime.sink.layout import Region, padded_size
 from runtime.sink.sink import Sink
+from runtime.sink.wording import Note
 
 _MOST_NOTES = 8
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from runtime.checker.findings import Finding, Note
+from runtime.checker.findings import Finding
 from runtime.checker.rules.budgets import first_users
 from runtime.sink.layout import Region
 from runtime.sink.sink import Sink
+from runtime.sink.wording import Note
 from runtime.text import counted
 
 _MOST_NOTES = 8

@@ -1,11 +1,14 @@
-"""Explains a deadlock: which blocked tasks are to blame, and which only wait for them."""
+"""Deadlocks: which blocked tasks are to blame, and which only wait for them."""
 
-from runtime.checker.engine.control_flow import ControlFlow
-from runtime.checker.findings import Cause, Finding, Note, Witness
-from runtime.checker.rules.hang_causes import HangCause, HangCauses
-from runtime.checker.wording import numbered, sentence, task_at
-from runtime.run.inspection import awaited
+from functools import partial
+
+from runtime.checker.engine.demand import passes_without
+from runtime.checker.findings import Finding, Witness
+from runtime.device.channel import Deadlock, Explanation
+from runtime.device.stream import LOST
 from runtime.run.run import Run
+from runtime.sink.control_flow import ControlFlow
+from runtime.sink.wording import Note, numbered, sentence, task_at
 
 
 def explain_hang(run: Run) -> Finding | None:
@@ -17,12 +20,12 @@ class _Hang:
     def __init__(self, run: Run) -> None:
         self._run, self._sink, self._blocked = run, run.sink, run.blocked_tasks
         flow = ControlFlow(run.sink)
-        self._causes = HangCauses(run, flow)
+        self._deadlock = Deadlock(run.past(), flow, partial(passes_without, run))
         ahead = {task: flow.reachable(task) for task in self._blocked}
         # For each blocked task: the blocked tasks that stand before one which would release it.
         self._holders: dict[int, dict[int, int]] = {}
         for task in self._blocked:
-            wanted = set(self._causes.releasers(task))
+            wanted = set(self._sink.releasers(task))
             self._holders[task] = {
                 holder: min(hidden) for holder in ahead if (hidden := ahead[holder] & wanted)
             }
@@ -31,7 +34,7 @@ class _Hang:
         causes = {task: cause for task in self._blocked if (cause := self._cause(task))}
         cycle = self._unexplained_cycle(set(causes))
         # A record that was jumped over often leaves its stream waiting for an answer.
-        if skips := {task: cause for task in cycle if (cause := self._causes.skipped_record(task))}:
+        if skips := {task: cause for task in cycle if (cause := self._skipped(task))}:
             causes, cycle = causes | skips, []
         victims = [task for task in self._blocked if task not in causes and task not in cycle]
         kind, message = self._headline(causes, cycle)
@@ -51,10 +54,28 @@ class _Hang:
             witnesses=[Witness(step=max(step - 1, 0), choices=list(self._run.choices))],
         )
 
-    def _cause(self, task: int) -> HangCause | None:
-        if cause := self._causes.lost_record(task):
-            return cause
-        return None if self._holders[task] else self._causes.abandoned(task)
+    def _cause(self, task: int) -> Explanation | None:
+        """None for a task that only waits for another blocked task."""
+        kind = self._run.device.kind_of(task)
+        if (lost := kind.lost_signal(task, self._deadlock)) or self._holders[task]:
+            return lost
+        return self._lost_start(task) or self._skipped(task) or kind.why_stuck(task, self._deadlock)
+
+    def _skipped(self, task: int) -> Explanation | None:
+        return self._run.device.kind_of(task).skipped_signal(task, self._deadlock)
+
+    def _lost_start(self, task: int) -> Explanation | None:
+        sink, (past, flow, _) = self._sink, self._deadlock
+        for step, starter, outcome in past.first_outcomes:
+            for stream in sink.started_streams(starter) if outcome == LOST else ():
+                firsts = sink.stream_tasks[stream][:1]
+                if set(firsts).union(*map(flow.reachable, firsts)) & set(sink.releasers(task)):
+                    text = f"but a start of stream {stream}, which would release it, was lost"
+                    note = Note(
+                        starter, f"started stream {stream} while it was still running", step
+                    )
+                    return Explanation("lost_activation", text, [note])
+        return None
 
     def _unexplained_cycle(self, explained: set[int]) -> list[int]:
         """A cycle among the tasks that wait, at any remove, for nobody who is to blame."""
@@ -69,16 +90,16 @@ class _Hang:
             task = min(self._holders[task], key=lambda holder: (holder == path[-1], holder))
         return path[path.index(task) :] if task is not None else []
 
-    def _headline(self, causes: dict[int, HangCause], cycle: list[int]) -> tuple[Cause, str]:
+    def _headline(self, causes: dict[int, Explanation], cycle: list[int]) -> tuple[str, str]:
         if not causes:
             act = "wait for each other" if len(cycle) > 1 else "waits for a later task of its own"
             return "wait_cycle", f"{sentence(self._streams_of(cycle))} {act}."
         task, cause = next(iter(causes.items()))
         who = sentence(task_at(self._sink, task))
-        return cause.cause, f"{who} {self._waits(task)}, {cause.reason}."
+        return cause.cause, f"{who} {self._waits(task)}, {cause.text}."
 
     def _notes(
-        self, causes: dict[int, HangCause], cycle: list[int], victims: list[int]
+        self, causes: dict[int, Explanation], cycle: list[int], victims: list[int]
     ) -> list[Note]:
         notes = []
         for task, cause in causes.items():
@@ -94,7 +115,7 @@ class _Hang:
         return Note(task, f"{role}: {self._waits(task)}; {obstacle}")
 
     def _waits(self, task: int) -> str:
-        return f"waits for {awaited(self._sink.tasks[task])}"
+        return f"waits for {self._run.device.awaited(task)}"
 
     def _streams_of(self, tasks: list[int]) -> str:
         return numbered("stream", (self._sink.tasks[task].stream for task in tasks))

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from runtime.checker.engine.trace import Cycle, Trace
-from runtime.checker.findings import Finding, Note
-from runtime.checker.wording import numbered
+from runtime.checker.findings import Finding
 from runtime.errors import listing
 from runtime.graph.dims import defaults_advice
 from runtime.graph.types import format_shape
 from runtime.run.state import Failure
-from runtime.sink import info
+from runtime.sink.wording import Note, numbered
 from runtime.text import counted
 
 _MOST_NOTES = 8
@@ -65,11 +64,7 @@ def _shape(dims: list[int | str | None] | None) -> str:
 
 def _endless(trace: Trace, cycle: Cycle) -> Finding:
     repeated = sorted(set(trace.tasks[cycle.start : cycle.end]))
-    turns = [
-        i
-        for i in repeated
-        if isinstance(trace.sink.tasks[i], info.JumpTaskInfo | info.StartTaskInfo)
-    ]
+    turns = [i for i in repeated if trace.sink.tasks[i].labels or trace.sink.tasks[i].targets]
     verb = "repeat" if len(repeated) > 1 else "repeats"
     defaults = trace.run.inputs.default_dims
     return Finding(
@@ -88,9 +83,7 @@ def _endless(trace: Trace, cycle: Cycle) -> Finding:
 
 def _incomplete(trace: Trace, unwritten: list[str]) -> Iterator[Finding]:
     sink = trace.sink
-    ends = [
-        index for index, task in enumerate(sink.tasks) if isinstance(task, info.EndGraphTaskInfo)
-    ]
+    ends = [index for index, task in enumerate(sink.tasks) if task.ends_graph]
     missed_ends = [] if trace.reached[ends].any() else ends
     problems = [f"with the output {listing(unwritten)} unwritten"] * bool(unwritten)
     problems += ["without reaching its end_graph"] * bool(missed_ends)

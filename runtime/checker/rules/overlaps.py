@@ -5,12 +5,12 @@ from itertools import accumulate, combinations, product
 from math import prod
 from typing import NamedTuple
 
-from runtime.checker.findings import Finding, Note
-from runtime.checker.wording import bytes_text, sentence, shared_bytes, task_at
+from runtime.checker.findings import Finding, bytes_text, shared_bytes
 from runtime.graph.op_traits import ELEMENTWISE_OPS, IN_PLACE_OPS, NOP_OPS
 from runtime.sink.info import CleanTaskInfo, KernelTaskInfo, TaskInfo
 from runtime.sink.layout import Placement
 from runtime.sink.sink import Sink
+from runtime.sink.wording import Note, sentence, task_at
 
 
 class _Operand(NamedTuple):

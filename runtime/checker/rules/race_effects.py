@@ -38,7 +38,7 @@ def race_effect(
         name = differing[0]
         shown = _contrast(name, one[name], other[name])
         summary = f"{shown[0]} with task {first} first, and {shown[1]} with task {second} first."
-    elif context.sink.is_valueless:
+    elif "values" in context.sink.omits:
         summary = "This task list has no values, so the outputs cannot be compared."
     else:
         summary = "These two orders give the same outputs. Other inputs or schedules may not."

@@ -8,9 +8,9 @@ import numpy as np
 
 from runtime.checker.engine.happens_before import HappensBefore
 from runtime.checker.engine.trace import Trace
-from runtime.checker.findings import Conflict, Finding, Note, Witness
-from runtime.checker.wording import bytes_text, sentence, shared_bytes, task_at
+from runtime.checker.findings import Conflict, Finding, Witness, bytes_text, shared_bytes
 from runtime.graph.types import Array
+from runtime.sink.wording import Note, sentence, task_at
 
 MOST_RACES = 1000
 Pair: TypeAlias = tuple[int, int]

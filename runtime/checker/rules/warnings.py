@@ -1,12 +1,11 @@
-"""Warnings from a trace: things that are legal, but seldom meant."""
+"""Warnings from a trace: NaNs, odd label indices, unjoined streams and redundant events."""
 
 from collections.abc import Iterator
 
 from runtime.checker.engine.happens_before import HappensBefore
 from runtime.checker.engine.trace import Trace
-from runtime.checker.findings import Finding, Note, Witness
-from runtime.checker.wording import sentence, task_at
-from runtime.sink import info
+from runtime.checker.findings import Finding, Witness
+from runtime.sink.wording import Note, sentence, task_at
 
 
 def warning_findings(trace: Trace, order: HappensBefore, has_races: bool) -> Iterator[Finding]:
@@ -19,8 +18,8 @@ def warning_findings(trace: Trace, order: HappensBefore, has_races: bool) -> Ite
 
 
 def _value_warnings(trace: Trace) -> Iterator[Finding]:
-    sink, run = trace.sink, trace.run
-    if (seen := run.non_finite) and (step := trace.step_of(seen)):
+    sink, monitor = trace.sink, trace.monitor
+    if (seen := monitor.non_finite) and (step := trace.step_of(seen)):
         name, has_nan = seen.detail
         yield Finding(
             kind="non_finite",
@@ -34,43 +33,43 @@ def _value_warnings(trace: Trace) -> Iterator[Finding]:
             tensors=[name],
             witnesses=[trace.before(step)],
         )
-    for index, seen in run.odd_indices.items():
-        if isinstance(task := sink.tasks[index], info.LabelSwitchTaskInfo) and (
-            step := trace.step_of(seen)
-        ):
+    for index, seen in monitor.odd_indices.items():
+        task = sink.tasks[index]
+        if step := trace.step_of(seen):
             yield Finding(
                 kind="label_index_out_of_range",
                 severity="warning",
                 tasks=[index],
                 message=(
-                    f"{sentence(task_at(sink, index))} switches on {task.index!r} = "
+                    f"{sentence(task_at(sink, index))} switches on {task.reads[0]!r} = "
                     f"{seen.detail}, outside "
                     f"0 to {len(task.labels) - 1}, so it takes its last label, {task.labels[-1]}."
                 ),
-                tensors=[task.index],
+                tensors=list(task.reads),
                 witnesses=[trace.before(step)],
             )
 
 
 def _unjoined(trace: Trace, order: HappensBefore, has_races: bool) -> Iterator[Finding]:
     sink = trace.sink
-    does_work = [bool(task.writes) or isinstance(task, info.QueueTaskInfo) for task in sink.tasks]
+    kinds = trace.run.device.channels
+    does_work = [
+        bool(task.writes) or any(kinds[channel.kind].carries_data for channel in task.channels)
+        for task in sink.tasks
+    ]
     last_work, end = {}, 0
     for step, index in enumerate(trace.tasks, 1):
         if does_work[index]:
             last_work[order.lanes[step]] = step
-        elif isinstance(sink.tasks[index], info.EndGraphTaskInfo):
+        elif sink.tasks[index].ends_graph:
             end = step
     for lane, step in last_work.items() if end else ():
         if order.precedes(step, end):
             continue
         work, end_graph = order.tasks[step], order.tasks[end]
         stream = sink.tasks[work].stream
-        forks = [
-            source
-            for at, source in order.releasers.items()
-            if order.lanes[at] == lane and at <= step
-        ]
+        links = order.starters | {at: signals[-1] for at, signals in order.releasers.items()}
+        forks = [links[at] for at in sorted(links) if order.lanes[at] == lane and at <= step]
         notes = [Note(order.tasks[fork], f"forks stream {stream}", fork) for fork in forks[-1:]]
         notes = notes or [Note(None, f"Stream {stream} starts with the model.")]
         notes += [
@@ -97,25 +96,29 @@ def _unjoined(trace: Trace, order: HappensBefore, has_races: bool) -> Iterator[F
 def _redundant_events(trace: Trace, order: HappensBefore) -> Iterator[Finding]:
     """Events each of whose waits is implied by what came before it, or by the wait after it."""
     sink = trace.sink
+    waits = {
+        index
+        for users in sink.event_tasks.values()
+        for index in users
+        if sink.tasks[index].waits_on
+    }
     last_waits: dict[int, int] = {}
-    implied: set[int] = set()
-    for step in range(1, len(order.tasks)):
-        task, lane = sink.tasks[order.tasks[step]], order.lanes[step]
-        earlier = last_waits.pop(lane, None)
-        if isinstance(task, info.EventWaitTaskInfo):
-            record, last_waits[lane] = order.releasers[step], step
-            if (
-                order.lanes[record] == lane
-                or order.clocks_before_wait[step][order.lanes[record]] >= record
-            ):
-                implied.add(step)
-            elif earlier and order.precedes(order.releasers[earlier], record):
-                implied.add(earlier)
-    needed = {order.tasks[step] for step in order.clocks_before_wait.keys() - implied}
+    needed: dict[int, int] = {}
+    for step, index in enumerate(trace.tasks if waits else (), 1):
+        earlier = last_waits.pop(order.lanes[step], None)
+        if index not in waits:
+            continue
+        (record,), last_waits[order.lanes[step]] = order.releasers[step], step
+        lane = order.lanes[record]
+        if lane != order.lanes[step] and order.clocks_before_wait[step][lane] < record:
+            needed[step] = index
+            if earlier and order.precedes(order.releasers[earlier][0], record):
+                needed.pop(earlier, None)
+    needed_tasks = set(needed.values())
     for event, users in sink.event_tasks.items():
         # What a task that never ran would have needed is not known.
-        if needed.isdisjoint(users) and trace.reached[users].all():
-            has_wait = any(isinstance(sink.tasks[user], info.EventWaitTaskInfo) for user in users)
+        if needed_tasks.isdisjoint(users) and trace.reached[users].all():
+            has_wait = not waits.isdisjoint(users)
             reason = (
                 "other tasks already give the same order" if has_wait else "no task waits for it"
             )

@@ -17,8 +17,6 @@ from runtime.sink.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInfo
 class KernelLaunchTask(Task[KernelTaskInfo]):
     """The original's TbeTask and AicpuTask: here the kernel, not the task, knows its engine."""
 
-    dynamic_kernel: DynamicKernel | None = None
-
     def distribute(self) -> None:
         context = self.context
         random = context.random_source(self.index, self.info.attrs.get("seed"))
@@ -29,7 +27,7 @@ class KernelLaunchTask(Task[KernelTaskInfo]):
             command = Command(launch=launch)
         else:
             dynamic = DynamicKernel(context.sink, self.index, context.memory, random)
-            self.dynamic_kernel = dynamic
+            context.dynamic_kernels[self.index] = dynamic
             dynamic.initialize()
             command = Command(effect=partial(self._drive, dynamic))
         self.stream.append(command)
@@ -57,8 +55,6 @@ class MemcpyAsyncTask(Task[MemcpyAsyncTaskInfo]):
 
     def _launch(self) -> Launch:
         sink, memory = self.context.sink, self.context.memory
-        if sink.is_valueless:
-            return do_nothing
         if sink.kernels.is_dynamic(self.index):
             return self._copy_pooled
         source = as_bytes(memory.view(self.info.src))
@@ -76,8 +72,7 @@ class MemcpyAsyncTask(Task[MemcpyAsyncTaskInfo]):
 @TASK_FACTORY.register(CleanTaskInfo)
 class CleanTask(Task[CleanTaskInfo]):
     def distribute(self) -> None:
-        names = () if self.context.sink.is_valueless else self.info.tensors
-        buffers = [as_bytes(self.context.memory.view(name)) for name in names]
+        buffers = [as_bytes(self.context.memory.view(name)) for name in self.info.tensors]
 
         def clean() -> None:
             for buffer in buffers:

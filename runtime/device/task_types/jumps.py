@@ -1,4 +1,4 @@
-"""Labels and the jumps to them."""
+"""Labels, the jumps to them, and the mark at the end of the graph."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +11,7 @@ from runtime.device.labels import LabelTable
 from runtime.device.memory import Block
 from runtime.device.stream import Command, do_nothing
 from runtime.sink.info import (
+    EndGraphTaskInfo,
     JumpTaskInfo,
     LabelGotoTaskInfo,
     LabelSetTaskInfo,
@@ -54,7 +55,6 @@ class JumpTask(Task[JumpInfo]):
 
         command = Command(
             effect=lambda time: jump(int(read_index()), time),
-            starts=tuple({label.stream.lane for label in self.labels} - {lane}),
             branches=tuple(partial(jump, index) for index in range(len(self.labels))),
         )
         self.stream.append(command)
@@ -89,3 +89,9 @@ class LabelGotoTask(JumpTask[LabelGotoTaskInfo]):
         if self.index_cell is not None:
             self.context.memory.release(self.index_cell)
             self.index_cell = None
+
+
+@TASK_FACTORY.register(EndGraphTaskInfo)
+class EndGraphTask(Task[EndGraphTaskInfo]):
+    def distribute(self) -> None:
+        self.stream.append(Command(launch=do_nothing))

@@ -11,7 +11,7 @@ from runtime.readers.ascend.model import SIGNALS, CompiledModel, Record, TaskTyp
 from runtime.readers.ascend.operands import Operands, TensorTable
 from runtime.readers.limits import require_few_nodes
 from runtime.sink import info
-from runtime.sink.sink import Sink, StreamInfo
+from runtime.sink.sink import Omission, Sink, StreamInfo
 from runtime.sink.validation import validate
 
 # For each type of record and wait, its place in SIGNALS and the task that it becomes.
@@ -24,6 +24,7 @@ _SWITCHES = (TaskType.LABEL_SWITCH, TaskType.STREAM_LABEL_SWITCH_BY_INDEX)
 _CONDITIONS: dict[int, info.Condition] = {0: "==", 1: "!=", 2: ">", 3: ">=", 4: "<", 5: "<="}
 # Notifies are shown as events from this number on, and events in memory from twice it.
 _IDS_PER_FAMILY = 1 << 20
+_OMITS: set[Omission] = {"sizes", "values"}
 _FACTS = {
     "soc_version": "Chip",
     "atc_version": "ATC version",
@@ -56,7 +57,7 @@ def sink_of(model: CompiledModel) -> Sink:
         tasks=tuple(tasks),
         profile=replace(profile, events=profile.events + free_events),
         facts={label: str(model.attrs[key]) for key, label in _FACTS.items() if key in model.attrs},
-        omits=frozenset({"sizes"} if model.has_workspaces else {"sizes", "workspaces"}),
+        omits=frozenset(_OMITS if model.has_workspaces else {*_OMITS, "workspaces"}),
         notices=(*model.notices, *table.notices(used)),
     )
     validate(sink)

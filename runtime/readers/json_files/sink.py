@@ -21,7 +21,7 @@ from runtime.readers.op_names import proper_op
 from runtime.sink.info import KernelTaskInfo, TaskInfo
 from runtime.sink.sink import Omission, Sink
 from runtime.sink.tensor import Tensor, View
-from runtime.sink.validation import validate
+from runtime.sink.validation import require_tensors, validate
 
 ARCHIVED_NAME = "sink.json"
 _NOTICES_OF_0_1: dict[str, Omission] = {
@@ -57,13 +57,25 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
         uncheckable=document.uncheckable,
     )
     sink = replace(sink, tasks=tuple(_read_task(sink, i, values) for i in range(len(sink.tasks))))
+    if _has_no_values(sink):
+        sink = replace(sink, omits=sink.omits | {"values"})
     validate(sink)
     return sink
 
 
+def _has_no_values(sink: Sink) -> bool:
+    """It is worked out at each reading, since an edit of the JSON may add a value."""
+    tensors = sink.tensors
+    if not sink.has_unknowns or sink.queues or any(t.value is not None for t in tensors.values()):
+        return False
+    require_tensors(sink)
+    is_opaque = all(task.opaque for task in sink.tasks if isinstance(task, KernelTaskInfo))
+    return is_opaque and all(tensors[sink.layout.root[name]].unknown for name in sink.inputs)
+
+
 def _omissions(document: SinkDocument) -> frozenset[Omission]:
     if document.omits is not None:
-        return frozenset(document.omits)
+        return frozenset(document.omits) - {"values"}
     # A sink that release 0.1 converted shows its source only by its facts and notices.
     found: set[Omission] = {"sizes"} if document.facts else set()
     for start, omission in _NOTICES_OF_0_1.items():

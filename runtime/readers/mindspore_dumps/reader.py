@@ -63,7 +63,7 @@ def read_task_dump(dump: File, bundle: Bundle) -> Sink:
         streams=tuple(StreamInfo(stream, stream in asleep) for stream in sorted(streams | asleep)),
         tasks=tuple(tasks),
         non_tasks=tuple(non_tasks),
-        omits=frozenset({"tensors"}),
+        omits=frozenset({"tensors", "values"}),
     )
     sink = replace(sink, uncheckable=_what_is_missing(sink, has_log=log is not None))
     validate(sink)

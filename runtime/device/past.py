@@ -1,23 +1,52 @@
 """Counts and last occurrences, derived from a run's history so that the device keeps none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from runtime.device.history import History
-from runtime.device.stream import LOST
+from runtime.device.stream import BLOCKED, LOST, NO_OUTCOME
 from runtime.graph.types import Array
-from runtime.run.state import Occurrence
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Occurrence:
+    """One execution of a task. It is complete at `step`, and about to happen at `step` - 1."""
+
+    step: int
+    """The position just after it."""
+    task: int
+    """The task's index."""
 
 
 class Past:
-    """The first `position` steps of a history. Arrays are indexed by task."""
+    """The first `position` steps of a history, then any `blocked` tasks. Counts are by task."""
 
-    def __init__(self, history: History, position: int, task_count: int) -> None:
+    def __init__(
+        self, history: History, position: int, task_count: int, blocked: Sequence[int] = ()
+    ) -> None:
         self.tasks = history.task_column(position)
         self.outcomes = history.outcome_column(position)
+        if blocked:
+            self.tasks = np.append(self.tasks, blocked)
+            self.outcomes = np.append(self.outcomes, [BLOCKED] * len(blocked))
         self._task_count = task_count
+
+    def entries(self, among: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+        """The entry, task and outcome of each step of these tasks."""
+        found = np.flatnonzero(np.isin(self.tasks, among))
+        columns = found, self.tasks[found], self.outcomes[found]
+        return zip(*(column.tolist() for column in columns), strict=True)
+
+    @cached_property
+    def first_outcomes(self) -> list[tuple[int, int, int]]:
+        """The step, task and outcome of the first time that each task had each outcome."""
+        entries = np.flatnonzero(self.outcomes != NO_OUTCOME)
+        pairs = self.tasks[entries].astype(np.int64) * 2**32 + self.outcomes[entries]
+        firsts = np.sort(entries[np.unique(pairs, return_index=True)[1]]).tolist()
+        return [(entry + 1, int(self.tasks[entry]), int(self.outcomes[entry])) for entry in firsts]
 
     @cached_property
     def passes(self) -> Array:

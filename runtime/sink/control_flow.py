@@ -1,8 +1,7 @@
-"""Where control can go from a task, whatever the values."""
+"""The control-flow graph of a sink's tasks."""
 
 from itertools import pairwise
 
-from runtime.sink import info
 from runtime.sink.sink import Sink
 
 
@@ -16,10 +15,9 @@ class ControlFlow:
     def successors(self, index: int) -> list[int]:
         """The next task on its stream, and those that it jumps to or starts."""
         task = self._sink.tasks[index]
-        if isinstance(task, info.JumpTaskInfo):
+        if task.labels:
             return [self._sink.label_tasks[label] for label in task.labels]
-        targets = task.targets if isinstance(task, info.StartTaskInfo) else ()
-        started = [first for t in targets for first in self._sink.stream_tasks[t][:1]]
+        started = [first for t in task.targets for first in self._sink.stream_tasks[t][:1]]
         return [*started, *([self._following[index]] if index in self._following else [])]
 
     def reachable(self, index: int) -> set[int]:
@@ -31,12 +29,3 @@ class ControlFlow:
             found.update(new)
             pending += new
         return found
-
-
-def start_targets(sink: Sink, task: info.TaskInfo) -> list[int]:
-    """The other streams that a jump may lead to, or the streams that a start may start."""
-    if isinstance(task, info.JumpTaskInfo):
-        return sorted(
-            {sink.tasks[sink.label_tasks[label]].stream for label in task.labels} - {task.stream}
-        )
-    return list(task.targets) if isinstance(task, info.StartTaskInfo) else []

@@ -1,10 +1,21 @@
-"""Phrases that findings share."""
+"""Phrases about tasks, which findings and explanations share."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from runtime.checker.findings import Span
-from runtime.sink.layout import Placement
 from runtime.sink.sink import Sink
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """One line of an explanation."""
+
+    task: int | None
+    """The index of the task that it is about, if any."""
+    text: str
+    """The line."""
+    step: int | None = None
+    """The witness's position just after that task."""
 
 
 def task_at(sink: Sink, index: int) -> str:
@@ -31,18 +42,6 @@ def joined(words: Sequence[str], conjunction: str = "and") -> str:
 
 def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
-
-
-def shared_bytes(first: Placement | None, second: Placement | None) -> Span | None:
-    if first is None or second is None:
-        return None
-    start = max(first.address, second.address)
-    size = min(first.address + first.size, second.address + second.size) - start
-    return Span(region=first.region.value, address=start, size=size)
-
-
-def bytes_text(span: Span | None) -> str:
-    return f"{span.size:,} bytes at {span.address:#x}" if span else "a pooled tensor"
 
 
 def alias_chain(sink: Sink, name: str) -> list[str]:
