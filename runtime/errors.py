@@ -1,6 +1,7 @@
-"""The error that bad input gets, wherever it is noticed."""
+"""The errors for bad input, and helpers for their messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from unicodedata import normalize
 
@@ -19,7 +20,7 @@ class InputError(Exception):
 
 
 class OperandError(Exception):
-    """A fault found by code that does not know which node, task or field it is working for."""
+    """An input error without its place, which the caller adds: see `errors_at`."""
 
     def __init__(self, problem: str, cure: str) -> None:
         super().__init__(problem, cure)
@@ -39,6 +40,15 @@ class OutOfRangeError(OperandError):
 
 class NotInPoolError(OperandError):
     """A task read a pooled tensor that was never written, or is already freed."""
+
+
+@contextmanager
+def errors_at(place: str) -> Iterator[None]:
+    """Turns an `OperandError` into an `InputError` at `place`."""
+    try:
+        yield
+    except OperandError as error:
+        raise error.at(place) from None
 
 
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:

@@ -74,10 +74,8 @@ def show_finding(sink: Sink, finding: Finding) -> None:
     ]
     widths = [max((len(row[column]) for row in rows), default=0) for column in (0, 1)]
     for place, does, text in rows:
-        line = f"  {place:<{widths[0]}} | {does:<{widths[1]}}" + f"  <- {one_line(text)}" * bool(
-            text
-        )
-        click.echo(line.rstrip())
+        remark = f"  <- {one_line(text)}" if text else ""
+        click.echo(f"  {place:<{widths[0]}} | {does:<{widths[1]}}{remark}".rstrip())
     for note in notes:
         if note.task is None:
             _aside("note", note.text)

@@ -6,15 +6,7 @@ from pathlib import Path
 import click
 
 from app.cli.output import FAULT, FINE, give_notices, print_json, progress_bar, say
-from app.cli.source import (
-    A_PATH,
-    Source,
-    json_option,
-    replay_option,
-    seed_option,
-    takes_source,
-    witness_option,
-)
+from app.cli.source import A_PATH, Source, json_option, order_options, takes_source
 from runtime.errors import InputError, listing
 
 _TOLERANCE = click.FloatRange(min=0)
@@ -22,9 +14,7 @@ _TOLERANCE = click.FloatRange(min=0)
 
 @click.command("diff")
 @takes_source
-@seed_option
-@witness_option
-@replay_option
+@order_options
 @click.option(
     "--against", multiple=True, type=A_PATH, help="The other run's model. [default: FILE]"
 )
@@ -37,9 +27,6 @@ _TOLERANCE = click.FloatRange(min=0)
 @json_option
 def diff_command(
     source: Source,
-    seed: int,
-    witness: str | None,
-    replay: Path | None,
     against: tuple[Path, ...],
     against_seed: int | None,
     against_mode: str,
@@ -54,20 +41,18 @@ def diff_command(
     """
     from runtime.compare.diff import diff_runs, inputs_for
 
-    if (
-        not (against or witness or replay)
-        and against_mode == "sink"
-        and against_seed in (None, seed)
-    ):
+    seed = source.seed if against_seed is None else against_seed
+    is_forced = source.witness or source.replay
+    if not (against or is_forced) and against_mode == "sink" and seed == source.seed:
         cure = "Give --against FILE, --against-seed S or --against-mode eager."
         raise InputError("The other run", "it would be the same as the first", cure)
     source.only_inputs()
-    first = source.run(seed, None, witness, replay)
+    first = source.run()
     give_notices(first.notices)
     other = replace(source, files=against or source.files, dump_patterns=())
-    other = replace(other, arrays=inputs_for(other.model, first))
-    other_seed = seed if against_seed is None else against_seed
-    second = other.eager_run(None) if against_mode == "eager" else other.run(other_seed, None)
+    arrays = inputs_for(other.model, first)
+    other = replace(other, arrays=arrays, seed=seed, witness=None, replay=None)
+    second = other.eager_run() if against_mode == "eager" else other.run()
     give_notices(
         f"In the second run: {text}" for text in second.notices if text not in first.notices
     )

@@ -7,17 +7,7 @@ import click
 
 from app.cli.output import FAULT, FINE, require_writable, staged, warn
 from app.cli.run import run_to_end
-from app.cli.source import (
-    A_PATH,
-    Source,
-    branch_option,
-    host_interval_option,
-    max_steps_option,
-    replay_option,
-    seed_option,
-    takes_source,
-    witness_option,
-)
+from app.cli.source import A_PATH, Source, run_options, takes_source
 from runtime.errors import InputError, listing, suggest
 
 
@@ -36,22 +26,9 @@ from runtime.errors import InputError, listing, suggest
     type=A_PATH,
     help="A file, or a folder in which the dump gets its usual name. [default: standard output]",
 )
-@seed_option
-@witness_option
-@replay_option
-@branch_option
-@host_interval_option
-@max_steps_option
+@run_options
 def dump_command(
-    source: Source,
-    kind: str,
-    output: Path | None,
-    seed: int,
-    witness: str | None,
-    replay: Path | None,
-    branches: tuple[int, ...],
-    host_interval_us: float | None,
-    max_steps: int,
+    source: Source, kind: str, output: Path | None, branches: tuple[int, ...], max_steps: int
 ) -> int:
     """Write a debug dump.
 
@@ -71,7 +48,7 @@ def dump_command(
         sink = source.sink()
         name, content = SINK_DUMPS[kind].file_name(sink), SINK_DUMPS[kind].render(sink)
     else:
-        with source.run(seed, host_interval_us, witness, replay) as run:
+        with source.run() as run:
             run_to_end(run, max_steps, branches)
             for inputs in source.inputs[1:]:
                 if run.status == "finished":

@@ -67,10 +67,11 @@ def explore_command(
             {"file": w.name, "steady": steady, "outcomes": found} for w, steady, found in files
         ]
         print_json({"seeds": seeds, "files": listed})
-    for workload, _, outcomes in () if as_json else files:
-        say(f"{workload.name}: {counted(len(outcomes), 'outcome')} in {counted(seeds, 'seed')}")
-        for outcome in outcomes:
-            examples = numbered("seed", outcome.seeds, 4)
-            say(f"  {len(outcome.seeds):>6,} {outcome.status} ({examples})")
-            say(f"         {outcome.detail}")
+    else:
+        for workload, _, outcomes in files:
+            say(f"{workload.name}: {counted(len(outcomes), 'outcome')} in {counted(seeds, 'seed')}")
+            for outcome in outcomes:
+                examples = numbered("seed", outcome.seeds, 4)
+                say(f"  {len(outcome.seeds):>6,} {outcome.status} ({examples})")
+                say(f"         {outcome.detail}")
     return FINE if all(is_steady) else FAULT

@@ -17,18 +17,7 @@ from app.cli.output import (
     staged,
     warn,
 )
-from app.cli.source import (
-    A_PATH,
-    Source,
-    branch_option,
-    host_interval_option,
-    json_option,
-    max_steps_option,
-    replay_option,
-    seed_option,
-    takes_source,
-    witness_option,
-)
+from app.cli.source import A_PATH, Source, json_option, run_options, takes_source
 from runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,22 +35,13 @@ if TYPE_CHECKING:
     default="sink",
     help="eager runs a graph op by op, with control flow on the host.",
 )
-@seed_option
-@witness_option
-@replay_option
-@branch_option
-@host_interval_option
-@max_steps_option
+@run_options
 @json_option
 def run_command(
     source: Source,
     outputs: Sequence[Path],
     mode: str,
-    seed: int,
-    witness: str | None,
-    replay: Path | None,
     branches: Sequence[int],
-    host_interval_us: float | None,
     max_steps: int,
     as_json: bool,
 ) -> int:
@@ -72,14 +52,10 @@ def run_command(
     from app.cli.outcome import outcome_of, show_outcome
 
     _check_outputs(outputs, source)
-    has_order = seed or witness or replay
+    has_order = source.seed or source.witness or source.replay
     if mode == "eager" and (has_order or source.dump_patterns or source.streams is not None):
         warn("Notice: Eager mode has one stream, one order and no dumps; those options do nothing.")
-    loaded = (
-        source.eager_run(host_interval_us)
-        if mode == "eager"
-        else source.run(seed, host_interval_us, witness, replay)
-    )
+    loaded = source.eager_run() if mode == "eager" else source.run()
     executions = list(zip_longest(source.inputs, outputs)) or [(None, None)]
     outcomes = []
     with loaded:

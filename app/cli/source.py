@@ -1,9 +1,9 @@
-"""The arguments that say which model to use, and how to compile it."""
+"""The options that commands share: which model to use, and how to compile and run it."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, wraps
+from functools import cached_property, partial, reduce, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,7 +65,13 @@ class Source:
     dump_patterns: Sequence[str]
     profile: str | None
     graph_id: int | None
-    # Arrays that stand in for `input_files`.
+    # These four are set only by the commands that start a run.
+    seed: int = 0
+    # A finding's index, with ":1" for the other order of a race.
+    witness: str | None = None
+    replay: Path | None = None
+    host_interval_us: float | None = None
+    # Arrays to use instead of `input_files`.
     arrays: "dict[str, Array] | None" = None
 
     @cached_property
@@ -78,11 +84,7 @@ class Source:
     def inputs(self) -> "list[dict[str, Array]]":
         from runtime.readers.arrays import read_arrays
 
-        return (
-            [read_arrays(path) for path in self.input_files]
-            if self.arrays is None
-            else [self.arrays]
-        )
+        return list(map(read_arrays, self.input_files)) if self.arrays is None else [self.arrays]
 
     @property
     def paths(self) -> list[Path]:
@@ -119,53 +121,37 @@ class Source:
         sink = with_dump_flags(sink, self.dump_patterns)
         return sink if self.graph_id is None else replace(sink, graph_id=self.graph_id)
 
-    def run(
-        self,
-        seed: int,
-        host_interval_us: float | None,
-        witness: str | None = None,
-        replay: Path | None = None,
-    ) -> "Run":
-        """`witness` is a finding's index, with ":1" for the other order of a race."""
+    def run(self) -> "Run":
         from runtime.run.run import Run
 
         sink, inputs = self.sink(announce=False), next(iter(self.inputs), None)
-        if replay is not None:
+        start = partial(Run, sink, inputs, seed=self.seed, host_interval_us=self.host_interval_us)
+        if self.replay is not None:
             from runtime.readers.json_files.replay import read_replay
 
-            if witness is not None:
-                raise InputError(
-                    "Option --replay", "--witness forces an order too", "Give one of them."
-                )
-            recorded = read_replay(replay, sink)
+            if self.witness is not None:
+                problem = "--witness forces an order too"
+                raise InputError("Option --replay", problem, "Give one of them.")
+            recorded = read_replay(self.replay, sink)
             draws = {entry.task: entry.count for entry in recorded.draws}
-            return Run(
-                sink,
-                inputs,
-                seed=seed,
-                host_interval_us=host_interval_us,
-                choices=recorded.choices,
-                draws=draws,
-            )
-        if witness is None:
-            return Run(sink, inputs, seed=seed, host_interval_us=host_interval_us)
+            return start(choices=recorded.choices, draws=draws)
+        if self.witness is None:
+            return start()
         from runtime.checker.checker import Checker
 
-        if seed or not re.fullmatch(r"[0-9]{1,9}(:[01])?", witness):
+        if self.seed or not re.fullmatch(r"[0-9]{1,9}(:[01])?", self.witness):
             cure = "Give a finding's number, like 2 or 2:1, and no --seed."
-            raise InputError("Option --witness", f"{witness!r} cannot be used", cure)
-        found = Checker(sink, inputs).witness(*map(int, witness.split(":")))
-        return Run(sink, inputs, host_interval_us=host_interval_us, choices=found.choices or ())
+            raise InputError("Option --witness", f"{self.witness!r} cannot be used", cure)
+        found = Checker(sink, inputs).witness(*map(int, self.witness.split(":")))
+        return start(choices=found.choices or ())
 
-    def eager_run(self, host_interval_us: float | None) -> "EagerRun":
+    def eager_run(self) -> "EagerRun":
         from runtime.eager.run import EagerRun, require_graph
 
         options = self.compile_options()
         options.pop("streams", None)
-        options["profile"] = self.device_profile()
-        return EagerRun(
-            require_graph(self.model), self.inputs, host_interval_us=host_interval_us, **options
-        )
+        options |= {"profile": self.device_profile(), "host_interval_us": self.host_interval_us}
+        return EagerRun(require_graph(self.model), self.inputs, **options)
 
     def device_profile(self) -> "Profile | None":
         if self.profile is None:
@@ -184,29 +170,23 @@ class Source:
         return {name: value for name, value in options.items() if value is not None}
 
 
+def _with(*parameters: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several of click's decorators as one."""
+    return lambda command: reduce(lambda inner, add: add(inner), reversed(parameters), command)
+
+
 def takes_source(command: Command) -> Command:
-    """Give `command` the shared parameters, gathered into its first argument."""
+    """Adds the model's parameters, and gathers all that `Source` has into the first argument."""
 
     @wraps(command)
     def gather(**given: Any) -> int:
-        source = Source(
-            **{field.name: given.pop(field.name) for field in fields(Source) if field.name in given}
-        )
-        return command(source, **given)
+        own = {field.name: given.pop(field.name) for field in fields(Source) if field.name in given}
+        return command(Source(**own), **given)
 
-    gathering: Command = gather
-    for parameter in reversed(_PARAMETERS):
-        gathering = parameter(gathering)
-    return gathering
+    return _with(*_PARAMETERS)(gather)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-seed_option = click.option(
-    "--seed",
-    type=click.IntRange(min=0),
-    default=0,
-    help="0 follows the cost model; other seeds pick other legal orders.",
-)
 max_steps_option = click.option(
     "--max-steps",
     type=click.IntRange(min=0),
@@ -214,21 +194,33 @@ max_steps_option = click.option(
     show_default="10 million, or TASKSINK_MAX_STEPS",
     help="Pause an execution after this many steps.",
 )
-host_interval_option = click.option(
-    "--host-interval-us",
-    type=float,
-    help="The simulated time that the host takes to feed or drain one queue entry.",
+order_options = _with(
+    click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        default=0,
+        help="0 follows the cost model; other seeds pick other legal orders.",
+    ),
+    click.option(
+        "--witness", metavar="N", help="Use the schedule that shows finding N of the check."
+    ),
+    click.option(
+        "--replay", type=A_PATH, help="Follow the order and the branches in a dump's replay.json."
+    ),
 )
-witness_option = click.option(
-    "--witness", metavar="N", help="Use the schedule that shows finding N of the check."
-)
-replay_option = click.option(
-    "--replay", type=A_PATH, help="Follow the order and the branches in a dump's replay.json."
-)
-branch_option = click.option(
-    "--branch",
-    "branches",
-    multiple=True,
-    type=click.IntRange(min=0),
-    help="The way that the next switch on an unknown value goes. It may repeat.",
+run_options = _with(
+    order_options,
+    click.option(
+        "--branch",
+        "branches",
+        multiple=True,
+        type=click.IntRange(min=0),
+        help="The way that the next switch on an unknown value goes. It may repeat.",
+    ),
+    click.option(
+        "--host-interval-us",
+        type=float,
+        help="The simulated time that the host takes to feed or drain one queue entry.",
+    ),
+    max_steps_option,
 )

@@ -61,9 +61,8 @@ def output_names(
 ) -> tuple[list[tuple[str, str]], list[list[str]]]:
     """The outputs paired by name, or by position if no name is shared, and each run's others."""
     mine, theirs = ([*run.output_names, *run.drained()] for run in (first, second))
-    pairs = [(name, name) for name in mine if name in theirs] or list(
-        zip(mine, theirs, strict=False)
-    )
+    by_name = [(name, name) for name in mine if name in theirs]
+    pairs = by_name or list(zip(mine, theirs, strict=False))
     paired = [{pair[side] for pair in pairs} for side in (0, 1)]
     return pairs, [
         [name for name in names if name not in taken]

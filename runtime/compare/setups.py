@@ -63,7 +63,4 @@ def _given(run: Execution, name: str) -> Array | None:
 def _is_equal(one: Array | None, other: Array | None) -> bool:
     if one is None or other is None:
         return one is other
-    # NaN is the only value that differs from itself.
-    return one.shape == other.shape and bool(
-        ((one == other) | (one != one) & (other != other)).all()
-    )
+    return np.array_equal(one, other, equal_nan=True)

@@ -121,7 +121,7 @@ class DynamicKernel:
         launch.phase = "done"
 
     def _allocate(self, made: ValueType) -> Array:
-        if self._task.op == "ScanAppend":
+        if cast(Kernel, self._kernel).appends_row:
             return self._rows.after(self._inputs[0], made)
         return np.empty(made.dims, made.dtype)
 

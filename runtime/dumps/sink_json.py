@@ -13,15 +13,8 @@ from runtime.dumps.arrays import array_to_json, write_arrays
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, Dim
 from runtime.ops.cost import DEFAULT_PROFILE
-from runtime.readers.json_files.documents import (
-    VERSION,
-    QueueEntry,
-    TensorEntry,
-    ViewEntry,
-)
-from runtime.readers.json_files.entries import (
-    is_numeral,
-)
+from runtime.readers.json_files.documents import VERSION, QueueEntry, TensorEntry, ViewEntry
+from runtime.readers.json_files.entries import is_numeral
 from runtime.readers.json_files.sink import ARCHIVED_NAME
 from runtime.sink.info import KernelTaskInfo, TaskInfo
 from runtime.sink.sink import Sink
@@ -124,6 +117,7 @@ def _tensor_entry(tensor: Tensor, constants: dict[str, Array]) -> TensorEntry:
 
 
 def _written_dim(dim: Dim) -> Dim:
+    """A name that looks like a number would be refused when it is read back."""
     return None if is_numeral(dim) else dim
 
 

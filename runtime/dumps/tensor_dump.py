@@ -57,15 +57,12 @@ def _archive(run: Run, sink: Sink, progress: Progress | None, *, with_tensors: b
                     passes[task] += 1
             if failure:
                 writer.add(_ERROR_FOLDER, _tensors_of_step(run, end - 1, progress))
-                _write(
-                    archive,
-                    f"task_error_debug{sink.graph_id}.ir",
-                    SINK_DUMPS["task-info"].render(sink),
-                )
+                task_info = SINK_DUMPS["task-info"].render(sink)
+                _write(archive, f"task_error_debug{sink.graph_id}.ir", task_info)
         finally:
             run.seek(end)
         writer.finish()
-        _add_recipe(archive, run, sink)
+        _add_reproduction(archive, run, sink)
     return content.getvalue()
 
 
@@ -111,14 +108,11 @@ class _TensorWriter:
 
     def finish(self) -> None:
         for folder, rows in self._rows.items():
-            _write(
-                self._archive,
-                f"{folder}/statistic.csv",
-                "".join([STATISTICS_HEADER, *rows]).encode(),
-            )
+            table = "".join([STATISTICS_HEADER, *rows])
+            _write(self._archive, f"{folder}/statistic.csv", table.encode())
 
 
-def _add_recipe(archive: zipfile.ZipFile, run: Run, sink: Sink) -> None:
+def _add_reproduction(archive: zipfile.ZipFile, run: Run, sink: Sink) -> None:
     for kind, dump in SINK_DUMPS.items():
         folder = "rank_0/execution_order/" if kind == "exec-order" else ""
         _write(archive, folder + dump.file_name(sink), dump.render(sink))

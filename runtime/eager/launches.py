@@ -168,7 +168,7 @@ class Launcher:
         for name, made in zip(node.outputs, kernel.outputs, strict=False):
             if made is None or not isinstance(kernel, Kernel):
                 outputs.append(DeviceAddress(name, made) if made else None)
-            elif node.op == "ScanAppend" and inputs[0]:
+            elif kernel.appends_row and inputs[0]:
                 rows = self._rows[node.name].after(inputs[0].value, made)
                 outputs.append(self.device.hold(name, rows))
             else:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from runtime.errors import InputError, OperandError, listing, suggest
+from runtime.errors import InputError, OperandError, errors_at, listing, suggest
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, DType, Shape, ValueType, is_float, require_device_bytes
 from runtime.limits import max_device_bytes
@@ -93,11 +93,9 @@ def generated(types: Mapping[str, ValueType]) -> dict[str, Array]:
     """Made-up values that depend on each input's name alone. Integers are 0 or 1."""
     total, limit = 0, max_device_bytes()
     for name, planned in types.items():
-        try:
+        with errors_at(f"Input {name!r}"):
             planned.check_size()
             require_device_bytes(total := total + planned.nbytes, limit)
-        except OperandError as error:
-            raise error.at(f"Input {name!r}") from None
     return {name: _random_array(name, planned) for name, planned in types.items()}
 
 

@@ -136,6 +136,11 @@ class ValueType:
         return f"sequence of {text}" if self.sequence else text
 
 
+def raw_bytes(count: int | None) -> ValueType:
+    """The type of memory whose dtype and shape are unknown."""
+    return ValueType(np.dtype(np.uint8), (count,))
+
+
 def require_device_bytes(nbytes: int, limit: int) -> None:
     if nbytes > limit:
         raise OperandError(

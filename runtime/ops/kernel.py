@@ -98,6 +98,8 @@ class Kernel:
     # On real chips this kernel adds into its outputs, so the compiler emits it as an atomic task
     # behind a clean. `bind` still overwrites; the device does the adding.
     atomic: bool = False
+    # Its output is its first input and one more row, so the device may grow that input in place.
+    appends_row: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,7 +4,7 @@ from runtime.errors import OperandError
 from runtime.graph.types import DType, dtype_named
 
 _STRING = 8
-_NAMES = {
+ELEMENT_TYPES = {
     1: "float32",
     2: "uint8",
     3: "int8",
@@ -33,7 +33,7 @@ _NAMES = {
     27: "float6_e2m3fn",
     28: "float6_e3m2fn",
 }
-_NUMBERS = {name: number for number, name in _NAMES.items()}
+_NUMBERS = {name: number for number, name in ELEMENT_TYPES.items()}
 _CURE = "Use a numeric or bool type."
 
 
@@ -42,9 +42,9 @@ def dtype_of(elem_type: int) -> DType:
         raise OperandError(
             "the device does not hold strings", "Turn the text into numbers outside the model."
         )
-    if elem_type not in _NAMES:
+    if elem_type not in ELEMENT_TYPES:
         raise OperandError(f"{elem_type!r} is not one of ONNX's element types", _CURE)
-    return dtype_named(_NAMES[elem_type])
+    return dtype_named(ELEMENT_TYPES[elem_type])
 
 
 def elem_type_of(dtype: DType) -> int:

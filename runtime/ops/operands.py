@@ -7,6 +7,7 @@ import numpy as np
 from runtime.errors import OperandError, listing, suggest
 from runtime.graph.types import Array, DType, Shape, ValueType, format_shape
 from runtime.ops.kernel import OpCall
+from runtime.text import counted
 
 BOOL: DType = np.dtype(np.bool_)
 FLOAT32: DType = np.dtype(np.float32)
@@ -36,7 +37,7 @@ def check_count(noun: str, count: int, fewest: int, most: int | None) -> None:
     allowed = f"at least {fewest}" if most is None else f"{fewest} to {most}"
     allowed = str(fewest) if fewest == most else allowed
     raise OperandError(
-        f"it has {count} {noun}{'' if count == 1 else 's'}, but the operator takes {allowed}",
+        f"it has {counted(count, noun)}, but the operator takes {allowed}",
         f"Add the missing {noun}s." if count < fewest else f"Remove the extra {noun}s.",
     )
 
@@ -87,6 +88,12 @@ def check_single(call: OpCall, *indices: int) -> None:
         found = call.optional_input(index)
         if found is not None and found.size != 1:
             raise OperandError(f"input {index} is {found}, not a single value", "Give a scalar.")
+
+
+def check_divides_channels(data: ValueType, attr: str, groups: int) -> None:
+    if groups < 1 or data.dims[1] % groups:
+        problem = f"{attr} is {groups}, but {data} has {data.dims[1]} channels"
+        raise OperandError(problem, "Use a number that divides the channels.")
 
 
 def shared_dtype(call: OpCall, indices: Iterable[int] | None = None) -> DType:

@@ -112,6 +112,16 @@ def shift(x: Array, offset: float, out: Array) -> Launch:
     return partial(np.add, x, constant(offset, x), out)
 
 
+def folded(ufunc: np.ufunc, terms: Sequence[Array], out: Array) -> Steps:
+    """Combines `terms` from left to right."""
+    so_far, *others = terms
+    if not others:
+        yield copy(so_far, out)
+    for other in others:
+        yield partial(ufunc, so_far, other, out=out)
+        so_far = out
+
+
 def spans(length: int, step: int) -> list[slice]:
     """Slices of `step` elements, the last perhaps shorter, that cover `length`."""
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]

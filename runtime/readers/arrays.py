@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from runtime.errors import InputError, OperandError
+from runtime.errors import InputError, OperandError, errors_at
 from runtime.graph.inputs import converted
 from runtime.graph.types import Array, DType
 from runtime.limits import max_unpacked_bytes
@@ -74,10 +74,8 @@ def _json_arrays(file: File) -> dict[str, Array]:
     items = document.items() if isinstance(document, dict) else enumerate(document)
     arrays = {}
     for key, value in items:
-        try:
+        with errors_at(f"Array {str(key)!r} in {file.name!r}"):
             arrays[str(key)] = array_from_json(value)
-        except OperandError as error:
-            raise error.at(f"Array {str(key)!r} in {file.name!r}") from None
     return arrays
 
 

@@ -118,11 +118,8 @@ class Bundle:
             f"it names {location!r}, which is outside its folder",
             "Keep the file beside the model, and name it by a relative path.",
         )
-        if (
-            relative.split("/")[0] in ("", "..")
-            or PureWindowsPath(relative).drive
-            or "\0" in relative
-        ):
+        leaves_folder = relative.split("/")[0] in ("", "..") or PureWindowsPath(relative).drive
+        if leaves_folder or "\0" in relative:
             raise outside
         in_archive = posixpath.join(posixpath.dirname(model.name), relative)
         by_name = {file.name: file for file in self.files}

@@ -5,6 +5,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+EXPORT_AGAIN = "Download or export the model again."
 _Field = descriptor_pb2.FieldDescriptorProto
 
 

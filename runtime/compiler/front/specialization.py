@@ -56,8 +56,8 @@ def specialize(
     meanings: dict[str, Dim] = {dim: dim for dim in open_dims}
     meanings |= {dim: found.with_sizes(fixed) for dim, found in symbols.expressions.items()}
     meanings |= fixed
-    types = {name: t.with_dims(meanings) for name, t in {**graph.types, **types}.items()}
-    types |= {name: t.with_dims(meanings) for name, t in _foreign_types(graph, fixed).items()}
+    types = {**graph.types, **types, **_foreign_types(graph, fixed)}
+    types = {name: declared.with_dims(meanings) for name, declared in types.items()}
     for name in inputs:
         try:
             types[name].check_size()

@@ -51,8 +51,8 @@ def partial_types(call: OpCall, depends: tuple[int, ...]) -> tuple[ValueType | N
 
 
 @dataclass(frozen=True, slots=True)
-class _Question:
-    """A call that compares by all that inference can see of it."""
+class _CacheKey:
+    """A call, hashed and compared by what shape inference reads of it."""
 
     signature: Hashable
     call: OpCall = field(compare=False)
@@ -76,12 +76,12 @@ def inferred_types(call: OpCall) -> tuple[ValueType | None, ...]:
     )
     described = _hashable((values, *call.attrs.items()))
     signature = call.op, call.opset, call.inputs, call.wanted, described
-    return _answer(_Question(signature, replace(call, values=values)))
+    return _infer(_CacheKey(signature, replace(call, values=values)))
 
 
 @lru_cache(maxsize=1024)
-def _answer(question: _Question) -> tuple[ValueType | None, ...]:
-    call = question.call
+def _infer(key: _CacheKey) -> tuple[ValueType | None, ...]:
+    call = key.call
     model = model_of(call)
     for index, value in enumerate(call.values):
         if value is not None:

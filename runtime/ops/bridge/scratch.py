@@ -88,10 +88,8 @@ def _pooling(call: OpCall, inputs: Inputs, _: Outputs) -> int:
     """The padded input, and the indices of one window."""
     shape, window = inputs[0].shape, call.attrs["kernel_shape"]
     rank = len(window)
-    pads, dilations = (
-        call.attrs.get("pads", [0] * 2 * rank),
-        call.attrs.get("dilations", [1] * rank),
-    )
+    pads = call.attrs.get("pads", [0] * 2 * rank)
+    dilations = call.attrs.get("dilations", [1] * rank)
     spans = (taps * gap for taps, gap in zip(window, dilations, strict=False))
     padded = map(sum, zip(shape[2:], pads[:rank], pads[rank:], spans, strict=False))
     return _extent((*shape[:2], *padded)) + _OBJECT * _extent(window)

@@ -143,11 +143,8 @@ def _checked_shapes(call: OpCall) -> tuple[Shape, Shape, Shape]:
     key, value = (heads_shape(call, index, "kv_num_heads") for index in (1, 2))
     is_same_rank = len({len(call.input(index).dims) for index in range(3)}) == 1
     is_grouped = key[1] > 0 and query[1] % key[1] == 0
-    if (
-        not (is_same_rank and is_grouped)
-        or key != (query[0], *value[1:3], query[3])
-        or (value[0] != query[0])
-    ):
+    sizes_agree = key == (query[0], *value[1:3], query[3]) and value[0] == query[0]
+    if not (is_same_rank and is_grouped and sizes_agree):
         raise OperandError(
             f"the queries {call.input(0)}, keys {call.input(1)} and values {call.input(2)} "
             "do not fit together",

@@ -55,7 +55,7 @@ def _checked_weights(call: OpCall) -> tuple[Shape, int]:
     return weights.dims, groups
 
 
-def _add_bias(bias: Array | None, out: Array) -> Steps:
+def add_bias(bias: Array | None, out: Array) -> Steps:
     if bias is not None:
         planes = out.reshape(*out.shape[:2], -1)
         yield partial(np.add, planes, bias[:, None], planes)
@@ -107,7 +107,7 @@ def conv(call: OpCall) -> Kernel:
                 yield from unfolding.unfold(rows, columns)
                 unfolded = front(columns, (*target.shape[:2], patch, target.shape[3]))
                 yield partial(np.matmul, matrices[group], unfolded, target)
-        yield from _add_bias(bias, out)
+        yield from add_bias(bias, out)
 
     scratch = [
         ValueType(data.dtype, (block.images, block.groups, patch, block.rows * row)),
@@ -123,7 +123,7 @@ def _pointwise(groups: int, x: Array, w: Array, bias: Array | None, out: Array) 
     grouped = (len(x), groups, -1, prod(x.shape[2:]))
     matrices = w.reshape(groups, -1, w.shape[1])
     yield partial(np.matmul, matrices, x.reshape(grouped), out.reshape(grouped))
-    yield from _add_bias(bias, out)
+    yield from add_bias(bias, out)
 
 
 def _transposed_windows(call: OpCall, kernel: Sequence[int]) -> list[Window]:

@@ -16,6 +16,7 @@ from runtime.ops.kernel import Kernel, Launch, OpCall
 from runtime.ops.operands import input_shapes, shared_dtype
 from runtime.ops.registry import NUMBERS, operator
 from runtime.ops.steps import Steps, stepped
+from runtime.text import counted
 
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 
@@ -32,7 +33,7 @@ def _terms(equation: str, shapes: Sequence[Shape]) -> tuple[list[str], str]:
         )
 
     if len(terms) != len(shapes) or not all(map(_TERM.fullmatch, (*terms, result))):
-        raise refuse(f"is not one for {len(shapes)} input{'s' * (len(shapes) > 1)}")
+        raise refuse(f"is not one for {counted(len(shapes), 'input')}")
     spare = "".join(letter for letter in ascii_letters if letter not in equation)
     hidden = [len(s) - len(term.replace("...", "")) for s, term in zip(shapes, terms, strict=True)]
     for index, (term, count) in enumerate(zip(terms, hidden, strict=True)):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import prod
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from runtime.ops.operands import (
     shared_dtype,
 )
 from runtime.ops.registry import ANY_KIND, BOOLS, FLOATS, INTEGERS, NUMBERS, Rule, operator
-from runtime.ops.steps import Steps, constant, copy, stepped
+from runtime.ops.steps import Steps, constant, copy, folded, stepped
 
 _UNARY: dict[str, tuple[np.ufunc, str]] = {
     "Abs": (np.absolute, NUMBERS),
@@ -186,12 +185,8 @@ def fold(call: OpCall) -> Kernel:
     result, count = _result_type(call), len(call.inputs)
 
     def steps(*views: Array) -> Steps:
-        so_far, *others, out = views
-        if not others:
-            yield copy(so_far, out)
-        for other in others:
-            yield partial(_FOLDS[call.op], so_far, other, out=out)
-            so_far = out
+        *terms, out = views
+        yield from folded(_FOLDS[call.op], terms, out)
         if call.op == "Mean":
             yield partial(np.divide, out, constant(count, out), out)
 
@@ -227,4 +222,4 @@ def clip(call: OpCall) -> Kernel:
         low, high = bound(low, "min", x), bound(high, "max", x)
         yield copy(x, out) if low is None and high is None else partial(x.clip, low, high, out)
 
-    return stepped(steps, data, reads=3, flops=2 * prod(data.dims), overlap_safe=True)
+    return stepped(steps, data, reads=3, flops=2 * data.size, overlap_safe=True)

@@ -8,19 +8,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runtime.errors import OperandError
 from runtime.graph.types import Array, DType, Shape, ValueType
 from runtime.ops.kernel import Kernel, OpCall
+from runtime.ops.native.convolution import add_bias
 from runtime.ops.native.nesting import inner_kernel
 from runtime.ops.operands import (
     INT64,
+    check_divides_channels,
     check_shape,
     choice,
     input_of_rank,
     shared_dtype,
 )
 from runtime.ops.registry import FLOATS, operator
-from runtime.ops.steps import BLOCK, Steps, constant, copy, front, scale, shift, spans, stepped
+from runtime.ops.steps import (
+    BLOCK,
+    Steps,
+    constant,
+    copy,
+    folded,
+    front,
+    scale,
+    shift,
+    spans,
+    stepped,
+)
 from runtime.ops.windows import counts, sliding_windows
 
 
@@ -61,12 +73,6 @@ def _taps(at: Array, size: int, stride: int, offsets: Array, weights: Array, pix
         yield partial(np.equal, at, pixel, at)
         yield partial(np.multiply, weight, at, weight)
         yield shift(pixel, 1, pixel)
-
-
-def _fold(ufunc: np.ufunc, terms: Sequence[Array], out: Array) -> Steps:
-    yield copy(terms[0], out)
-    for term in terms[1:]:
-        yield partial(ufunc, out, term, out)
 
 
 class _Sampler(NamedTuple):
@@ -114,8 +120,8 @@ class _Sampler(NamedTuple):
             yield from _taps(at, size, stride, axis_offsets[axis], axis_weights[axis], pixel)
         for corner, sides in enumerate(product(range(self.taps), repeat=len(self.plane))):
             chosen = list(enumerate(sides))
-            yield from _fold(np.add, [axis_offsets[tap] for tap in chosen], offsets[corner])
-            yield from _fold(np.multiply, [axis_weights[tap] for tap in chosen], weights[corner])
+            yield from folded(np.add, [axis_offsets[tap] for tap in chosen], offsets[corner])
+            yield from folded(np.multiply, [axis_weights[tap] for tap in chosen], weights[corner])
         if gains is not None:
             yield partial(np.multiply, weights, gains.reshape(at.shape), weights)
         blocks = spans(self.channels, len(picked))
@@ -161,11 +167,7 @@ def deform_conv(call: OpCall) -> Kernel | None:
     # The plain convolution checks the weights, and has the same output and products.
     plain = inner_kernel(call, "Conv", data, call.input(1))
     windows, groups = sliding_windows(call, kernel), call.attrs.get("offset_group", 1)
-    if groups < 1 or channels % groups:
-        raise OperandError(
-            f"offset_group is {groups}, but {data} has {channels} channels",
-            "Use a number that divides the channels.",
-        )
+    check_divides_channels(data, "offset_group", groups)
     positions, taps = counts(windows), math.prod(kernel)
     call.input(2)
     check_shape(call, 2, "tensor of offsets", (batch, groups * taps * len(plane), *positions))
@@ -189,8 +191,7 @@ def deform_conv(call: OpCall) -> Kernel | None:
         matrices = w.reshape(channels // depth, -1, depth * taps)
         patches = columns.reshape(batch, len(matrices), depth * taps, -1)
         yield partial(np.matmul, matrices, patches, out.reshape(batch, *matrices.shape[:2], -1))
-        if bias is not None:
-            yield partial(np.add, out, bias.reshape(-1, *[1] * len(plane)), out)
+        yield from add_bias(bias, out)
 
     result = ValueType(dtype, (batch, filters, *positions))
     scratch = [ValueType(dtype, (batch, channels, sampler.points)), *sampler.scratch(dtype)]

@@ -68,10 +68,6 @@ def move_blocks(call: OpCall) -> Kernel:
     return _permuted(data, (batch, channels, rows, side, columns, side), order, shape)
 
 
-def _pieces(whole: Array, axis: int, lengths: Shape) -> list[Array]:
-    return [along(whole, axis, slice(*ends)) for ends in pairwise(accumulate(lengths, initial=0))]
-
-
 @operator("Concat", inputs=(1, None), kinds=ANY_KIND)
 def concat(call: OpCall) -> Kernel:
     shapes = input_shapes(call)
@@ -100,9 +96,8 @@ def split(call: OpCall) -> Kernel:
         parts = max(1, call.attrs.get("num_outputs", count))
         # Since opset 18 the last part may be shorter.
         share = -(-total // parts)
-        lengths = [share] * (parts - 1) + [
-            total - share * (parts - 1) if call.opset >= 18 else share
-        ]
+        last = total - share * (parts - 1) if call.opset >= 18 else share
+        lengths = [share] * (parts - 1) + [last]
     if len(lengths) != count or sum(lengths) != total or min(lengths) < 0:
         raise OperandError(
             f"axis {axis} of {data} does not split into {count} outputs of sizes {lengths}",
@@ -110,20 +105,15 @@ def split(call: OpCall) -> Kernel:
         )
 
     def steps(x: Array, *outs: Array | None) -> Steps:
-        for piece, out in zip(_pieces(x, axis, tuple(lengths)), outs, strict=True):
+        for ends, out in zip(pairwise(accumulate(lengths, initial=0)), outs, strict=True):
             if out is not None:
-                yield copy(piece, out)
+                yield copy(along(x, axis, slice(*ends)), out)
 
     outputs = (
         ValueType(data.dtype, resized(data.dims, axis, length)) if call.wants(index) else None
         for index, length in enumerate(lengths)
     )
     return stepped(steps, *outputs)
-
-
-def _clamped(start: int, end: int, step: int, size: int) -> slice:
-    # Going backwards from before the first element, ONNX starts at it, while Python takes nothing.
-    return slice(max(start, -size), end, step)
 
 
 @operator("Slice", inputs=(1, 5), depends=(1, 2, 3, 4), kinds=ANY_KIND)
@@ -138,7 +128,8 @@ def slice_(call: OpCall) -> Kernel:
         )
     index = [slice(None)] * len(data.dims)
     for axis, start, end, stride in zip(axes, starts, ends, strides, strict=True):
-        index[axis] = _clamped(start, end, stride, data.dims[axis])
+        # Going backwards from before the first element, ONNX starts at it; Python takes nothing.
+        index[axis] = slice(max(start, -data.dims[axis]), end, stride)
     shape = tuple(len(range(size)[span]) for size, span in zip(data.dims, index, strict=True))
     result = ValueType(data.dtype, shape)
     return stepped(

@@ -13,6 +13,7 @@ from runtime.ops.onnx_types import dtype_of
 from runtime.ops.operands import (
     axis_in,
     check_broadcasts_to,
+    check_divides_channels,
     check_shape,
     input_of_kind,
     input_of_rank,
@@ -174,11 +175,7 @@ def group_norm(call: OpCall) -> Kernel:
     groups = gains = channels
     if call.op == "GroupNormalization":
         groups = call.required_attr("num_groups")
-        if groups < 1 or channels % groups:
-            raise OperandError(
-                f"num_groups is {groups}, but {data} has {channels} channels",
-                "Use a number that divides the channels.",
-            )
+        check_divides_channels(data, "num_groups", groups)
         # Until opset 21 the scale and bias had one entry for each group.
         gains = groups if call.opset < 21 and call.input(1).size == groups else channels
     for index, role in ((1, "scale"), (2, "bias")):

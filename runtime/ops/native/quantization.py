@@ -8,13 +8,7 @@ from runtime.errors import OperandError
 from runtime.graph.types import Array, DType, Shape, ValueType
 from runtime.ops.kernel import Kernel, OpCall
 from runtime.ops.onnx_types import dtype_of
-from runtime.ops.operands import (
-    FLOAT32,
-    axis_in,
-    input_of_kind,
-    kind_of,
-    shared_dtype,
-)
+from runtime.ops.operands import FLOAT32, axis_in, input_of_kind, kind_of, shared_dtype
 from runtime.ops.registry import FLOATS, INTEGERS, NUMBERS, operator
 from runtime.ops.steps import Steps, constant, copy, stepped
 

@@ -9,6 +9,7 @@ import numpy as np
 from runtime.errors import OperandError
 from runtime.graph.types import Array, DType, Shape, ValueType, format_shape
 from runtime.ops.kernel import Kernel, OpCall, Workspace
+from runtime.ops.native.convolution import add_bias
 from runtime.ops.native.matmul import multiply, product_shape
 from runtime.ops.native.nesting import inner_kernel, nested
 from runtime.ops.native.quantization import centred, saturate
@@ -159,8 +160,7 @@ def _requantized(call: OpCall, integer: Kernel, scale_shapes: tuple[Shape, Shape
     def steps(a: Array, a_step: Array, a_zero: Array, *rest: Array) -> Steps:
         b, b_step, b_zero, step, zero, bias, out, totals, levels, factor, *scratch = rest
         yield nested(integer, [a, b, a_zero, b_zero], totals, scratch)
-        if bias is not None:
-            yield partial(np.add, totals, bias.reshape(-1, *[1] * (out.ndim - 2)), totals)
+        yield from add_bias(bias, totals)
         yield partial(np.multiply, *map(np.reshape, (a_step, b_step), scale_shapes), factor)
         yield partial(np.divide, factor, step.reshape(()), factor)
         yield partial(np.multiply, totals, factor, levels, dtype=FLOAT32)

@@ -20,7 +20,7 @@ from runtime.ops.operands import (
     optional_ints,
     resized,
 )
-from runtime.ops.registry import BOOLS, FLOATS, NUMBERS, Rule, operator
+from runtime.ops.registry import BOOLS, FLOATS, INTEGERS, NUMBERS, Rule, operator
 from runtime.ops.steps import Steps, around, stepped
 
 # BLAS sums short rows several times faster. Long ones need NumPy's pairwise order for accuracy.
@@ -190,7 +190,7 @@ def arg_extreme(call: OpCall) -> Kernel:
 @operator("CumSum", inputs=2, kinds=NUMBERS)
 def cumulative_sum(call: OpCall) -> Kernel:
     data = call.input(0)
-    input_of_kind(call, 1, "iu")
+    input_of_kind(call, 1, INTEGERS)
     check_single(call, 1)
 
     def accumulate(x: Array, axis: Array, out: Array) -> None:

@@ -81,9 +81,8 @@ def scan_append(call: OpCall) -> Kernel:
 
         return launch
 
-    # The device grows the rows in place, so only the new one moves.
     stacked = ValueType(item.dtype, (count + 1, *item.dims))
-    return Kernel(outputs=(stacked,), bind=bind, bytes_moved=2 * item.nbytes)
+    return Kernel(outputs=(stacked,), bind=bind, bytes_moved=2 * item.nbytes, appends_row=True)
 
 
 def _stacked_type(call: OpCall) -> tuple[ValueType, ...]:

@@ -9,10 +9,11 @@ from runtime.graph.types import Array, Value, ValueType
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, OpCall
 from runtime.ops.operands import BYTES_OF_A_PART, axis_in, check_count, check_single, shared_dtype
 from runtime.ops.registry import operator
+from runtime.ops.steps import padded
 
 
 def _position(buffers: Buffers, index: int, default: int, places: int) -> int:
-    given = buffers.inputs[index] if index < len(buffers.inputs) else None
+    given = padded(buffers.inputs, 3)[index]
     position, length = default if given is None else given.item(), len(buffers.inputs[0])
     if not -length <= position < places:
         problem = f"position {position} is out of range for a sequence of {length}"
@@ -64,7 +65,7 @@ def split_to_sequence(call: OpCall) -> ComputeDependentKernel:
     length = call.input(0).dims[axis]
 
     def compute(buffers: Buffers) -> Sequence[Value]:
-        data, split = buffers.inputs[0], (*buffers.inputs, None)[1]
+        data, split = padded(buffers.inputs, 2)
         split = np.array(1) if split is None else split
         count = split.size if split.ndim else length // max(int(split), 1)
         buffers.require_room(data.nbytes + count * BYTES_OF_A_PART)

@@ -50,6 +50,7 @@ _ModelTaskDef = message_class(
         "FftsContext": "6 kernel bytes; 7 mixed_kernel bytes",
         "Kernel": "1 context Context",
         "Context": "1 kernel_type uint32; 4 op_index uint32",
+        # Payloads of which only the op's index is read, named after its field number.
         "First": "1 op_index uint32",
         "Second": "2 op_index uint32",
         "Fourth": "4 op_index uint32",
@@ -98,12 +99,8 @@ def read_container(file: File) -> CompiledModel:
         raise InputError(file.place, problem, _GET_IT_AGAIN) from None
     attrs = {text_of(entry.key): _value(entry.value) for entry in model.attr}
     has_no_plan = not attrs.get("stream_num") and not attrs.get("memory_size")
-    if (
-        _TASKS not in partitions
-        and not header[_DYNAMIC_AT]
-        and len(partitions) <= 2
-        and "atc_version" not in attrs
-    ):
+    has_only_graph = _TASKS not in partitions and len(partitions) <= 2
+    if has_only_graph and not header[_DYNAMIC_AT] and "atc_version" not in attrs:
         problem = "it is a phone (HiAI) model, which has a graph but no task list"
         raise InputError(file.place, problem, "Compile the model for an Ascend chip with ATC.")
     if header[_DYNAMIC_AT] or has_no_plan or not tasks:
@@ -139,11 +136,8 @@ def _partitions(file: File, header: bytes) -> dict[int, tuple[int, int]]:
     (length,) = struct.unpack_from("<I", header, _LENGTH_AT)
     (wide_length,) = struct.unpack_from("<Q", header, _WIDE_LENGTH_AT)
     (count,) = struct.unpack_from("<I", header, _HEADER_BYTES)
-    start, entry = (
-        (_HEADER_BYTES + 8, struct.Struct("<I4xQQ"))
-        if wide_length
-        else (_HEADER_BYTES + 4, struct.Struct("<III"))
-    )
+    start = _HEADER_BYTES + (8 if wide_length else 4)
+    entry = struct.Struct("<I4xQQ" if wide_length else "<III")
     end = start + count * entry.size
     if size < max(end, _HEADER_BYTES + (wide_length or length)):
         raise cut_short

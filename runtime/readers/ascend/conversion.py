@@ -74,6 +74,13 @@ def _numbers(record: Record, attr: str) -> list[int]:
     return [] if None in numbers else [number for number in numbers if number is not None]
 
 
+def _starts_streams(record: Record) -> bool:
+    """Whether its targets wait to be started, instead of starting with the model."""
+    if record.type == TaskType.STREAM_ACTIVE:
+        return record.op is not None and "_switch_branch_node_label" in record.op.attrs
+    return record.type in (TaskType.STREAM_SWITCH, TaskType.STREAM_SWITCH_N)
+
+
 def _signal(record: Record) -> tuple[int, int] | None:
     """The family and the id of what a record or a wait is on, if it is the model's own."""
     number = _number(record.event)
@@ -109,13 +116,7 @@ class _Converter:
         # The stream numbers in the records themselves are not usable, so the ops' are taken.
         self.asleep = {
             stream
-            for record in model.records
-            if record.type in (TaskType.STREAM_SWITCH, TaskType.STREAM_SWITCH_N)
-            or (
-                record.op
-                and record.type == TaskType.STREAM_ACTIVE
-                and "_switch_branch_node_label" in record.op.attrs
-            )
+            for record in filter(_starts_streams, model.records)
             for stream in _numbers(record, "active_stream_list")
         }
         self._activations: dict[str, int] = {}

@@ -5,7 +5,7 @@ from enum import IntEnum
 from math import prod
 from typing import Any
 
-from runtime.graph.types import ValueType, dtype_named
+from runtime.graph.types import ValueType, dtype_named, raw_bytes
 
 
 class TaskType(IntEnum):
@@ -106,11 +106,7 @@ class Descriptor:
             exact = ValueType(dtype_named(self.dtype), self.shape)
             if not self.size or prod(self.shape) * exact.dtype.itemsize <= self.size:
                 return exact
-        return raw_bytes(self.size)
-
-
-def raw_bytes(count: int) -> ValueType:
-    return ValueType(dtype_named("uint8"), (max(count, 0),))
+        return raw_bytes(max(self.size, 0))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from runtime.graph.types import ValueType
+from runtime.graph.types import ValueType, raw_bytes
 from runtime.readers.ascend.memory_types import Memory, output_memory, workspace_memory
-from runtime.readers.ascend.model import CompiledModel, Descriptor, Op, raw_bytes
+from runtime.readers.ascend.model import CompiledModel, Descriptor, Op
 from runtime.sink.layout import Region
 from runtime.sink.tensor import Tensor
 from runtime.text import counted
@@ -34,9 +34,8 @@ class _Piece:
     memory: Memory = Memory.FEATURE_MAP
 
     def span(self) -> range:
-        return (
-            range(0) if self.offset is None else range(self.offset, self.offset + self.type.nbytes)
-        )
+        start = self.offset
+        return range(0) if start is None else range(start, start + self.type.nbytes)
 
     def overlaps(self, other: "_Piece") -> bool:
         if self.elsewhere is not None:
@@ -57,18 +56,13 @@ class TensorTable:
         self._groups: dict[str, str] = {}
         # The tensor that each half is cut from, and which of its bytes the half has.
         self._halves: dict[str, tuple[str, range]] = {}
-        for op in model.ops:
-            outputs = zip(op.output_descriptors, op.output_offsets, strict=False)
-            for slot, (descriptor, offset) in enumerate(
-                () if op.type in _CONSTANT_OPS else outputs
-            ):
-                self._pieces[f"{op.name}:{slot}"] = self._piece(
-                    output_memory(op, slot), descriptor.type, offset
-                )
-        self._of = {op.name: self._operands(op) for op in model.ops}
         self._graphs: defaultdict[str | None, list[Op]] = defaultdict(list)
         for op in model.ops:
             self._graphs[op.graph].append(op)
+            offsets = [] if op.type in _CONSTANT_OPS else op.output_offsets
+            for slot, (out, offset) in enumerate(zip(op.output_descriptors, offsets, strict=False)):
+                self._place(f"{op.name}:{slot}", output_memory(op, slot), out.type, offset)
+        self._of = {op.name: self._operands(op) for op in model.ops}
         self._join_shared(model)
         self._join_same_places()
         self.inputs, self.outputs = self._boundary(None)
@@ -149,14 +143,15 @@ class TensorTable:
                 f"{counted(len(beyond), 'tensor')} beyond that, such as {beyond[0]!r}."
             )
 
-    def _piece(self, memory: Memory, planned: ValueType, offset: int) -> _Piece:
+    def _place(self, name: str, memory: Memory, planned: ValueType, offset: int) -> None:
         if offset < 0:
-            return _Piece(planned, None)
-        if memory is Memory.FEATURE_MAP and offset >= self._variable_space:
-            memory = Memory.VARIABLES
-        if memory is Memory.FEATURE_MAP:
-            return _Piece(planned, offset)
-        return _Piece(planned, None, offset, memory)
+            self._pieces[name] = _Piece(planned, None)
+        elif memory is not Memory.FEATURE_MAP:
+            self._pieces[name] = _Piece(planned, None, offset, memory)
+        elif offset >= self._variable_space:
+            self._pieces[name] = _Piece(planned, None, offset, Memory.VARIABLES)
+        else:
+            self._pieces[name] = _Piece(planned, offset)
 
     def _half(self, name: str, side: int) -> str:
         size = self._pieces[name].type.nbytes
@@ -171,27 +166,21 @@ class TensorTable:
     def _operands(self, op: Op) -> Operands:
         sources = [source for source in op.sources if not source.endswith(":-1")]
         offsets, inputs = iter(op.input_offsets), []
-        for slot, (source, descriptor) in enumerate(
-            zip(sources, op.input_descriptors, strict=False)
-        ):
+        described = zip(sources, op.input_descriptors, strict=False)
+        for slot, (source, descriptor) in enumerate(described):
             if not source:
                 continue
             offset, producer = next(offsets, None), self._ops.get(source.rpartition(":")[0])
-            is_constant = any(op.is_constant[slot : slot + 1]) or (
-                producer and producer.type in _CONSTANT_OPS
-            )
-            inputs.append(
-                self._weight(source, descriptor)
-                if is_constant
-                else self._read(source, descriptor.type, offset)
-            )
+            is_marked = any(op.is_constant[slot : slot + 1])
+            if is_marked or (producer and producer.type in _CONSTANT_OPS):
+                inputs.append(self._weight(source, descriptor))
+            else:
+                inputs.append(self._read(source, descriptor.type, offset))
         workspaces = []
         for slot, (offset, size) in enumerate(op.workspaces):
             if size > 0:
                 workspaces.append(f"{op.name}:workspace_{slot}")
-                self._pieces[workspaces[-1]] = self._piece(
-                    workspace_memory(op, slot), raw_bytes(size), offset
-                )
+                self._place(workspaces[-1], workspace_memory(op, slot), raw_bytes(size), offset)
         outputs = (f"{op.name}:{slot}" for slot in range(len(op.output_offsets)))
         return Operands(
             tuple(inputs), tuple(filter(self._pieces.__contains__, outputs)), tuple(workspaces)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from runtime.errors import InputError, OperandError, suggest
+from runtime.errors import InputError, OperandError, errors_at, suggest
 from runtime.graph.inputs import converted
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, Dim, ValueType, dtype_named
@@ -94,10 +94,8 @@ def _shaped(value: Array, declared: ValueType) -> Array:
 def read_queues(entries: Mapping[str, QueueEntry]) -> dict[str, Queue]:
     queues = {}
     for name, entry in entries.items():
-        try:
+        with errors_at(f"Queue {name!r}"):
             dtype = dtype_named(entry.dtype)
-        except OperandError as error:
-            raise error.at(f"Queue {name!r}") from None
         queues[name] = Queue(
             size=entry.size,
             dtype=dtype,

@@ -6,15 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace as with_fields
 
-from runtime.errors import OperandError, suggest
+from runtime.errors import OperandError, errors_at, suggest
 from runtime.ops import dispatch
 from runtime.readers.bundle import Bundle, File, open_bundle
 from runtime.readers.json_files.documents import SinkDocument, TensorEntry
-from runtime.readers.json_files.entries import (
-    ValueReader,
-    read_queues,
-    require_readable,
-)
+from runtime.readers.json_files.entries import ValueReader, read_queues, require_readable
 from runtime.readers.json_files.typed import typed
 from runtime.readers.json_text import parse_json
 from runtime.readers.op_names import proper_op
@@ -115,10 +111,8 @@ def _read_tensor(name: str, entry: TensorEntry, opset: int, values: ValueReader)
     view = None
     if entry.view:
         opset = entry.view.opset or opset
-        try:
+        with errors_at(f"Tensor {name!r}"):
             attrs = dispatch.checked_attrs(entry.view.op, opset, entry.view.attrs)
-        except OperandError as error:
-            raise error.at(f"Tensor {name!r}") from None
         view = View(op=entry.view.op, opset=opset, inputs=entry.view.inputs, attrs=attrs)
     return Tensor(
         type=declared,

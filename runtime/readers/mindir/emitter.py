@@ -52,21 +52,14 @@ class Emitter:
     def tensor(self, operand: Any) -> Tensor:
         if isinstance(operand, Tensor):
             return operand
-        if isinstance(operand, tuple | list) and any(
-            isinstance(item, Tensor | np.ndarray) for item in operand
-        ):
-            return self.op(
-                "Concat",
-                *(self.op("Reshape", self.cast(item, np.int64), (1,)) for item in operand),
-                axis=0,
-            )
-        value = np.asarray(
-            operand if not isinstance(operand, tuple | list) or operand else np.empty(0, np.int64)
-        )
+        is_list = isinstance(operand, tuple | list)
+        if is_list and any(isinstance(item, Tensor | np.ndarray) for item in operand):
+            items = (self.op("Reshape", self.cast(item, np.int64), (1,)) for item in operand)
+            return self.op("Concat", *items, axis=0)
+        value = np.empty(0, np.int64) if is_list and not operand else np.asarray(operand)
         if value.dtype.kind in "OU":
-            what = (
-                "a result that has no defined value" if operand == Unavailable() else repr(operand)
-            )
+            is_undefined = operand == Unavailable()
+            what = "a result that has no defined value" if is_undefined else repr(operand)
             raise OperandError(f"it takes {what} as a tensor", "Export the model without that use.")
         if not isinstance(operand, np.ndarray | np.generic):
             value = value.astype(scalar_dtype(value.dtype.kind))
@@ -134,9 +127,7 @@ class Use:
     def option(self, position: int, name: str, default: Any = None) -> Any:
         """An operand that has to be a constant."""
         given = self.operand(position, name, default)
-        if any(
-            isinstance(item, Tensor) for item in (given if isinstance(given, tuple) else [given])
-        ):
+        if any(isinstance(item, Tensor) for item in as_tuple(given)):
             raise OperandError(f"its {name!r} is known only at run time", "Make it a constant.")
         if isinstance(given, np.ndarray):
             return tuple(given.tolist()) if given.ndim else given.item()

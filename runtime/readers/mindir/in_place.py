@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 
 from runtime.readers.mindir.emitter import RULES, Emitter, Tensor, Use
-from runtime.readers.mindir.primitives.scatters import positions_in, scattered
+from runtime.readers.mindir.primitives.scatters import REDUCTIONS, positions_in, scattered
 from runtime.readers.mindir.structured_values import Closure, Either
 
 _SAME_NAME = (
     "AddExt ClampScalar ClampTensor Div DivMod DivMods Divs Exp Floor Log MaskedFillScalar Mul "
     "Muls ReLU RemainderTensorScalar RemainderTensorTensor SiLU Sigmoid Sign SubExt SubScalar Tanh"
 )
-_REDUCTIONS = ("Update", "Add", "Sub", "Mul", "Div", "Max", "Min")
 # For each primitive that writes its first input, the one that gives the new value.
 OUT_OF_PLACE = {
     **{f"Inplace{op}": op for op in _SAME_NAME.split()},
-    **{f"ScatterNd{how}": f"TensorScatter{how}" for how in _REDUCTIONS},
-    **{f"Scatter{how}": f"Scatter{how}" for how in _REDUCTIONS},
+    **{f"ScatterNd{how}": f"TensorScatter{how}" for how in REDUCTIONS},
+    **{f"Scatter{how}": f"Scatter{how}" for how in REDUCTIONS},
     **dict.fromkeys(
         ("Assign", "InplaceCopy", "InplaceFillScalar", "InplaceFillTensor"), "InplaceCopy"
     ),

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from runtime.errors import InputError, OperandError
+from runtime.errors import InputError, OperandError, errors_at
 from runtime.graph.model import Graph, Node
 from runtime.graph.names import Names
 from runtime.graph.op_traits import CONTROL_OPS
@@ -37,9 +37,8 @@ from runtime.readers.mindir.structured_values import (
     with_data,
 )
 from runtime.readers.mindir.wire import Declared, Token
-from runtime.readers.protobuf_schema import text_of
+from runtime.readers.protobuf_schema import EXPORT_AGAIN, text_of
 
-_EXPORT_AGAIN = "Download or export the model again."
 _MOST_FUNCTIONS = 20_000
 
 
@@ -50,7 +49,7 @@ def read_mindir(file: File, bundle: Bundle) -> Graph:
         model = None
     if model is None or not model.graph.output:
         raise InputError(
-            file.place, "it begins like MindIR, but is damaged or cut short", _EXPORT_AGAIN
+            file.place, "it begins like MindIR, but is damaged or cut short", EXPORT_AGAIN
         )
     require_few_nodes(sum(len(graph.node) for graph in (model.graph, *model.functions)), file.place)
     return _Translator(model, file, bundle).graph()
@@ -79,10 +78,8 @@ class _Translator:
         entry, inputs, scope = self._model.graph, [], {}
         for formal in entry.input:
             readable = text_of(formal.name).rpartition(":")[2]
-            try:
+            with errors_at(f"Input {readable!r}"):
                 declared = wire.formal_type(formal)
-            except OperandError as error:
-                raise error.at(f"Input {readable!r}") from None
             names = [self._names.fresh(readable) for _ in leaves(declared)]
             self._types.update(zip(names, leaves(declared), strict=True))
             scope[formal.name] = assembled(declared, iter(names))
@@ -93,12 +90,10 @@ class _Translator:
         result = self._body(entry, scope, emit)
         outputs = [self._names.fresh(str(position)) for position, _ in enumerate(flattened(result))]
         for name, value in zip(outputs, flattened(result), strict=True):
-            try:
+            with errors_at(f"Output {name}"):
                 emit.nodes.append(
                     Node(op="Identity", inputs=(emit.tensor(value).name,), outputs=(name,))
                 )
-            except OperandError as error:
-                raise error.at(f"Output {name}") from None
         functions = {}
         while self._pending:
             name, closure, declared = self._pending.pop()
@@ -119,11 +114,9 @@ class _Translator:
         if external.location:
             file = self._bundle.weights(text_of(external.location), self._file)
             raw = file.read_part(external.offset, external.length)
-        try:
+        with errors_at(f"Parameter {name!r}"):
             self._allowance.take(len(raw))
             value = self._values[name] = wire.array_of(parameter, raw)
-        except OperandError as error:
-            raise error.at(f"Parameter {name!r}") from None
         self._globals[parameter.name] = Tensor(name, ValueType.of(value), is_parameter=True)
 
     def _function(self, name: str, closure: Closure, result: Declared) -> Graph:
@@ -144,7 +137,7 @@ class _Translator:
             )
         except (OperandError, TypeError, ValueError):
             raise InputError(
-                f"Function {name!r}", "its result is not what its caller takes", _EXPORT_AGAIN
+                f"Function {name!r}", "its result is not what its caller takes", EXPORT_AGAIN
             ) from None
         # Work that nothing uses must not stand between a tail call and the end.
         while (
@@ -154,15 +147,13 @@ class _Translator:
             and not set(outputs) & set(emit.nodes[-1].outputs)
         ):
             emit.nodes.pop()
-        types_of = {
-            n: self._types[n] for node in emit.nodes for n in node.outputs if n in self._types
-        }
+        made = (output for node in emit.nodes for output in node.outputs)
         return Graph(
             name=name,
             inputs=tuple(inputs),
             outputs=outputs,
             nodes=tuple(emit.nodes),
-            types=types_of,
+            types={output: self._types[output] for output in made if output in self._types},
         )
 
     def _body(self, proto: Any, scope: dict[bytes, Any], emit: Emitter) -> Any:
@@ -191,7 +182,7 @@ class _Translator:
             return scope[name]
         if name not in self._globals:
             if name not in self._constants:
-                raise OperandError(f"nothing defines {text_of(name)!r}", _EXPORT_AGAIN)
+                raise OperandError(f"nothing defines {text_of(name)!r}", EXPORT_AGAIN)
             self._globals[name] = wire.constant_of(self._constants[name])
         return self._globals[name]
 
@@ -234,7 +225,7 @@ class _Translator:
                 "Call", count, *data_in(whole), function=self._instance(whole, result)
             )
         else:
-            raise OperandError("it calls a value that is not a function", _EXPORT_AGAIN)
+            raise OperandError("it calls a value that is not a function", EXPORT_AGAIN)
         return tuple(tensor.name for tensor in made)
 
     def _conformed(self, call: Closure, emit: Emitter) -> Closure:
@@ -275,10 +266,8 @@ class _Translator:
 def _switch(emit: Emitter, condition: Any, if_true: Any, if_false: Any) -> Any:
     if isinstance(if_true, Closure | Either):
         return Either(condition, if_true, if_false)
-    return Tensor(
-        emit.op("Where", emit.cast(condition, bool), if_true, if_false).name,
-        emit.tensor(if_true).declared,
-    )
+    chosen = emit.op("Where", emit.cast(condition, bool), if_true, if_false)
+    return Tensor(chosen.name, emit.tensor(if_true).declared)
 
 
 def _switch_layer(emit: Emitter, index: Any, layers: tuple[Any, ...]) -> Any:

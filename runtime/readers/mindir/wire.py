@@ -7,6 +7,7 @@ import numpy as np
 
 from runtime.errors import OperandError
 from runtime.graph.types import Array, DType, ValueType, dtype_named
+from runtime.ops.onnx_types import ELEMENT_TYPES
 from runtime.readers.protobuf_schema import message_class, text_of
 
 Model = message_class(
@@ -27,24 +28,8 @@ Model = message_class(
     },
 )
 
-_ELEMENT_TYPES = {
-    1: "float32",
-    2: "uint8",
-    3: "int8",
-    4: "uint16",
-    5: "int16",
-    6: "int32",
-    7: "int64",
-    9: "bool",
-    10: "float16",
-    11: "float64",
-    12: "uint32",
-    13: "uint64",
-    14: "complex64",
-    15: "complex128",
-    16: "bfloat16",
-    17: "float64",
-}
+# MindIR took ONNX's numbers up to 16, and added a second float64.
+_ELEMENT_TYPES = {n: name for n, name in ELEMENT_TYPES.items() if n <= 16} | {17: "float64"}
 _FLOAT, _STRING, _BOOL, _DOUBLE = 1, 8, 9, 11
 _INTEGERS = (2, 3, 4, 5, 6, 7, 12, 13)
 _TENSORS, _TUPLES, _MONADS, _SCALAR = 19, (20, 21), (23, 24), 39
@@ -102,12 +87,9 @@ def constant_of(attr: Any) -> Any:
 def declared_type(attr: Any) -> Declared:
     if attr.type in _TUPLES:
         # A tuple whose length is known only at run time is a range or a shape.
-        is_vector = attr.sequence.is_dynamic
-        return (
-            ValueType(scalar_dtype("i"), (None,))
-            if is_vector
-            else tuple(map(declared_type, attr.values))
-        )
+        if attr.sequence.is_dynamic:
+            return ValueType(scalar_dtype("i"), (None,))
+        return tuple(map(declared_type, attr.values))
     if attr.type == _SCALAR and attr.tensors and attr.tensors[0].data_type in _ELEMENT_TYPES:
         return ValueType(scalar_dtype(element_type(attr.tensors[0].data_type).kind), ())
     return _tensor_type(attr.tensors[0]) if attr.type == _TENSORS and attr.tensors else None

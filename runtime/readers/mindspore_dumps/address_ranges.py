@@ -1,10 +1,8 @@
 """Tensors for a dump's bare addresses. Which are one tensor is unknown, so all share a parent."""
 
-from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from runtime.graph.types import ValueType, dtype_named
+from runtime.graph.types import raw_bytes
 from runtime.sink.debug_info import Address
 from runtime.sink.tensor import Tensor
 
@@ -13,42 +11,33 @@ _WIDEST_GAP = 1 << 30
 POOLED = "pooled"
 
 
-@dataclass(slots=True)
-class _Space:
-    start: int
-    end: int
-
-
 def name_of(address: Address) -> str:
     return str(address) if address.addr else POOLED
 
 
 def tensors_at(addresses: Iterable[Address]) -> dict[str, Tensor]:
-    placed = sorted(
-        {address for address in addresses if address.addr}, key=lambda a: (a.addr, a.size)
-    )
-    spaces: list[_Space] = []
-    for address in placed:
-        if not spaces or address.addr > spaces[-1].end + _WIDEST_GAP:
-            spaces.append(_Space(address.addr, address.addr))
-        spaces[-1].end = max(spaces[-1].end, address.addr + address.size)
-    tensors = {POOLED: Tensor(type=_bytes(None), unknown=True)}
-    for number, space in enumerate(spaces):
+    parents, parts = {POOLED: Tensor(type=raw_bytes(None), unknown=True)}, {}
+    for number, members in enumerate(_allocations(addresses)):
+        start, end = members[0].addr, max(address.addr + address.size for address in members)
+        parent = f"memory from {start:#x}"
         # The dynamic region is at the bottom of the device's memory.
         offset = None if number else 0
-        whole = Tensor(
-            type=_bytes(space.end - space.start), offset=offset, address=space.start, unknown=True
+        parents[parent] = Tensor(
+            type=raw_bytes(end - start), offset=offset, address=start, unknown=True
         )
-        tensors[f"memory from {space.start:#x}"] = whole
-    starts = [space.start for space in spaces]
-    for address in placed:
-        start = starts[bisect_right(starts, address.addr) - 1]
-        parent = f"memory from {start:#x}"
-        tensors[name_of(address)] = Tensor(
-            type=_bytes(address.size), alias_of=parent, offset=address.addr - start
-        )
-    return tensors
+        for address in members:
+            parts[name_of(address)] = Tensor(
+                type=raw_bytes(address.size), alias_of=parent, offset=address.addr - start
+            )
+    return parents | parts
 
 
-def _bytes(count: int | None) -> ValueType:
-    return ValueType(dtype_named("uint8"), (count,))
+def _allocations(addresses: Iterable[Address]) -> list[list[Address]]:
+    groups: list[list[Address]] = []
+    end = -_WIDEST_GAP
+    for address in sorted({a for a in addresses if a.addr}, key=lambda a: (a.addr, a.size)):
+        if address.addr > end + _WIDEST_GAP:
+            groups.append([])
+        groups[-1].append(address)
+        end = max(end, address.addr + address.size)
+    return groups

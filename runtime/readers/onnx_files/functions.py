@@ -14,8 +14,7 @@ import onnx
 from runtime.errors import InputError, OperandError
 from runtime.graph.names import Names
 from runtime.ops.bridge.schemas import find_schema
-from runtime.readers.onnx_files.tensors import EXPORT_AGAIN
-from runtime.readers.protobuf_schema import text_of
+from runtime.readers.protobuf_schema import EXPORT_AGAIN, text_of
 
 # Domain, name and overload.
 FunctionId: TypeAlias = tuple[str, str, str]

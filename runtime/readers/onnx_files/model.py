@@ -18,8 +18,8 @@ from runtime.readers.bundle import Bundle, File
 from runtime.readers.limits import require_few_nodes
 from runtime.readers.node_attrs import with_checked_attrs
 from runtime.readers.onnx_files.functions import Functions, Scope, domain_of, op_name, opsets_of
-from runtime.readers.onnx_files.tensors import EXPORT_AGAIN, TensorReader
-from runtime.readers.protobuf_schema import text_of
+from runtime.readers.onnx_files.tensors import TensorReader
+from runtime.readers.protobuf_schema import EXPORT_AGAIN, text_of
 from runtime.text import decoded
 
 # What some exporters write for a dimension that they know nothing about.

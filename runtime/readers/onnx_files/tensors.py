@@ -12,8 +12,8 @@ from runtime.graph.types import Array, DType
 from runtime.ops.onnx_types import dtype_of
 from runtime.readers.bundle import File
 from runtime.readers.limits import ValueAllowance
+from runtime.readers.protobuf_schema import EXPORT_AGAIN
 
-EXPORT_AGAIN = "Download or export the model again."
 # The types that ONNX packs into less than a byte, by the start of their names.
 _PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4": 4, "float6": 6}
 

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from runtime.errors import InputError, OperandError, suggest
+from runtime.errors import InputError, errors_at, suggest
 from runtime.graph.blocks import Block, End, Program
-from runtime.graph.model import DEFAULT_OPSET, Graph, Node
+from runtime.graph.model import Graph, Node
 from runtime.graph.names import Names
 from runtime.graph.types import Dim, int_if_whole
 from runtime.ops.operands import require_known_attrs
@@ -53,14 +53,7 @@ class Builder:
     def emit(self, origin: Node, op: str, *inputs: str, output: str = "", **attrs: Any) -> str:
         """Add a node that does part of the work of `origin`, and return its output."""
         output = output or self.derived(origin, op.lower())
-        node = Node(
-            op=op,
-            inputs=inputs,
-            outputs=(output,),
-            attrs=attrs,
-            opset=DEFAULT_OPSET,
-            origin=origin,
-        )
+        node = Node(op=op, inputs=inputs, outputs=(output,), attrs=attrs, origin=origin)
         self.current.nodes.append(node)
         return output
 
@@ -109,7 +102,5 @@ def int_list(given: Any) -> list[int] | None:
 
 
 def check_attrs(node: Node, *known: str) -> None:
-    try:
+    with errors_at(node.place):
         require_known_attrs(node.attrs, known)
-    except OperandError as error:
-        raise error.at(node.place) from None

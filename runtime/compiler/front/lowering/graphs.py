@@ -10,7 +10,7 @@ from runtime.compiler.front.lowering.atomic_cleans import resolve_cleans
 from runtime.compiler.front.lowering.builder import Builder, Scope, check_attrs, look_up, subgraph
 from runtime.compiler.front.lowering.functions import Function, Functions
 from runtime.compiler.front.lowering.loops import lower_loop, lower_scan
-from runtime.errors import InputError, OperandError
+from runtime.errors import InputError
 from runtime.graph.blocks import Jump, Program, Switch
 from runtime.graph.model import Graph, Node
 from runtime.graph.op_traits import ASSIGN_OPS
@@ -167,7 +167,7 @@ class _Lowering:
                 raise TypeError
         except (ValueError, TypeError, OverflowError):
             cure = 'Give it one output, and a "value" with "dtype", "shape" and "value".'
-            raise OperandError("it has no single tensor value", cure).at(node.place) from None
+            raise InputError(node.place, "it has no single tensor value", cure) from None
         self._builder.program.values[name] = value
         self._constant_nodes.add(name)
 

@@ -74,10 +74,8 @@ def lower_scan(builder: Builder, node: Node, inline: Inline) -> None:
     sources = tuple(builder.emit(node, "Identity", source) for source in sources)
     lengths = []
     for source, axis in zip(sources, axes, strict=True):
-        shape, index = (
-            builder.emit(node, "Shape", source),
-            builder.constant(node, "axis", np.int64(axis)),
-        )
+        shape = builder.emit(node, "Shape", source)
+        index = builder.constant(node, "axis", np.int64(axis))
         lengths.append(builder.emit(node, "Gather", shape, index))
     # If the lengths differ, the shortest fails when it runs out, and none is silently cut.
     trips = builder.emit(node, "Max", *lengths) if len(lengths) > 1 else lengths[0]

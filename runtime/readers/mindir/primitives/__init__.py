@@ -1,29 +1,7 @@
 """MindSpore's primitives, in terms of our operators. Importing this package registers them all."""
 
-from runtime.readers.mindir.primitives import (
-    arithmetic,
-    division,
-    indexing,
-    layers,
-    optimizers,
-    reductions,
-    resizing,
-    scatters,
-    structure,
-    training,
-    windows,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "arithmetic",
-    "division",
-    "indexing",
-    "layers",
-    "optimizers",
-    "reductions",
-    "resizing",
-    "scatters",
-    "structure",
-    "training",
-    "windows",
-]
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

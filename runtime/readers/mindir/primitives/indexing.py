@@ -67,9 +67,8 @@ def strided_slice(emit: Emitter, use: Use) -> Any:
 @primitive("ReverseV2")
 def reverse(emit: Emitter, use: Use) -> Any:
     axes = as_tuple(use.option(1, "axis"))
-    return emit.op(
-        "Slice", use.inputs[0], (-1,) * len(axes), (-_FAR,) * len(axes), axes, (-1,) * len(axes)
-    )
+    minus_ones = (-1,) * len(axes)
+    return emit.op("Slice", use.inputs[0], minus_ones, (-_FAR,) * len(axes), axes, minus_ones)
 
 
 @primitive("Slice")

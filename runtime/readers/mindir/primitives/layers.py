@@ -3,14 +3,7 @@
 from typing import Any
 
 from runtime.errors import OperandError
-from runtime.readers.mindir.emitter import (
-    Emitter,
-    Tensor,
-    Unavailable,
-    Use,
-    primitive,
-    shape_of,
-)
+from runtime.readers.mindir.emitter import Emitter, Tensor, Unavailable, Use, primitive, shape_of
 from runtime.readers.mindir.formulas import Term, in_float32, widen, widened
 from runtime.readers.mindir.primitives.arithmetic import by_channel
 from runtime.readers.mindir.primitives.structure import swapped
@@ -23,20 +16,16 @@ def matmul(emit: Emitter, use: Use) -> Any:
     flip_a, flip_b = use.option(2, "transpose_a", False), use.option(3, "transpose_b", False)
     if use.op == "MatMul" and (flip_a or flip_b):
         return emit.op("Gemm", a, b, transA=int(flip_a), transB=int(flip_b))
-    return emit.op(
-        "MatMul",
-        swapped(emit, a, -1, -2) if flip_a else a,
-        swapped(emit, b, -1, -2) if flip_b else b,
-    )
+    a = swapped(emit, a, -1, -2) if flip_a else a
+    b = swapped(emit, b, -1, -2) if flip_b else b
+    return emit.op("MatMul", a, b)
 
 
 @primitive("Dense")
 @in_float32
 def dense(emit: Emitter, use: Use) -> Any:
-    product, bias = (
-        emit.op("MatMul", use.inputs[0], emit.op("Transpose", use.inputs[1])),
-        use.operand(2, "bias"),
-    )
+    product = emit.op("MatMul", use.inputs[0], emit.op("Transpose", use.inputs[1]))
+    bias = use.operand(2, "bias")
     return product if bias is None else emit.op("Add", product, bias)
 
 
@@ -81,16 +70,11 @@ def batch_norm(emit: Emitter, use: Use) -> Any:
 @in_float32
 def layer_norm(emit: Emitter, use: Use) -> Any:
     x, rank = use.inputs[0], len(shape_of(use.inputs[0]))
-    axis, epsilon = (
-        use.option(3, "begin_norm_axis", 1) % rank,
-        float(use.option(5, "epsilon", 1e-7)),
-    )
+    axis = use.option(3, "begin_norm_axis", 1) % rank
+    epsilon = float(use.option(5, "epsilon", 1e-7))
     mean, variance = moments(emit, x, tuple(range(axis, rank)), keep=True)
-    return (
-        emit.op("LayerNormalization", *use.inputs[:3], axis=axis, epsilon=epsilon),
-        mean,
-        variance,
-    )
+    y = emit.op("LayerNormalization", *use.inputs[:3], axis=axis, epsilon=epsilon)
+    return y, mean, variance
 
 
 @primitive("GroupNorm")
@@ -98,12 +82,10 @@ def layer_norm(emit: Emitter, use: Use) -> Any:
 def group_norm(emit: Emitter, use: Use) -> Any:
     x, _, scale, bias = use.inputs[:4]
     grouped = emit.op("Reshape", x, (0, use.option(1, "num_groups"), -1))
-    normal = standardised(
-        emit, grouped, *moments(emit, grouped, (2,), keep=True), use.option(4, "eps", 1e-5), use
-    )
-    scaled = emit.op(
-        "Mul", emit.op("Reshape", normal, emit.op("Shape", x)), by_channel(emit, scale, x)
-    )
+    mean, variance = moments(emit, grouped, (2,), keep=True)
+    normal = standardised(emit, grouped, mean, variance, use.option(4, "eps", 1e-5), use)
+    ungrouped = emit.op("Reshape", normal, emit.op("Shape", x))
+    scaled = emit.op("Mul", ungrouped, by_channel(emit, scale, x))
     return emit.op("Add", scaled, by_channel(emit, bias, x)), Unavailable(), Unavailable()
 
 
@@ -117,18 +99,15 @@ def standardised(
 @primitive("LSTM")
 def lstm(emit: Emitter, use: Use) -> Any:
     """The flat weights are those of the input, the state and the bias, with gates i, f, c, o."""
-    if (
-        use.attrs.get("num_layers", 1) != 1
-        or use.attrs.get("bidirectional")
-        or use.attrs.get("proj_size")
-    ):
+    attrs = use.attrs
+    if attrs.get("num_layers", 1) != 1 or attrs.get("bidirectional") or attrs.get("proj_size"):
         raise OperandError(
             "it has several layers or directions", "Use nn.LSTM, which exports each alone."
         )
     x, h, c, flat = use.inputs[:4]
-    hidden, flat = use.attrs["hidden_size"], emit.op("Reshape", flat, (-1,))
+    hidden, flat = attrs["hidden_size"], emit.op("Reshape", flat, (-1,))
     parts, start = [], 0
-    for width in (use.attrs["input_size"], hidden, *[1] * use.attrs.get("has_bias", True)):
+    for width in (attrs["input_size"], hidden, *[1] * attrs.get("has_bias", True)):
         gates = emit.op("Slice", flat, (start,), (start := start + 4 * hidden * width,))
         ordered = emit.op("Gather", emit.op("Reshape", gates, (4, -1)), (0, 3, 1, 2))
         parts.append(emit.op("Reshape", ordered, (1, 4 * hidden, width)))

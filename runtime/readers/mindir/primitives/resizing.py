@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from runtime.errors import OperandError
 from runtime.ops.operands import FLOAT32
 from runtime.readers.mindir.emitter import Emitter, Tensor, Use, primitive, shape_of
 from runtime.readers.mindir.formulas import Term, in_float32
 from runtime.readers.mindir.primitives.indexing import entries_of
-from runtime.readers.mindir.primitives.windows import pair_of
+from runtime.readers.mindir.primitives.windows import pair_of, require_fixed_image
 
 
 def _sources(emit: Emitter, use: Use, axis: int, *, centres: bool) -> tuple[Term, Term]:
@@ -66,10 +65,7 @@ def adaptive_average_pool(emit: Emitter, use: Use) -> Any:
     if wanted == [1, 1]:
         return emit.op("ReduceMean", x, (-2, -1))
     sizes = shape_of(x)[-2:]
-    if None in sizes:
-        raise OperandError(
-            "its image size is not fixed", "Export it with a fixed height and width."
-        )
+    require_fixed_image(*sizes)
     for axis, size, count in zip((-2, -1), sizes, wanted, strict=True):
         if count is not None and count >= 0:
             x = _window_means(Term.of(emit, x, use.dtype), axis, size, count)

@@ -8,7 +8,7 @@ from runtime.readers.mindir.emitter import Emitter, Tensor, Use, primitive, shap
 from runtime.readers.mindir.formulas import in_float32
 from runtime.readers.mindir.primitives.indexing import entries_of
 
-_REDUCTIONS = {
+REDUCTIONS = {
     "Update": "none",
     "Add": "add",
     "Sub": "add",
@@ -33,7 +33,7 @@ def scattered(emit: Emitter, x: Any, positions: Any, updates: Any, how: str = "n
     return Tensor(emit.op("Reshape", written, emit.op("Shape", x), allowzero=1).name, x.declared)
 
 
-@primitive(*(kind + how for kind in ("Scatter", "TensorScatter") for how in _REDUCTIONS))
+@primitive(*(kind + how for kind in ("Scatter", "TensorScatter") for how in REDUCTIONS))
 @in_float32
 def scatter(emit: Emitter, use: Use) -> Any:
     """An index of `Scatter*` picks a row, and one of `TensorScatter*` is a list of coordinates."""
@@ -44,7 +44,7 @@ def scatter(emit: Emitter, use: Use) -> Any:
     if how == "Sub":
         updates = emit.op("Sub", emit.cast(0, use.dtype), updates)
     if how != "Div":
-        return emit.op("ScatterND", x, indices, updates, reduction=_REDUCTIONS[how])
+        return emit.op("ScatterND", x, indices, updates, reduction=REDUCTIONS[how])
     ones = emit.op("Expand", emit.cast(1, use.dtype), emit.op("Shape", x))
     return emit.op("Div", x, emit.op("ScatterND", ones, indices, updates, reduction="mul"))
 

@@ -6,14 +6,7 @@ import numpy as np
 
 from runtime.errors import OperandError
 from runtime.graph.model import Graph, Node
-from runtime.readers.mindir.emitter import (
-    Emitter,
-    Tensor,
-    Use,
-    as_tuple,
-    primitive,
-    shape_of,
-)
+from runtime.readers.mindir.emitter import Emitter, Tensor, Use, as_tuple, primitive, shape_of
 from runtime.readers.mindir.structured_values import leaves
 from runtime.readers.mindir.wire import Token
 
@@ -218,10 +211,9 @@ def broadcast_to(emit: Emitter, use: Use) -> Any:
 )
 def filled(emit: Emitter, use: Use) -> Any:
     source = use.inputs[0]
-    shape = (
-        emit.op("Shape", source)
-        if "Like" in use.op
-        else emit.op("Reshape", emit.cast(source, np.int64), (-1,))
-    )
+    if "Like" in use.op:
+        shape = emit.op("Shape", source)
+    else:
+        shape = emit.op("Reshape", emit.cast(source, np.int64), (-1,))
     value = use.inputs[1] if use.op.startswith("Fill") else int(use.op.startswith("Ones"))
     return emit.op("Expand", emit.cast(value, use.dtype), shape)

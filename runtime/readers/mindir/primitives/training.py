@@ -40,9 +40,8 @@ def sparse_cross_entropy(emit: Emitter, use: Use) -> Any:
 @in_float32
 def cross_entropy(emit: Emitter, use: Use) -> Any:
     logits, labels = use.inputs
-    total = emit.op(
-        "ReduceSum", emit.op("Mul", emit.op("LogSoftmax", logits), labels), (-1,), keepdims=0
-    )
+    terms = emit.op("Mul", emit.op("LogSoftmax", logits), labels)
+    total = emit.op("ReduceSum", terms, (-1,), keepdims=0)
     return emit.op("Neg", total), emit.op("Sub", emit.op("Softmax", logits), labels)
 
 
@@ -78,9 +77,8 @@ def max_pool_gradient(emit: Emitter, use: Use) -> Any:
     _, winners = emit.multi("MaxPool", 2, x, **pooling_attrs(use, 3))
     zeros = emit.op("Expand", emit.cast(0, use.dtype), (emit.op("Size", x),))
     flat = (emit.op("Reshape", part, (-1,)) for part in (winners, dy))
-    return emit.op(
-        "Reshape", emit.op("ScatterElements", zeros, *flat, reduction="add"), emit.op("Shape", x)
-    )
+    summed = emit.op("ScatterElements", zeros, *flat, reduction="add")
+    return emit.op("Reshape", summed, emit.op("Shape", x))
 
 
 @primitive("Conv2DBackpropFilter")
@@ -101,16 +99,12 @@ def filter_gradient(emit: Emitter, use: Use) -> Any:
 def batch_norm_gradient(emit: Emitter, use: Use) -> Any:
     require_channels_first(use, 8)
     dy, x, scale = use.inputs[:3]
-    axes, is_training, epsilon = (
-        all_but_channels(x),
-        use.option(6, "is_training", False),
-        use.option(7, "epsilon", 1e-5),
-    )
-    mean, variance = (
-        moments(emit, x, axes, keep=True)
-        if is_training
-        else (by_channel(emit, saved, x) for saved in use.inputs[3:5])
-    )
+    axes = all_but_channels(x)
+    is_training, epsilon = use.option(6, "is_training", False), use.option(7, "epsilon", 1e-5)
+    if is_training:
+        mean, variance = moments(emit, x, axes, keep=True)
+    else:
+        mean, variance = (by_channel(emit, saved, x) for saved in use.inputs[3:5])
     normal = standardised(emit, x, mean, variance, epsilon, use)
     weighted, inner = emit.op("Mul", dy, normal), dy
     if is_training:

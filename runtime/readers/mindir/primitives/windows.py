@@ -5,14 +5,7 @@ from typing import Any
 import numpy as np
 
 from runtime.errors import OperandError
-from runtime.readers.mindir.emitter import (
-    Emitter,
-    Unavailable,
-    Use,
-    as_tuple,
-    primitive,
-    shape_of,
-)
+from runtime.readers.mindir.emitter import Emitter, Unavailable, Use, as_tuple, primitive, shape_of
 
 _PAD_MODES = {0: "pad", 1: "same", 2: "valid"}
 
@@ -21,6 +14,12 @@ def require_channels_first(use: Use, position: int) -> None:
     layout = use.option(position, "format", use.attrs.get("data_format", 0))
     if layout in (1, "NHWC"):
         raise OperandError("its format is NHWC", "Export the model in NCHW.")
+
+
+def require_fixed_image(*sizes: int | None) -> None:
+    if None in sizes:
+        cure = "Export it with a fixed height and width."
+        raise OperandError("its image size is not fixed", cure)
 
 
 def pair_of(given: Any) -> list[int]:
@@ -48,10 +47,7 @@ def explicit_attrs(
 ) -> tuple[dict[str, Any], list[int]]:
     """For a gradient: the pads as numbers, and the rows and columns that no window reaches."""
     attrs = convolution_attrs(use)
-    if None in (*image[2:], *small[2:]):
-        raise OperandError(
-            "its image size is not fixed", "Export it with a fixed height and width."
-        )
+    require_fixed_image(*image[2:], *small[2:])
     sizes = zip(image[2:], weight[2:], small[2:], attrs["strides"], attrs["dilations"], strict=True)
     excess = [
         (out - 1) * stride + (size - 1) * gap + 1 - full for full, size, out, stride, gap in sizes
@@ -108,6 +104,5 @@ def padded_max_pool(emit: Emitter, use: Use) -> Any:
     names = {"kernel_shape": "ksize", "strides": "strides", "pads": "pads", "dilations": "dilation"}
     attrs = {ours: list((as_tuple(use.attrs[theirs]) * 3)[-3:]) for ours, theirs in names.items()}
     attrs["pads"] *= 2
-    return emit.op(
-        "MaxPool", use.inputs[0], ceil_mode=int(use.attrs.get("ceil_mode", 0)), **attrs
-    ), Unavailable()
+    ceil_mode = int(use.attrs.get("ceil_mode", 0))
+    return emit.op("MaxPool", use.inputs[0], ceil_mode=ceil_mode, **attrs), Unavailable()
