@@ -1,4 +1,4 @@
-"""Text from files, and users' names as plain text in dumps and on the terminal."""
+"""Decodes text, and escapes names for dumps and the terminal."""
 
 import json
 import re

@@ -64,6 +64,6 @@ def _fix_all(checker: "Checker", path: Path) -> "Checker":
         checker = checker.after(fix.edits)
     if checker is original:
         warn("Notice: There was no fix to apply, so the sink is written as it was.")
-    with staged(path) as stand_in:
-        write_sink(checker.sink, stand_in)
+    with staged(path) as temporary:
+        write_sink(checker.sink, temporary)
     return checker

@@ -26,7 +26,7 @@ def show_report(sink: Sink, report: Report) -> None:
     for number in shown[:_MOST_FINDINGS]:
         show_finding(sink, report.findings[number])
         if report.findings[number].witnesses:
-            _aside("see it", f"tasksink run FILE --witness {number}")
+            _show_note("see it", f"tasksink run FILE --witness {number}")
         click.echo()
     if others := len(report.findings) - len(shown[:_MOST_FINDINGS]):
         click.echo(f"{counted(others, 'more finding')}; --json lists them all.")
@@ -49,14 +49,14 @@ def _show_group(report: Report, group: Group) -> None:
     heading = click.style(f"cause of {len(group.findings):,} errors", "red", bold=True)
     click.echo(f"{heading}: {one_line(group.message)}")
     kinds = Counter(report.findings[index].kind for index in group.findings)
-    _aside("errors", ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items()))
+    _show_note("errors", ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items()))
     _show_fix(group.fix)
     click.echo()
 
 
 def _show_fix(fix: Fix) -> None:
     left = f", with {counted(fix.errors_left, 'error')} left" if fix.errors_left else ""
-    _aside("fix", f"{fix.summary} The sink is then {fix.verdict}{left}.")
+    _show_note("fix", f"{fix.summary} The sink is then {fix.verdict}{left}.")
 
 
 def show_finding(sink: Sink, finding: Finding) -> None:
@@ -68,19 +68,19 @@ def show_finding(sink: Sink, finding: Finding) -> None:
     if not any(note.task is not None for note in notes):
         notes = [*(Note(task, "") for task in finding.tasks), *notes]
     rows = [
-        (_place(sink, n.task), _does(sink, n.task), n.text)
+        (_place(sink, n.task), _summary(sink, n.task), n.text)
         for n in notes[:_MOST_NOTES]
         if n.task is not None
     ]
     widths = [max((len(row[column]) for row in rows), default=0) for column in (0, 1)]
-    for place, does, text in rows:
+    for place, summary, text in rows:
         remark = f"  <- {one_line(text)}" if text else ""
-        click.echo(f"  {place:<{widths[0]}} | {does:<{widths[1]}}{remark}".rstrip())
+        click.echo(f"  {place:<{widths[0]}} | {summary:<{widths[1]}}{remark}".rstrip())
     for note in notes:
         if note.task is None:
-            _aside("note", note.text)
+            _show_note("note", note.text)
     if finding.effect:
-        _aside("effect", finding.effect.summary)
+        _show_note("effect", finding.effect.summary)
     if finding.fix:
         _show_fix(finding.fix)
 
@@ -89,12 +89,12 @@ def _place(sink: Sink, index: int) -> str:
     return f"task {index}, stream {sink.tasks[index].stream}"
 
 
-def _does(sink: Sink, index: int) -> str:
+def _summary(sink: Sink, index: int) -> str:
     task = sink.tasks[index]
     text = one_line(task_summary(task)).replace("→", "->")
     text = text if len(text) <= _WIDEST_TASK else text[: _WIDEST_TASK - 3] + "..."
     return f"{text} [{one_line(task.name)}]" if task.name else text
 
 
-def _aside(label: str, text: str) -> None:
+def _show_note(label: str, text: str) -> None:
     click.echo(f"  = {click.style(label, bold=True)}: {one_line(text)}")

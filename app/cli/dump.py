@@ -68,6 +68,6 @@ def dump_command(
     if output is None:
         click.echo(content, nl=False)
     else:
-        with staged(output / name if output.is_dir() else output) as stand_in:
-            stand_in.write_bytes(content)
+        with staged(output / name if output.is_dir() else output) as temporary:
+            temporary.write_bytes(content)
     return status

@@ -103,7 +103,7 @@ def open_workers(scheduler: str | None, workers: int | None) -> Iterator[Workers
 
 
 def _cluster_watch(client: Any, address: str) -> Callable[[], None]:
-    """Dask waits for workers for ever. A cluster that scales on demand does need a moment."""
+    """A check that fails once the cluster has long had no workers. Dask would wait for ever."""
     last_seen = monotonic()
 
     def require_workers() -> None:

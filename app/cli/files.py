@@ -23,8 +23,8 @@ def compile_command(source: Source, output: Path) -> int:
 
     require_writable(output, source.paths)
     sink = source.sink()
-    with staged(output) as stand_in:
-        write_sink(sink, stand_in)
+    with staged(output) as temporary:
+        write_sink(sink, temporary)
     say(f"{output}: {_counts(sink)}")
     return FINE
 

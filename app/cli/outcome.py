@@ -1,4 +1,4 @@
-"""How an execution ended, as data and as text."""
+"""The result of an execution, as JSON data and as terminal text."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Printing, progress, and writing files whole or not at all."""
+"""Printing, progress bars, and atomic writing of files."""
 
 import json
 import os
@@ -54,7 +54,7 @@ def require_writable(path: Path, sources: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """A stand-in for `path`. It and any file written beside it are moved into place at the end."""
+    """A temporary path. On success, it and any file written beside it are moved into place."""
     require_writable(path)
     try:
         # A pipe or a device must be written to, not replaced.

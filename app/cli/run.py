@@ -105,5 +105,5 @@ def _write_outputs(loaded: "Execution", path: Path) -> None:
     if loaded.status != "finished":
         warn(f"{path} is not written, since the run did not finish.")
         return
-    with staged(path) as stand_in:
-        write_arrays(loaded.outputs(), stand_in)
+    with staged(path) as temporary:
+        write_arrays(loaded.outputs(), temporary)

@@ -120,20 +120,20 @@ def diff_runs(
     differences = filter(None, (_difference(pair, rtol, atol) for pair in results.pairs))
     difference = next(differences, differing[0] if differing else None)
 
-    gaps = list(_gaps(statuses, unpaired, outputs, results))
+    caveats = list(_caveats(statuses, unpaired, outputs, results))
     notices = [*setup_notices(first, second, inputs), *_coverage(results)]
     if difference:
         summary = _summary(difference)
-        notices += [f"{gap[0].upper()}{gap[1:]}." for gap in gaps]
-    elif gaps:
-        summary = f"No compared result differs, but {'; and '.join(gaps)}."
+        notices += [f"{text[0].upper()}{text[1:]}." for text in caveats]
+    elif caveats:
+        summary = f"No compared result differs, but {'; and '.join(caveats)}."
     else:
         summary = _agreement(results, outputs)
     ignored = [ignores_arrays(run) for run in (first, second)]
     for side in compress(_SIDES, ignored):
         summary += f" The arrays in the {side} run's zip were ignored: its model was run again."
     return Diff(
-        same=difference is None and not gaps,
+        same=difference is None and not caveats,
         summary=summary,
         statuses=statuses,
         compared=len(results.pairs),
@@ -149,10 +149,10 @@ def diff_runs(
     )
 
 
-def _gaps(
+def _caveats(
     statuses: list[Status], unpaired: list[list[str]], outputs: OutputPairs, results: ResultPairs
 ) -> Iterator[str]:
-    """Why runs in which nothing differs still cannot be called the same."""
+    """What was not compared, so that the runs cannot be called the same."""
     if statuses != ["finished"] * 2:
         yield f"the runs are {statuses[0]} and {statuses[1]}, so no output was compared"
     elif not (results.pairs or outputs.pairs or outputs.valueless):

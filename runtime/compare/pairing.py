@@ -79,7 +79,7 @@ def paired_outputs(
         if value is None or counterpart is None:
             found.valueless.append(one)
             continue
-        # Bytes that neither run wrote are equal, and yet no values.
+        # Uninitialised bytes may compare equal, which proves nothing.
         if _is_unwritten(first, one) or _is_unwritten(second, other):
             found.valueless.append(one)
         parts = _parts(first, one, value), _parts(second, other, counterpart)
@@ -125,14 +125,14 @@ def _value(run: Execution, tensor: str) -> Value | None:
 
 
 def _parts(run: Execution, name: str, value: Value) -> list[Result]:
-    """A sequence is an array with the shape of its length, and then each of its elements."""
+    """The arrays to compare. A sequence gives one whose shape is its length, then its items."""
     arrays = {name: np.zeros(len(value))} if isinstance(value, tuple) else {}
     arrays |= named_arrays(name, value)
     return [Result(part, None, part, run.position, array) for part, array in arrays.items()]
 
 
 def _paired(first: list[Result], second: list[Result], is_whole: bool) -> Iterator[Pair]:
-    """Write k goes with write k, unless the two lists use the tensor differently: then the last."""
+    """Pairs the k-th writes of a tensor, or only the last if the runs write it differently."""
     groups: defaultdict[str, tuple[list[Result], list[Result]]] = defaultdict(lambda: ([], []))
     for side, results in enumerate((first, second)):
         for result in results:
@@ -151,7 +151,7 @@ def _paired(first: list[Result], second: list[Result], is_whole: bool) -> Iterat
 
 
 def _is_in_step(mine: list[Result], theirs: list[Result], is_whole: bool) -> bool:
-    """Lists that a limit has cut say nothing by their lengths, or by their last writes."""
+    """Whether the writes correspond one to one. Equal counts show that only for whole runs."""
     my_writers, their_writers = ({result.name for result in side} for side in (mine, theirs))
     return (
         (is_whole and len(mine) == len(theirs))

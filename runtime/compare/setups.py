@@ -1,4 +1,4 @@
-"""How two runs differ before their first step, which may explain why their results do."""
+"""Compares two runs' setups: their inputs, forced steps and host intervals."""
 
 from collections.abc import Iterator
 

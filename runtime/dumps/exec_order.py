@@ -1,4 +1,4 @@
-"""The original's two listings of the execution order: a CSV and a log."""
+"""MindSpore's two listings of the execution order: a CSV and a log."""
 
 import re
 from unicodedata import normalize
@@ -20,7 +20,7 @@ def exec_order_csv(sink: Sink) -> str:
 
 
 def csv_cell(name: str) -> str:
-    """The original never quotes. A name that would split the cell or run as a formula needs it."""
+    """Escapes a name that would split the cell or run as a formula. MindSpore does not."""
     if _FORMULA_START.match(normalize("NFKC", name)):
         name = f"'{name}"
     return '"' + name.replace('"', '""') + '"' if re.search('[,;"]', name) else name

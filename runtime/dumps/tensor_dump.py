@@ -1,4 +1,4 @@
-"""A zip of the tensors that a run's tasks read and wrote, with all that reproduces the run."""
+"""A zip of the tensors that a run's tasks read and wrote, with the files to reproduce the run."""
 
 import io
 import zipfile

@@ -1,4 +1,4 @@
-"""One dumped tensor as the original writes it: its file name, its .npy, and its statistics row."""
+"""One dumped tensor in MindSpore's format: its file name, its .npy, and its statistics row."""
 
 import re
 from dataclasses import dataclass

@@ -10,7 +10,7 @@ from runtime.device.channel import Link
 from runtime.run.run import Run
 from runtime.views.describe import task_summary
 
-# Viewers slow to a halt beyond this, and the original also stops its timeline early.
+# Viewers slow to a halt beyond this, and MindSpore also stops its timeline early.
 MOST_STEPS = 1_000_000
 # About 13 days. Far beyond this, a float of microseconds cannot tell nanoseconds apart.
 _MOST_NANOSECONDS = 2**50

@@ -1,1 +1,1 @@
-"""The graph, free of any file format."""
+"""The graph IR and its analyses, independent of any file format."""

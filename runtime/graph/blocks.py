@@ -1,4 +1,4 @@
-"""The one form of control flow: basic blocks with arguments."""
+"""The control-flow graph: basic blocks with arguments, in SSA form."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -54,7 +54,7 @@ class Block:
     params: list[str] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     end: End = Exit()
-    # For the way back from a function: the block that must have made the call.
+    # For a block that a function returns to: the block that made the call.
     caller: int | None = None
     # Its arguments belong to a function that may run again, so they must be copied.
     is_return_point: bool = False
@@ -81,7 +81,7 @@ class Program:
     queues: dict[str, Queue] = field(default_factory=dict)
     # Operators with no kernel, whose outputs have their declared types.
     unsupported: set[str] = field(default_factory=set)
-    # The sizes that were made up for dimensions that nobody gave.
+    # The default sizes that were used for dimensions that the user did not fix.
     default_dims: dict[str, int] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""Sizes for the symbolic dimensions of a model's inputs: given, worked out, or defaults."""
+"""Solves for the symbolic dimensions of a model's inputs, and chooses defaults for the rest."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping
@@ -58,7 +58,7 @@ class Dims:
         return sizes, defaults
 
     def left_open(self, asked: Collection[str], given: Collection[str]) -> set[str]:
-        """`asked`, and the dimensions that vary with them, unless `given` has those."""
+        """The dimensions that stay dynamic: `asked`, and those that expressions tie to them."""
         found = set(asked)
         for dim, expression in self.expressions.items():
             if dim in asked and found.isdisjoint(expression.variables):
@@ -138,7 +138,7 @@ def format_dims(sizes: Mapping[str, int]) -> str:
 
 
 def defaults_advice(defaults: Mapping[str, int]) -> str:
-    """What an error says of the default sizes that may have caused it."""
+    """The cure for an error that default sizes may have caused."""
     (first, size), *others = defaults.items()
     parts = [f"{first!r} was defaulted to {size}"]
     parts += (f"{dim!r} to {size}" for dim, size in others[: _MOST_NAMED - 1])

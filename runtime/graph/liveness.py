@@ -1,4 +1,4 @@
-"""Which names hold a value that is still needed, where control enters and leaves each block."""
+"""Backward liveness analysis: the live-in and live-out set of each block."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set

@@ -1,4 +1,4 @@
-"""Nodes and graphs. The operator vocabulary is ONNX's, plus a few runtime operators."""
+"""The graph IR. Its operators are ONNX's, plus a few of the runtime's own."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ class Node:
     # Names of nodes in the same graph that must come first, though it uses no result of theirs.
     after: tuple[str, ...] = ()
     clean: Clean | None = None
-    # Its file says that it does more than make its outputs.
+    # Its file marks it as having a side effect.
     has_side_effect: bool = False
     # For a node that the compiler added: the user's node whose work it does.
     origin: "Node | None" = None
@@ -59,8 +59,8 @@ class Node:
     @property
     def must_run(self) -> bool:
         """Whether it has to run even if its result is known or unused."""
-        is_singled_out = self.stream is not None or self.dump or self.clean is not None
-        return is_singled_out or self.has_side_effect or self.op in EFFECT_OPS
+        is_pinned = self.stream is not None or self.dump or self.clean is not None
+        return is_pinned or self.has_side_effect or self.op in EFFECT_OPS
 
     def subgraphs(self) -> list["Graph"]:
         return [value for value in self.attrs.values() if isinstance(value, Graph)]
@@ -112,7 +112,7 @@ class Graph:
     values: Mapping[str, Array] = field(default_factory=dict)
     functions: Mapping[str, "Graph"] = field(default_factory=dict)
     queues: Mapping[str, Queue] = field(default_factory=dict)
-    # What its reader has to tell the user.
+    # The reader's notices for the user.
     notices: tuple[str, ...] = ()
 
     def walk(self) -> Iterator[Node]:

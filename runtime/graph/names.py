@@ -9,10 +9,10 @@ class Names:
         self._taken = set(taken)
         self._suffixes: Counter[str] = Counter()
 
-    def fresh(self, wish: str) -> str:
-        name = wish
+    def fresh(self, hint: str) -> str:
+        name = hint
         while name in self._taken:
-            self._suffixes[wish] += 1
-            name = f"{wish}_{self._suffixes[wish]}"
+            self._suffixes[hint] += 1
+            name = f"{hint}_{self._suffixes[hint]}"
         self._taken.add(name)
         return name

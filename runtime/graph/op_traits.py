@@ -1,4 +1,4 @@
-"""The operators that the compiler and the checker treat specially."""
+"""Sets of operators that share a trait which the compiler or the checker needs to know."""
 
 import re
 
@@ -7,10 +7,10 @@ ASSIGN_OPS = frozenset({"Assign", "AssignAdd", "AssignSub"})
 QUEUE_OPS = frozenset(
     {"GetNext", "TensorsQueueClear", "TensorsQueueGet", "TensorsQueuePut", "TensorsQueueSize"}
 )
-# They do more than make their outputs.
+# They have side effects.
 EFFECT_OPS = ASSIGN_OPS | QUEUE_OPS | {"Fail"}
 CLEAN_OPS = frozenset({"AtomicAddrClean", "MemSet"})
-# Positions of the outputs and the workspaces that a kernel adds to, in the original's spelling.
+# Positions of the outputs and the workspaces that a kernel adds to, in MindSpore's spelling.
 CLEAN_ATTRS = ("atomic_output_clean_indexs", "atomic_workspace_clean_indexs")
 CONTROL_OPS = frozenset({"Call", "If", "Loop", "Scan"})
 # They only give their first input's bytes another shape.

@@ -7,7 +7,7 @@ Vertex = TypeVar("Vertex")
 
 
 def strong_components(edges: Mapping[Vertex, Sequence[Vertex]]) -> dict[Vertex, Vertex]:
-    """For each vertex a leader, which two share if each can reach the other (Kosaraju)."""
+    """Maps each vertex to the representative of its component (Kosaraju's algorithm)."""
     sources: dict[Vertex, list[Vertex]] = {vertex: [] for vertex in edges}
     for vertex, targets in edges.items():
         for target in targets:

@@ -1,4 +1,4 @@
-"""Puts nodes that are listed in any order into program order."""
+"""Sorts nodes topologically, into the order in which the program runs them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ def program_order(nodes: Sequence[Node]) -> tuple[Node, ...]:
     assignment. Effects among themselves keep their list order.
     """
     used = [used_names(node) for node in nodes]
-    followers, waiting = _dependencies(nodes, used)
+    successors, in_degree = _dependencies(nodes, used)
     assigned = [_assigned(node) for node in nodes]
     pending_reads = Counter(
         name for names, own in zip(used, assigned, strict=True) for name in names - own
@@ -39,7 +39,7 @@ def program_order(nodes: Sequence[Node]) -> tuple[Node, ...]:
             heappush(effects, other)
         return index
 
-    for index, count in enumerate(waiting):
+    for index, count in enumerate(in_degree):
         if not count:
             make_ready(index)
     order = []
@@ -47,12 +47,12 @@ def program_order(nodes: Sequence[Node]) -> tuple[Node, ...]:
         index = heappop(pure) if pure else next_effect()
         order.append(nodes[index])
         pending_reads.subtract(used[index] - assigned[index])
-        for follower in followers[index]:
-            waiting[follower] -= 1
-            if not waiting[follower]:
-                make_ready(follower)
+        for successor in successors[index]:
+            in_degree[successor] -= 1
+            if not in_degree[successor]:
+                make_ready(successor)
     if len(order) < len(nodes):
-        raise _cycle_error(nodes, followers, waiting)
+        raise _cycle_error(nodes, successors, in_degree)
     return tuple(order)
 
 
@@ -81,16 +81,16 @@ def _assigned(node: Node) -> set[str]:
 
 def _dependencies(nodes: Sequence[Node], used: list[set[str]]) -> tuple[list[list[int]], list[int]]:
     """For each node, those that wait for it, and the number that it waits for."""
-    makers: dict[str, int] = {}
+    producers: dict[str, int] = {}
     for index, node in enumerate(nodes):
         for name in filter(None, node.outputs):
-            if name in makers:
+            if name in producers:
                 problem = f"its output {name!r} is made twice"
                 raise InputError(node.place, problem, "Give each output a name of its own.")
-            makers[name] = index
+            producers[name] = index
     named = {node.name: index for index, node in enumerate(nodes) if node.name}
-    followers: list[list[int]] = [[] for _ in nodes]
-    waiting = []
+    successors: list[list[int]] = [[] for _ in nodes]
+    in_degree = []
     for index, node in enumerate(nodes):
         for name in node.after:
             if name not in named:
@@ -98,22 +98,22 @@ def _dependencies(nodes: Sequence[Node], used: list[set[str]]) -> tuple[list[lis
                 raise InputError(
                     node.place, f"it is to come after {name!r}, which is no node", cure
                 )
-        before = {makers[name] for name in used[index] if name in makers}
+        before = {producers[name] for name in used[index] if name in producers}
         before.update(named[name] for name in node.after)
         for earlier in before:
-            followers[earlier].append(index)
-        waiting.append(len(before))
-    return followers, waiting
+            successors[earlier].append(index)
+        in_degree.append(len(before))
+    return successors, in_degree
 
 
 def _cycle_error(
-    nodes: Sequence[Node], followers: list[list[int]], waiting: list[int]
+    nodes: Sequence[Node], successors: list[list[int]], in_degree: list[int]
 ) -> InputError:
     waits_for = {
-        follower: index
+        successor: index
         for index in range(len(nodes))
-        if waiting[index]
-        for follower in followers[index]
+        if in_degree[index]
+        for successor in successors[index]
     }
     path: dict[int, None] = {}
     index = next(iter(waits_for))

@@ -108,11 +108,11 @@ class ValueType:
         return (self.dtype, self.sequence) == (other.dtype, other.sequence)
 
     def can_hold(self, other: "ValueType") -> bool:
-        """An open shape gets the benefit of the doubt."""
+        """Whether a value of type `other` may fit. A dynamic shape is assumed to."""
         return self.is_same_kind(other) and (not other.is_static or self.admits(other.dims))
 
     def check_size(self) -> None:
-        """An empty axis does not excuse the others, since their strides must still fit."""
+        """Refuses too many axes or bytes. Empty axes count as 1, since strides must still fit."""
         shape = self.shape or ()
         if len(shape) > MOST_AXES:
             problem = f"a tensor has {len(shape)} axes, and the limit is {MOST_AXES}"

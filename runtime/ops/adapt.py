@@ -1,4 +1,4 @@
-"""What all native rules have in common: arity, dtypes, half precision and unwanted outputs."""
+"""Wraps every native rule: checks arity and dtypes, widens half precision, drops unused outputs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

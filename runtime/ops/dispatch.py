@@ -1,4 +1,4 @@
-"""What the other layers ask of an operator. The bridge is imported only when a call needs it."""
+"""The operator library's interface: picks the native kernel for a call, or else the bridge."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -57,6 +57,7 @@ def infer(call: OpCall) -> tuple[ValueType | None, ...]:
 
 
 def is_concrete(call: OpCall) -> bool:
+    """Whether all input shapes are static, and the values that decide shapes are known."""
     if not all(given is None or given.is_static or given.sequence for given in call.inputs):
         return False
     return all(

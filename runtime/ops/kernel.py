@@ -18,7 +18,7 @@ RandomSource: TypeAlias = Callable[[], "np.random.Generator"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OpCall:
-    """All that is known of one use of an operator before it runs."""
+    """An operator's attributes, input types and constant inputs, as known before it runs."""
 
     op: str
     opset: int

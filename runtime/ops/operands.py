@@ -1,4 +1,4 @@
-"""Checks that rules make of their operands and attributes, each with its message."""
+"""Validation of a call's operands and attributes, shared by the native rules."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -17,7 +17,7 @@ INT64: DType = np.dtype(np.int64)
 _FIRST_USER_DTYPE = 256
 _KIND_WORDS = {"f": "float", "i": "integer", "u": "integer", "b": "bool"}
 # What the host spends on a small array, such as an element of a sequence, even an empty one.
-BYTES_OF_A_PART = 256
+ARRAY_OVERHEAD_BYTES = 256
 
 
 def is_half(dtype: DType) -> bool:

@@ -1,4 +1,4 @@
-"""Random numbers that depend on the node and its pass, never on the schedule."""
+"""Random generators, seeded by the node and its launch count so that no schedule changes them."""
 
 import zlib
 

@@ -14,7 +14,7 @@ from typing import IO
 
 from runtime.errors import InputError
 from runtime.limits import max_unpacked_bytes
-from runtime.readers.wrong_files import refuse_stand_in
+from runtime.readers.wrong_files import refuse_failed_download
 
 _HEAD_BYTES = 4096
 READ_ERRORS = (
@@ -93,7 +93,7 @@ class Bundle:
     def companion(self, location: str, model: File) -> File:
         """The file that `model` calls `location`, which may not lie outside the model's folder."""
         found = self._find(location, model)
-        refuse_stand_in(found.place, found.head())
+        refuse_failed_download(found.place, found.head())
         self.used.add(posixpath.basename(found.name))
         return found
 

@@ -12,10 +12,10 @@ from runtime.graph.model import Graph
 from runtime.readers.bundle import Bundle, File, open_bundle
 from runtime.readers.json_files.detect import read_json_model
 from runtime.readers.json_text import looks_like_json
-from runtime.readers.limits import require_modest_graph
+from runtime.readers.limits import check_graph_limits
 from runtime.readers.mindspore_dumps.parsing import is_order_log, is_task_info
 from runtime.readers.mindspore_dumps.reader import read_task_dump
-from runtime.readers.wrong_files import refuse_mistaken_file, refuse_stand_in
+from runtime.readers.wrong_files import refuse_failed_download, refuse_mistaken_file
 from runtime.sink.sink import Sink
 from runtime.text import decoded
 from runtime.unread_arrays import unread_arrays_notice
@@ -82,7 +82,7 @@ def read_files(files: Sequence[File], anchor: Path | None = None) -> Graph | Sin
         except RecursionError:
             raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None
         if isinstance(model, Graph):
-            require_modest_graph(model, file.place)
+            check_graph_limits(model, file.place)
         notices = (*model.notices, *_notices_of_unused(bundle, file))
     name = model.name or PurePosixPath(file.name).stem
     is_changed = (name, notices) != (model.name, model.notices)
@@ -91,7 +91,7 @@ def read_files(files: Sequence[File], anchor: Path | None = None) -> Graph | Sin
 
 
 def _notices_of_unused(bundle: Bundle, model: File) -> Iterator[str]:
-    """Inputs among a model's files must not be passed over in silence. A zip may hold anything."""
+    """Refuses unused input files among the model's. Those in a zip only get a notice."""
     unread = []
     for extra in bundle.unused(model):
         has_arrays = extra.head().startswith(_ARRAY_MAGIC)
@@ -116,7 +116,7 @@ def _main_file(bundle: Bundle) -> File:
     if models:
         raise InputError(place, "each of them is a model", "Give one model at a time.")
     for file in bundle.files:
-        refuse_stand_in(file.place, file.head())
+        refuse_failed_download(file.place, file.head())
     raise InputError(place, "none of them is a model", _WHAT_TO_GIVE)
 
 

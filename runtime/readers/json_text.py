@@ -1,4 +1,4 @@
-"""JSON as people save it. What is refused is refused with its line and column."""
+"""Parses JSON in any Unicode encoding. A syntax error gets its line, its column and a cure."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The check of a node's attributes that every graph reader makes."""
+"""Validates a node's attributes against its operator's schema."""
 
 from dataclasses import replace
 

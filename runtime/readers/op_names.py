@@ -1,4 +1,4 @@
-"""Names that people type in another letter case."""
+"""Case-insensitive look-up of operator names."""
 
 from functools import cache
 

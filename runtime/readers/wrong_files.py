@@ -1,4 +1,4 @@
-"""Names the files that people give by mistake for what they are."""
+"""Recognises files that are given by mistake, such as checkpoints and failed downloads."""
 
 import re
 
@@ -11,7 +11,7 @@ _AGAIN = "Download or save it again."
 _VARINT = rb"[\x80-\xff]*[\0-\x7f]"
 
 # What a failed download leaves in place of any file.
-_STAND_INS = {
+_FAILED_DOWNLOADS = {
     r"version https://git-lfs": (
         "a Git LFS pointer, not the file itself",
         "Run 'git lfs pull' to fetch it.",
@@ -51,16 +51,16 @@ _OTHER_FORMATS = {
 }
 
 
-def refuse_stand_in(place: str, head: bytes) -> None:
-    """Safe on raw weights too, whose first bytes can be anything."""
+def refuse_failed_download(place: str, head: bytes) -> None:
+    """Its patterns are long enough to use on raw weights, which may start with any bytes."""
     text = decoded(head).lstrip()
-    for pattern, (found, cure) in _STAND_INS.items():
+    for pattern, (found, cure) in _FAILED_DOWNLOADS.items():
         if re.match(pattern, text, re.IGNORECASE | re.DOTALL):
             raise InputError(place, f"it is {found}", cure)
 
 
 def refuse_mistaken_file(place: str, head: bytes) -> None:
-    refuse_stand_in(place, head)
+    refuse_failed_download(place, head)
     for pattern, (found, cure) in _OTHER_FORMATS.items():
         if re.match(pattern, head, re.DOTALL):
             raise InputError(place, f"it is {found}", cure)

@@ -1,4 +1,7 @@
-"""Declares the tensors, making nop nodes and contiguous splits into aliases that need no task."""
+"""Declares the tensors, and makes aliases of those that need no task.
+
+Those are the results of nop nodes, such as Reshape, and of splits into contiguous parts.
+"""
 
 from math import prod
 
@@ -11,11 +14,11 @@ from runtime.sink.tensor import Tensor, View
 
 def declare_tensors(program: Program, graph: KernelGraph) -> None:
     """An alias's `offset` counts from the start of its owner, until memory is planned."""
-    makers = {name: node for node in program.nodes() for name in node.outputs}
+    producers = {name: node for node in program.nodes() for name in node.outputs}
     constants = program.constants()
     shared: dict[int, str] = {}
     for name, planned in program.types.items():
-        node, value = makers.get(name), program.values.get(name)
+        node, value = producers.get(name), program.values.get(name)
         alias = None
         if node and needs_no_task(program, node):
             alias = _alias(program, graph, node, name)
@@ -23,7 +26,7 @@ def declare_tensors(program: Program, graph: KernelGraph) -> None:
         if name in constants and (first := shared.setdefault(id(value), name)) != name:
             alias = Tensor(type=planned, alias_of=first)
         graph.declare(name, alias or Tensor(type=planned, value=value))
-    graph.lasting.update(graph.owners[name][0] for name in graph.inputs + graph.outputs)
+    graph.persistent.update(graph.owners[name][0] for name in graph.inputs + graph.outputs)
 
 
 def needs_no_task(program: Program, node: Node) -> bool:
@@ -39,7 +42,7 @@ def needs_no_task(program: Program, node: Node) -> bool:
         return prod(source.dims[: node.attrs.get("axis", 0)]) == 1
     if program.types[node.outputs[0]].is_static:
         return source.is_static
-    # As in the original, a dynamic nop stays if it is an output: no reader would infer it.
+    # As in MindSpore, a dynamic nop keeps its task if it is an output: no reader infers its shape.
     return node.outputs[0] not in program.outputs
 
 

@@ -1,10 +1,10 @@
-"""Zeroes what a kernel adds into, right before it and so on every pass."""
+"""Inserts a task that zeroes the buffers of each accumulating kernel, right before it."""
 
 from runtime.compiler.back.kernel_graph import KernelGraph, KernelNode
 
 
 def insert_atomic_cleans(graph: KernelGraph) -> None:
-    """A clean goes behind its kernel's waits, so the memory plan holds for it too."""
+    """A clean comes after its kernel's event waits, so the memory plan stays valid."""
     order = []
     for node in graph.execution_order:
         buffers = tuple(filter(None, node.outputs)) if node.atomic else ()

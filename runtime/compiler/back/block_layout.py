@@ -1,7 +1,7 @@
-"""Lays the blocks out as one list: labels and jumps, events, and the starting of side streams.
+"""Linearizes the blocks, adding labels, jumps, event tasks and stream activations.
 
-A side stream that several blocks use begins with a switch to the segment of the block that
-started it, and every segment ends at the one record of its join.
+A side stream that several blocks use has one segment of tasks for each. It begins with a switch to
+the segment of the block that activated it, and every segment jumps to the record of its join event.
 """
 
 from collections import defaultdict
@@ -51,7 +51,7 @@ class _Layout:
         }
         selector = ValueType(np.dtype(np.int64), ())
         self._selectors = {
-            stream: graph.new_tensor(f"stream_{stream}/segment", selector, lasting=True)
+            stream: graph.new_tensor(f"stream_{stream}/segment", selector, persistent=True)
             for stream in shared
         }
 

@@ -1,8 +1,8 @@
-"""Orders the streams with the fewest events, and joins them before a block is left.
+"""Inserts an event for each dependency between streams that vector clocks do not already imply.
 
-A side stream that only the entry block uses starts with the model. Any other is started by the
-main stream in each block that uses it, and its very last task records its join: so it has surely
-finished when it is next started.
+Side streams fork from the main stream and join it before their block ends. One that only the entry
+block uses starts with the model. Any other is activated by the main stream in each block that uses
+it. Its last task records its join event, so it has finished before it is activated again.
 """
 
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The graph as the back end sees it: nodes that each become a task, and tensors that have bytes."""
+"""The back end's IR: nodes that each become a task, and the tensors that they use."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ MAIN_STREAM = 0
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class KernelNode:
-    """A kernel, or one of the original's runtime nodes, such as LabelSet or StreamSend."""
+    """A kernel, or one of MindSpore's runtime nodes, such as LabelSet or StreamSend."""
 
     op: str
     name: str = ""
@@ -56,14 +56,14 @@ class KernelBlock:
     end: End
     # NonTask splits, by the tensor that they divide.
     splits: dict[str, list[KernelNode]] = field(default_factory=dict)
-    # The temporaries that hold a value when it is entered and when it is left.
+    # The temporaries that are live at its start and at its end.
     live_in: set[str] = field(default_factory=set)
     live_out: set[str] = field(default_factory=set)
     entry_frees: tuple[str, ...] = ()
 
 
 class KernelGraph:
-    """The passes fill it in turn. `execution_order` is the last thing made, and all that counts."""
+    """The back end's passes fill it in. Tasks are generated from `execution_order` alone."""
 
     def __init__(self, program: Program, profile: Profile) -> None:
         self.name = program.name
@@ -72,10 +72,10 @@ class KernelGraph:
         self.default_dims = program.default_dims
         self.profile = profile
         self.tensors: dict[str, Tensor] = {}
-        # For each tensor, those whose bytes it is, or that its shape is inferred from.
+        # For each tensor: the root of its aliases, then the tensors that its shape depends on.
         self.owners: dict[str, tuple[str, ...]] = {}
         # The owners whose bytes are never reused.
-        self.lasting: set[str] = set()
+        self.persistent: set[str] = set()
         self.blocks: dict[int, KernelBlock] = {}
         self.wait_active: set[int] = set()
         self.loop: SinkLoop | None = None
@@ -92,15 +92,15 @@ class KernelGraph:
         owners = [owner for source in sources if source for owner in self.owners[source]]
         self.owners[name] = tuple(dict.fromkeys(owners)) or (name,)
         if tensor.value is not None:
-            self.lasting.add(name)
+            self.persistent.add(name)
 
     def new_tensor(
-        self, wish: str, planned: ValueType, *, value: Array | None = None, lasting: bool = False
+        self, hint: str, planned: ValueType, *, value: Array | None = None, persistent: bool = False
     ) -> str:
-        name = self._names.fresh(wish)
+        name = self._names.fresh(hint)
         self.declare(name, Tensor(type=planned, value=value))
-        if lasting:
-            self.lasting.add(name)
+        if persistent:
+            self.persistent.add(name)
         return name
 
     def reads(self, node: KernelNode) -> list[str]:

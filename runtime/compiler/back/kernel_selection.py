@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from runtime.compiler.back.aliases import declare_tensors, needs_no_task
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
-from runtime.compiler.front.abstract_values import Fact, call_for
+from runtime.compiler.front.abstract_values import AbstractValue, call_for
 from runtime.compiler.front.lowering.builder import label_of
 from runtime.errors import InputError
 from runtime.graph.blocks import Block, Jump, Program
@@ -20,7 +20,9 @@ def select_kernels(program: Program, profile: Profile) -> KernelGraph:
     graph = KernelGraph(program, profile)
     declare_tensors(program, graph)
     constants = program.constants()
-    facts = {name: Fact(planned, constants.get(name)) for name, planned in program.types.items()}
+    facts = {
+        name: AbstractValue(planned, constants.get(name)) for name, planned in program.types.items()
+    }
     for block in program.blocks.values():
         selected = KernelBlock(id=block.id, source=_source(block), end=block.end)
         graph.blocks[block.id] = selected
@@ -31,7 +33,9 @@ def select_kernels(program: Program, profile: Profile) -> KernelGraph:
                 split = KernelNode(op=node.op, name=node.name, non_task=True)
                 selected.splits.setdefault(graph.owners[node.inputs[0]][0], []).append(split)
         if isinstance(block.end, Jump):
-            selected.nodes += _assign_all(graph, program.blocks[block.end.target], block.end.args)
+            selected.nodes += _parallel_copy(
+                graph, program.blocks[block.end.target], block.end.args
+            )
     return graph
 
 
@@ -40,7 +44,7 @@ def _source(made: Block | Node) -> str:
 
 
 def _select(
-    graph: KernelGraph, node: Node, facts: dict[str, Fact], is_unsupported: bool
+    graph: KernelGraph, node: Node, facts: dict[str, AbstractValue], is_unsupported: bool
 ) -> list[KernelNode]:
     selected = KernelNode(
         op=node.op,
@@ -59,7 +63,7 @@ def _select(
         written_bytes = sum(made.nbytes for made in written if made.is_static)
         selected.cost_us = graph.profile.copy_us(written_bytes)
     elif node.op in QUEUE_OPS:
-        before = _fix_entry(graph, selected)
+        before = _static_queue_inputs(graph, selected)
     elif kernel := _static_kernel(node, facts):
         input_types = (facts[name].type for name in node.inputs if name)
         selected.cost_us = graph.profile.kernel_us(kernel, input_types)
@@ -71,7 +75,7 @@ def _select(
         selected.atomic_workspaces = tuple(p for p, w in enumerate(kernel.workspaces) if w.atomic)
     if node.clean:
         _add_clean(node, node.clean, selected)
-    # What the host drives, and the bookkeeping of loops, stay with the control flow.
+    # Dynamic kernels and the nodes that lowering added stay on the main stream.
     if selected.stream is None and (selected.cost_us is None or node.origin):
         selected.stream = MAIN_STREAM
     selected.name, selected.source, selected.dump = node.name, _source(node), node.dump
@@ -94,14 +98,14 @@ def _add_clean(node: Node, clean: Clean, selected: KernelNode) -> None:
     selected.clean_name = clean.name
 
 
-def _static_kernel(node: Node, facts: dict[str, Fact]) -> Kernel | None:
+def _static_kernel(node: Node, facts: dict[str, AbstractValue]) -> Kernel | None:
     call = call_for(node, [facts[name] if name else None for name in node.inputs])
     is_fixed = all(facts[name].type.is_static for name in node.inputs + node.outputs if name)
     kernel = dispatch.prepare(call) if is_fixed and dispatch.is_concrete(call) else None
     return kernel if isinstance(kernel, Kernel) else None
 
 
-def _fix_entry(graph: KernelGraph, node: KernelNode) -> list[KernelNode]:
+def _static_queue_inputs(graph: KernelGraph, node: KernelNode) -> list[KernelNode]:
     """A queue's slots have fixed shapes, so a value with an open shape is put through a copy."""
     copies, inputs = [], []
     for name, slot in zip(node.inputs, graph.queues[node.attrs["queue"]].entry, strict=False):
@@ -113,8 +117,8 @@ def _fix_entry(graph: KernelGraph, node: KernelNode) -> list[KernelNode]:
     return copies
 
 
-def _assign_all(graph: KernelGraph, target: Block, args: tuple[str, ...]) -> list[KernelNode]:
-    """Copies that act as one: an argument that another copy would overwrite is saved first."""
+def _parallel_copy(graph: KernelGraph, target: Block, args: tuple[str, ...]) -> list[KernelNode]:
+    """Copies a jump's arguments. One that another copy would overwrite is saved first."""
     source = _source(target)
     moves = [
         (arg, param)

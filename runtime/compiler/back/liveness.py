@@ -1,4 +1,4 @@
-"""Which temporaries are live between blocks, and when pooled ones go back to the pool."""
+"""Liveness of temporaries across blocks, and the points at which pooled tensors are freed."""
 
 from runtime.compiler.back.kernel_graph import KernelBlock, KernelGraph
 from runtime.graph.blocks import Switch
@@ -14,7 +14,7 @@ def find_liveness(graph: KernelGraph) -> None:
         for block in graph.blocks.values()
     }
     ends = {block.id: block.end for block in graph.blocks.values()}
-    live_in, live_out = live_sets(accesses, ends, ignored=graph.lasting)
+    live_in, live_out = live_sets(accesses, ends, ignored=graph.persistent)
     for block in graph.blocks.values():
         block.live_in, block.live_out = live_in[block.id], live_out[block.id]
     for block in graph.blocks.values():
@@ -27,7 +27,7 @@ def read_at_end(graph: KernelGraph, block: KernelBlock) -> tuple[str, ...]:
 
 def _free_pooled(graph: KernelGraph, block: KernelBlock) -> None:
     def is_pooled(name: str) -> bool:
-        return not graph.tensors[name].type.is_static and name not in graph.lasting
+        return not graph.tensors[name].type.is_static and name not in graph.persistent
 
     held = block.live_out.union(read_at_end(graph, block))
     # What only some targets of a switch need is freed at the labels of the others.

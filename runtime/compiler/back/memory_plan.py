@@ -1,4 +1,7 @@
-"""Plans the dynamic region: lifetimes by vector clocks within a block, by liveness across them."""
+"""The static memory plan: finds each buffer's lifetime, and has `packing` give it an offset.
+
+Lifetimes are vector clocks within a block, and come from liveness across blocks.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -28,7 +31,7 @@ def _lifetimes(graph: KernelGraph, ordering: Ordering) -> dict[str, Buffer]:
         touched = []
         for name in names:
             planned = graph.tensors[name].type
-            if name in graph.lasting or not planned.is_static:
+            if name in graph.persistent or not planned.is_static:
                 continue
             if name not in buffers:
                 buffers[name] = Buffer(padded_size(planned.nbytes), list(clock), [0] * lanes)

@@ -1,4 +1,4 @@
-"""Gives buffers offsets, so that two share bytes only if one is dead before the other is born."""
+"""Offset assignment by greedy best fit. Buffers share bytes only if their lifetimes do not meet."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _MOST_RETRIES = 12
 @dataclass(slots=True, eq=False)
 class Buffer:
     size: int
-    # By lane: the last position that is surely done before it is written, and its last use.
+    # Vector clocks: what happens before its first write, and its last use on each stream.
     born: list[int]
     last: list[int]
     offset: int = 0
@@ -34,7 +34,7 @@ def pack(buffers: list[Buffer]) -> None:
 
 
 def _tighten(order: list[Buffer], top: int) -> None:
-    """On one stream the lower bound is known. Whatever sticks out above it goes first next time."""
+    """On one stream the peak is a lower bound. Retry, placing first the buffers that pass it."""
     bound, best = _peak(order), {buffer: buffer.offset for buffer in order}
     for _ in range(_MOST_RETRIES):
         if top <= bound:
@@ -53,7 +53,7 @@ def _peak(buffers: list[Buffer]) -> int:
 
 
 def _best_fit(buffers: list[Buffer]) -> int:
-    """Put each buffer, largest first, into the tightest gap among those it may meet."""
+    """Put each buffer, largest first, into the tightest gap among those live with it."""
     born = np.array([buffer.born for buffer in buffers]).T.copy()
     last = np.array([buffer.last for buffer in buffers]).T.copy()
     starts, ends = np.zeros((2, len(buffers)), object if _is_huge(buffers) else np.int64)
@@ -80,11 +80,11 @@ def _tightest_gap(starts: Array, ends: Array, size: int) -> int:
 
 
 def _recycle(buffers: list[Buffer], top: int) -> None:
-    """In order of birth, hand each buffer the place of a dead one of its size, or a new one."""
-    tenants: defaultdict[int, defaultdict[int, list[tuple[int, int, Buffer]]]]
-    tenants = defaultdict(lambda: defaultdict(list))
+    """Linear scan with a free list for each size, for the buffers that best fit leaves out."""
+    occupants: defaultdict[int, defaultdict[int, list[tuple[int, int, Buffer]]]]
+    occupants = defaultdict(lambda: defaultdict(list))
     for number, buffer in enumerate(sorted(buffers, key=lambda buffer: max(buffer.born))):
-        by_lane = tenants[buffer.size]
+        by_lane = occupants[buffer.size]
         for heap in by_lane.values():
             if heap and all(map(le, heap[0][2].last, buffer.born)):
                 buffer.offset = heappop(heap)[2].offset

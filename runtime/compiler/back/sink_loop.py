@@ -1,7 +1,7 @@
-"""Runs the whole graph N times in one launch, fetching each batch during the iteration before.
+"""The sink loop: runs the graph N times in one launch, prefetching each batch of data.
 
-Every stream is started only by a task that is ordered after that stream's last one, and each
-counter is written by one stream. So, unlike the original's, the loop needs no task to be prompt.
+A stream is activated only by a task that happens after that stream's last task, and each counter is
+written by one stream. So, unlike MindSpore's loop, this one is correct under any timing.
 """
 
 from collections import Counter
@@ -21,7 +21,7 @@ def take_fetches(graph: KernelGraph) -> list[KernelNode]:
     fetches = [n for n in entry.nodes if n.op == "GetNext" and uses[n.attrs["queue"]] == 1]
     taken = set(fetches)
     entry.nodes = [node for node in entry.nodes if node not in taken]
-    graph.lasting.update(name for node in fetches for name in node.outputs)
+    graph.persistent.update(name for node in fetches for name in node.outputs)
     return fetches
 
 
@@ -32,7 +32,7 @@ def insert_sink_loop(
     new_streams = (stream for stream in count() if stream not in ordering.lanes)
 
     def new_counter(name: str) -> str:
-        return graph.new_tensor(name, graph.tensors[one].type, lasting=True)
+        return graph.new_tensor(name, graph.tensors[one].type, persistent=True)
 
     def loop_test(stream: int, counter: str, body: int) -> KernelNode:
         graph.wait_active |= {stream, body}
@@ -41,7 +41,7 @@ def insert_sink_loop(
     def increment(stream: int, counter: str) -> KernelNode:
         return KernelNode(op="AssignAdd", stream=stream, inputs=(counter, one), outputs=(counter,))
 
-    # The one head stream. It zeroes the counters, as the original's host does before each launch.
+    # Only `launch` starts with the model. It zeroes the counters, which MindSpore's host does.
     launch, switch = next(new_streams), next(new_streams)
     done = new_counter("cur_loop_count")
     zeroing = KernelNode(op="AtomicAddrClean", stream=launch, outputs=(done,))
@@ -58,7 +58,7 @@ def insert_sink_loop(
         prologue.append(runtime_node("StreamRecv", MAIN_STREAM, event=ready))
         for node in fetches:
             ahead = [
-                graph.new_tensor(f"{n}/next", graph.tensors[n].type, lasting=True)
+                graph.new_tensor(f"{n}/next", graph.tensors[n].type, persistent=True)
                 for n in node.outputs
             ]
             head.append(replace(node, stream=fetch, outputs=tuple(ahead)))

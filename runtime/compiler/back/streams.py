@@ -12,7 +12,7 @@ _QUEUES = ""
 
 @dataclass(slots=True, eq=False)
 class Job:
-    """A node, with what the scheduler and the passes after it work out."""
+    """A vertex of a block's dependency graph: a node, with its stream, time and events."""
 
     node: KernelNode
     cost: float
@@ -21,7 +21,7 @@ class Job:
     rank: float = 0.0
     stream: int = MAIN_STREAM
     start: float = 0.0
-    # Its place in the whole program, and by lane the last place that is surely done before it.
+    # Its position in the whole program, and the vector clock of what happens before it.
     position: int = 0
     clock: tuple[int, ...] = ()
     waits: list[int] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Job:
 
 
 def assign_streams(graph: KernelGraph, streams: int) -> dict[int, list[Job]]:
-    """Each block's jobs, in an order that both their needs and their streams agree with."""
+    """Each block's jobs, in a topological order that is also each stream's order."""
     schedule = {}
     for block in graph.blocks.values():
         jobs = _jobs(graph, block)
@@ -48,7 +48,7 @@ def assign_streams(graph: KernelGraph, streams: int) -> dict[int, list[Job]]:
 
 
 def _jobs(graph: KernelGraph, block: KernelBlock) -> list[Job]:
-    """Every read follows the last write, and every write the reads and the write before it."""
+    """The dependency graph: read after write, write after read, and write after write."""
     writer: dict[str, Job] = {}
     readers: defaultdict[str, list[Job]] = defaultdict(list)
     jobs = []
@@ -87,13 +87,13 @@ def _place(jobs: list[Job], streams: int, crossing_us: float) -> list[Job]:
         else:
             choices = [stream for stream in (*free_at, unused) if stream < streams]
         ready = _ready_times(job, choices, crossing_us)
-        # Work has to cross back in the end, and where streams meet is the cheapest place.
+        # A result must return to the main stream. Charge that event at a join or a last job.
         meets = len({need.stream for need in job.needs}) > 1
-        way_back = crossing_us if meets or job not in needed else 0.0
+        return_us = crossing_us if meets or job not in needed else 0.0
         offers = []
         for stream in choices:
             start = max(ready[stream], free_at.get(stream, 0.0))
-            delay = 0.0 if stream == MAIN_STREAM else way_back
+            delay = 0.0 if stream == MAIN_STREAM else return_us
             # Of streams that tie, the one that was busy longest leaves the others for later jobs.
             offers.append((start + delay, -free_at.get(stream, 0.0), stream, start))
         *_, job.stream, job.start = min(offers)

@@ -1,4 +1,4 @@
-"""What is known of a value at compile time."""
+"""Abstract values: the lattice that type inference and constant propagation work on."""
 
 from dataclasses import dataclass, replace
 
@@ -9,21 +9,23 @@ from runtime.ops.kernel import OpCall
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Fact:
+class AbstractValue:
+    """A dataflow fact about one value: its type, and its contents if it is a constant."""
+
     type: ValueType
     value: Array | None = None
 
     @classmethod
-    def of(cls, value: Array) -> "Fact":
+    def of(cls, value: Array) -> "AbstractValue":
         return cls(ValueType.of(value), value)
 
-    def same(self, other: "Fact") -> bool:
+    def same(self, other: "AbstractValue") -> bool:
         if self.value is None or other.value is None or self.value is other.value:
             return self.type == other.type and self.value is other.value
         return self.type == other.type and self.value.tobytes() == other.value.tobytes()
 
-    def joined(self, other: "Fact") -> "Fact":
-        """What holds for a value that may be either."""
+    def joined(self, other: "AbstractValue") -> "AbstractValue":
+        """The least upper bound: it keeps only what is true of both."""
         if self.same(other):
             return self
         mine, theirs = self.type, other.type
@@ -32,12 +34,12 @@ class Fact:
             cure = "Cast it, so that every branch, pass and call gives one dtype."
             raise OperandError(problem, cure)
         if mine.shape is None or theirs.shape is None or len(mine.shape) != len(theirs.shape):
-            return Fact(replace(mine, shape=None))
+            return AbstractValue(replace(mine, shape=None))
         shape = (a if a == b else None for a, b in zip(mine.shape, theirs.shape, strict=True))
-        return Fact(replace(mine, shape=tuple(shape)))
+        return AbstractValue(replace(mine, shape=tuple(shape)))
 
 
-def call_for(node: Node, inputs: list[Fact | None]) -> OpCall:
+def call_for(node: Node, inputs: list[AbstractValue | None]) -> OpCall:
     return OpCall(
         op=node.op,
         opset=node.opset,

@@ -1,11 +1,11 @@
-"""What a node makes of the facts about its inputs: its outputs' types, and perhaps their values."""
+"""The transfer function of one node: its outputs' types, and constant folding."""
 
 from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
 
-from runtime.compiler.front.abstract_values import Fact, call_for
+from runtime.compiler.front.abstract_values import AbstractValue, call_for
 from runtime.compiler.front.queue_nodes import queue_output_types
 from runtime.errors import OperandError
 from runtime.graph.blocks import Program
@@ -20,7 +20,7 @@ from runtime.sink.footprint import footprint
 # Work above this is left to the device, where it can be paused.
 _MOST_FOLDED_FLOPS = 10**9
 # One for each operand of a node, or None for one that is absent.
-Facts = list[Fact | None]
+Operands = list[AbstractValue | None]
 
 
 class Evaluator:
@@ -30,12 +30,15 @@ class Evaluator:
         self._program = program
         self._bytes_left = min(max_folded_bytes(), max_device_bytes())
 
-    def outputs(self, node: Node, inputs: Facts) -> Facts:
+    def outputs(self, node: Node, inputs: Operands) -> Operands:
         if node.op in QUEUE_OPS:
             given = [fact.type for fact in inputs if fact]
-            return list(map(Fact, queue_output_types(node, given, self._program.queues)))
+            return list(map(AbstractValue, queue_output_types(node, given, self._program.queues)))
         if node.op in self._program.unsupported:
-            return [Fact(self._program.declared[name]) if name else None for name in node.outputs]
+            return [
+                AbstractValue(self._program.declared[name]) if name else None
+                for name in node.outputs
+            ]
         if node.origin and node.op == "ScanStart":
             return [_no_rows(node.attrs["declared"], *filter(None, inputs))]
         if node.origin and node.op == "ScanEnd":
@@ -48,12 +51,12 @@ class Evaluator:
             elif name:
                 raise OperandError(f"it cannot make {len(node.outputs)} outputs", "List fewer.")
         folded = None if node.must_run else self._fold(call, types)
-        return folded or [Fact(made) if made else None for made in types]
+        return folded or [AbstractValue(made) if made else None for made in types]
 
-    def _fold(self, call: OpCall, types: tuple[ValueType | None, ...]) -> Facts | None:
+    def _fold(self, call: OpCall, types: tuple[ValueType | None, ...]) -> Operands | None:
         if call.op in ("Shape", "Size"):
             known = _known_shape(call)
-            return None if known is None else [Fact.of(known)]
+            return None if known is None else [AbstractValue.of(known)]
         operands = zip(call.inputs, call.values, strict=True)
         if any(given and value is None for given, value in operands):
             return None
@@ -61,7 +64,11 @@ class Evaluator:
             return None
         source, first = call.value(0), types[0] if types else None
         if call.op in NOP_OPS and source is not None and first:
-            return [Fact.of(source if source.shape == first.dims else source.reshape(first.dims))]
+            return [
+                AbstractValue.of(
+                    source if source.shape == first.dims else source.reshape(first.dims)
+                )
+            ]
         kernel = dispatch.prepare(call)
         if footprint(kernel) > self._bytes_left or kernel.flops > _MOST_FOLDED_FLOPS:
             return None
@@ -71,7 +78,7 @@ class Evaluator:
             return None
         arrays = [value if isinstance(value, np.ndarray) else None for value in values]
         self._bytes_left -= sum(array.nbytes for array in arrays if array is not None)
-        return [None if array is None else Fact.of(array) for array in arrays]
+        return [None if array is None else AbstractValue.of(array) for array in arrays]
 
 
 def _known_shape(call: OpCall) -> Array | None:
@@ -85,23 +92,23 @@ def _known_shape(call: OpCall) -> Array | None:
     return np.array(source.size if call.op == "Size" else dims, np.int64)
 
 
-def _no_rows(declared: list[Dim] | None, item: Fact) -> Fact:
-    """A scan output before the first pass. A size is inferred, or else declared, or else 0."""
+def _no_rows(declared: list[Dim] | None, item: AbstractValue) -> AbstractValue:
+    """A scan output before the first iteration. A size is inferred, or else declared, or else 0."""
     shapes = [shape for shape in (item.type.shape, declared) if shape is not None]
     axes = zip(*(shape for shape in shapes if len(shape) == len(shapes[0])), strict=True)
     dims = [next((dim for dim in axis if isinstance(dim, int)), 0) for axis in axes]
     rows = ValueType(item.type.dtype, (0, *dims))
     rows.check_size()
-    return Fact.of(np.empty(rows.dims, rows.dtype))
+    return AbstractValue.of(np.empty(rows.dims, rows.dtype))
 
 
-def _scan_output(node: Node, inputs: Facts) -> Fact:
+def _scan_output(node: Node, inputs: Operands) -> AbstractValue:
     """Its length is fixed if the trip count is constant, and the condition is always true."""
     rows, item = (fact.type for fact in inputs[:2] if fact)
     trips, going = (fact.value if fact else None for fact in inputs[2:])
     count = max(int(trips), 0) if trips is not None and going else None
     if item.is_static:
         rows = replace(item, shape=(count, *item.dims))
-    (stacked,) = filter(None, dispatch.infer(call_for(node, [Fact(rows)])))
+    (stacked,) = filter(None, dispatch.infer(call_for(node, [AbstractValue(rows)])))
     stacked.check_size()
-    return Fact(stacked)
+    return AbstractValue(stacked)

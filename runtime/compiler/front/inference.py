@@ -1,14 +1,14 @@
-"""Finds types, constants and reachable blocks together, by iterating to a fixed point.
+"""Type inference with conditional constant propagation, by a worklist of blocks.
 
-It starts from the best case and widens, so a loop-carried value stays static unless a pass really
-changes its shape, and a branch that a constant condition rules out is never looked at.
+It is optimistic and then widens. So a loop-carried value keeps a static shape unless an iteration
+changes it, and a branch that a constant condition rules out is never visited.
 """
 
 from collections import defaultdict
 from dataclasses import replace
 from heapq import heappop, heappush
 
-from runtime.compiler.front.abstract_values import Fact
+from runtime.compiler.front.abstract_values import AbstractValue
 from runtime.compiler.front.evaluation import Evaluator
 from runtime.errors import InputError, OperandError
 from runtime.graph.blocks import Block, Exit, Jump, Program, Switch
@@ -64,19 +64,21 @@ class _Inference:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._evaluator = Evaluator(program)
-        self._facts = {name: Fact(program.declared[name]) for name in program.inputs}
+        self._facts = {name: AbstractValue(program.declared[name]) for name in program.inputs}
         for name, value in program.values.items():
-            fact = Fact.of(value)
-            self._facts.setdefault(name, Fact(fact.type) if name in program.variables else fact)
+            fact = AbstractValue.of(value)
+            self._facts.setdefault(
+                name, AbstractValue(fact.type) if name in program.variables else fact
+            )
         self._blocks = list(program.blocks.values())
         self._ranks = {block.id: rank for rank, block in enumerate(self._blocks)}
         self._users: defaultdict[str, set[int]] = defaultdict(set)
         self._reached: set[int] = set()
         self._pending: list[int] = []
         self._queued: set[int] = set()
-        # Blocks whose switch has a target that waits for a call from the block that is the key.
+        # By calling block: the returns to visit again once that call is found reachable.
         self._awaiting: defaultdict[int, set[int]] = defaultdict(set)
-        self._seen_inputs: dict[tuple[int, int], list[Fact | None]] = {}
+        self._seen_inputs: dict[tuple[int, int], list[AbstractValue | None]] = {}
         # A fault under facts that later widen may be no fault, so it waits for the fixed point.
         self._faults: dict[tuple[int, int], InputError] = {}
 
@@ -105,7 +107,7 @@ class _Inference:
         program.blocks = {i: block for i, block in program.blocks.items() if i in self._reached}
         for block in program.blocks.values():
             block.nodes = [
-                _settled(node, program)
+                _with_types_known(node, program)
                 for node in block.nodes
                 if node.must_run or any(name and facts[name].value is None for name in node.outputs)
             ]
@@ -137,11 +139,11 @@ class _Inference:
             self._queued.add(block_id)
             heappush(self._pending, self._ranks[block_id])
 
-    def _fact(self, name: str, user: Block) -> Fact | None:
+    def _fact(self, name: str, user: Block) -> AbstractValue | None:
         self._users[name].add(user.id)
         return self._facts.get(name)
 
-    def _learn(self, name: str, fact: Fact) -> None:
+    def _update(self, name: str, fact: AbstractValue) -> None:
         if name not in self._facts or not self._facts[name].same(fact):
             self._facts[name] = fact
             for user in self._users.get(name, ()):
@@ -163,7 +165,7 @@ class _Inference:
         if node.op not in ASSIGN_OPS:
             for name, fact in zip(node.outputs, outputs, strict=False):
                 if name and fact:
-                    self._learn(name, fact)
+                    self._update(name, fact)
 
     def _visit_end(self, block: Block) -> None:
         if isinstance(end := block.end, Jump):
@@ -171,7 +173,7 @@ class _Inference:
             for param, arg in zip(target.params, end.args, strict=True):
                 if fact := self._fact(arg, block):
                     try:
-                        self._learn(param, self._facts.get(param, fact).joined(fact))
+                        self._update(param, self._facts.get(param, fact).joined(fact))
                     except OperandError as error:
                         raise error.at(_place(target)) from None
             self._reach(target.id)
@@ -197,7 +199,7 @@ class _Inference:
         return (switch.targets[min(int(index.value.item()), len(switch.targets) - 1)],)
 
 
-def _settled(node: Node, program: Program) -> Node:
+def _with_types_known(node: Node, program: Program) -> Node:
     """The node as it runs, now that types are known."""
     if node.op == "ScanEnd":
         return replace(node, inputs=node.inputs[:1])

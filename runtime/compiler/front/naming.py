@@ -1,4 +1,4 @@
-"""Gives every node a name of its own, in the original's style where the user gave none."""
+"""Gives every node a unique name, in MindSpore's style where the user gave none."""
 
 from dataclasses import replace
 

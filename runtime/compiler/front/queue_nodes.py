@@ -1,4 +1,4 @@
-"""The operands and attributes of the queue operators, which have no kernel to check them."""
+"""Type rules for the queue operators, which have no kernel."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,11 +25,11 @@ def queue_output_types(
     for result in made:
         result.check_size()
     if taken:
-        queues[name].check_entry(name, list(map(_at_best, given, taken)))
+        queues[name].check_entry(name, list(map(_assuming_slot_shape, given, taken)))
     return made
 
 
-def _at_best(given: ValueType, slot: ValueType) -> ValueType:
+def _assuming_slot_shape(given: ValueType, slot: ValueType) -> ValueType:
     """An open shape is checked when the task runs."""
     return replace(given, shape=slot.shape) if given.admits(slot.dims) else given
 

@@ -1,4 +1,4 @@
-"""Removes what the program does not need: copies of unchanged values, dead code, idle jumps."""
+"""Removes redundant block parameters and dead code, and merges straight-line blocks."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def _keep_params(block: Block, callers: list[Block], kept: list[int]) -> None:
 
 
 def _alias_unchanging_params(program: Program, callers: dict[int, list[Block]]) -> None:
-    """A parameter that only ever gets one value becomes an alias of it, and needs no copy."""
+    """Trivial phi elimination: a parameter that only gets one value becomes its alias."""
     constants = program.constants()
     same_as = {
         node.outputs[0]: node.inputs[0]
@@ -91,13 +91,13 @@ def _drop_unused(program: Program, callers: dict[int, list[Block]]) -> None:
 
 
 def _merge_blocks(program: Program) -> None:
-    """Longer blocks give the streams more to share."""
+    """Longer blocks give the stream scheduler more parallelism."""
     blocks = program.blocks
-    ways_in = Counter(target for block in blocks.values() for target in successors(block.end))
+    in_degree = Counter(target for block in blocks.values() for target in successors(block.end))
     for block in list(blocks.values()):
         while block.id in blocks and isinstance(block.end, Jump):
             target = blocks[block.end.target]
-            if ways_in[target.id] > 1 or target.params or target is block:
+            if in_degree[target.id] > 1 or target.params or target is block:
                 break
             block.nodes += target.nodes
             block.end = blocks.pop(target.id).end

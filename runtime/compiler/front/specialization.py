@@ -1,4 +1,4 @@
-"""A graph's inputs and outputs. Symbolic dimensions are fixed by arrays, an option or a default."""
+"""Shape specialization: fixes symbolic dimensions from input arrays, options or defaults."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

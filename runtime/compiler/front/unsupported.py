@@ -1,4 +1,4 @@
-"""Operators that have no kernel here. One message names them all."""
+"""Finds the operators that have no kernel, and reports them all in one message."""
 
 from collections.abc import Iterator
 

@@ -28,7 +28,7 @@ def _instance_of(kind: type) -> Callable[[Any], Any]:
     return lambda value: value if isinstance(value, kind) else None
 
 
-# For each type of attribute: its name in messages, and a conversion that gives None for a misfit.
+# For each type of attribute: its name in messages, and a conversion that gives None on failure.
 _CONVERSIONS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "INT": ("an integer", _integer),
     "FLOAT": ("a number", _number),

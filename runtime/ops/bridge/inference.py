@@ -28,7 +28,7 @@ _NEEDS_RANKS = frozenset({"Attention", "ai.onnx.preview.FlexAttention"})
 
 
 def partial_types(call: OpCall, depends: tuple[int, ...]) -> tuple[ValueType | None, ...]:
-    """`inferred_types` where some shapes or depend values are unknown, around ONNX's mistakes."""
+    """`inferred_types` for partly unknown inputs, with workarounds for bugs in ONNX."""
     if call.op in _NEEDS_RANKS and any(given and given.shape is None for given in call.inputs):
         return tuple(
             _constrained_type(call, index) if wanted else None
@@ -91,14 +91,14 @@ def _infer(key: _CacheKey) -> tuple[ValueType | None, ...]:
         found = {output.name: _value_type(output.type) for output in model.graph.output}
     except (shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
         reason = " ".join(_ERROR_TAGS.sub("", str(error)).split()).rstrip(".")
-        raise misfit(call, reason) from error
+        raise call_error(call, reason) from error
     return tuple(
         (found.get(output_name(index)) or _constrained_type(call, index)) if wanted else None
         for index, wanted in enumerate(call.wanted)
     )
 
 
-def misfit(call: OpCall, reason: str) -> OperandError:
+def call_error(call: OpCall, reason: str) -> OperandError:
     given = ", ".join(str(given or "nothing") for given in call.inputs) or "no inputs"
     return OperandError(
         f"{call.op} cannot run on {given}: {reason}",
@@ -137,6 +137,6 @@ def _constrained_type(call: OpCall, index: int) -> ValueType:
             return ValueType(given.dtype, None, given.sequence)
     allowed, *others = formal.types
     if others or not allowed.startswith("tensor("):
-        raise misfit(call, f"ONNX does not define the dtype of output {index}")
+        raise call_error(call, f"ONNX does not define the dtype of output {index}")
     elem_type = onnx.TensorProto.DataType.Value(allowed.removeprefix("tensor(")[:-1].upper())
     return ValueType(dtype_of(elem_type), None)

@@ -9,7 +9,7 @@ import numpy as np
 
 from runtime.errors import OperandError
 from runtime.graph.types import Value, ValueType, format_shape
-from runtime.ops.bridge.inference import inferred_types, misfit
+from runtime.ops.bridge.inference import call_error, inferred_types
 from runtime.ops.bridge.protos import input_name, model_of
 from runtime.ops.bridge.scratch import scratch_bytes
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Kernel, Launch, OpCall
@@ -66,7 +66,9 @@ def _runner(call: OpCall, outputs: Sequence[ValueType | None]) -> Callable[[Buff
             raise
         except Exception as error:
             cause = error.__cause__ or error
-            raise misfit(call, str(cause).partition("\n")[0].rstrip(".") or repr(cause)) from error
+            raise call_error(
+                call, str(cause).partition("\n")[0].rstrip(".") or repr(cause)
+            ) from error
         return [None if output is None else next(results) for output in outputs]
 
     return run

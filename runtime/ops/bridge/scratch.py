@@ -12,7 +12,7 @@ import numpy as np
 
 from runtime.graph.types import Array, Shape, ValueType
 from runtime.ops.kernel import OpCall
-from runtime.ops.operands import BYTES_OF_A_PART
+from runtime.ops.operands import ARRAY_OVERHEAD_BYTES
 
 # Four complex128 temporaries, or eight of float64.
 _BYTES_PER_ELEMENT = 64
@@ -38,11 +38,11 @@ def scratch_bytes(call: OpCall, inputs: Inputs, outputs: Outputs) -> int:
     if call.op == "SequenceAt":
         return _COPIES * max(part.nbytes for part in parts)
     if call.op in _COPYING:
-        return sum(_COPIES * part.nbytes + BYTES_OF_A_PART for part in parts)
+        return sum(_COPIES * part.nbytes + ARRAY_OVERHEAD_BYTES for part in parts)
     shapes = [part.shape for part in parts] + [o.dims for o in outputs if o and o.is_static]
     elements = sum(map(_extent, shapes))
-    if hidden := _HIDDEN_ELEMENTS.get(call.op.rpartition(".")[2]):
-        elements += hidden(call, [*inputs, None, None, None, None], outputs)
+    if extra := _EXTRA_ELEMENTS.get(call.op.rpartition(".")[2]):
+        elements += extra(call, [*inputs, None, None, None, None], outputs)
     return elements * _BYTES_PER_ELEMENT
 
 
@@ -173,7 +173,7 @@ def _per_row(call: OpCall, inputs: Inputs, _: Outputs) -> int:
 
 
 # By operator, without its domain.
-_HIDDEN_ELEMENTS: dict[str, Callable[[OpCall, Inputs, Outputs], int]] = {
+_EXTRA_ELEMENTS: dict[str, Callable[[OpCall, Inputs, Outputs], int]] = {
     "AffineGrid": _grid,
     "CausalConvWithState": _causal_convolution,
     "DFT": _fourier,

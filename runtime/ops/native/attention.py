@@ -51,14 +51,14 @@ def by_head(array: Array, shape: Shape) -> Array:
     return array.reshape(batch, tokens, heads, features).swapaxes(1, 2)
 
 
-class _Reach(NamedTuple):
+class _KeyWindow(NamedTuple):
     """How many keys before and after its own position a query may see."""
 
     before: int
     after: int
 
     @classmethod
-    def of(cls, call: OpCall, unbounded: int) -> "_Reach":
+    def of(cls, call: OpCall, unbounded: int) -> "_KeyWindow":
         sizes = [call.attrs.get(f"{side}_window_size", -1) for side in ("left", "right")]
         if min(sizes) < -1:
             raise OperandError(f"the window sizes are {sizes}", "Use 0 or more, or -1 for none.")
@@ -91,7 +91,7 @@ class _Block:
     bias: Array | None
     out: Array
     scratch: tuple[Array, ...]
-    reach: _Reach
+    window: _KeyWindow
     factor: float
     softcap: float
 
@@ -99,7 +99,7 @@ class _Block:
         """Attends to the first `length` keys, among which the first query is at `position`."""
         *outer, group, tokens, _ = self.queries.shape
         positions = range(position, position + tokens)
-        seen = self.reach.keys(positions, length)
+        seen = self.window.keys(positions, length)
         if seen.start == seen.stop:
             yield copy(0, self.out)
             return
@@ -119,7 +119,7 @@ class _Block:
             yield scale(scores, self.softcap, scores)
         if self.bias is not None:
             yield partial(np.add, ungrouped(scores), self.bias[..., seen], ungrouped(scores))
-        yield from self.reach.hide(ungrouped(scores), positions, seen)
+        yield from self.window.hide(ungrouped(scores), positions, seen)
         yield from exponentials(scores, 3, statistic, scores)
         yield sum_over(scores, (3,), statistic)
         # Only a query that sees no key has a total below 1, and its result is 0.
@@ -211,7 +211,7 @@ def attention(call: OpCall) -> Kernel | None:
     sizes = _block_sizes(1 if is_partly_filled else batch, key_heads, group, tokens, length)
     block_of = partial(
         _Block,
-        reach=_Reach.of(call, total + tokens),
+        window=_KeyWindow.of(call, total + tokens),
         factor=call.attrs.get("scale", max(1, depth) ** -0.5),
         softcap=max(0, call.attrs.get("softcap", 0)),
     )

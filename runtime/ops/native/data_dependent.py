@@ -1,4 +1,4 @@
-"""Operators whose output sizes depend on the data."""
+"""Operators with data-dependent output shapes: NonZero, Compress, Unique and NonMaxSuppression."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from runtime.errors import OperandError
 from runtime.graph.types import Array, Dim, Shape, ValueType
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, OpCall
 from runtime.ops.operands import (
-    BYTES_OF_A_PART,
+    ARRAY_OVERHEAD_BYTES,
     INT64,
     axis_in,
     check_single,
@@ -70,7 +70,7 @@ def unique(call: OpCall) -> ComputeDependentKernel:
         keys = x if x.size else np.broadcast_to(False, length)
         # NumPy compares slices as records, and describes each of their fields with objects.
         fields = keys.size // max(length, 1)
-        buffers.require_room(_COPIES * (keys.nbytes + 16 * length + fields * BYTES_OF_A_PART))
+        buffers.require_room(_COPIES * (keys.nbytes + 16 * length + fields * ARRAY_OVERHEAD_BYTES))
         along = axis if keys.ndim > 1 else None
         _, first, inverse, counts = np.unique(keys, True, True, True, along)
         if not call.attrs.get("sorted", 1):
@@ -126,7 +126,7 @@ def non_max_suppression(call: OpCall) -> ComputeDependentKernel:
     def compute(buffers: Buffers) -> list[Array]:
         boxes, scores, *options = padded(buffers.inputs, 5)
         most, overlap, floor = (None if option is None else option.item() for option in options)
-        buffers.require_room(batch * classes * min(count, max(most or 0, 0)) * BYTES_OF_A_PART)
+        buffers.require_room(batch * classes * min(count, max(most or 0, 0)) * ARRAY_OVERHEAD_BYTES)
         selected: list[tuple[int, int, int]] = []
         for image, label in np.ndindex(batch, classes) if count else ():
             ranked = (-scores[image, label]).argsort(kind="stable")

@@ -1,4 +1,4 @@
-"""What a decoder has around its attention: rotary positions, cache updates and gates."""
+"""Transformer decoder operators: rotary embedding, KV-cache update, SwiGLU and GeGLU."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""Operators that make a tensor from a few numbers."""
+"""ConstantOfShape, Range and OneHot."""
 
 import math
 from functools import partial

@@ -1,4 +1,4 @@
-"""Operators that read an image at coordinates which are themselves data."""
+"""GridSample and DeformConv, which sample an image at coordinates given as input."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Lays the patches of images out as columns [image, channel, *tap, *position]."""
+"""im2col: lays the patches of images out as columns [image, channel, *tap, *position]."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Operators that copy elements to places which the shapes alone decide."""
+"""Data movement: Transpose, Concat, Split, Slice, Expand, Tile and the like."""
 
 from functools import partial
 from itertools import accumulate, pairwise

@@ -1,4 +1,4 @@
-"""Operators that combine the elements along some axes."""
+"""Reductions, global pooling, ArgMax, CumSum and TopK."""
 
 from collections.abc import Callable
 from functools import partial

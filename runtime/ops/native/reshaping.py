@@ -1,4 +1,4 @@
-"""Operators that keep the elements in their order, and those that report a shape."""
+"""Reshape and its relatives, which keep the order of the elements, and Shape and Size."""
 
 from math import prod
 

@@ -14,19 +14,19 @@ from runtime.ops.registry import BOOLS, NUMBERS, operator
 from runtime.ops.steps import Steps, copy, front, stepped
 
 
-class _Stretch(NamedTuple):
+class _AxisScale(NamedTuple):
     axis: int
     size: int
     length: int
     scale: float
 
 
-def _centred(at: Array, stretch: _Stretch) -> Array:
-    return (at + 0.5) / stretch.scale - 0.5
+def _centred(at: Array, scaling: _AxisScale) -> Array:
+    return (at + 0.5) / scaling.scale - 0.5
 
 
 # Where each output position lies in the input. The first is the default.
-_COORDINATES: dict[str, Callable[[Array, _Stretch], Array]] = {
+_COORDINATES: dict[str, Callable[[Array, _AxisScale], Array]] = {
     "half_pixel": _centred,
     "half_pixel_symmetric": lambda at, s: _centred(at, s) + (s.size - s.length / s.scale) / 2,
     "pytorch_half_pixel": lambda at, s: _centred(at, s) * (s.length > 1),
@@ -47,7 +47,7 @@ def _is_legacy(call: OpCall) -> bool:
     return call.op == "Upsample" or call.opset < 11
 
 
-def _stretches(call: OpCall) -> list[_Stretch]:
+def _scalings(call: OpCall) -> list[_AxisScale]:
     shape = call.input(0).dims
     axes = axes_in(call.attrs.get("axes", range(len(shape))), len(shape))
     old, target = np.array([shape[axis] for axis in axes], np.float32), call.optional_input(3)
@@ -71,7 +71,7 @@ def _stretches(call: OpCall) -> list[_Stretch]:
         scales[:] = scales.min() if policy == "not_larger" else scales.max()
         lengths = np.floor(old * scales + 0.5)
     return [
-        _Stretch(axis, shape[axis], int(length), float(scale))
+        _AxisScale(axis, shape[axis], int(length), float(scale))
         for axis, length, scale in zip(axes, lengths, scales, strict=True)
         if scale != 1 or length != shape[axis]
     ]
@@ -83,22 +83,22 @@ def _cubic(distance: Array, a: float) -> Array:
     return weights
 
 
-def _taps(call: OpCall, stretch: _Stretch, taps: int) -> tuple[Array, Array]:
+def _taps(call: OpCall, scaling: _AxisScale, taps: int) -> tuple[Array, Array]:
     """For each tap and output position: the input position that it reads, and its weight."""
     transform = choice(call, "coordinate_transformation_mode", *_COORDINATES)
     rounding = choice(call, "nearest_mode", *_ROUNDINGS)
     if _is_legacy(call):
-        transform, rounding = "asymmetric", "floor" if stretch.scale >= 1 else "ceil"
-    at = _COORDINATES[transform](np.arange(stretch.length, dtype=np.float32), stretch)
+        transform, rounding = "asymmetric", "floor" if scaling.scale >= 1 else "ceil"
+    at = _COORDINATES[transform](np.arange(scaling.length, dtype=np.float32), scaling)
     if taps == 1:
-        return _ROUNDINGS[rounding](at)[None].astype(np.intp), np.ones((1, stretch.length))
+        return _ROUNDINGS[rounding](at)[None].astype(np.intp), np.ones((1, scaling.length))
     sources = np.floor(at) + np.arange(1 - taps // 2, 1 + taps // 2)[:, None]
     distance = np.abs(sources - at)
     weights = (
         1 - distance if taps == 2 else _cubic(distance, call.attrs.get("cubic_coeff_a", -0.75))
     )
     if call.attrs.get("exclude_outside"):
-        weights *= (sources >= 0) & (sources < stretch.size)
+        weights *= (sources >= 0) & (sources < scaling.size)
         weights /= weights.sum(0)
     return sources.astype(np.intp), weights
 
@@ -112,21 +112,21 @@ def resize(call: OpCall) -> Kernel | None:
     choice(call, "coordinate_transformation_mode", *_COORDINATES)
     choice(call, "nearest_mode", *_ROUNDINGS)
     # The last axis is the slowest to index, so it goes first, while the tensor is still small.
-    stretches = sorted(_stretches(call), key=lambda stretch: -stretch.axis)
+    scalings = sorted(_scalings(call), key=lambda scaling: -scaling.axis)
     stages = [data]
-    for stretch in stretches:
-        stages.append(ValueType(data.dtype, resized(stages[-1].dims, stretch.axis, stretch.length)))
+    for scaling in scalings:
+        stages.append(ValueType(data.dtype, resized(stages[-1].dims, scaling.axis, scaling.length)))
 
     def steps(x: Array, out: Array, spare: Array, *partials: Array) -> Steps:
-        if not stretches:
+        if not scalings:
             yield copy(x, out)
-        for stretch, source, target in zip(
-            stretches, (x, *partials), (*partials, out), strict=False
+        for scaling, source, target in zip(
+            scalings, (x, *partials), (*partials, out), strict=False
         ):
-            column = (-1, *[1] * (x.ndim - stretch.axis - 1))
-            for tap, (sources, weights) in enumerate(zip(*_taps(call, stretch, taps), strict=True)):
+            column = (-1, *[1] * (x.ndim - scaling.axis - 1))
+            for tap, (sources, weights) in enumerate(zip(*_taps(call, scaling, taps), strict=True)):
                 term = front(spare, target.shape) if tap else target
-                yield partial(source.take, sources, stretch.axis, term, "clip")
+                yield partial(source.take, sources, scaling.axis, term, "clip")
                 if taps > 1:
                     yield partial(np.multiply, term, weights.astype(x.dtype).reshape(column), term)
                 if tap:

@@ -1,4 +1,4 @@
-"""Pooling over the boxes that a detector proposes."""
+"""RoiAlign: pooling over regions of interest."""
 
 import math
 from functools import partial

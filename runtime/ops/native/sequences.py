@@ -7,7 +7,13 @@ import numpy as np
 from runtime.errors import OperandError, OutOfRangeError
 from runtime.graph.types import Array, Value, ValueType
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, OpCall
-from runtime.ops.operands import BYTES_OF_A_PART, axis_in, check_count, check_single, shared_dtype
+from runtime.ops.operands import (
+    ARRAY_OVERHEAD_BYTES,
+    axis_in,
+    check_count,
+    check_single,
+    shared_dtype,
+)
 from runtime.ops.registry import operator
 from runtime.ops.steps import padded
 
@@ -68,7 +74,7 @@ def split_to_sequence(call: OpCall) -> ComputeDependentKernel:
         data, split = padded(buffers.inputs, 2)
         split = np.array(1) if split is None else split
         count = split.size if split.ndim else length // max(int(split), 1)
-        buffers.require_room(data.nbytes + count * BYTES_OF_A_PART)
+        buffers.require_room(data.nbytes + count * ARRAY_OVERHEAD_BYTES)
         parts = (
             np.split(data, np.cumsum(_sizes(split, length))[:-1], axis)
             if length or split.ndim

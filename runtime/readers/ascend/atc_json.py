@@ -87,7 +87,7 @@ def _task_type(op: Op) -> TaskType:
     library = op.attrs.get("_ge_attr_op_kernel_lib_name")
     if library == "ops_kernel_info_hccl":
         return TaskType.HCCL
-    # Those of the runtime's own ops that move no data are there to order or steer streams.
+    # Those of the runtime's own ops that move no data are there to order or start streams.
     is_control = library == "DNN_VM_RTS_OP_STORE" or op.attrs.keys() & {"event_id", "notify_id"}
     # A nested schedule, or a tiling kernel on a stream of its own, leaves no trace in the JSON.
     has_hidden_tasks = op.subgraphs or op.attrs.get("_tiling_sink_op")

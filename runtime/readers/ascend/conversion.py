@@ -9,7 +9,7 @@ from runtime.readers.ascend.chips import chip_profile
 from runtime.readers.ascend.kernels import Kernels
 from runtime.readers.ascend.model import SIGNALS, CompiledModel, Record, TaskType
 from runtime.readers.ascend.operands import Operands, TensorTable
-from runtime.readers.limits import require_few_nodes
+from runtime.readers.limits import check_node_limit
 from runtime.sink import info
 from runtime.sink.sink import Omission, Sink, StreamInfo
 from runtime.sink.validation import validate
@@ -35,7 +35,7 @@ _FACTS = {
 
 
 def sink_of(model: CompiledModel) -> Sink:
-    require_few_nodes(len(model.records), f"Model {model.name!r}", "tasks")
+    check_node_limit(len(model.records), f"Model {model.name!r}", "tasks")
     table = TensorTable(model)
     converter = _Converter(model, table)
     tasks = [converter.task(record) for record in model.records]
@@ -53,7 +53,9 @@ def sink_of(model: CompiledModel) -> Sink:
         tensors=table.tensors(used, written),
         inputs=tuple(table.inputs),
         outputs=tuple(table.outputs),
-        streams=tuple(StreamInfo(stream, stream in converter.asleep) for stream in sorted(streams)),
+        streams=tuple(
+            StreamInfo(stream, stream in converter.wait_active) for stream in sorted(streams)
+        ),
         tasks=tuple(tasks),
         profile=replace(profile, events=profile.events + free_events),
         facts={label: str(model.attrs[key]) for key, label in _FACTS.items() if key in model.attrs},
@@ -114,7 +116,7 @@ class _Converter:
             for label in _numbers(record, "_label_switch_index")
         }
         # The stream numbers in the records themselves are not usable, so the ops' are taken.
-        self.asleep = {
+        self.wait_active = {
             stream
             for record in filter(_starts_streams, model.records)
             for stream in _numbers(record, "active_stream_list")
@@ -164,7 +166,7 @@ class _Converter:
         self, record: Record, operands: Operands, common: dict[str, Any]
     ) -> info.TaskInfo | None:
         targets = _numbers(record, "active_stream_list")
-        can_be_started = self._streams & self.asleep
+        can_be_started = self._streams & self.wait_active
         if not targets or not can_be_started.issuperset(targets):
             return None
         if record.type == TaskType.STREAM_ACTIVE:

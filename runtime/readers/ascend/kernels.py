@@ -1,5 +1,7 @@
-"""The opaque kernel for each record that is not a control task: what it touches, and whether
-it may wait or signal in ways that the file does not show."""
+"""Makes an opaque kernel task of each record that is not a control task.
+
+A task is `suspect` if it may touch memory, wait or signal in ways that the file does not show.
+"""
 
 from collections import defaultdict
 from typing import Any

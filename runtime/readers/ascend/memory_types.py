@@ -1,4 +1,4 @@
-"""Which memory an operand's offset counts in, as the graph engine's loader decides it."""
+"""The memory space of each operand, by the rules of the loader in Ascend's graph engine."""
 
 from enum import Enum, auto
 from typing import Any

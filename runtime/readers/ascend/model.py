@@ -1,4 +1,4 @@
-"""What both forms of a compiled model say, in plain Python."""
+"""A compiled Ascend model as dataclasses, whether it was read from an `.om` file or from JSON."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -98,7 +98,7 @@ class Descriptor:
 
     @property
     def type(self) -> ValueType:
-        """Padding would run into the neighbours, so the smaller of the two sizes counts."""
+        """The shape's size or the stated one, whichever is less: padding overlaps neighbours."""
         # An optional output that is left out keeps its shape, but has no bytes.
         if self.attrs.get("_memory_size_calc_type") == 1:
             return raw_bytes(0)

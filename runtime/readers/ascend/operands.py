@@ -1,4 +1,4 @@
-"""The tensors of a compiled model: where they lie, and which are parts or names of one another."""
+"""The tensors of a compiled model: their offsets, and which of them alias each other."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -25,21 +25,21 @@ class Operands:
 
 
 @dataclass(frozen=True, slots=True)
-class _Piece:
+class _Buffer:
     type: ValueType
     # None for a tensor outside the feature-map space.
     offset: int | None
     # For such a tensor, its offset in its own space.
-    elsewhere: int | None = None
+    other_offset: int | None = None
     memory: Memory = Memory.FEATURE_MAP
 
     def span(self) -> range:
         start = self.offset
         return range(0) if start is None else range(start, start + self.type.nbytes)
 
-    def overlaps(self, other: "_Piece") -> bool:
-        if self.elsewhere is not None:
-            return (self.memory, self.elsewhere) == (other.memory, other.elsewhere)
+    def overlaps(self, other: "_Buffer") -> bool:
+        if self.other_offset is not None:
+            return (self.memory, self.other_offset) == (other.memory, other.other_offset)
         mine, theirs = self.span(), other.span()
         return max(mine.start, theirs.start) < min(mine.stop, theirs.stop)
 
@@ -51,9 +51,10 @@ class TensorTable:
         self._ops = {op.name: op for op in model.ops}
         self._variable_space = model.size("task_gen_variable_addr") or 2**62
         self._feature_map_bytes = model.size("memory_size") or 2**62
-        self._pieces: dict[str, _Piece] = {}
+        self._buffers: dict[str, _Buffer] = {}
         self._weights: dict[str, Tensor] = {}
-        self._groups: dict[str, str] = {}
+        # A union-find forest of the tensors that share bytes on purpose.
+        self._parents: dict[str, str] = {}
         # The tensor that each half is cut from, and which of its bytes the half has.
         self._halves: dict[str, tuple[str, range]] = {}
         self._graphs: defaultdict[str | None, list[Op]] = defaultdict(list)
@@ -76,11 +77,11 @@ class TensorTable:
         Each writes its own blocks. The file does not say which, so each is given half of the bytes.
         """
         own = self.of(op)
-        written = [self._pieces[name] for name in own.outputs + own.workspaces]
+        written = [self._buffers[name] for name in own.outputs + own.workspaces]
         in_place = {
             name
             for name in own.inputs
-            if name in self._pieces and any(map(self._pieces[name].overlaps, written))
+            if name in self._buffers and any(map(self._buffers[name].overlaps, written))
         }
         first, second = (
             Operands(
@@ -94,29 +95,29 @@ class TensorTable:
 
     def has_unknown_memory(self, operands: Operands) -> bool:
         written = self._wholes(operands.outputs + operands.workspaces)
-        return any(self._pieces[name].memory is Memory.UNKNOWN for name in written)
+        return any(self._buffers[name].memory is Memory.UNKNOWN for name in written)
 
     def tensors(self, used: set[str], written: set[str]) -> dict[str, Tensor]:
-        """Whatever no task writes, the host has written before the first."""
+        """The sink's tensors. One that no task writes is taken as initialised by the host."""
         used, written = self._wholes(used), self._wholes(written)
         members: defaultdict[str, list[str]] = defaultdict(list)
-        for name in self._pieces:
+        for name in self._buffers:
             if name in used:
-                members[self._group(name)].append(name)
+                members[self._find(name)].append(name)
         tensors = {name: tensor for name, tensor in self._weights.items() if name in used}
         for names in members.values():
-            names.sort(key=lambda name: -self._pieces[name].type.nbytes)
-            spans = [self._pieces[name].span() for name in names]
+            names.sort(key=lambda name: -self._buffers[name].type.nbytes)
+            spans = [self._buffers[name].span() for name in names]
             whole = range(min(span.start for span in spans), max(span.stop for span in spans))
             root = next(
                 (n for n, span in zip(names, spans, strict=True) if span == whole),
                 f"{names[0]} and neighbours",
             )
-            piece = self._pieces.get(root) or _Piece(raw_bytes(len(whole)), whole.start)
+            buffer = self._buffers.get(root) or _Buffer(raw_bytes(len(whole)), whole.start)
             is_loaded = written.isdisjoint(names) or not set(names).isdisjoint(self.inputs)
-            tensors[root] = Tensor(type=piece.type, offset=piece.offset, unknown=is_loaded)
+            tensors[root] = Tensor(type=buffer.type, offset=buffer.offset, unknown=is_loaded)
             for name in names:
-                part = self._pieces[name]
+                part = self._buffers[name]
                 tensors.setdefault(name, Tensor(type=part.type, offset=part.offset, alias_of=root))
         for name, (parent, half) in self._halves.items():
             offset = (tensors[parent].offset or 0) + half.start
@@ -125,18 +126,20 @@ class TensorTable:
 
     def notices(self, used: set[str]) -> Iterator[str]:
         used = self._wholes(used)
-        pieces = {name: piece for name, piece in self._pieces.items() if name in used}
+        buffers = {name: buffer for name, buffer in self._buffers.items() if name in used}
         moved = [
             name
-            for name, piece in pieces.items()
-            if piece.memory not in (Memory.FEATURE_MAP, Memory.VARIABLES)
+            for name, buffer in buffers.items()
+            if buffer.memory not in (Memory.FEATURE_MAP, Memory.VARIABLES)
         ]
         if moved:
             yield (
                 f"The reuse of other memories than the feature map is not checked. They hold "
                 f"{counted(len(moved), 'tensor')}, such as {moved[0]!r}."
             )
-        beyond = [n for n, piece in pieces.items() if piece.span().stop > self._feature_map_bytes]
+        beyond = [
+            n for n, buffer in buffers.items() if buffer.span().stop > self._feature_map_bytes
+        ]
         if beyond:
             yield (
                 f"The file states {self._feature_map_bytes:,} bytes of feature map, but places "
@@ -145,16 +148,16 @@ class TensorTable:
 
     def _place(self, name: str, memory: Memory, planned: ValueType, offset: int) -> None:
         if offset < 0:
-            self._pieces[name] = _Piece(planned, None)
+            self._buffers[name] = _Buffer(planned, None)
         elif memory is not Memory.FEATURE_MAP:
-            self._pieces[name] = _Piece(planned, None, offset, memory)
+            self._buffers[name] = _Buffer(planned, None, offset, memory)
         elif offset >= self._variable_space:
-            self._pieces[name] = _Piece(planned, None, offset, Memory.VARIABLES)
+            self._buffers[name] = _Buffer(planned, None, offset, Memory.VARIABLES)
         else:
-            self._pieces[name] = _Piece(planned, offset)
+            self._buffers[name] = _Buffer(planned, offset)
 
     def _half(self, name: str, side: int) -> str:
-        size = self._pieces[name].type.nbytes
+        size = self._buffers[name].type.nbytes
         half = range(size // 2, size) if side else range(size // 2)
         half_name = f"{name} ({'second' if side else 'first'} half)"
         self._halves[half_name] = name, half
@@ -183,11 +186,11 @@ class TensorTable:
                 self._place(workspaces[-1], workspace_memory(op, slot), raw_bytes(size), offset)
         outputs = (f"{op.name}:{slot}" for slot in range(len(op.output_offsets)))
         return Operands(
-            tuple(inputs), tuple(filter(self._pieces.__contains__, outputs)), tuple(workspaces)
+            tuple(inputs), tuple(filter(self._buffers.__contains__, outputs)), tuple(workspaces)
         )
 
     def _weight(self, source: str, descriptor: Descriptor) -> str:
-        name = f"{source} (weight)" if source in self._pieces else source
+        name = f"{source} (weight)" if source in self._buffers else source
         offset = descriptor.weight_offset
         address = None if offset is None or offset < 0 else Region.WEIGHTS.base + offset
         self._weights.setdefault(name, Tensor(type=descriptor.type, unknown=True, address=address))
@@ -195,7 +198,7 @@ class TensorTable:
 
     def _read(self, source: str, planned: ValueType, offset: int | None) -> str:
         """A read is limited to what its producer's output covers."""
-        made = self._pieces.setdefault(source, _Piece(planned, offset))
+        made = self._buffers.setdefault(source, _Buffer(planned, offset))
         start = made.offset if offset is None else offset
         if start is None or start not in made.span():
             return source
@@ -203,8 +206,8 @@ class TensorTable:
         if (start, size) == (made.offset, made.type.nbytes):
             return source
         name = f"{source}[{start - made.span().start}:+{size}]"
-        self._pieces[name] = _Piece(planned if size == planned.nbytes else raw_bytes(size), start)
-        self._join(name, source)
+        self._buffers[name] = _Buffer(planned if size == planned.nbytes else raw_bytes(size), start)
+        self._union(name, source)
         return name
 
     def _boundary(self, graph: str | None) -> tuple[list[str], list[str]]:
@@ -228,24 +231,24 @@ class TensorTable:
 
     def _join_overlapping(self, names: Iterable[str], others: Iterable[str]) -> None:
         for name, other in product(names, others):
-            pieces = self._pieces
-            if name in pieces and other in pieces and pieces[name].overlaps(pieces[other]):
-                self._join(other, name)
+            buffers = self._buffers
+            if name in buffers and other in buffers and buffers[name].overlaps(buffers[other]):
+                self._union(other, name)
 
     def _join_same_places(self) -> None:
-        """One offset is one variable. Workspaces at one offset of a shared memory collide too."""
+        """Aliases the variables at one offset, and so the workspaces in a shared memory."""
         workspaces = {name for own in self._of.values() for name in own.workspaces}
         first_at: dict[tuple[Memory, int | None], str] = {}
-        for name, piece in self._pieces.items():
-            is_shared = name in workspaces and piece.memory in _SHARED_MEMORIES
-            if is_shared or piece.memory is Memory.VARIABLES:
-                self._join(name, first_at.setdefault((piece.memory, piece.elsewhere), name))
+        for name, buffer in self._buffers.items():
+            is_shared = name in workspaces and buffer.memory in _SHARED_MEMORIES
+            if is_shared or buffer.memory is Memory.VARIABLES:
+                self._union(name, first_at.setdefault((buffer.memory, buffer.other_offset), name))
 
-    def _group(self, name: str) -> str:
-        while name in self._groups:
-            name = self._groups[name]
+    def _find(self, name: str) -> str:
+        while name in self._parents:
+            name = self._parents[name]
         return name
 
-    def _join(self, one: str, other: str) -> None:
-        if (one := self._group(one)) != (other := self._group(other)):
-            self._groups[one] = other
+    def _union(self, one: str, other: str) -> None:
+        if (one := self._find(one)) != (other := self._find(other)):
+            self._parents[one] = other

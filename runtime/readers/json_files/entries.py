@@ -14,7 +14,7 @@ from runtime.readers.arrays import array_from_json, arrays_in
 from runtime.readers.bundle import Bundle, File
 from runtime.readers.json_files.documents import VERSION, Document, QueueEntry, TensorEntry
 from runtime.readers.json_files.typed import typed
-from runtime.readers.limits import ValueAllowance, require_few_nodes
+from runtime.readers.limits import ValueBudget, check_node_limit
 
 
 def require_readable(raw: Mapping[str, Any], file: File) -> None:
@@ -24,7 +24,7 @@ def require_readable(raw: Mapping[str, Any], file: File) -> None:
         raise InputError(f"Field 'version' of {file.name!r}", problem, "Upgrade tasksink.")
     for key in "nodes", "tasks":
         if isinstance(raw.get(key), list):
-            require_few_nodes(len(raw[key]), file.place, key)
+            check_node_limit(len(raw[key]), file.place, key)
 
 
 class ValueReader:
@@ -33,7 +33,7 @@ class ValueReader:
     def __init__(self, document: Document, file: File, bundle: Bundle) -> None:
         stored = document.constants
         self._constants = arrays_in(bundle.companion(stored, file)) if stored else {}
-        self._allowance = ValueAllowance()
+        self._budget = ValueBudget()
 
     def tensor(self, name: str, entry: TensorEntry) -> tuple[ValueType, Array | None]:
         try:
@@ -70,7 +70,7 @@ class ValueReader:
             cure = suggest(entry.stored, self._constants, otherwise)
             raise OperandError(f"there is no stored value {entry.stored!r}", cure)
         is_filler = value.ndim == 0 and declared.is_static
-        self._allowance.take(declared.nbytes if is_filler else value.nbytes)
+        self._budget.take(declared.nbytes if is_filler else value.nbytes)
         value = np.full(declared.dims, value) if is_filler else _shaped(value, declared)
         value.flags.writeable = False
         return value

@@ -1,7 +1,7 @@
-"""Tensors that are changed in place across a call.
+"""Pass by reference, for tensors that a callee changes in place.
 
-Calls pass tensors by value, so one that the callee may change, and the caller reads later, is moved
-into a variable for the time of the call. Where that is not possible, the user gets a notice.
+Our calls pass by value. So a tensor that the callee may change, and the caller reads later, is
+moved into a variable during the call. Where that is not possible, the user gets a notice.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from runtime.graph.types import Array
-from runtime.readers.limits import ValueAllowance
+from runtime.readers.limits import ValueBudget
 from runtime.readers.mindir.emitter import Emitter, Tensor
 from runtime.readers.mindir.in_place import Versions, is_view
 from runtime.readers.mindir.structured_values import Closure, Either, data_in, tensors_in
@@ -23,10 +23,10 @@ _READ_INPUTS = {b"UpdateState": 0, b"Depend": 1}
 
 
 class ModelReferences:
-    """What the functions of one model share."""
+    """The state that all functions of a model share, and its notices."""
 
-    def __init__(self, model: Any, allowance: ValueAllowance) -> None:
-        self.allowance = allowance
+    def __init__(self, model: Any, budget: ValueBudget) -> None:
+        self.budget = budget
         self.graphs = {graph.name: graph for graph in model.functions}
         self.primitives = {entry.name: entry for entry in model.primitives}
         self.has_writes = any(
@@ -44,7 +44,7 @@ class ModelReferences:
 
 
 class FunctionReferences:
-    """Those of one function, in which `scope` has the value of each name."""
+    """Tracks the by-reference tensors of one function. `scope` has the value of each name."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class FunctionReferences:
     ) -> None:
         self._model, self._proto, self._scope = model, proto, scope
         self._emit, self._versions = emit, versions
-        # That of the node which is being translated.
+        # The index of the node that is being translated.
         self.position = 0
 
     def before_call(self, callee: Any, args: tuple[Any, ...]) -> list[Tensor]:
@@ -106,7 +106,7 @@ class FunctionReferences:
         if not (declared and declared.is_static):
             self._report("a call may change a tensor of open shape, unseen by its caller")
             return []
-        self._model.allowance.take(declared.nbytes)
+        self._model.budget.take(declared.nbytes)
         variable = Tensor(emit.names.fresh(f"{tensor.name}/reference"), declared, is_parameter=True)
         emit.values[variable.name] = np.zeros(declared.dims, declared.dtype)
         emit.multi("Assign", 0, variable, tensor)

@@ -1,4 +1,4 @@
-"""What a primitive's rule works with: its operands, and a way to add nodes."""
+"""The table of translation rules for primitives, and the node builder that the rules use."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -99,8 +99,8 @@ def shape_of(operand: Any) -> tuple[Any, ...]:
 
 
 @dataclass(frozen=True, slots=True)
-class Use:
-    """One application of a primitive."""
+class Call:
+    """One call of a primitive, with the result type that the file declares."""
 
     op: str
     inputs: tuple[Any, ...]
@@ -120,7 +120,7 @@ class Use:
         return self.type.dtype
 
     def operand(self, position: int, name: str, default: Any = None) -> Any:
-        """Options moved from attributes to trailing inputs one operator at a time."""
+        """The input at `position`, or the attribute `name`, which older MindSpore uses."""
         given = self.inputs[position] if position < len(self.inputs) else self.attrs.get(name)
         return default if given is None else given
 
@@ -135,7 +135,7 @@ class Use:
 
 
 # Gives a tensor or a constant, or a tuple of them.
-Rule: TypeAlias = Callable[[Emitter, Use], Any]
+Rule: TypeAlias = Callable[[Emitter, Call], Any]
 RULES: dict[str, Rule] = {}
 AnyRule = TypeVar("AnyRule", bound=Rule)
 

@@ -1,4 +1,4 @@
-"""Arithmetic for rules that take several steps, done in float32 or wider and rounded once."""
+"""Operator overloading for rules that are formulas. They compute in float32 or wider."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 
 from runtime.graph.types import DType
 from runtime.ops.operands import FLOAT32, is_half
-from runtime.readers.mindir.emitter import Emitter, Rule, Tensor, Use, dtype_of
+from runtime.readers.mindir.emitter import Call, Emitter, Rule, Tensor, dtype_of
 from runtime.readers.mindir.wire import Declared
 
 
@@ -26,9 +26,9 @@ def in_float32(rule: Rule) -> Rule:
         return declared and replace(declared, dtype=widened(declared.dtype))
 
     @wraps(rule)
-    def wide_rule(emit: Emitter, use: Use) -> Any:
-        inputs = tuple(widen(emit, operand) for operand in use.inputs)
-        return rule(emit, replace(use, inputs=inputs, result=wide_type(use.result)))
+    def wide_rule(emit: Emitter, call: Call) -> Any:
+        inputs = tuple(widen(emit, operand) for operand in call.inputs)
+        return rule(emit, replace(call, inputs=inputs, result=wide_type(call.result)))
 
     return wide_rule
 

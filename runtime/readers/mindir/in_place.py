@@ -1,4 +1,4 @@
-"""In-place writes and views, within one function.
+"""Functionalization: turns the in-place writes and views of one function into pure operators.
 
 A write to a tensor that is not a parameter makes a new value, which later reads get instead. A view
 is made again whenever its base has changed, and a write through it is scattered into the base.
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from runtime.readers.mindir.emitter import RULES, Emitter, Tensor, Use
+from runtime.readers.mindir.emitter import RULES, Call, Emitter, Tensor
 from runtime.readers.mindir.primitives.scatters import REDUCTIONS, positions_in, scattered
 from runtime.readers.mindir.structured_values import Closure, Either
 
@@ -45,7 +45,7 @@ def is_view(op: str) -> bool:
 @dataclass(slots=True)
 class _View:
     # Its first input is the base as it was when `value` was made.
-    use: Use
+    call: Call
     # Which of the primitive's results it is, if there are several.
     item: int | None
     value: Tensor
@@ -58,7 +58,7 @@ class _View:
 class Versions:
     """The latest value of each tensor. `apply` adds a primitive's nodes and gives its result."""
 
-    def __init__(self, emit: Emitter, apply: Callable[[Use], Any]) -> None:
+    def __init__(self, emit: Emitter, apply: Callable[[Call], Any]) -> None:
         self._emit, self._apply = emit, apply
         self._first: dict[Hashable, Hashable] = {}
         self._latest: dict[Hashable, Tensor] = {}
@@ -91,12 +91,12 @@ class Versions:
     def storage(self, value: Any) -> Hashable:
         """What all versions of a tensor, and all views of them, have in common."""
         while view := self._views.get(self._key(value)):
-            value = view.use.inputs[0]
+            value = view.call.inputs[0]
         return self._key(value)
 
-    def add_views(self, use: Use, result: Any) -> None:
+    def add_views(self, call: Call, result: Any) -> None:
         for item, value in enumerate(result) if isinstance(result, tuple) else [(None, result)]:
-            self._views[value.name] = _View(use, item, value, self.parameter_writes)
+            self._views[value.name] = _View(call, item, value, self.parameter_writes)
 
     def write(self, target: Any, value: Tensor) -> None:
         if self.is_view(target):
@@ -117,12 +117,12 @@ class Versions:
         return self._first.get(name, name)
 
     def _refreshed(self, view: _View) -> Tensor:
-        seen, *options = view.use.inputs
+        seen, *options = view.call.inputs
         base = self.current(seen)
         may_be_assigned = isinstance(base, Tensor) and base.is_parameter
         if base is not seen or (may_be_assigned and view.parameter_writes < self.parameter_writes):
-            view.use = replace(view.use, inputs=(base, *options))
-            view.value = view.picked(self._apply(view.use))
+            view.call = replace(view.call, inputs=(base, *options))
+            view.value = view.picked(self._apply(view.call))
             view.parameter_writes = self.parameter_writes
             self._views[view.value.name] = view
         return view.value
@@ -133,8 +133,8 @@ class Versions:
         if view is None:
             base = self.current(value)
             return base, positions_in(self._emit, base)
-        base, positions = self._positions(view.use.inputs[0])
+        base, positions = self._positions(view.call.inputs[0])
         # Rules take the rank from the declared type, and no view depends on the dtype.
-        source = Tensor(positions.name, self._emit.tensor(view.use.inputs[0]).declared)
-        use = replace(view.use, inputs=(source, *view.use.inputs[1:]))
-        return base, view.picked(RULES[use.op](self._emit, use))
+        source = Tensor(positions.name, self._emit.tensor(view.call.inputs[0]).declared)
+        call = replace(view.call, inputs=(source, *view.call.inputs[1:]))
+        return base, view.picked(RULES[call.op](self._emit, call))

@@ -1,4 +1,4 @@
-"""Applies primitives in one function: by their rules, in place, or as unsupported operators."""
+"""Translates a call of a primitive: by its rule, as an in-place write, or as unsupported."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,39 +6,39 @@ from typing import Any
 from runtime.graph.op_traits import ASSIGN_OPS
 from runtime.graph.types import ValueType
 from runtime.readers.mindir import primitives  # noqa: F401 - fills RULES
-from runtime.readers.mindir.emitter import RULES, Emitter, Tensor, Use
+from runtime.readers.mindir.emitter import RULES, Call, Emitter, Tensor
 from runtime.readers.mindir.in_place import OUT_OF_PLACE, Versions, is_view
-from runtime.readers.mindir.structured_values import assembled, flattened, leaves
+from runtime.readers.mindir.structured_values import flattened, leaf_types, unflattened
 from runtime.readers.mindir.wire import Declared
 
 
-class Applier:
+class Dispatcher:
     """`types` gets the declared type of each result."""
 
     def __init__(self, emit: Emitter, types: dict[str, ValueType]) -> None:
         self.emit, self._types = emit, types
         self.versions = Versions(emit, self._by_rule)
 
-    def apply(self, use: Use) -> Any:
-        versions, target = self.versions, next(iter(use.inputs), None)
-        is_assignment = use.op in ASSIGN_OPS and isinstance(target, Tensor) and target.is_parameter
-        if use.op in OUT_OF_PLACE and not is_assignment:
-            versions.write(target, self._by_rule(replace(use, op=OUT_OF_PLACE[use.op])))
+    def apply(self, call: Call) -> Any:
+        versions, target = self.versions, next(iter(call.inputs), None)
+        is_assignment = call.op in ASSIGN_OPS and isinstance(target, Tensor) and target.is_parameter
+        if call.op in OUT_OF_PLACE and not is_assignment:
+            versions.write(target, self._by_rule(replace(call, op=OUT_OF_PLACE[call.op])))
             return versions.current(target)
-        value = self._by_rule(use) if use.op in RULES else self._unsupported(use)
-        if use.op in RULES and is_view(use.op):
-            versions.add_views(use, value)
-        elif use.attrs.get("side_effect_mem"):
+        value = self._by_rule(call) if call.op in RULES else self._unsupported(call)
+        if call.op in RULES and is_view(call.op):
+            versions.add_views(call, value)
+        elif call.attrs.get("side_effect_mem"):
             versions.parameter_writes += 1
         return value
 
-    def _by_rule(self, use: Use) -> Any:
+    def _by_rule(self, call: Call) -> Any:
         emit, first = self.emit, len(self.emit.nodes)
-        value = RULES[use.op](emit, use)
+        value = RULES[call.op](emit, call)
         if len(emit.nodes) > first:
             # The last node gives the result, so it carries the user's name for the whole.
             emit.nodes[-1] = replace(emit.nodes[-1], name=emit.scope)
-        return self._typed(value, use.result)
+        return self._typed(value, call.result)
 
     def _typed(self, value: Any, declared: Declared) -> Any:
         """A rule's new tensors, cast to the dtypes that the file declares."""
@@ -50,21 +50,21 @@ class Applier:
             self._types[value.name] = declared
         return value
 
-    def _unsupported(self, use: Use) -> Any:
-        """One that writes memory may change its first input, and any parameter that it is given."""
-        emit, writes = self.emit, bool(use.attrs.get("side_effect_mem"))
-        operands = [part for part in flattened(use.inputs) if isinstance(part, Tensor)]
+    def _unsupported(self, call: Call) -> Any:
+        """An opaque node. If it writes memory, it may change its first input and parameters."""
+        emit, writes = self.emit, bool(call.attrs.get("side_effect_mem"))
+        operands = [part for part in flattened(call.inputs) if isinstance(part, Tensor)]
         written = {
             operand: operand.declared
             for operand in operands
-            if writes and operand.declared and (operand.is_parameter or operand is use.inputs[0])
+            if writes and operand.declared and (operand.is_parameter or operand is call.inputs[0])
         }
-        types = [*written.values(), *leaves(use.result)]
-        made = emit.multi(f"mindspore.{use.op}", len(types), *operands)
-        has_side_effect = writes or bool(use.attrs.get("side_effect_io"))
+        types = [*written.values(), *leaf_types(call.result)]
+        made = emit.multi(f"mindspore.{call.op}", len(types), *operands)
+        has_side_effect = writes or bool(call.attrs.get("side_effect_io"))
         emit.nodes[-1] = replace(emit.nodes[-1], name=emit.scope, has_side_effect=has_side_effect)
         names = [tensor.name for tensor in made]
         self._types.update(zip(names, types, strict=True))
         for operand, name in zip(written, names, strict=False):
             self.versions.write(operand, Tensor(name, operand.declared))
-        return assembled(use.result, iter(names[len(written) :]))
+        return unflattened(call.result, iter(names[len(written) :]))

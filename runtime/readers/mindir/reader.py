@@ -1,7 +1,7 @@
-"""Turns MindIR's functions into a `Graph`, by evaluating all that is not data.
+"""Translates MindIR's functions into a `Graph`, by partial evaluation.
 
-Tuples, tokens and function values exist only here. A function is translated once for each way that
-it is called with them, so parameters go by reference and `Switch` becomes an `If` around two calls.
+Tuples, effect tokens and closures are evaluated away. A function is specialized for each structure
+of its arguments, so parameters go by reference and `Switch` becomes an `If` around two calls.
 """
 
 from collections import ChainMap
@@ -18,22 +18,22 @@ from runtime.graph.names import Names
 from runtime.graph.op_traits import CONTROL_OPS
 from runtime.graph.types import Array, ValueType
 from runtime.readers.bundle import Bundle, File
-from runtime.readers.limits import ValueAllowance, require_few_nodes
+from runtime.readers.limits import ValueBudget, check_node_limit
 from runtime.readers.mindir import wire
 from runtime.readers.mindir.by_reference import WRITE_IT_ANEW, FunctionReferences, ModelReferences
-from runtime.readers.mindir.emitter import Emitter, Tensor, Use, dtype_of
+from runtime.readers.mindir.emitter import Call, Emitter, Tensor, dtype_of
 from runtime.readers.mindir.in_place import OUT_OF_PLACE
-from runtime.readers.mindir.primitive_dispatch import Applier
+from runtime.readers.mindir.primitive_dispatch import Dispatcher
 from runtime.readers.mindir.structured_values import (
     Closure,
     Either,
-    assembled,
     data_in,
     flattened,
     is_data,
-    leaves,
+    leaf_types,
     matched,
-    skeleton,
+    structure_of,
+    unflattened,
     with_data,
 )
 from runtime.readers.mindir.wire import Declared, Token
@@ -51,15 +51,15 @@ def read_mindir(file: File, bundle: Bundle) -> Graph:
         raise InputError(
             file.place, "it begins like MindIR, but is damaged or cut short", EXPORT_AGAIN
         )
-    require_few_nodes(sum(len(graph.node) for graph in (model.graph, *model.functions)), file.place)
+    check_node_limit(sum(len(graph.node) for graph in (model.graph, *model.functions)), file.place)
     return _Translator(model, file, bundle).graph()
 
 
 class _Translator:
     def __init__(self, model: Any, file: File, bundle: Bundle) -> None:
         self._model, self._file, self._bundle = model, file, bundle
-        self._names, self._allowance = Names(), ValueAllowance()
-        self._references = ModelReferences(model, self._allowance)
+        self._names, self._budget = Names(), ValueBudget()
+        self._references = ModelReferences(model, self._budget)
         self._graphs, self._primitives = self._references.graphs, self._references.primitives
         self._values: dict[str, Array] = {}
         self._types: dict[str, ValueType] = {}
@@ -80,9 +80,9 @@ class _Translator:
             readable = text_of(formal.name).rpartition(":")[2]
             with errors_at(f"Input {readable!r}"):
                 declared = wire.formal_type(formal)
-            names = [self._names.fresh(readable) for _ in leaves(declared)]
-            self._types.update(zip(names, leaves(declared), strict=True))
-            scope[formal.name] = assembled(declared, iter(names))
+            names = [self._names.fresh(readable) for _ in leaf_types(declared)]
+            self._types.update(zip(names, leaf_types(declared), strict=True))
+            scope[formal.name] = unflattened(declared, iter(names))
             inputs += names
         for parameter in entry.parameter:
             self._add_parameter(parameter)
@@ -115,7 +115,7 @@ class _Translator:
             file = self._bundle.weights(text_of(external.location), self._file)
             raw = file.read_part(external.offset, external.length)
         with errors_at(f"Parameter {name!r}"):
-            self._allowance.take(len(raw))
+            self._budget.take(len(raw))
             value = self._values[name] = wire.array_of(parameter, raw)
         self._globals[parameter.name] = Tensor(name, ValueType.of(value), is_parameter=True)
 
@@ -125,7 +125,7 @@ class _Translator:
         for formal, argument in zip(proto.input, closure.bound, strict=True):
             readable = text_of(formal.name).rpartition(":")[2]
             names = [self._names.fresh(readable) for _ in data_in(argument)]
-            types = leaves(wire.formal_type(formal))
+            types = leaf_types(wire.formal_type(formal))
             if len(types) != len(names):
                 types = [ValueType(dtype_of(part), None) for part in data_in(argument)]
             scope[formal.name] = with_data(argument, map(Tensor, names, types))
@@ -158,16 +158,16 @@ class _Translator:
 
     def _body(self, proto: Any, scope: dict[bytes, Any], emit: Emitter) -> Any:
         place = f"Function {text_of(proto.name)!r}"
-        applier = Applier(emit, self._types)
+        dispatcher = Dispatcher(emit, self._types)
         known = ChainMap(scope, self._globals)
-        references = FunctionReferences(self._references, proto, known, emit, applier.versions)
+        references = FunctionReferences(self._references, proto, known, emit, dispatcher.versions)
         try:
             for references.position, node in enumerate(proto.node):
                 if node.op_type != b"Constant":
                     emit.scope = text_of(node.scope or node.output[0])
                     place = f"Node {emit.scope!r}"
-                    scope[node.output[0]] = self._node(node, scope, applier, references)
-            result = applier.versions.current(self._look_up(proto.output[0].name, scope))
+                    scope[node.output[0]] = self._node(node, scope, dispatcher, references)
+            result = dispatcher.versions.current(self._look_up(proto.output[0].name, scope))
             if proto.name in self._graphs:
                 references.before_return(result)
             return result
@@ -187,31 +187,35 @@ class _Translator:
         return self._globals[name]
 
     def _node(
-        self, node: Any, scope: dict[bytes, Any], applier: Applier, references: FunctionReferences
+        self,
+        node: Any,
+        scope: dict[bytes, Any],
+        dispatcher: Dispatcher,
+        references: FunctionReferences,
     ) -> Any:
-        target, current = node.op_type.removeprefix(b"REF::"), applier.versions.current
+        target, current = node.op_type.removeprefix(b"REF::"), dispatcher.versions.current
         inputs = current(tuple(self._look_up(name, scope) for name in node.input))
         result = wire.declared_type(node.attribute[0]) if node.attribute else None
         if target not in self._primitives:
             callee = current(self._look_up(target, scope))
             variables = references.before_call(callee, inputs)
-            names = self._call(current(callee), current(inputs), result, applier.emit)
+            names = self._call(current(callee), current(inputs), result, dispatcher.emit)
             references.after_call(variables)
-            return assembled(result, iter(names))
+            return unflattened(result, iter(names))
         entry = self._primitives[target]
         op = text_of(entry.op_type)
         if op in _FUNCTION_VALUES:
-            return _FUNCTION_VALUES[op](applier.emit, *inputs)
+            return _FUNCTION_VALUES[op](dispatcher.emit, *inputs)
         if op in OUT_OF_PLACE and isinstance(inputs[0], np.ndarray):
             references.before_write_to_constant(inputs[0])
         attrs = {text_of(attr.name): wire.constant_of(attr) for attr in entry.attribute}
         has_token = op not in ("MakeTuple", "Depend") and inputs and isinstance(inputs[-1], Token)
-        return applier.apply(Use(op, inputs[:-1] if has_token else inputs, attrs, result))
+        return dispatcher.apply(Call(op, inputs[:-1] if has_token else inputs, attrs, result))
 
     def _call(
         self, callee: Any, args: tuple[Any, ...], result: Declared, emit: Emitter
     ) -> tuple[str, ...]:
-        count = len(leaves(result))
+        count = len(leaf_types(result))
         if isinstance(callee, Either):
             arms = {}
             for attr, arm in (("then_branch", callee.if_true), ("else_branch", callee.if_false)):
@@ -229,7 +233,7 @@ class _Translator:
         return tuple(tensor.name for tensor in made)
 
     def _conformed(self, call: Closure, emit: Emitter) -> Closure:
-        """The arguments as the formals have them: a constant range may stand for an open one."""
+        """Casts the arguments to the formals' types, such as a constant range to a vector."""
         inputs = self._graphs[call.graph].input
         mutable = [
             argument.name
@@ -252,7 +256,7 @@ class _Translator:
         return replace(call, bound=tuple(bound))
 
     def _instance(self, call: Closure, result: Declared) -> str:
-        key = skeleton(call)
+        key = structure_of(call)
         if key not in self._instances:
             if len(self._instances) >= _MOST_FUNCTIONS:
                 raise OperandError(

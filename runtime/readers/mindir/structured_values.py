@@ -1,4 +1,4 @@
-"""Values with structure: tuples and function values, taken apart to cross a call."""
+"""Flattens tuples and closures into tensors, and rebuilds them, so that they can cross a call."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ class Either:
 
 
 def is_data(value: Any) -> bool:
-    """Whether it is passed at run time. Parameters are not: a function is made for each."""
+    """Whether it is passed at run time. A parameter is not: the callee is specialized for it."""
     return isinstance(value, int | float | np.ndarray) or (
         isinstance(value, Tensor) and not value.is_parameter
     )
@@ -67,20 +67,20 @@ def tensors_in(value: Any) -> Iterator[Any]:
             yield from tensors_in(part)
 
 
-def skeleton(value: Any) -> Hashable:
-    """All of a value but its data."""
+def structure_of(value: Any) -> Hashable:
+    """The value without its run-time data: the key by which functions are specialized."""
     return with_data(value, iter(lambda: "data", None))  # type: ignore[no-any-return]
 
 
-def leaves(declared: Declared) -> list[ValueType]:
+def leaf_types(declared: Declared) -> list[ValueType]:
     if isinstance(declared, tuple):
-        return [leaf for part in declared for leaf in leaves(part)]
+        return [leaf for part in declared for leaf in leaf_types(part)]
     return [declared] if declared else []
 
 
-def assembled(declared: Declared, names: Iterator[str]) -> Any:
+def unflattened(declared: Declared, names: Iterator[str]) -> Any:
     if isinstance(declared, tuple):
-        return tuple(assembled(part, names) for part in declared)
+        return tuple(unflattened(part, names) for part in declared)
     return Tensor(next(names), declared) if declared else Token()
 
 

@@ -1,4 +1,4 @@
-"""MindIR's messages, and the constants and types in them."""
+"""MindIR's protobuf schema, and the decoding of its constants and types."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -39,7 +39,7 @@ _EXPORT_AGAIN = "Export the model again, without compression."
 
 @dataclass(frozen=True, slots=True)
 class Token:
-    """A monad. It holds no data, and file order already keeps the order that it stands for."""
+    """An effect token, or monad. It only orders side effects, which file order does too."""
 
 
 # The type of a tensor or host number, of a tuple, or None for what holds no data.

@@ -1,4 +1,7 @@
-"""Tensors for a dump's bare addresses. Which are one tensor is unknown, so all share a parent."""
+"""Makes tensors of a dump's bare address ranges.
+
+A dump does not say which ranges are one tensor, so all of an allocation are aliases of one parent.
+"""
 
 from collections.abc import Iterable
 

@@ -8,7 +8,7 @@ from typing import Any
 from runtime.errors import InputError
 from runtime.graph.op_traits import CLEAN_OPS
 from runtime.readers.bundle import Bundle, File
-from runtime.readers.limits import require_few_nodes
+from runtime.readers.limits import check_node_limit
 from runtime.readers.mindspore_dumps.address_ranges import POOLED, name_of, tensors_at
 from runtime.readers.mindspore_dumps.parsing import (
     LogEntry,
@@ -36,7 +36,7 @@ _CONTROL_OPS = {kind.node_type for kind in _CONTROL}
 def read_task_dump(dump: File, bundle: Bundle) -> Sink:
     log = _log_among(bundle, dump)
     records = parse_task_info(dump)
-    require_few_nodes(sum(record.task_num for record in records), dump.place, "tasks")
+    check_node_limit(sum(record.task_num for record in records), dump.place, "tasks")
     named_id = re.search(r"graph_(\d{1,9})", dump.name)
     graph_id, entries = int(named_id[1]) if named_id else 0, None
     if log:
@@ -55,12 +55,14 @@ def read_task_dump(dump: File, bundle: Bundle) -> Sink:
         if not record.task_num:
             non_tasks.append(NonTask(record.op_name.removesuffix("-NonTask"), len(tasks)))
         tasks += _tasks(record, entry, labels)
-    asleep = {task.target for task in tasks if isinstance(task, info.StreamActiveTaskInfo)}
+    wait_active = {task.target for task in tasks if isinstance(task, info.StreamActiveTaskInfo)}
     addresses = (a for r in records for a in (*r.input_addrs, *r.output_addrs, *r.workspace_addrs))
     sink = Sink(
         graph_id=graph_id,
         tensors=tensors_at(addresses),
-        streams=tuple(StreamInfo(stream, stream in asleep) for stream in sorted(streams | asleep)),
+        streams=tuple(
+            StreamInfo(stream, stream in wait_active) for stream in sorted(streams | wait_active)
+        ),
         tasks=tuple(tasks),
         non_tasks=tuple(non_tasks),
         omits=frozenset({"tensors", "values"}),

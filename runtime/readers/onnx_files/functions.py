@@ -36,7 +36,7 @@ def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scope:
-    """What names, attribute references and domains mean: in the model, or in one call."""
+    """Resolves names, attribute references and opsets, in the model or in one inlined call."""
 
     opsets: Mapping[str, int]
     # The call's attributes, each with the scope that it was written in.

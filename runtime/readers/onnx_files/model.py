@@ -15,7 +15,7 @@ from runtime.graph.types import Dim, ValueType
 from runtime.ops.bridge.schemas import newest_opset
 from runtime.ops.onnx_types import dtype_of
 from runtime.readers.bundle import Bundle, File
-from runtime.readers.limits import require_few_nodes
+from runtime.readers.limits import check_node_limit
 from runtime.readers.node_attrs import with_checked_attrs
 from runtime.readers.onnx_files.functions import Functions, Scope, domain_of, op_name, opsets_of
 from runtime.readers.onnx_files.tensors import TensorReader
@@ -76,7 +76,7 @@ class _Reader:
         self._ir_version = model.ir_version
         self._tensors = TensorReader(find_file)
         self._functions = Functions(model)
-        require_few_nodes(self._functions.inlined_count(), "The model")
+        check_node_limit(self._functions.inlined_count(), "The model")
         self._passed_nodes = 0
         self.newer_opsets: dict[str, int] = {}
 
@@ -145,7 +145,7 @@ class _Reader:
             if written_in is not scope and proto.HasField("g"):
                 # A graph that is handed to a function is read at each use, so it too can multiply.
                 self._passed_nodes += len(proto.g.node)
-                require_few_nodes(self._passed_nodes, "The model")
+                check_node_limit(self._passed_nodes, "The model")
             value = onnx.helper.get_attribute_value(proto)
             if isinstance(value, list):
                 attrs[name] = [self._plain(item, written_in) for item in value]

@@ -11,7 +11,7 @@ from runtime.errors import InputError, OperandError
 from runtime.graph.types import Array, DType
 from runtime.ops.onnx_types import dtype_of
 from runtime.readers.bundle import File
-from runtime.readers.limits import ValueAllowance
+from runtime.readers.limits import ValueBudget
 from runtime.readers.protobuf_schema import EXPORT_AGAIN
 
 # The types that ONNX packs into less than a byte, by the start of their names.
@@ -23,13 +23,13 @@ class TensorReader:
 
     def __init__(self, find_file: Callable[[str], File]) -> None:
         self._find_file = find_file
-        self._allowance = ValueAllowance()
+        self._budget = ValueBudget()
 
     def array(self, tensor: onnx.TensorProto) -> Array:
         place = f"Tensor {tensor.name!r}"
         try:
             dtype = dtype_of(tensor.data_type)
-            self._allowance.take(_element_count(tensor) * dtype.itemsize)
+            self._budget.take(_element_count(tensor) * dtype.itemsize)
             if tensor.data_location == onnx.TensorProto.EXTERNAL:
                 raw = self._external_bytes(tensor, dtype)
                 tensor = onnx.TensorProto(
@@ -50,7 +50,7 @@ class TensorReader:
         indices = self.array(sparse.indices) if values.size else np.empty(0, np.int64)
         place = f"Sparse tensor {sparse.values.name!r}"
         try:
-            self._allowance.take(_element_count(sparse) * values.itemsize)
+            self._budget.take(_element_count(sparse) * values.itemsize)
             dense = np.zeros(sparse.dims, values.dtype)
             if values.ndim != 1 or indices.shape[:1] != values.shape:
                 raise ValueError(f"they are {list(indices.shape)} for {values.size} values")

@@ -1,6 +1,7 @@
-"""Finds the buffers that a graph itself asks to have zeroed, in the original's two ways.
+"""Reads a graph's atomic cleans: requests to zero the buffers that a kernel accumulates into.
 
-TBE kernels name them on the target node; a clean node, if any, takes the target as its input.
+MindSpore writes them in two ways, one for each of its kernel compilers.
+TBE kernels name the buffers on the target node; a clean node, if any, takes the target as input.
 AKG kernels name them on the clean node, whose output reaches the target through a Depend.
 """
 
@@ -22,7 +23,7 @@ def resolve_cleans(graph: Graph) -> list[Node]:
     cleans = [node for node in nodes if node.op in CLEAN_OPS]
     if not cleans:
         return nodes
-    makers = {name: index for index, node in enumerate(nodes) for name in node.outputs}
+    producers = {name: index for index, node in enumerate(nodes) for name in node.outputs}
     users: defaultdict[str, list[int]] = defaultdict(list)
     for index, node in enumerate(nodes):
         for name in node.inputs:
@@ -31,7 +32,7 @@ def resolve_cleans(graph: Graph) -> list[Node]:
         if _OUTPUTS in clean.attrs:
             _named_on_clean(clean, nodes, users)
         else:
-            _named_on_targets(clean, nodes, makers)
+            _named_on_targets(clean, nodes, producers)
     return [node for node in nodes if node.op not in CLEAN_OPS]
 
 
@@ -57,17 +58,17 @@ def _cleaned(target: Node, clean: Clean) -> Node:
     return replace(target, clean=clean)
 
 
-def _named_on_targets(clean: Node, nodes: list[Node], makers: dict[str, int]) -> None:
+def _named_on_targets(clean: Node, nodes: list[Node], producers: dict[str, int]) -> None:
     check_attrs(clean, _SIZES, _OUTPUTS)
     buffers = 0
     for name in clean.inputs or ("",):
-        target = nodes[makers[name]] if name and name in makers else None
+        target = nodes[producers[name]] if name and name in producers else None
         if target is None or target.clean is None:
             problem = f"its input {name!r} is not made by a node that names buffers to clean"
             raise InputError(
                 clean.place, problem, f"Set {_OUTPUTS!r} on that node, or on this one."
             )
-        nodes[makers[name]] = replace(target, clean=replace(target.clean, name=clean.name))
+        nodes[producers[name]] = replace(target, clean=replace(target.clean, name=clean.name))
         buffers += len(target.clean.outputs + target.clean.workspaces)
     if _SIZES in clean.attrs and len(sizes := _positions(clean, _SIZES)) != buffers:
         problem = f"its targets name {buffers} buffers, but {_SIZES!r} has {len(sizes)} sizes"

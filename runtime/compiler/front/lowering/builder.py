@@ -1,4 +1,4 @@
-"""Appends blocks and nodes to a program, keeping every name unique."""
+"""The IR builder: appends blocks and nodes to a program, keeping every name unique."""
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ Scope: TypeAlias = ChainMap[str, str]
 
 class Builder:
     def __init__(self, graph: Graph, dims: Mapping[str, Dim]) -> None:
-        # What became of the inputs' dimensions, whose old names the subgraphs still use.
+        # The specialized size or name of each input dimension, for the types in subgraphs.
         self.dims = dims
         self.program = Program(name=graph.name, queues=dict(graph.queues))
         # The outermost graph keeps its names, so users find their tensors.
@@ -42,13 +42,13 @@ class Builder:
     def end(self, end: End) -> None:
         self.current.end = end
 
-    def constant(self, origin: Node, wish: str, value: ArrayLike) -> str:
-        name = self.derived(origin, wish)
+    def constant(self, origin: Node, hint: str, value: ArrayLike) -> str:
+        name = self.derived(origin, hint)
         self.program.values[name] = np.asarray(value)
         return name
 
-    def derived(self, origin: Node, wish: str) -> str:
-        return self.names.fresh(f"{label_of(origin)}/{wish}")
+    def derived(self, origin: Node, hint: str) -> str:
+        return self.names.fresh(f"{label_of(origin)}/{hint}")
 
     def emit(self, origin: Node, op: str, *inputs: str, output: str = "", **attrs: Any) -> str:
         """Add a node that does part of the work of `origin`, and return its output."""

@@ -1,4 +1,7 @@
-"""Calls as jumps. A function is emitted once, and takes its way back as an argument."""
+"""Lowers calls to jumps, since the device has no stack.
+
+A function is emitted once. It takes a return index as an argument, and ends in a switch on it.
+"""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -17,11 +20,11 @@ class Function:
     graph: Graph
     entry: Block
     # The parameter that says which call is to be returned to.
-    way_back: str
+    return_index: str
     returns: list[tuple[Block, tuple[str, ...]]] = field(default_factory=list)
     tail_calls: list["Function"] = field(default_factory=list)
     calls: list["Function"] = field(default_factory=list)
-    # The calls that it may return to, by the value of `way_back`.
+    # The calls that it may return to, by the value of `return_index`.
     sites: dict[int, "CallSite"] = field(default_factory=dict)
 
 
@@ -32,7 +35,7 @@ class CallSite:
     callee: Function
     block: Block
     resume: Block
-    # The constant that it passes as the callee's `way_back`.
+    # The constant that it passes as the callee's `return_index`.
     number: str
 
 
@@ -48,7 +51,7 @@ class Functions:
     def tail_call(self, node: Node, caller: Function) -> None:
         callee = self._callee(node)
         caller.tail_calls.append(callee)
-        self._builder.end(Jump(callee.entry.id, (*node.inputs, caller.way_back)))
+        self._builder.end(Jump(callee.entry.id, (*node.inputs, caller.return_index)))
 
     def call(self, node: Node, caller: Function | None) -> None:
         builder, callee = self._builder, self._callee(node)
@@ -71,7 +74,7 @@ class Functions:
                 landings = {n: self._landing(site, results) for n, site in function.sites.items()}
                 last = max(landings)
                 targets = (landings.get(number, landings[last]) for number in range(last + 1))
-                block.end = Switch(function.way_back, tuple(targets))
+                block.end = Switch(function.return_index, tuple(targets))
 
     def _refuse_recursion(self) -> None:
         """A cycle of calls needs a stack, unless all of them are tail calls."""

@@ -1,4 +1,4 @@
-"""Walks a graph and its subgraphs, resolving names by scope and control flow into blocks."""
+"""Lowers a graph and its subgraphs to basic blocks, resolving names by lexical scope."""
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
@@ -68,7 +68,7 @@ class _Lowering:
     def _subgraph(
         self, graph: Graph, outer: Scope, args: Sequence[str], returning: Function | None = None
     ) -> list[str]:
-        """Lower `graph` and give its results. If it is the last act of `returning`, return them."""
+        """Lower `graph` and give its results. In tail position of `returning`, emit a return."""
         builder = self._builder
         scope = outer.new_child()
         for name, value in graph.values.items():

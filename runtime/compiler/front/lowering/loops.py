@@ -1,4 +1,4 @@
-"""Loop and Scan as a header block that tests, a body that jumps back, and an exit."""
+"""Lowers Loop and Scan to a header block that tests, a body that jumps back, and an exit."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,8 +23,8 @@ _SCAN_LISTS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Pass:
-    """What one pass of a body hands on."""
+class Iteration:
+    """The results of one iteration of a body."""
 
     condition: str
     carried: list[str]
@@ -44,10 +44,12 @@ def lower_loop(builder: Builder, node: Node, inline: Inline) -> None:
             return scalar
         return builder.emit(node, "Reshape", scalar, builder.constant(node, "one_element", [1]))
 
-    def run_body(counter: str, going: str, values: list[str]) -> Pass:
+    def run_body(counter: str, going: str, values: list[str]) -> Iteration:
         head = [as_declared(counter, body.inputs[0]), as_declared(going, body.inputs[1])]
         again, *results = inline(body, [*head, *values])
-        return Pass(builder.scalar(node, again), results[: len(values)], results[len(values) :])
+        return Iteration(
+            builder.scalar(node, again), results[: len(values)], results[len(values) :]
+        )
 
     # As in onnxruntime, the body's condition counts even where the node has none to start with.
     first = builder.scalar(node, condition) if condition else builder.constant(node, "true", True)
@@ -81,14 +83,14 @@ def lower_scan(builder: Builder, node: Node, inline: Inline) -> None:
     trips = builder.emit(node, "Max", *lengths) if len(lengths) > 1 else lengths[0]
     minus_one = builder.constant(node, "minus_one", np.int64(-1))
 
-    def run_body(counter: str, going: str, values: list[str]) -> Pass:
+    def run_body(counter: str, going: str, values: list[str]) -> Iteration:
         from_end = builder.emit(node, "Sub", minus_one, counter)
         items = [
             builder.emit(node, "Gather", source, from_end if backwards else counter, axis=axis)
             for source, axis, backwards in zip(sources, axes, directions, strict=True)
         ]
         results = inline(body, [*values, *items])
-        return Pass(going, results[: len(values)], results[len(values) :])
+        return Iteration(going, results[: len(values)], results[len(values) :])
 
     _build(builder, node, trips, builder.constant(node, "true", True), carried, scans, run_body)
 
@@ -127,7 +129,7 @@ def _build(
     condition: str,
     carried: Sequence[str],
     scans: list[dict[str, Any]],
-    run_body: Callable[[str, str, list[str]], Pass],
+    run_body: Callable[[str, str, list[str]], Iteration],
 ) -> None:
     if "" in carried:
         raise InputError(node.place, "a carried value has no name", "Name its first value.")
@@ -171,7 +173,7 @@ def _build(
 def _declared_item(
     builder: Builder, node: Node, scans: list[dict[str, Any]], position: int
 ) -> list[Dim] | None:
-    """The shape that the body declares for one pass of a scan output, or else the node does."""
+    """The shape that the body declares for a row of a scan output, or else the node does."""
     body: Graph = node.attrs["body"]
     index = len(body.outputs) - len(scans) + position
     if (item := body.types.get(body.outputs[index])) and item.shape is not None:
@@ -187,7 +189,7 @@ def _declared_item(
 
 
 def _no_rows(builder: Builder, node: Node, item: str, declared: list[Dim] | None) -> str:
-    """A scan output before the first pass, which is the result if there is none."""
+    """A scan output before the first iteration, which is the result if there is none."""
     program = builder.program
     empty = builder.emit(node, "ScanStart", item, declared=declared)
     carriers = {

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from runtime.graph.types import is_float
-from runtime.readers.mindir.emitter import Emitter, Tensor, Use, dtype_of, primitive, shape_of
+from runtime.readers.mindir.emitter import Call, Emitter, Tensor, dtype_of, primitive, shape_of
 from runtime.readers.mindir.formulas import in_float32
 
 _SAME_NAME = (
@@ -56,101 +56,101 @@ _COMPARISONS = _spellings(
 )
 
 
-def cast_operands(emit: Emitter, use: Use, count: int) -> list[Tensor]:
-    return [emit.cast(operand, use.dtype) for operand in use.inputs[:count]]
+def cast_operands(emit: Emitter, call: Call, count: int) -> list[Tensor]:
+    return [emit.cast(operand, call.dtype) for operand in call.inputs[:count]]
 
 
 @primitive(*_UNARY)
-def unary(emit: Emitter, use: Use) -> Any:
-    return emit.op(_UNARY[use.op], *cast_operands(emit, use, 1))
+def unary(emit: Emitter, call: Call) -> Any:
+    return emit.op(_UNARY[call.op], *cast_operands(emit, call, 1))
 
 
 @primitive("Round")
 @in_float32
-def round_to_decimals(emit: Emitter, use: Use) -> Any:
-    (x,) = cast_operands(emit, use, 1)
-    if not (decimals := use.option(1, "decimals", 0)):
+def round_to_decimals(emit: Emitter, call: Call) -> Any:
+    (x,) = cast_operands(emit, call, 1)
+    if not (decimals := call.option(1, "decimals", 0)):
         return emit.op("Round", x)
-    scale = emit.cast(10.0**decimals, use.dtype)
+    scale = emit.cast(10.0**decimals, call.dtype)
     return emit.op("Div", emit.op("Round", emit.op("Mul", x, scale)), scale)
 
 
 @primitive(*_BINARY)
-def binary(emit: Emitter, use: Use) -> Any:
-    op = _BINARY[use.op]
-    if use.dtype.kind == "b":
+def binary(emit: Emitter, call: Call) -> Any:
+    op = _BINARY[call.op]
+    if call.dtype.kind == "b":
         op = {"Add": "Or", "Max": "Or", "Mul": "And", "Min": "And"}.get(op, op)
-    return emit.op(op, *cast_operands(emit, use, 2))
+    return emit.op(op, *cast_operands(emit, call, 2))
 
 
 @primitive("AddN")
-def add_all(emit: Emitter, use: Use) -> Any:
-    return emit.op("Sum", *use.inputs[0])
+def add_all(emit: Emitter, call: Call) -> Any:
+    return emit.op("Sum", *call.inputs[0])
 
 
 @primitive("AddExt", "SubExt", "AddScalar", "SubScalar")
-def scaled(emit: Emitter, use: Use) -> Any:
-    x, y = cast_operands(emit, use, 2)
-    factor = use.operand(2, "alpha", 1)
+def scaled(emit: Emitter, call: Call) -> Any:
+    x, y = cast_operands(emit, call, 2)
+    factor = call.operand(2, "alpha", 1)
     if isinstance(factor, Tensor) or factor != 1:
-        y = emit.op("Mul", y, emit.cast(factor, use.dtype))
-    return emit.op(use.op[:3], x, y)
+        y = emit.op("Mul", y, emit.cast(factor, call.dtype))
+    return emit.op(call.op[:3], x, y)
 
 
 @primitive(*_COMPARISONS)
-def comparison(emit: Emitter, use: Use) -> Any:
+def comparison(emit: Emitter, call: Call) -> Any:
     # A host number gives way to a tensor of its own kind, and any integer to a float.
-    kinds = [x if isinstance(x, int | float) else dtype_of(x) for x in use.inputs]
-    floats = [kind for kind, x in zip(kinds, use.inputs, strict=True) if is_float(dtype_of(x))]
+    kinds = [x if isinstance(x, int | float) else dtype_of(x) for x in call.inputs]
+    floats = [kind for kind, x in zip(kinds, call.inputs, strict=True) if is_float(dtype_of(x))]
     if floats and all(isinstance(kind, float) for kind in floats):
         floats = [dtype_of(floats[0])]
     common = np.result_type(*(floats or kinds))
-    if common.kind == "b" and _COMPARISONS[use.op] != "Equal":
+    if common.kind == "b" and _COMPARISONS[call.op] != "Equal":
         common = np.dtype(np.uint8)
-    result = emit.op(_COMPARISONS[use.op], *(emit.cast(x, common) for x in use.inputs))
-    return emit.op("Not", result) if use.op in ("NotEqual", "NeScalar") else result
+    result = emit.op(_COMPARISONS[call.op], *(emit.cast(x, common) for x in call.inputs))
+    return emit.op("Not", result) if call.op in ("NotEqual", "NeScalar") else result
 
 
 @primitive("Square", "SiLU")
-def times_self(emit: Emitter, use: Use) -> Any:
-    (x,) = cast_operands(emit, use, 1)
-    return emit.op("Mul", x, x if use.op == "Square" else emit.op("Sigmoid", x))
+def times_self(emit: Emitter, call: Call) -> Any:
+    (x,) = cast_operands(emit, call, 1)
+    return emit.op("Mul", x, x if call.op == "Square" else emit.op("Sigmoid", x))
 
 
 @primitive("Rsqrt")
 @in_float32
-def reciprocal_root(emit: Emitter, use: Use) -> Any:
-    return emit.op("Reciprocal", emit.op("Sqrt", *cast_operands(emit, use, 1)))
+def reciprocal_root(emit: Emitter, call: Call) -> Any:
+    return emit.op("Reciprocal", emit.op("Sqrt", *cast_operands(emit, call, 1)))
 
 
 @primitive("GeLU", "Gelu", "GeluExt")
-def gelu(emit: Emitter, use: Use) -> Any:
-    is_exact = use.op == "GeluExt" and use.option(1, "approximate", 0) in (0, "none")
-    return emit.op("Gelu", use.inputs[0], approximate="none" if is_exact else "tanh")
+def gelu(emit: Emitter, call: Call) -> Any:
+    is_exact = call.op == "GeluExt" and call.option(1, "approximate", 0) in (0, "none")
+    return emit.op("Gelu", call.inputs[0], approximate="none" if is_exact else "tanh")
 
 
 @primitive("HSigmoid")
-def hard_sigmoid(emit: Emitter, use: Use) -> Any:
-    return emit.op("HardSigmoid", use.inputs[0], alpha=1 / 6, beta=0.5)
+def hard_sigmoid(emit: Emitter, call: Call) -> Any:
+    return emit.op("HardSigmoid", call.inputs[0], alpha=1 / 6, beta=0.5)
 
 
 @primitive("Elu", "EluExt", "LeakyReLUExt")
-def with_alpha(emit: Emitter, use: Use) -> Any:
-    op = "Elu" if use.op.startswith("Elu") else "LeakyRelu"
-    return emit.op(op, use.inputs[0], alpha=float(use.option(1, "alpha", 1.0)))
+def with_alpha(emit: Emitter, call: Call) -> Any:
+    op = "Elu" if call.op.startswith("Elu") else "LeakyRelu"
+    return emit.op(op, call.inputs[0], alpha=float(call.option(1, "alpha", 1.0)))
 
 
 @primitive("ReLU6", "ClampScalar", "ClampTensor", "ClipByValue")
-def clamp(emit: Emitter, use: Use) -> Any:
-    (x,) = cast_operands(emit, use, 1)
-    for op, bound in zip(("Max", "Min"), use.inputs[1:3] or (0, 6), strict=False):
-        x = x if bound is None else emit.op(op, x, emit.cast(bound, use.dtype))
+def clamp(emit: Emitter, call: Call) -> Any:
+    (x,) = cast_operands(emit, call, 1)
+    for op, bound in zip(("Max", "Min"), call.inputs[1:3] or (0, 6), strict=False):
+        x = x if bound is None else emit.op(op, x, emit.cast(bound, call.dtype))
     return Tensor(x.name)
 
 
 @primitive("PReLU")
-def parametric_relu(emit: Emitter, use: Use) -> Any:
-    x, slope = use.inputs
+def parametric_relu(emit: Emitter, call: Call) -> Any:
+    x, slope = call.inputs
     return emit.op("PRelu", x, by_channel(emit, slope, x))
 
 
@@ -161,11 +161,11 @@ def by_channel(emit: Emitter, vector: Any, x: Any) -> Any:
 
 
 @primitive("Select")
-def select(emit: Emitter, use: Use) -> Any:
-    return emit.op("Where", use.inputs[0], *(emit.cast(x, use.dtype) for x in use.inputs[1:]))
+def select(emit: Emitter, call: Call) -> Any:
+    return emit.op("Where", call.inputs[0], *(emit.cast(x, call.dtype) for x in call.inputs[1:]))
 
 
 @primitive("MaskedFill", "MaskedFillScalar")
-def masked_fill(emit: Emitter, use: Use) -> Any:
-    x, mask, value = use.inputs
-    return emit.op("Where", mask, emit.cast(value, use.dtype), x)
+def masked_fill(emit: Emitter, call: Call) -> Any:
+    x, mask, value = call.inputs
+    return emit.op("Where", mask, emit.cast(value, call.dtype), x)

@@ -1,11 +1,11 @@
-"""Primitives that pick elements."""
+"""Slices, gathers and other indexing primitives."""
 
 from typing import Any
 
 import numpy as np
 
 from runtime.errors import OperandError
-from runtime.readers.mindir.emitter import Emitter, Tensor, Use, as_tuple, primitive, shape_of
+from runtime.readers.mindir.emitter import Call, Emitter, Tensor, as_tuple, primitive, shape_of
 
 _FAR = 2**62
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
@@ -33,10 +33,10 @@ def _bounds(emit: Emitter, x: Any, axis: int, begin: Any, end: Any, stride: Any)
 
 
 @primitive("StridedSlice")
-def strided_slice(emit: Emitter, use: Use) -> Any:
-    x = use.inputs[0]
-    entries = list(zip(*(entries_of(emit, vector) for vector in use.inputs[1:4]), strict=True))
-    masks = [use.option(position, name, 0) for position, name in enumerate(_MASKS, 4)]
+def strided_slice(emit: Emitter, call: Call) -> Any:
+    x = call.inputs[0]
+    entries = list(zip(*(entries_of(emit, vector) for vector in call.inputs[1:4]), strict=True))
+    masks = [call.option(position, name, 0) for position, name in enumerate(_MASKS, 4)]
     flags = [[mask >> entry & 1 for mask in masks] for entry in range(len(entries))]
     spare = len(shape_of(x)) - sum(not (ellipsis or new) for _, _, ellipsis, new, _ in flags)
     slices, axis = [], 0
@@ -65,96 +65,96 @@ def strided_slice(emit: Emitter, use: Use) -> Any:
 
 
 @primitive("ReverseV2")
-def reverse(emit: Emitter, use: Use) -> Any:
-    axes = as_tuple(use.option(1, "axis"))
+def reverse(emit: Emitter, call: Call) -> Any:
+    axes = as_tuple(call.option(1, "axis"))
     minus_ones = (-1,) * len(axes)
-    return emit.op("Slice", use.inputs[0], minus_ones, (-_FAR,) * len(axes), axes, minus_ones)
+    return emit.op("Slice", call.inputs[0], minus_ones, (-_FAR,) * len(axes), axes, minus_ones)
 
 
 @primitive("Slice")
-def slice_by_size(emit: Emitter, use: Use) -> Any:
-    begin, size = (emit.cast(vector, np.int64) for vector in use.inputs[1:3])
+def slice_by_size(emit: Emitter, call: Call) -> Any:
+    begin, size = (emit.cast(vector, np.int64) for vector in call.inputs[1:3])
     end = emit.op("Where", emit.op("Less", size, 0), _FAR, emit.op("Add", begin, size))
-    return emit.op("Slice", use.inputs[0], begin, end)
+    return emit.op("Slice", call.inputs[0], begin, end)
 
 
 @primitive("SliceExt", "SliceExtView")
-def slice_of_axis(emit: Emitter, use: Use) -> Any:
-    x, axis, begin, end, step = use.inputs
+def slice_of_axis(emit: Emitter, call: Call) -> Any:
+    x, axis, begin, end, step = call.inputs
     return emit.op("Slice", x, (begin,), (end,), (axis,), (step,))
 
 
 @primitive("Narrow", "NarrowView")
-def narrow(emit: Emitter, use: Use) -> Any:
-    x, axis, begin, length = use.inputs
+def narrow(emit: Emitter, call: Call) -> Any:
+    x, axis, begin, length = call.inputs
     rest = emit.op("Slice", x, (begin,), (_FAR,), (axis,))
     return emit.op("Slice", rest, (0,), (length,), (axis,))
 
 
 @primitive("SelectExt", "SelectExtView", "IndexSelect")
-def select_along(emit: Emitter, use: Use) -> Any:
-    return emit.op("Gather", use.inputs[0], use.inputs[2], axis=use.option(1, "dim"))
+def select_along(emit: Emitter, call: Call) -> Any:
+    return emit.op("Gather", call.inputs[0], call.inputs[2], axis=call.option(1, "dim"))
 
 
 @primitive("Gather")
-def gather(emit: Emitter, use: Use) -> Any:
-    if use.option(3, "batch_dims", 0):
+def gather(emit: Emitter, call: Call) -> Any:
+    if call.option(3, "batch_dims", 0):
         raise OperandError("batch_dims is not supported", "Gather each batch by itself.")
-    return emit.op("Gather", *use.inputs[:2], axis=int(np.ravel(use.option(2, "axis"))[0]))
+    return emit.op("Gather", *call.inputs[:2], axis=int(np.ravel(call.option(2, "axis"))[0]))
 
 
 @primitive("Embedding")
-def embedding(emit: Emitter, use: Use) -> Any:
-    if use.operand(3, "max_norm") is not None:
+def embedding(emit: Emitter, call: Call) -> Any:
+    if call.operand(3, "max_norm") is not None:
         raise OperandError("max_norm is not supported", "Export the model without it.")
-    return emit.op("Gather", use.inputs[1], use.inputs[0])
+    return emit.op("Gather", call.inputs[1], call.inputs[0])
 
 
 @primitive("GatherD")
-def gather_along(emit: Emitter, use: Use) -> Any:
-    return emit.op("GatherElements", use.inputs[0], use.inputs[2], axis=use.option(1, "dim"))
+def gather_along(emit: Emitter, call: Call) -> Any:
+    return emit.op("GatherElements", call.inputs[0], call.inputs[2], axis=call.option(1, "dim"))
 
 
 @primitive("GatherNd")
-def gather_by_coordinates(emit: Emitter, use: Use) -> Any:
-    return emit.op("GatherND", use.inputs[0], emit.cast(use.inputs[1], np.int64))
+def gather_by_coordinates(emit: Emitter, call: Call) -> Any:
+    return emit.op("GatherND", call.inputs[0], emit.cast(call.inputs[1], np.int64))
 
 
 @primitive("OneHot", "OneHotExt")
-def one_hot(emit: Emitter, use: Use) -> Any:
+def one_hot(emit: Emitter, call: Call) -> Any:
     """Unlike ONNX's, it does not count a negative index from the end. Depth -1 fits all indices."""
-    indices, depth, on, off = use.inputs[:4]
+    indices, depth, on, off = call.inputs[:4]
     rank = len(shape_of(indices)) + 1
-    axis = use.option(4, "axis", -1) % rank
+    axis = call.option(4, "axis", -1) % rank
     if isinstance(depth, int) and depth == -1:
         depth = emit.op("Add", emit.op("ReduceMax", emit.cast(indices, np.int64), keepdims=0), 1)
     classes = emit.op("Range", 0, emit.cast(depth, np.int64), 1)
     along = emit.op("Reshape", classes, (-1,) + (1,) * (rank - 1 - axis))
     is_hot = emit.op("Equal", emit.op("Unsqueeze", emit.cast(indices, np.int64), (axis,)), along)
-    return emit.op("Where", is_hot, emit.cast(on, use.dtype), emit.cast(off, use.dtype))
+    return emit.op("Where", is_hot, emit.cast(on, call.dtype), emit.cast(off, call.dtype))
 
 
 @primitive("Tril", "Triu", "TrilExt")
-def triangle(emit: Emitter, use: Use) -> Any:
+def triangle(emit: Emitter, call: Call) -> Any:
     return emit.op(
-        "Trilu", use.inputs[0], use.operand(1, "diagonal", 0), upper=int(use.op == "Triu")
+        "Trilu", call.inputs[0], call.operand(1, "diagonal", 0), upper=int(call.op == "Triu")
     )
 
 
 @primitive("NonZero")
-def non_zero(emit: Emitter, use: Use) -> Any:
-    return emit.op("Transpose", emit.op("NonZero", use.inputs[0]), perm=[1, 0])
+def non_zero(emit: Emitter, call: Call) -> Any:
+    return emit.op("Transpose", emit.op("NonZero", call.inputs[0]), perm=[1, 0])
 
 
 @primitive("Unique")
-def unique(emit: Emitter, use: Use) -> Any:
-    values, _, inverse = emit.multi("Unique", 3, use.inputs[0], sorted=0)
+def unique(emit: Emitter, call: Call) -> Any:
+    values, _, inverse = emit.multi("Unique", 3, call.inputs[0], sorted=0)
     return values, inverse
 
 
 @primitive("MaskedSelect")
-def masked_select(emit: Emitter, use: Use) -> Any:
-    x, mask = use.inputs
+def masked_select(emit: Emitter, call: Call) -> Any:
+    x, mask = call.inputs
     if shape_of(x) != shape_of(mask) or None in shape_of(x):
         x, mask = (
             emit.op("Expand", one, emit.op("Shape", other)) for one, other in ((x, mask), (mask, x))

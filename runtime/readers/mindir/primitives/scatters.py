@@ -1,10 +1,10 @@
-"""Primitives that replace elements. Each rule gives a new tensor, also for an in-place write."""
+"""Scatters. Each rule gives a new tensor, also for an in-place write."""
 
 from typing import Any
 
 import numpy as np
 
-from runtime.readers.mindir.emitter import Emitter, Tensor, Use, primitive, shape_of
+from runtime.readers.mindir.emitter import Call, Emitter, Tensor, primitive, shape_of
 from runtime.readers.mindir.formulas import in_float32
 from runtime.readers.mindir.primitives.indexing import entries_of
 
@@ -35,50 +35,52 @@ def scattered(emit: Emitter, x: Any, positions: Any, updates: Any, how: str = "n
 
 @primitive(*(kind + how for kind in ("Scatter", "TensorScatter") for how in REDUCTIONS))
 @in_float32
-def scatter(emit: Emitter, use: Use) -> Any:
+def scatter(emit: Emitter, call: Call) -> Any:
     """An index of `Scatter*` picks a row, and one of `TensorScatter*` is a list of coordinates."""
-    kind, _, how = use.op.partition("Scatter")
-    x, indices = use.inputs[0], emit.cast(use.inputs[1], np.int64)
+    kind, _, how = call.op.partition("Scatter")
+    x, indices = call.inputs[0], emit.cast(call.inputs[1], np.int64)
     indices = indices if kind else emit.op("Unsqueeze", indices, (-1,))
-    updates = emit.cast(use.inputs[2], use.dtype)
+    updates = emit.cast(call.inputs[2], call.dtype)
     if how == "Sub":
-        updates = emit.op("Sub", emit.cast(0, use.dtype), updates)
+        updates = emit.op("Sub", emit.cast(0, call.dtype), updates)
     if how != "Div":
         return emit.op("ScatterND", x, indices, updates, reduction=REDUCTIONS[how])
-    ones = emit.op("Expand", emit.cast(1, use.dtype), emit.op("Shape", x))
+    ones = emit.op("Expand", emit.cast(1, call.dtype), emit.op("Shape", x))
     return emit.op("Div", x, emit.op("ScatterND", ones, indices, updates, reduction="mul"))
 
 
 @primitive("ScatterNd")
-def scatter_into_zeros(emit: Emitter, use: Use) -> Any:
-    indices, updates, shape = use.inputs
-    zeros = emit.op("Expand", emit.cast(0, use.dtype), emit.cast(shape, np.int64))
+def scatter_into_zeros(emit: Emitter, call: Call) -> Any:
+    indices, updates, shape = call.inputs
+    zeros = emit.op("Expand", emit.cast(0, call.dtype), emit.cast(shape, np.int64))
     return emit.op("ScatterND", zeros, emit.cast(indices, np.int64), updates, reduction="add")
 
 
 @primitive("TensorScatterElements")
-def scatter_along(emit: Emitter, use: Use) -> Any:
-    how = {0: "none", 1: "add", "none": "none", "add": "add"}[use.option(4, "reduction", 0)]
-    return emit.op("ScatterElements", *use.inputs[:3], axis=use.option(3, "axis", 0), reduction=how)
+def scatter_along(emit: Emitter, call: Call) -> Any:
+    how = {0: "none", 1: "add", "none": "none", "add": "add"}[call.option(4, "reduction", 0)]
+    return emit.op(
+        "ScatterElements", *call.inputs[:3], axis=call.option(3, "axis", 0), reduction=how
+    )
 
 
 @primitive("IndexAdd")
-def add_along(emit: Emitter, use: Use) -> Any:
-    x, indices, updates = use.inputs
-    positions = emit.op("Gather", positions_in(emit, x), indices, axis=use.attrs["axis"])
+def add_along(emit: Emitter, call: Call) -> Any:
+    x, indices, updates = call.inputs
+    positions = emit.op("Gather", positions_in(emit, x), indices, axis=call.attrs["axis"])
     return scattered(emit, x, positions, updates, "add")
 
 
 @primitive("TensorCopySlices")
-def replace_slice(emit: Emitter, use: Use) -> Any:
-    x, updates = use.inputs[:2]
-    begin, end, strides = (tuple(entries_of(emit, vector)) for vector in use.inputs[2:5])
+def replace_slice(emit: Emitter, call: Call) -> Any:
+    x, updates = call.inputs[:2]
+    begin, end, strides = (tuple(entries_of(emit, vector)) for vector in call.inputs[2:5])
     axes = tuple(range(len(shape_of(x))))[: len(begin)]
     positions = emit.op("Slice", positions_in(emit, x), begin, end, axes, strides)
     return scattered(emit, x, positions, updates)
 
 
 @primitive("InplaceCopy")
-def replace_all(emit: Emitter, use: Use) -> Any:
-    x, value = use.inputs[:2]
-    return emit.op("Expand", emit.cast(value, use.dtype), emit.op("Shape", x))
+def replace_all(emit: Emitter, call: Call) -> Any:
+    x, value = call.inputs[:2]
+    return emit.op("Expand", emit.cast(value, call.dtype), emit.op("Shape", x))

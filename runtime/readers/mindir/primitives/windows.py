@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from runtime.errors import OperandError
-from runtime.readers.mindir.emitter import Emitter, Unavailable, Use, as_tuple, primitive, shape_of
+from runtime.readers.mindir.emitter import Call, Emitter, Unavailable, as_tuple, primitive, shape_of
 
 _PAD_MODES = {0: "pad", 1: "same", 2: "valid"}
 
 
-def require_channels_first(use: Use, position: int) -> None:
-    layout = use.option(position, "format", use.attrs.get("data_format", 0))
+def require_channels_first(call: Call, position: int) -> None:
+    layout = call.option(position, "format", call.attrs.get("data_format", 0))
     if layout in (1, "NHWC"):
         raise OperandError("its format is NHWC", "Export the model in NCHW.")
 
@@ -27,26 +27,26 @@ def pair_of(given: Any) -> list[int]:
     return list((as_tuple(given) * 2)[-2:])
 
 
-def _padding(use: Use, position: int) -> dict[str, Any]:
-    mode = use.option(position, "pad_mode", "valid")
+def _padding(call: Call, position: int) -> dict[str, Any]:
+    mode = call.option(position, "pad_mode", "valid")
     mode = _PAD_MODES.get(mode) or mode.lower()
     if mode == "same":
         return {"auto_pad": "SAME_UPPER"}
-    top, bottom, left, right = (as_tuple(use.attrs.get("pad", 0) if mode == "pad" else 0) * 4)[:4]
+    top, bottom, left, right = (as_tuple(call.attrs.get("pad", 0) if mode == "pad" else 0) * 4)[:4]
     return {"pads": [top, left, bottom, right]}
 
 
-def convolution_attrs(use: Use) -> dict[str, Any]:
-    require_channels_first(use, 9)
-    steps = {f"{name}s": pair_of(use.attrs.get(name, 1)) for name in ("stride", "dilation")}
-    return {"group": use.attrs.get("group", 1), **steps, **_padding(use, 9)}
+def convolution_attrs(call: Call) -> dict[str, Any]:
+    require_channels_first(call, 9)
+    steps = {f"{name}s": pair_of(call.attrs.get(name, 1)) for name in ("stride", "dilation")}
+    return {"group": call.attrs.get("group", 1), **steps, **_padding(call, 9)}
 
 
 def explicit_attrs(
-    use: Use, image: Any, weight: Any, small: Any
+    call: Call, image: Any, weight: Any, small: Any
 ) -> tuple[dict[str, Any], list[int]]:
     """For a gradient: the pads as numbers, and the rows and columns that no window reaches."""
-    attrs = convolution_attrs(use)
+    attrs = convolution_attrs(call)
     require_fixed_image(*image[2:], *small[2:])
     sizes = zip(image[2:], weight[2:], small[2:], attrs["strides"], attrs["dilations"], strict=True)
     excess = [
@@ -60,21 +60,21 @@ def explicit_attrs(
 
 
 @primitive("Conv2D")
-def convolution(emit: Emitter, use: Use) -> Any:
-    return emit.op("Conv", *use.inputs[:2], **convolution_attrs(use))
+def convolution(emit: Emitter, call: Call) -> Any:
+    return emit.op("Conv", *call.inputs[:2], **convolution_attrs(call))
 
 
 @primitive("Conv2DTranspose", "Conv2DBackpropInput")
-def transposed_convolution(emit: Emitter, use: Use) -> Any:
-    x, weight = use.inputs[:2]
-    attrs, unreached = explicit_attrs(use, use.type.shape, shape_of(weight), shape_of(x))
+def transposed_convolution(emit: Emitter, call: Call) -> Any:
+    x, weight = call.inputs[:2]
+    attrs, unreached = explicit_attrs(call, call.type.shape, shape_of(weight), shape_of(x))
     return emit.op("ConvTranspose", x, weight, output_padding=unreached, **attrs)
 
 
-def pooling_attrs(use: Use, first: int) -> dict[str, Any]:
-    require_channels_first(use, first + 3)
-    size, strides = use.option(first, "kernel_size"), use.option(first + 1, "strides")
-    return {"kernel_shape": pair_of(size), "strides": pair_of(strides), **_padding(use, first + 2)}
+def pooling_attrs(call: Call, first: int) -> dict[str, Any]:
+    require_channels_first(call, first + 3)
+    size, strides = call.option(first, "kernel_size"), call.option(first + 1, "strides")
+    return {"kernel_shape": pair_of(size), "strides": pair_of(strides), **_padding(call, first + 2)}
 
 
 def _is_rectified(emit: Emitter, x: Any) -> bool:
@@ -89,20 +89,20 @@ def _is_rectified(emit: Emitter, x: Any) -> bool:
 
 
 @primitive("MaxPool", "AvgPool")
-def pool(emit: Emitter, use: Use) -> Any:
-    if use.op == "AvgPool":
-        return emit.op("AveragePool", use.inputs[0], **pooling_attrs(use, 1))
-    maxima = emit.op("MaxPool", use.inputs[0], **pooling_attrs(use, 1))
-    if use.dtype not in (np.float32, np.float64) or _is_rectified(emit, use.inputs[0]):
+def pool(emit: Emitter, call: Call) -> Any:
+    if call.op == "AvgPool":
+        return emit.op("AveragePool", call.inputs[0], **pooling_attrs(call, 1))
+    maxima = emit.op("MaxPool", call.inputs[0], **pooling_attrs(call, 1))
+    if call.dtype not in (np.float32, np.float64) or _is_rectified(emit, call.inputs[0]):
         return maxima
     # MindSpore starts each window at the lowest float32, so it never gives minus infinity.
-    return emit.op("Max", maxima, emit.cast(float(np.finfo(np.float32).min), use.dtype))
+    return emit.op("Max", maxima, emit.cast(float(np.finfo(np.float32).min), call.dtype))
 
 
 @primitive("MaxPool3DWithArgmax")
-def padded_max_pool(emit: Emitter, use: Use) -> Any:
+def padded_max_pool(emit: Emitter, call: Call) -> Any:
     names = {"kernel_shape": "ksize", "strides": "strides", "pads": "pads", "dilations": "dilation"}
-    attrs = {ours: list((as_tuple(use.attrs[theirs]) * 3)[-3:]) for ours, theirs in names.items()}
+    attrs = {ours: list((as_tuple(call.attrs[theirs]) * 3)[-3:]) for ours, theirs in names.items()}
     attrs["pads"] *= 2
-    ceil_mode = int(use.attrs.get("ceil_mode", 0))
-    return emit.op("MaxPool", use.inputs[0], ceil_mode=ceil_mode, **attrs), Unavailable()
+    ceil_mode = int(call.attrs.get("ceil_mode", 0))
+    return emit.op("MaxPool", call.inputs[0], ceil_mode=ceil_mode, **attrs), Unavailable()
