@@ -21,6 +21,7 @@ from runtime.checker.rules.races import (
     Pair,
     race_finding,
     race_witnesses,
+    raced_tensors,
     racing_pairs,
 )
 from runtime.checker.rules.warnings import warning_findings
@@ -203,13 +204,10 @@ class Examination:
             schedule.keys.add((kind, tasks))
             return self._is_wanted((kind, tasks), schedule.is_feasible)
 
-        # Each racing task, with the tensor that the other touches.
-        table, raced = trace.context.table, set()
         for pair, steps in schedule.races.items():
-            for one, _, other, _ in table.conflicts(*pair):
-                raced |= {(pair[0], other.root), (pair[1], one.root)}
             if is_wanted("race", pair):
                 yield race_finding(trace, pair, steps)
+        raced = raced_tensors(trace.context.table, schedule.races)
         unwritten, bad_readers = [], set()
         for bad_read in bad_reads_of(trace):
             root, found = bad_read.operand.root, bad_read.found
@@ -232,7 +230,7 @@ class Examination:
             yield from filter(None, [explain_hang(trace.run)])
         yield from ending_findings(trace, unwritten, bad_readers)
         if not trace.choices:
-            yield from warning_findings(trace, schedule.order, has_races=bool(raced))
+            yield from warning_findings(trace, schedule.order, has_races=bool(schedule.races))
 
     def _is_wanted(self, key: Key, is_feasible: bool) -> bool:
         if key in self.origins:

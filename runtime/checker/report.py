@@ -12,6 +12,7 @@ from runtime.checker.examination import Examination, most_of
 from runtime.checker.findings import Check, Finding, Method, NotChecked, Report, Verdict
 from runtime.checker.rules.endings import is_unproved_ending
 from runtime.errors import listing
+from runtime.sink.channels import Channel
 from runtime.sink.sink import Sink
 from runtime.sink.wording import Note, joined, numbered, sentence
 from runtime.text import counted
@@ -64,6 +65,8 @@ def report_of(
         # They may give the very order whose lack looks like a fault.
         findings = [*(replace(f, severity="warning") for f in findings), _suspicion(suspects)]
         coverage += " The suspect tasks were taken to order nothing."
+    for channel, _ in _host_observers(context, examination, is_slow=False):
+        coverage += f" The host was taken to serve {channel} in no time, as the sink declares."
     findings = sorted([*findings, *static], key=_rank)
     method: Method = "partial"
     if examination.is_complete and not suspects and not is_doubtful:
@@ -167,7 +170,7 @@ def _search_limits(
     if is_doubtful:
         yield _Limit(_LOCAL, "it is not known whether real values take the branches of a fault")
     if "host_timing" in kinds:
-        yield _Limit(_LOCAL, "which tasks run depends on the host's speed, and one speed was tried")
+        yield _Limit(_LOCAL, "tasks depend on the host's speed, and one speed was tried")
     if "may_not_end" in kinds:
         yield _Limit(("hangs",), "some schedule may never end")
     for kind in sorted({channel.kind for channel in examination.shared_channels}):
@@ -225,7 +228,13 @@ def _doubts(context: CheckContext, examination: Examination) -> Iterator[Finding
             ),
             notes=[Note(task, f"competes for the {channel.kind}") for task in tasks],
         )
-    yield from _timing_doubts(context, examination)
+    # Simulated times are estimates, so no proof may rest on them.
+    for channel, tasks in _host_observers(context, examination, is_slow=True):
+        message = (
+            f"What {numbered('task', tasks)} finds in {channel} depends on how fast the host is, "
+            "and later tasks depend on that."
+        )
+        yield Finding(kind="host_timing", severity="warning", tasks=tasks, message=message)
     search = examination.search
     if search and (results := max(map(len, search.outputs.values()), default=0)) > 1:
         message = f"The outputs depend on the schedule: {results} different results were seen."
@@ -235,23 +244,15 @@ def _doubts(context: CheckContext, examination: Examination) -> Iterator[Finding
         yield Finding(kind="may_not_end", severity="warning", tasks=[], message=message)
 
 
-def _timing_doubts(context: CheckContext, examination: Examination) -> Iterator[Finding]:
-    """Simulated times are estimates, so no proof may rest on them."""
-    sink = context.sink
+def _host_observers(
+    context: CheckContext, examination: Examination, *, is_slow: bool
+) -> Iterator[tuple[Channel, list[int]]]:
+    """By channel: the tasks that ran, saw how far the host had got, and can affect other tasks."""
+    sink, table = context.sink, context.table
     for channel, role in examination.host_roles.items():
-        tasks = [
-            task
-            for task in role.observers
-            if examination.reached[task]
-            and (not sink.tasks[task].writes or task in context.control_slice.tasks)
-        ]
-        if tasks:
-            yield Finding(
-                kind="host_timing",
-                severity="warning",
-                tasks=tasks,
-                message=(
-                    f"What {numbered('task', tasks)} finds in {channel} depends on how fast "
-                    "the host is, and decides what runs afterwards."
-                ),
-            )
+        tasks = [task for task in role.observers if examination.reached[task]]
+        if tasks and role.is_slow == is_slow:
+            read = {operand.root for accesses in table.of for operand in accesses.reads}
+            unread = {n for n in sink.tensors if sink.layout.root[n] not in read}
+            if tasks := [t for t in tasks if not unread.intersection(sink.tasks[t].writes)]:
+                yield channel, tasks

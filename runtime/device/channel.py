@@ -42,8 +42,10 @@ class HostRole(NamedTuple):
 
     # The tasks that do what the host does too, in an order that nothing fixes.
     competitors: list[int]
-    # The tasks that see how far a slow host has got.
+    # The tasks that see how far the host has got.
     observers: list[int]
+    # False if it is declared to take no time.
+    is_slow: bool = False
 
 
 class ChannelKind(ABC):

@@ -34,6 +34,7 @@ def found(document):
     ("name", "verdict", "findings"),
     [
         ("short_copy", "faulty", [("uninitialized_read", [1])]),
+        ("two_adders", "faulty", [("missing_clean", [0]), ("race", [0, 1])]),
         ("short_copy_no_race", "proved", []),
         ("dirty_workspace", "faulty", [("missing_clean", [1])]),
         ("matmul_over_its_input", "faulty", [("overlap", [1])]),
@@ -109,6 +110,7 @@ SQUARE = {
     "bottom": tensor([1, 2], alias_of="a", offset=8),
     "dims": constant([4], "int64"),
     "rows": constant([[0]], "int64"),
+    "swap": constant([[1, 1], [0, 0]], "int64"),
     "row": constant([[5, 6]]),
 }
 ON_AXIS_0 = {"attrs": {"axis": 0}}
@@ -130,6 +132,7 @@ ON_AXIS_0 = {"attrs": {"axis": 0}}
         (kernel("Sigmoid", "a", "shifted"), "error"),
         (kernel("Add", "a top", "a"), "error"),
         (kernel("Softmax", "a", "same"), "error"),
+        (kernel("ScatterElements", "a swap a", "a"), "error"),
         (kernel("Transpose", "a", "same"), "error"),
         (kernel("MatMul", "a a", "a"), "error"),
         (kernel("Concat", "bottom top", "a", **ON_AXIS_0), "error"),

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from runtime import check, read_model, write_sink
+from runtime.readers.arrays import read_arrays
 from tests.support.documents import (
     DATA,
     constant,
@@ -16,6 +17,7 @@ from tests.support.documents import (
     tensor,
 )
 
+FAULTS = DATA / "faults" / "checker"
 U = {"u": tensor([], "int32", unknown=True), "zero": constant(0, "int32")}
 WITH_PEERS = "inconclusive", ["races", "memory"], ["hangs", "collectives"]
 
@@ -101,5 +103,29 @@ def test_a_fault_on_every_path_is_certain_whichever_can_be_taken():
 
 
 def test_a_loop_that_polls_an_empty_queue_still_never_ends():
-    report = check(read_model(DATA / "faults" / "checker" / "polled_queue.json"))
+    report = check(read_model(FAULTS / "polled_queue.json"))
     assert "never ends" in report.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("repeated_labels", "faulty"),
+        ("half_known", "inconclusive"),
+        ("shifted_copy", "inconclusive"),
+        ("partly_known", "inconclusive"),
+        ("cleaned_flag", "proved"),
+        ("between_floats", "proved"),
+    ],
+)
+def test_only_values_that_can_occur_decide_a_verdict(name, verdict):
+    assert check(read_model(FAULTS / f"{name}.json")).verdict == verdict
+
+
+def test_no_proof_rests_on_the_host_s_speed_in_silence():
+    slow, instant = (
+        check(read_model(FAULTS / f"{name}.json"), read_arrays(FAULTS / f"{name}.inputs.json"))
+        for name in ("size_as_index", "instant_host")
+    )
+    assert (slow.verdict, slow.findings[0].kind) == ("inconclusive", "host_timing")
+    assert (instant.verdict, "in no time" in instant.coverage) == ("proved", True)

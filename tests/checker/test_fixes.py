@@ -6,7 +6,7 @@ import pytest
 from runtime import compile_graph, read_model
 from runtime.checker.checker import Checker
 from runtime.sink.edits import Edit, apply_edits
-from tests.support.documents import DATA, EXAMPLES, constant, kernel, read, sink_json, tensor
+from tests.support.documents import DATA, EXAMPLES, constant, kernel, outputs_of, read, sink_json, tensor
 from tests.support.random_graphs import RandomModel
 
 
@@ -93,3 +93,13 @@ def test_no_fix_is_offered_that_trades_a_race_for_another_error():
     checker = Checker(read(sink_json(tensors, *tasks)))
     assert [finding.kind for finding in checker.plain.findings] == ["race", "race"]
     assert checker.fix(0) is checker.fix(1) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("dirty_workspace_only", 15), ("clean_on_other_stream", 80), ("half_written_sum", None)],
+)
+def test_no_fix_wipes_a_value_that_a_kernel_adds_to(name, expected):
+    checker = Checker(read_model(DATA / "faults" / "checker" / f"{name}.json"))
+    fix = checker.best_fix()
+    assert (fix and outputs_of(checker.after(fix.edits).sink)["m"].item()) == expected

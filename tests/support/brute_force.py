@@ -12,7 +12,7 @@ from itertools import combinations, product
 from math import inf, prod
 from typing import NamedTuple
 
-UNKNOWN_VALUES = (-1, 0, 1, 2)
+UNKNOWN_VALUES = range(-1, 5)
 _ITEM_BYTES = {"bool": 1, "float32": 4, "int32": 4, "int64": 8}
 _COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
 _COMPUTED = {"Add": operator.add, "Less": operator.lt}

@@ -193,9 +193,9 @@ def unknown(seed):
         return sink_json(tensors, *_joined(*copies, *_hang_on(rng, 2, "k")), queues=_queues()), {}
 
     # A record and its wait, each on a branch. They agree only if their switches do.
-    pattern, tasks = rng.choices([0, 1], k=3), []
+    pattern, tasks = rng.choices([0, 1], k=5), []
     for stream, kind in enumerate(("event_record", "event_wait")):
-        taken = pattern if rng.random() < 0.8 else rng.choices([0, 1], k=3)
+        taken = pattern if rng.random() < 0.8 else rng.choices([0, 1], k=5)
         index = rng.choice("uuuuv")
         if stream and rng.random() < 0.4:
             tasks.append(task("memcpy", stream, src=index, dst="k"))

@@ -9,6 +9,7 @@ from runtime.device.model import RuntimeModel
 from runtime.device.past import Past
 from runtime.device.scheduler import TaskFailedError
 from runtime.graph.types import Array
+from runtime.limits import max_history_steps
 from runtime.run.run import Run
 from runtime.sink.channels import Channel
 
@@ -29,10 +30,10 @@ def passes_without(run: Run, channel: Channel) -> Array | None:
     try:
         model.begin(run.inputs)
         device = model.state
-        while device.ready_lanes() and len(log) < _MOST_STEPS:
+        while device.ready_lanes() and (left := min(_MOST_STEPS, max_history_steps()) - len(log)):
             if max(device.clocks) > _MOST_SIMULATED_US:
                 break
-            model.advance(_SLICE, log)
+            model.advance(min(_SLICE, left), log)
     except TaskFailedError:
         return None
     finally:

@@ -8,10 +8,11 @@ from collections.abc import Hashable, Iterable, Iterator
 from copy import copy
 from itertools import product
 from math import nan
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
+from runtime.checker.engine.accesses import Operand
 from runtime.checker.engine.context import CheckContext
 from runtime.device.state import DeviceState
 from runtime.graph.types import ValueType
@@ -24,15 +25,21 @@ from runtime.sink.layout import Placement
 MOST_PATHS = 64
 # A loop on an unknown value could go round any number of times.
 MOST_FORKS_OF_A_SWITCH = 3
+# The ids of a value that is pieced together from several, and of a clean's zeros.
+_MIXED, _ZEROS = object(), object()
 
 
 class Symbol(NamedTuple):
     """An unknown value. Two that are equal hold the same bytes."""
 
     id: Hashable
-    size: int | None
     # The inputs and the results of opaque kernels that it was computed from.
     sources: frozenset[Hashable]
+    # The byte of that value at which this part of it begins.
+    offset: int = 0
+
+    def shifted(self, by: int) -> "Symbol":
+        return self._replace(offset=self.offset + by) if self.id not in (_MIXED, _ZEROS) else self
 
 
 class Variable(NamedTuple):
@@ -65,16 +72,15 @@ class PathCondition:
         sink, self._table = context.sink, context.table
         self._followed = context.control_slice.tasks if sink.has_unknowns else set()
         self.constraints: frozenset[Constraint] = frozenset()
-        # False once two switches read different functions of one unknown: they may be at odds.
+        # False once switches read different functions of one unknown, or a partly known value.
         self.is_feasible = True
-        # By segment, or by the channel that carries it.
+        # By the channel that carries it, or by segment with its offset counted from address 0.
         self._symbols: dict[int | Channel, Symbol] = {}
         # By task: how often it has made a symbol, or has had several branches open.
         self._counts: dict[int, int] = {}
         unknown = (name for name, tensor in sink.tensors.items() if tensor.unknown)
         for operand in self._table.operands_of(unknown if self._followed else ()):
-            symbol = _fresh(operand.name, _size(operand.placement))
-            self._symbols |= dict.fromkeys(operand.segments, symbol)
+            self._write(operand, _fresh(operand.name))
 
     def key(self) -> Hashable:
         if not self._followed:
@@ -92,15 +98,12 @@ class PathCondition:
     def branches(self, switch: int, device: DeviceState) -> list[tuple[int, Self]]:
         """The ways that a switch on an unknown value can go. None, once it has forked too often."""
         task = device.sink.tasks[switch]
-        operands = tuple(
-            Variable(symbol, device.sink.tensors[name].type)
-            if device.is_unknown(name) and (symbol := self._symbol_of(name) or _fresh(name, None))
-            else device.number(name)
-            for name in task.reads
-        )
+        operands = tuple(self._operand(name, place, device) for place, name in enumerate(task.reads))
         options = [Constraint(switch, operands, branch) for branch in _distinct(task)]
         related = [known for known in self.constraints if known.sources & options[0].sources]
-        alike = [known for known in related if known.variables == options[0].variables]
+        variables = options[0].variables
+        is_exact = all(variable.symbol.id is not _MIXED for variable in variables)
+        alike = [known for known in related if is_exact and known.variables == variables]
         options = [option for option in options if self._can_hold([*alike, option])]
         is_fork = len(options) > 1
         if is_fork and self._counts.get(switch, 0) >= MOST_FORKS_OF_A_SWITCH:
@@ -110,10 +113,20 @@ class PathCondition:
             later = self._copy()
             if is_fork:
                 later.constraints |= {option}
-                later.is_feasible &= len(alike) == len(related)
+                later.is_feasible &= is_exact and len(alike) == len(related)
                 later._counts[switch] = self._counts.get(switch, 0) + 1
             branches.append((option.branch, later))
         return branches
+
+    def _operand(self, name: str, place: int, device: DeviceState) -> Variable | float:
+        if not device.is_unknown(name):
+            return cast(float, device.number(name))
+        symbol = self._symbol_of(name) or Symbol(_MIXED, frozenset())
+        if symbol.id is _MIXED:
+            # Two such values need not be equal.
+            symbol = symbol._replace(offset=place)
+        # A sink with no values does not keep even a clean's zeros.
+        return 0 if symbol.id is _ZEROS else Variable(symbol, device.sink.tensors[name].type)
 
     def _copy(self) -> Self:
         twin = copy(self)
@@ -128,43 +141,43 @@ class PathCondition:
         read += (self._symbols.get(channel.whole) for channel in task.channels)
         sources = _sources(read)
         for channel in task.signals if sources else ():
-            self._symbols[channel.whole] = Symbol(channel, None, sources)
+            self._symbols[channel.whole] = Symbol(channel, sources)
         if writes and (sources or task.is_opaque) and task.copy_source is None:
             self._counts[index] = self._counts.get(index, 0) + 1
         for operand in writes:
-            size, symbol = _size(operand.placement), None
-            made = index, self._counts.get(index), operand.name
+            made, symbol = (index, self._counts.get(index), operand.name), None
             if task.copy_source is not None:
                 symbol = read[0]
-            elif task.is_opaque:
-                symbol = Symbol(made, size, sources or frozenset([made]))
-            elif sources:
-                symbol = Symbol(made, size, sources)
-            for segment in operand.segments:
-                if symbol:
-                    self._symbols[segment] = symbol
-                else:
-                    self._symbols.pop(segment, None)
+            elif self._table.of[index].is_clean:
+                symbol = Symbol(_ZEROS, frozenset())
+            elif sources or task.is_opaque:
+                symbol = Symbol(made, sources or frozenset([made]))
+            self._write(operand, symbol)
+
+    def _write(self, operand: Operand, symbol: Symbol | None) -> None:
+        for segment in operand.segments:
+            if symbol:
+                self._symbols[segment] = symbol.shifted(-_start(operand.placement))
+            else:
+                self._symbols.pop(segment, None)
 
     def _symbol_of(self, name: str) -> Symbol | None:
         sink = self._table.sink
         name = sink.layout.backing(name)[0]
-        root, place = sink.layout.root[name], sink.layout.placements.get(name)
-        size = _size(place)
+        root, start = sink.layout.root[name], _start(sink.layout.placements.get(name))
         if (operand := self._table.operands.get(name)) is None:
-            is_unknown = sink.tensors[root].unknown
-            return Symbol((root, place), size, frozenset([root])) if is_unknown else None
-        parts = tuple(map(self._symbols.get, operand.segments))
-        if len(set(parts)) == 1 and (parts[0] is None or parts[0].size == size):
-            return parts[0]
-        return Symbol((place, parts), size, _sources(parts)) if parts else None
+            return _fresh(root).shifted(start) if sink.tensors[root].unknown else None
+        parts = set(map(self._symbols.get, operand.segments))
+        if len(parts) > 1:
+            return Symbol(_MIXED, _sources(parts))
+        return next((part.shifted(start) for part in parts if part), None)
 
     def _can_hold(self, constraints: list[Constraint]) -> bool:
         """Whether some values take all these branches. Values near the constants are enough."""
         tasks = self._table.sink.tasks
         switches = [(constraint, tasks[constraint.switch]) for constraint in constraints]
         bounds = {0, *(n for c in constraints for n in c.operands if not isinstance(n, Variable))}
-        bounds.update(branch for _, task in switches for branch in _distinct(task))
+        bounds.update(index for _, task in switches for index in range(len(task.branches)))
         variables = list(constraints[0].variables)
         for values in product(*(set(_near(bounds, variable.type)) for variable in variables)):
             given: dict[Variable | float, float] = dict(zip(variables, values, strict=True))
@@ -182,12 +195,12 @@ def _distinct(switch: TaskInfo) -> list[int]:
     return sorted(map(branches.index, set(branches)))
 
 
-def _size(placement: Placement | None) -> int | None:
-    return placement.size if placement else None
+def _start(placement: Placement | None) -> int:
+    return placement.offset if placement else 0
 
 
-def _fresh(name: str, size: int | None) -> Symbol:
-    return Symbol(name, size, frozenset([name]))
+def _fresh(name: str) -> Symbol:
+    return Symbol(name, frozenset([name]))
 
 
 def _sources(symbols: Iterable[Symbol | None]) -> frozenset[Hashable]:
@@ -206,8 +219,10 @@ def _near(bounds: set[float], operand: ValueType) -> Iterator[float]:
         yield from (min(max(value, limits.min), limits.max) for value in around)
     else:
         yield nan
-        for bound in bounds:
-            yield from (bound, np.nextafter(bound, -np.inf), np.nextafter(bound, np.inf))
+        with np.errstate(all="ignore"):
+            nearest = np.array([*bounds], float).astype(operand.dtype)
+            sides = [np.nextafter(nearest, operand.dtype.type(end)) for end in (-np.inf, np.inf)]
+        yield from np.concatenate([nearest, *sides]).tolist()
 
 
 class BranchPath(NamedTuple):

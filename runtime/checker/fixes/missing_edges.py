@@ -96,6 +96,10 @@ def writer_first(schedule: Schedule, race: Pair) -> Pair | None:
     """The order that data flow asks for, if one task reads the tensor that the other writes."""
     table, order = schedule.trace.context.table, schedule.order
     for one, writes_one, other, writes_other in table.conflicts(*race):
+        # A task that adds to a tensor wants its value, as a reader does.
+        if writes_one and writes_other:
+            writes_one = one not in table.of[race[0]].accumulates
+            writes_other = other not in table.of[race[1]].accumulates
         if one.root != other.root or writes_one == writes_other:
             continue
         writer, reader = race if writes_one else race[::-1]

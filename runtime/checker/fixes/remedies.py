@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from runtime.checker.engine.shadow_memory import ShadowMemory
 from runtime.checker.examination import Schedule
 from runtime.checker.findings import Finding
 from runtime.checker.fixes.missing_edges import missing_waits, new_edges, writer_first
@@ -41,9 +42,8 @@ def restored_waits(sink: Sink, schedules: list[Schedule]) -> list[Remedy]:
 
 
 def remedies(sink: Sink, finding: Finding, schedule: Schedule) -> Iterator[Remedy]:
-    if finding.kind == "missing_clean":
+    if finding.kind == "missing_clean" and (buffers := _uncleaned(schedule, finding.tasks[0])):
         task = finding.tasks[0]
-        buffers = sink.tasks[task].accumulates
         yield Remedy(
             f"Clean {listing(buffers)} before task {task}.",
             (Edit(action="clean", task=task, tensors=buffers),),
@@ -58,6 +58,21 @@ def remedies(sink: Sink, finding: Finding, schedule: Schedule) -> Iterator[Remed
         for sequence in [flow] if flow else [race, race[::-1]]:
             widest = (edge[:2] for edge in new_edges(schedule, *sequence)[:_MOST_EDGES])
             yield from _orderings(sink, list(dict.fromkeys([*widest, sequence])))
+
+
+def _uncleaned(schedule: Schedule, task: int) -> tuple[str, ...]:
+    """The buffers that lack their clean. None, if that would wipe a value that the task needs."""
+    trace = schedule.trace
+    shadow, workspaces = ShadowMemory(trace.context.table), trace.sink.tasks[task].scratch
+    for step, index in enumerate(trace.tasks, 1):
+        dirty = [
+            read for read in shadow.apply(index, step) if read.key == ("missing_clean", (task,))
+        ]
+        if dirty:
+            starts = (read.wanted for read in dirty if read.operand.name not in workspaces)
+            is_safe = all(not start or start.is_clean for start in starts)
+            return tuple(read.operand.name for read in dirty) if is_safe else ()
+    return ()
 
 
 def _orderings(sink: Sink, edges: list[tuple[int, int]]) -> Iterator[Remedy]:

@@ -49,7 +49,8 @@ def _is_safe(sink: Sink, task: TaskInfo, written: _Operand, other: _Operand) -> 
     is_exact = (one.offset, one.size) == (two.offset, two.size)
     is_alias = sink.layout.root[written.name] == sink.layout.root[other.name]
     if task.is_opaque:
-        return is_exact or is_alias
+        # A dump's addresses are all aliases of one block.
+        return is_exact or (is_alias and (written.role == "output" or "tensors" in sink.omits))
     if (written.role, other.role) != ("output", "input"):
         return False
     if not isinstance(task, KernelTaskInfo):
@@ -61,11 +62,8 @@ def _is_safe(sink: Sink, task: TaskInfo, written: _Operand, other: _Operand) -> 
         return False
     if task.op in ELEMENTWISE_OPS | NOP_OPS:
         return sink.tensors[written.name].type.size == sink.tensors[other.name].type.size
-    return is_alias and task.op in IN_PLACE_OPS and other.name == _first_input(sink, task)
-
-
-def _first_input(sink: Sink, task: KernelTaskInfo) -> str:
-    return sink.layout.backing(task.inputs[0])[0]
+    first, *others = (sink.layout.backing(name)[0] for name in task.reads)
+    return is_alias and task.op in IN_PLACE_OPS and other.name == first and first not in others
 
 
 def _parts_are_in_place(sink: Sink, task: KernelTaskInfo) -> bool:

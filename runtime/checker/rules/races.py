@@ -1,11 +1,12 @@
 """Pairs of tasks that touch the same bytes with nothing to order them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
 
+from runtime.checker.engine.accesses import AccessTable
 from runtime.checker.engine.happens_before import HappensBefore
 from runtime.checker.engine.trace import Trace
 from runtime.checker.findings import Conflict, Finding, Witness, bytes_text, shared_bytes
@@ -39,6 +40,17 @@ def racing_pairs(trace: Trace, order: HappensBefore) -> dict[Pair, Pair]:
             mine = (writes if is_write else reads)[segment].setdefault(lane, {})
             mine.pop(task, None)
             mine[task] = step
+    return found
+
+
+def raced_tensors(table: AccessTable, races: Iterable[Pair]) -> set[tuple[int, str]]:
+    """Each racing task, with the tensor that the other touches. That explains a bad read of it."""
+    found = set()
+    for first, second in races:
+        for one, _, other, _ in table.conflicts(first, second):
+            # Two tasks that add to the same bytes need a clean in either order.
+            if one not in table.of[first].accumulates or other not in table.of[second].accumulates:
+                found |= {(first, other.root), (second, one.root)}
     return found
 
 

@@ -51,7 +51,7 @@ class Queues(ChannelKind, name="queue"):
     def begin(self, inputs: Mapping[str, Array]) -> None:
         for queue in self.queues.values():
             queue.feed_from(inputs)
-        self._timed = tuple(q for q in self.queues.values() if any(self._host_users(q)))
+        self._timed = tuple(filter(self._is_timed, self.queues.values()))
 
     def unload(self) -> None:
         for queue in self.queues.values():
@@ -113,32 +113,29 @@ class Queues(ChannelKind, name="queue"):
         return f"{channel.side or 'an entry'} in {channel}"
 
     def host_roles(self) -> dict[Channel, HostRole]:
-        roles = {Channel(self.name, queue.name): self._host_users(queue) for queue in self._timed}
-        # A host that takes no time lags only behind unordered tasks, which get their own warning.
-        return {
-            channel: role if queue.spec.host_interval_us else role._replace(observers=[])
-            for (channel, role), queue in zip(roles.items(), self._timed, strict=True)
-        }
+        return {Channel(self.name, name): self._host_role(q) for name, q in self.queues.items()}
 
     def depends_on_time(self, *, ever: bool) -> bool:
         if ever:
             return any(queue.spec.drain or queue.unfed for queue in self._timed)
         return any(queue.has_pending_host_move for queue in self._timed)
 
-    def _host_users(self, queue: DeviceQueue) -> HostRole:
+    def _host_role(self, queue: DeviceQueue) -> HostRole:
         """A get or a put that only waits for the host has the same effect whenever that comes."""
         spec, users = queue.spec, {i: self.sink.tasks[i] for i in self.users.get(queue.name, ())}
+        entries, is_slow = queue.fed + queue.unfed, spec.host_interval_us > 0
         # A host that takes no time fills the ring before the first task.
-        if not spec.drain and queue.fed + queue.unfed <= (
-            0 if spec.host_interval_us else spec.size
-        ):
-            return HostRole([], [])
+        is_busy = spec.drain or entries > (0 if is_slow else spec.size)
         hosts_part = QueueGetTaskInfo if spec.drain else QueuePutTaskInfo
-        can_lag = spec.host_interval_us or len({task.stream for task in users.values()}) > 1
-        return HostRole(
-            competitors=[index for index, task in users.items() if isinstance(task, hosts_part)],
-            observers=[index for index, task in users.items() if can_lag and not task.waits_on],
-        )
+        competitors = [i for i, task in users.items() if is_busy and isinstance(task, hosts_part)]
+        observers = [i for i, task in users.items() if (is_busy or entries) and not task.waits_on]
+        return HostRole(competitors, observers, is_slow)
+
+    def _is_timed(self, queue: DeviceQueue) -> bool:
+        """Even a host that takes no time lags, as seen from a stream whose clock is behind."""
+        role = self._host_role(queue)
+        streams = {self.sink.tasks[index].stream for index in self.users.get(queue.name, ())}
+        return bool(role.competitors or (role.observers and (role.is_slow or len(streams) > 1)))
 
 
 class QueueTask(Task[QueueInfo]):
