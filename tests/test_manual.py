@@ -1,6 +1,7 @@
 """The manual's commands and examples work, and it names every option."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -82,7 +83,7 @@ def test_each_kind_of_finding_has_an_example_that_gives_it(severity, kind, examp
 
 def apply_guide():
     """A section's unmarked lines say where its added ones go. Without any, they go at the end."""
-    for section in "".join(blocks("diff", "architecture.md")).split("+++ ")[1:]:
+    for section in "".join(blocks("diff", "extending.md")).split("+++ ")[1:]:
         name, *lines = section.splitlines(keepends=True)
         path = Path(name.strip())
         text = path.read_text("utf-8") if path.exists() else ""
@@ -109,6 +110,16 @@ def test_its_guide_adds_an_operator_a_task_type_a_format_and_a_check():
     assert extended("run", "sink")["outputs"][0]["head"] == [7]
     found = {(f["kind"], *f["tasks"]) for f in extended("check", "sink")["findings"]}
     assert found == {("race", 0, 1), ("idle_copy", 1)}
+
+
+@pytest.mark.usefixtures("checkout")
+def test_with_its_guide_s_semaphores_the_checker_agrees_with_brute_force():
+    shutil.copytree(ROOT / "runtime", "runtime")
+    apply_guide()
+    # The folder with the changed copy comes first on the path.
+    command = [sys.executable, "-m", "tests.support.semaphores"]
+    verdicts = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": ROOT}))
+    assert min(verdicts["faulty"], verdicts["proved"], verdicts["no_permit"]) >= 3
 
 
 def test_it_names_every_option():

@@ -34,7 +34,7 @@ def found(document):
     ("name", "verdict", "findings"),
     [
         ("short_copy", "faulty", [("uninitialized_read", [1])]),
-        ("two_adders", "faulty", [("missing_clean", [0]), ("race", [0, 1])]),
+        ("two_adders", "faulty", [("missing_clean", [1]), ("race", [0, 1])]),
         ("short_copy_no_race", "proved", []),
         ("dirty_workspace", "faulty", [("missing_clean", [1])]),
         ("matmul_over_its_input", "faulty", [("overlap", [1])]),

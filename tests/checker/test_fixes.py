@@ -6,7 +6,16 @@ import pytest
 from runtime import compile_graph, read_model
 from runtime.checker.checker import Checker
 from runtime.sink.edits import Edit, apply_edits
-from tests.support.documents import DATA, EXAMPLES, constant, kernel, outputs_of, read, sink_json, tensor
+from tests.support.documents import (
+    DATA,
+    EXAMPLES,
+    constant,
+    kernel,
+    outputs_of,
+    read,
+    sink_json,
+    tensor,
+)
 from tests.support.random_graphs import RandomModel
 
 

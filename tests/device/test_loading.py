@@ -5,7 +5,9 @@ import weakref
 import pytest
 
 from runtime import InputError, Run, Sink
+from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.model import RuntimeModel
+from runtime.device.stream import NEVER, Command
 from runtime.device.task_types.jumps import LabelGotoTask
 from runtime.gc_pause import gc_paused
 from runtime.sink import info
@@ -126,3 +128,16 @@ def test_closing_a_run_frees_its_memory_without_the_collector():
         run.close()
         assert [arena() for arena in arenas] == [None]
     assert run.status == "finished"
+
+
+def test_a_task_that_blocks_without_declaring_it_is_refused(monkeypatch):
+    class HaltTaskInfo(info.TaskInfo, frozen=True, tag="halt"):
+        node_type = "Halt"
+
+    class HaltTask(Task):
+        def distribute(self):
+            self.stream.append(Command(gate=lambda: NEVER))
+
+    monkeypatch.setitem(TASK_FACTORY._classes, HaltTaskInfo, HaltTask)
+    with pytest.raises(InputError, match="declares no channel"):
+        RuntimeModel(Sink(tensors={}, tasks=(HaltTaskInfo(stream=0),)))

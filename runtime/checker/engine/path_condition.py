@@ -98,7 +98,9 @@ class PathCondition:
     def branches(self, switch: int, device: DeviceState) -> list[tuple[int, Self]]:
         """The ways that a switch on an unknown value can go. None, once it has forked too often."""
         task = device.sink.tasks[switch]
-        operands = tuple(self._operand(name, place, device) for place, name in enumerate(task.reads))
+        operands = tuple(
+            self._operand(name, place, device) for place, name in enumerate(task.reads)
+        )
         options = [Constraint(switch, operands, branch) for branch in _distinct(task)]
         related = [known for known in self.constraints if known.sources & options[0].sources]
         variables = options[0].variables
