@@ -13,7 +13,7 @@ from app.workers.messages import check_key
 from app.workers.workspace import Workspace
 from runtime.checker.findings import Finding, Report
 from runtime.compare.diff import Diff
-from runtime.run.state import Mode
+from runtime.run.capabilities import Mode
 from runtime.views.plan import PlanFigures
 
 R = TypeVar("R")

@@ -7,7 +7,7 @@ from app.errors import NotFoundError
 from app.resources import EXAMPLES
 from app.storage.records import CompileOptions
 from runtime.errors import suggest
-from runtime.run.state import Mode
+from runtime.run.capabilities import Mode
 
 
 class Example(msgspec.Struct, frozen=True):

@@ -14,7 +14,7 @@ from app.storage.files import SealedFile, seal
 from app.storage.records import CompileOptions, RunOptions, RunRecord, SinkRecord
 from app.storage.staging import Stage, safe_name
 from app.storage.store import Store
-from app.workers import operations, questions
+from app.workers import operations
 from app.workers.calls import Call, bind
 from app.workers.jobs import POLL_SECONDS, CancelledError, Job, Jobs, new_id
 from app.workers.messages import CheckRef, GraphRef, RunRef, SinkRef
@@ -25,6 +25,8 @@ from runtime.run.execution import Execution
 from runtime.sink.sink import Sink
 
 R = TypeVar("R")
+# A route that calls for one kind of run has checked its capabilities.
+AnyRun = TypeVar("AnyRun", bound=Execution)
 _SNAPSHOT_WAIT_SECONDS = 2.0
 
 
@@ -59,7 +61,7 @@ class Service:
 
         return self.jobs.start(work, about=(sink.id,))
 
-    def ask_run(self, run: RunRecord, call: Call[Execution, R]) -> Job[R]:
+    def ask_run(self, run: RunRecord, call: Call[AnyRun, R]) -> Job[R]:
         """Makes `call` on the run at its stored position, in a worker. That position stays."""
 
         def work(job: Job[R]) -> R:
@@ -71,7 +73,7 @@ class Service:
     def move_run(
         self,
         run: RunRecord,
-        move: Call[Execution, None],
+        move: Call[AnyRun, None],
         most: int | None,
         *,
         target: int | None = None,
@@ -105,7 +107,7 @@ class Service:
         is_moving = move is not None and move.status == "running"
         state = move.snapshot if move and is_moving else None
         if state is None:
-            state = await self.ask_run(run, bind(questions.run_state, most))
+            state = await self.ask_run(run, bind(Execution.state, most))
         if move is None or not is_moving:
             # A move that has ended may have changed its witness.
             return RunView.of(self.run(run.id) if move else run, state)
@@ -174,7 +176,7 @@ class Service:
         if inputs:
             run = msgspec.structs.replace(run, inputs=inputs.digest)
             ref = msgspec.structs.replace(ref, inputs=str(inputs.path))
-        state = worker.call(job, bind(questions.run_state, most), ref)
+        state = worker.call(job, bind(Execution.state, most), ref)
         job.raise_if_cancelled()
         run = msgspec.structs.replace(run, step=state.step, status=state.status)
         self.store.add_run(run, [inputs] if inputs else [])

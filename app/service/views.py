@@ -8,7 +8,8 @@ from app.storage.records import Kind, Origin, RunRecord, SinkRecord, Witnessed
 from app.workers.jobs import Job, JobStatus, Progress
 from runtime.checker.findings import Finding, Verdict
 from runtime.eager.state import LaunchView
-from runtime.run.state import Mode, RunState, Status, TensorState
+from runtime.run.capabilities import Capability, Mode
+from runtime.run.state import RunState, Status, TensorState
 from runtime.views.sink_views import SinkSummary
 
 
@@ -67,6 +68,8 @@ class RunListing:
     """The run's id."""
     mode: Mode
     """Whether it runs the sink, or the graph op by op."""
+    capabilities: tuple[Capability, ...]
+    """What it can do beyond moving and reading tensors."""
     seed: int
     """The seed that picks its order."""
     step: int

@@ -11,7 +11,8 @@ from msgspec import Struct, field
 
 from runtime.checker.findings import Verdict
 from runtime.ops.cost import Profile
-from runtime.run.state import Breakpoint, Choice, Mode, Status
+from runtime.run.capabilities import CAPABILITIES, Capability, Mode
+from runtime.run.state import Breakpoint, Choice, Status
 from runtime.views.sink_views import SinkSummary
 
 Kind: TypeAlias = Literal["graph", "sink"]
@@ -97,3 +98,7 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     options: RunOptions = RunOptions()
     step: int = 0
     status: Status = "paused"
+
+    @property
+    def capabilities(self) -> tuple[Capability, ...]:
+        return CAPABILITIES[self.options.mode]

@@ -2,13 +2,14 @@
 
 import threading
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request
 
 from app.service.service import Service
 from app.settings import Settings
 from app.storage.records import RunRecord, SinkRecord
+from runtime.run.capabilities import Capability, require_capability
 
 
 class Backend:
@@ -60,3 +61,12 @@ def get_run(
 
 CurrentSink = Annotated[SinkRecord, Depends(get_sink)]
 CurrentRun = Annotated[RunRecord, Depends(get_run)]
+
+
+def needs(capability: Capability, place: str) -> list[Any]:
+    """A route's `dependencies`, to refuse a run that lacks it. `place` may use path parameters."""
+
+    async def check(run: CurrentRun, request: Request) -> None:
+        require_capability(run.options.mode, capability, place.format_map(request.path_params))
+
+    return [Depends(check)]

@@ -15,6 +15,7 @@ from runtime.compare.diff import DEFAULT_ATOL, DEFAULT_RTOL
 from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAMS
 from runtime.dumps.run_dumps import RUN_DUMPS, RunDump
 from runtime.dumps.sink_dumps import SINK_DUMPS, SinkDump
+from runtime.run.capabilities import CAPABILITIES
 from runtime.views.sink_views import SinkSummary
 
 router = APIRouter()
@@ -22,6 +23,7 @@ router = APIRouter()
 _templates = Jinja2Templates(directory=TEMPLATES)
 _templates.env.trim_blocks = True
 _templates.env.lstrip_blocks = True
+_templates.env.globals["capabilities"] = CAPABILITIES
 
 _COMPILE_LIMITS = {
     "default_streams": DEFAULT_STREAMS,

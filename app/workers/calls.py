@@ -6,7 +6,7 @@ result, which may be anything that msgspec can encode: dataclasses, structs, byt
 
 import inspect
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pkgutil import resolve_name
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_type_hints
 
@@ -29,7 +29,10 @@ class Call(msgspec.Struct, Generic[S, R], frozen=True):
         arguments = {name: _decode(data, types[name]) for name, data in self.arguments.items()}
         if "progress" in types:
             arguments["progress"] = progress
-        result: R = function(subject, **arguments)
+        # A method is looked up on the receiver, whose class may override it.
+        is_method = "." in function.__qualname__
+        bound = getattr(subject, function.__name__) if is_method else partial(function, subject)
+        result: R = bound(**arguments)
         return result
 
     def decode_result(self, data: bytes) -> R:

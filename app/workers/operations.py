@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -22,7 +23,6 @@ from runtime.readers.arrays import read_arrays
 from runtime.readers.detect import read_model
 from runtime.run.execution import Execution
 from runtime.run.inputs import checked_inputs
-from runtime.run.run import Run
 from runtime.run.state import RunState
 from runtime.sink.dump_flags import with_dump_flags
 from runtime.sink.sink import Sink
@@ -102,9 +102,7 @@ def compile_upload(
     return Compiled("sink" if isinstance(model, Sink) else "graph", summary)
 
 
-def move_run(
-    workspace: Workspace, ref: RunRef, move: Call[Execution, None], most: int | None
-) -> Moved:
+def move_run(workspace: Workspace, ref: RunRef, move: Call[Any, None], most: int | None) -> Moved:
     """The state that `move` reaches, or has reached when it is cancelled."""
     run = workspace.run(ref)
     snapshot_due = monotonic()
@@ -124,14 +122,12 @@ def move_run(
 
 
 def _options_after(run: Execution, ref: RunRef) -> RunOptions:
-    if not isinstance(run, Run):
-        return ref.options
     witness = ref.options.witness
     # Another order on the way to a fault need not lead to it.
     if witness and run.choices != ref.options.choices and ref.step < witness.step:
         witness = None
     return structs.replace(
-        ref.options, choices=run.choices, breakpoints=run.stops.points, witness=witness
+        ref.options, choices=run.choices, breakpoints=run.breakpoints, witness=witness
     )
 
 

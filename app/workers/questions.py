@@ -4,19 +4,14 @@ from dataclasses import dataclass
 from io import BytesIO
 
 from app.errors import NotFoundError
-from runtime.checker.findings import Finding
-from runtime.checker.rules.deadlocks import explain_hang
 from runtime.dumps.arrays import npy_bytes, write_arrays
 from runtime.dumps.run_dumps import RUN_DUMPS
 from runtime.dumps.sink_dumps import SINK_DUMPS
-from runtime.eager.run import EagerRun
-from runtime.eager.state import LaunchView
-from runtime.errors import InputError
 from runtime.graph.types import Array
 from runtime.run.dynamic import DynamicKernelState
 from runtime.run.execution import Execution, Progress, require_array, require_recovered
-from runtime.run.run import Run, require_sink_run
-from runtime.run.state import Content, RunState, TensorState
+from runtime.run.run import Run
+from runtime.run.state import Content, TensorState
 from runtime.run.statistics import json_numbers
 from runtime.sink.sink import Sink
 
@@ -56,34 +51,19 @@ def sink_dump(sink: Sink, kind: str) -> Download:
     return Download(dump.file_name(sink), dump.media_type, dump.render(sink))
 
 
-def run_state(run: Execution, most: int | None) -> RunState:
-    return run.state(most)
-
-
-def hang(run: Execution) -> Finding | None:
-    return explain_hang(run) if isinstance(run, Run) else None
-
-
 def run_dump(
-    run: Execution, kind: str, patterns: list[str], progress: Progress | None = None
+    run: Run, kind: str, patterns: list[str], progress: Progress | None = None
 ) -> Download:
-    dump, run = RUN_DUMPS[kind], require_sink_run(run, f"Dump {kind!r}")
+    dump = RUN_DUMPS[kind]
     return Download(dump.file_name(run), dump.media_type, dump.render(run, patterns, progress))
 
 
-def dynamic_kernel(run: Execution, task: int) -> DynamicKernelState:
-    state = require_sink_run(run, f"Dynamic kernel {task}").dynamic_kernel(task)
+def dynamic_kernel(run: Run, task: int) -> DynamicKernelState:
+    state = run.dynamic_kernel(task)
     if state is None:
         cure = "Give the index of a task of type 'kernel' whose 'dynamic' is true."
         raise NotFoundError("dynamic kernel", str(task), cure)
     return state
-
-
-def launches(run: Execution) -> list[LaunchView]:
-    if not isinstance(run, EagerRun):
-        cure = "Start a run with mode=eager, or list the sink's tasks."
-        raise InputError("The launches", "only an eager run has a queue of them", cure)
-    return run.launches()
 
 
 def tensor_states(

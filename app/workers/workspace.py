@@ -95,10 +95,10 @@ class Workspace:
         """The run at `ref.step`, by replay if it is not there already."""
         held = self._runs.values.get(ref.id)
         # Only choices that differ from the stored ones cost a reload.
-        if isinstance(held, Run) and held.choices != ref.options.choices:
+        if held and held.choices != ref.options.choices:
             self._runs.drop(ref.id)
         run = self._runs.get(ref.id, lambda: self.fresh_run(ref))
-        if isinstance(run, Run) and run.stops.points != ref.options.breakpoints:
+        if run.breakpoints != ref.options.breakpoints:
             run.set_breakpoints(ref.options.breakpoints)
         # One seek takes a limited number of new steps, and a run may have gone further.
         while (start := run.position) != ref.step:

@@ -7,7 +7,6 @@ import numpy as np
 from runtime.errors import InputError, listing
 from runtime.graph.types import Array
 from runtime.run.execution import Execution
-from runtime.run.run import Run
 from runtime.unread_arrays import mentions_unread_arrays
 
 
@@ -22,7 +21,7 @@ def differing_inputs(first: Execution, second: Execution) -> list[str]:
 
 
 def forced_steps(run: Execution) -> int:
-    return sum(choice.count for choice in run.choices) if isinstance(run, Run) else 0
+    return sum(choice.count for choice in run.choices)
 
 
 def ignores_arrays(run: Execution) -> bool:
@@ -31,11 +30,9 @@ def ignores_arrays(run: Execution) -> bool:
 
 def setup_notices(first: Execution, second: Execution, inputs: list[str]) -> Iterator[str]:
     """`inputs` are the `differing_inputs`."""
-    runs = first, second
     if inputs:
         yield f"The runs have different inputs: {listing(inputs)}."
-    mine, theirs = (run.choices if isinstance(run, Run) else [] for run in runs)
-    if mine != theirs:
+    if first.choices != second.choices:
         yield (
             "The runs differ in their forced steps, which are chosen by hand or by a witness: "
             f"the first has {forced_steps(first):,} and the second {forced_steps(second):,}."

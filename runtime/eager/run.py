@@ -28,6 +28,7 @@ from runtime.graph.blocks import Program
 from runtime.graph.model import Graph
 from runtime.graph.types import Value
 from runtime.ops.cost import Profile
+from runtime.run.capabilities import CAPABILITIES
 from runtime.run.execution import FREED_CURE, Execution, Progress, require_array
 from runtime.run.failures import node_sources, with_blame
 from runtime.run.inputs import complete_inputs, paced
@@ -53,6 +54,8 @@ class EagerRun(Execution):
 
     `inputs` may be a list, of which the first is run and all decide the open dimensions.
     """
+
+    mode = "eager"
 
     def __init__(
         self,
@@ -131,7 +134,8 @@ class EagerRun(Execution):
             pool_peak_bytes=pool.peak,
         )
         return RunState(
-            mode="eager",
+            mode=self.mode,
+            capabilities=CAPABILITIES[self.mode],
             status=status,
             step=self.position,
             seed=0,

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from runtime.run.state import Mode, Status, Usage
+from runtime.run.capabilities import Mode
+from runtime.run.state import Status, Usage
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Self, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
@@ -11,8 +11,18 @@ from runtime.device.queues import DeviceQueue
 from runtime.errors import InputError, OperandError
 from runtime.graph.types import Array, Value
 from runtime.limits import max_history_steps, max_steps
+from runtime.run.capabilities import Mode, require_capability
 from runtime.run.inputs import Feed
-from runtime.run.state import Content, Failure, RunState, Status, TensorState
+from runtime.run.state import (
+    Breakpoint,
+    Choice,
+    Content,
+    Failure,
+    Length,
+    RunState,
+    Status,
+    TensorState,
+)
 
 Progress: TypeAlias = Callable[[int], object]
 
@@ -27,8 +37,12 @@ class StaleTensorWarning(UserWarning):
 
 
 class Execution(ABC):
-    """A model at some step. A task that fails counts as a step, and is the last."""
+    """A model at some step. A task that fails counts as a step, and is the last.
 
+    The defaults here suit a run that has no breakpoints, choices or history.
+    """
+
+    mode: ClassVar[Mode]
     position: int
     failure: Failure | None
     input_names: tuple[str, ...]
@@ -66,6 +80,39 @@ class Execution(ABC):
     def resume(self, *, max_steps: int | None = None, progress: Progress | None = None) -> None:
         """Run to the end, or pause after `max_steps` more steps (TASKSINK_MAX_STEPS by default)."""
         self._move(min(self.position + step_limit(max_steps), max_history_steps()), progress)
+
+    @property
+    def choices(self) -> list[Choice]:
+        return []
+
+    @property
+    def breakpoints(self) -> list[Breakpoint]:
+        return []
+
+    def set_breakpoints(self, points: list[Breakpoint]) -> None:
+        """Replace the breakpoints. Only `run_to_stop` heeds them."""
+        require_capability(self.mode, "breakpoints", "A breakpoint")
+
+    def run_to_stop(
+        self,
+        *,
+        backwards: bool = False,
+        task: int | None = None,
+        max_steps: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """Continue to the nearest breakpoint or, if `task` is given, until that task is next."""
+        if task is not None:
+            require_capability(self.mode, "breakpoints", "Field 'task'")
+        steps = -step_limit(max_steps) if backwards else step_limit(max_steps)
+        self._move_to_stop(max(0, self.position + steps), task, progress)
+
+    def _move_to_stop(self, limit: int, task: int | None, progress: Progress | None) -> None:
+        self._move(min(limit, max_history_steps()), progress)
+
+    def length(self, seconds: float | None = None, progress: Progress | None = None) -> Length:
+        """The steps of the whole run, as far as a look-ahead of about `seconds` finds them."""
+        return Length(self.furthest, complete=self.status != "paused")
 
     def outputs(self) -> dict[str, Array]:
         """The outputs in the graph's order, then what the host has drained from queues.

@@ -7,6 +7,7 @@ from runtime.device.control import DORMANT, FINISHED, STOPPED
 from runtime.device.past import Past
 from runtime.device.queues import DeviceQueue
 from runtime.device.state import DeviceState
+from runtime.run.capabilities import CAPABILITIES
 from runtime.run.replay import Replay
 from runtime.run.state import (
     EventState,
@@ -29,7 +30,8 @@ def run_state(run: Replay, stops: Stops, most: int | None) -> RunState:
     past = run.past()
     streams = stream_states(device)
     return RunState(
-        mode="sink",
+        mode=run.mode,
+        capabilities=CAPABILITIES[run.mode],
         status=run.status,
         step=run.position,
         seed=run.seed,

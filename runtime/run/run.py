@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from runtime.errors import InputError
 from runtime.graph.types import Value
 from runtime.run import inspection, last_written, tensors
 from runtime.run.dynamic import DynamicKernelState, dynamic_kernel_state
-from runtime.run.execution import Execution, Progress, step_limit
+from runtime.run.execution import Progress
 from runtime.run.look_ahead import LookAhead
 from runtime.run.replay import Replay
 from runtime.run.state import Breakpoint, Choice, Content, Length, RunState, TensorState
@@ -24,6 +23,7 @@ class Run(Replay):
     `draws` says by task how often a random kernel counts as having run already.
     """
 
+    mode = "sink"
     look_ahead: LookAhead
 
     @cached_property
@@ -70,24 +70,19 @@ class Run(Replay):
         """The phases of the task's latest launch, if it is a dynamic kernel."""
         return dynamic_kernel_state(self.device, self.past(), task)
 
-    def set_breakpoints(self, points: Sequence[Breakpoint]) -> None:
-        """Replace the breakpoints. Only `run_to_stop` heeds them."""
+    @property
+    def breakpoints(self) -> list[Breakpoint]:
+        return self.stops.points
+
+    def set_breakpoints(self, points: list[Breakpoint]) -> None:
         self.stops = Stops(self, points)
 
-    def run_to_stop(
-        self,
-        *,
-        backwards: bool = False,
-        task: int | None = None,
-        max_steps: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        """Continue to the nearest breakpoint or, if `task` is given, until that task is next."""
+    def _move_to_stop(self, limit: int, task: int | None, progress: Progress | None) -> None:
         stops = self.stops if task is None else Stops(self, [Breakpoint(kind="task", target=task)])
-        if backwards:
-            stops.backwards(max(0, self.position - step_limit(max_steps)), progress)
-        else:
-            stops.forwards(self.position + step_limit(max_steps), progress)
+        if limit < self.position:
+            stops.backwards(limit, progress)
+        elif limit > self.position:
+            stops.forwards(limit, progress)
 
     def length(self, seconds: float | None = None, progress: Progress | None = None) -> Length:
         return self.look_ahead.length(seconds, progress)
@@ -96,10 +91,3 @@ class Run(Replay):
         super()._choose(choices)
         # Other choices, or a new execution, lead to other steps.
         self.look_ahead = LookAhead(self)
-
-
-def require_sink_run(run: Execution, place: str) -> Run:
-    if not isinstance(run, Run):
-        problem = "it needs a run of the sink, and this run is eager"
-        raise InputError(place, problem, "Start a run with mode=sink.")
-    return run

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from runtime.device.past import Occurrence
+from runtime.run.capabilities import Capability, Mode
 
-Mode: TypeAlias = Literal["sink", "eager"]
 Status: TypeAlias = Literal["paused", "running", "finished", "deadlocked", "failed"]
 StreamStatus: TypeAlias = Literal["dormant", "ready", "blocked", "stopped", "finished"]
 BreakpointKind: TypeAlias = Literal[
@@ -180,6 +180,8 @@ class Length:
 class RunState:
     mode: Mode
     """Whether it runs the sink, or the graph op by op."""
+    capabilities: tuple[Capability, ...]
+    """What it can do beyond moving and reading tensors. A route that needs more answers 422."""
     status: Status
     """Whether it can go on, or how it ended."""
     step: int

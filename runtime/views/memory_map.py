@@ -6,9 +6,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from runtime.graph.types import Array
-from runtime.run.execution import Execution, Progress
+from runtime.run.execution import Progress
 from runtime.run.look_ahead import Extent
-from runtime.run.run import Run, require_sink_run
+from runtime.run.run import Run
 from runtime.sink.layout import Region
 from runtime.views.lifetimes import Lives
 
@@ -88,7 +88,7 @@ class MemoryMap:
 
 
 def memory_map(
-    run: Execution,
+    run: Run,
     *,
     region: PlannedRegion = "dynamic",
     steps: int | None = None,
@@ -98,7 +98,6 @@ def memory_map(
     progress: Progress | None = None,
 ) -> MemoryMap:
     """What is live between the positions `start` and `end`."""
-    run = require_sink_run(run, "The memory map")
     prefix = run.look_ahead.prefix(steps, progress)
     lives = prefix.index(Lives, Region(region))
     end = prefix.extent.steps if end is None else min(end, prefix.extent.steps)

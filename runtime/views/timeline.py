@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from runtime.graph.types import Array
-from runtime.run.execution import Execution, Progress
+from runtime.run.execution import Progress
 from runtime.run.look_ahead import Extent
-from runtime.run.run import Run, require_sink_run
+from runtime.run.run import Run
 from runtime.run.state import StreamState
 from runtime.views.schedule import NO_STEP, Schedule
 
@@ -122,7 +122,7 @@ class _Lane:
 
 
 def timeline(
-    run: Execution,
+    run: Run,
     *,
     steps: int | None = None,
     start_us: float = 0.0,
@@ -133,7 +133,6 @@ def timeline(
     progress: Progress | None = None,
 ) -> Timeline:
     """`offset` and `limit` choose streams. Each gets at most two slices for a column."""
-    run = require_sink_run(run, "The timeline")
     prefix = run.look_ahead.prefix(steps, progress)
     schedule, lanes = prefix.index(_index)
     end_us = prefix.extent.time_us if end_us is None else end_us
@@ -149,13 +148,12 @@ def timeline(
     return Timeline(extent=prefix.extent, tracks=tracks)
 
 
-def extent_of(run: Execution, steps: int | None = None, progress: Progress | None = None) -> Extent:
-    return require_sink_run(run, "The look ahead").look_ahead.prefix(steps, progress).extent
+def extent_of(run: Run, steps: int | None = None, progress: Progress | None = None) -> Extent:
+    return run.look_ahead.prefix(steps, progress).extent
 
 
-def op_times(run: Execution, steps: int | None = None, progress: Progress | None = None) -> OpTimes:
+def op_times(run: Run, steps: int | None = None, progress: Progress | None = None) -> OpTimes:
     """The op types that ran, the busiest first."""
-    run = require_sink_run(run, "The time by op type")
     prefix = run.look_ahead.prefix(steps, progress)
     schedule, _ = prefix.index(_index)
     ops, op_of_task = np.unique([task.op_type for task in run.sink.tasks], return_inverse=True)

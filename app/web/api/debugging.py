@@ -9,10 +9,12 @@ from app.errors import encodable
 from app.service.views import RunView
 from app.web.api.parameters import LARGEST, LONGEST_TEXT, Body, Id, Most, Paging
 from app.web.api.replies import MAY_BE_ASYNC, Reply
-from app.web.dependencies import CurrentRun, CurrentService, CurrentSink
+from app.web.dependencies import CurrentRun, CurrentService, CurrentSink, needs
 from app.workers import debugging
 from app.workers.calls import bind
 from runtime.errors import InputError
+from runtime.run.execution import Execution
+from runtime.run.run import Run
 from runtime.run.state import Breakpoint, BreakpointKind, Length
 from runtime.views.passes import PassPage
 from runtime.views.search import Matches, search
@@ -73,20 +75,30 @@ class Search(Body, frozen=True):
     )
 
 
-@router.post("/runs/{run_id}/step-stream", response_model=RunView, responses=MAY_BE_ASYNC)
+@router.post(
+    "/runs/{run_id}/step-stream",
+    response_model=RunView,
+    responses=MAY_BE_ASYNC,
+    dependencies=needs("choices", "Stepping one stream"),
+)
 async def step_stream(
     service: CurrentService, run: CurrentRun, reply: Reply, body: StreamStep, most: Most = None
 ) -> RunView | Response:
     """Complete the next task of a ready stream. The choice is stored, and replays."""
-    return await reply(service.move_run(run, bind(debugging.step_stream, body.stream), most))
+    return await reply(service.move_run(run, bind(Run.step_stream, body.stream), most))
 
 
-@router.post("/runs/{run_id}/branch", response_model=RunView, responses=MAY_BE_ASYNC)
+@router.post(
+    "/runs/{run_id}/branch",
+    response_model=RunView,
+    responses=MAY_BE_ASYNC,
+    dependencies=needs("choices", "Picking a branch"),
+)
 async def take_branch(
     service: CurrentService, run: CurrentRun, reply: Reply, body: Branch, most: Most = None
 ) -> RunView | Response:
     """Complete a switch on an unknown value. `branch` indexes the options of `pending_branch`."""
-    return await reply(service.move_run(run, bind(debugging.take_branch, body.branch), most))
+    return await reply(service.move_run(run, bind(Run.take_branch, body.branch), most))
 
 
 @router.put("/runs/{run_id}/breakpoints")
@@ -95,7 +107,7 @@ async def set_breakpoints(
 ) -> RunView:
     """Replace the run's breakpoints and watchpoints. One that is given twice is kept once."""
     points = list(dict.fromkeys(item.as_breakpoint() for item in body.items))
-    return await service.move_run(run, bind(debugging.set_breakpoints, points), most)
+    return await service.move_run(run, bind(Execution.set_breakpoints, points), most)
 
 
 @router.patch("/runs/{run_id}/breakpoints")
@@ -111,7 +123,7 @@ async def edit_breakpoints(
 @router.get("/runs/{run_id}/length")
 async def get_length(service: CurrentService, run: CurrentRun) -> Length:
     """The steps of the whole run, as far as a moment's look ahead finds them."""
-    return await service.ask_run(run, bind(debugging.length, _GLANCE_SECONDS))
+    return await service.ask_run(run, bind(Execution.length, _GLANCE_SECONDS))
 
 
 @router.post("/runs/{run_id}/length", response_model=Length, responses=MAY_BE_ASYNC)
@@ -119,10 +131,10 @@ async def measure_length(
     service: CurrentService, run: CurrentRun, reply: Reply
 ) -> Length | Response:
     """Look ahead to the end, or to the step limit. The run's position stays."""
-    return await reply(service.ask_run(run, bind(debugging.length, None)))
+    return await reply(service.ask_run(run, bind(Execution.length, None)))
 
 
-@router.get("/runs/{run_id}/passes")
+@router.get("/runs/{run_id}/passes", dependencies=needs("history", "A history of passes"))
 async def list_passes(
     service: CurrentService,
     run: CurrentRun,

@@ -11,7 +11,7 @@ from app.web.api.parameters import LARGEST, LONGEST_TEXT, Body, Most, require_on
 from app.web.api.replies import MAY_BE_ASYNC, Reply
 from app.web.dependencies import CurrentRun, CurrentService
 from runtime.compare.diff import DEFAULT_ATOL, DEFAULT_RTOL, Diff
-from runtime.run.state import Mode
+from runtime.run.capabilities import Mode
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["diffs"], responses=MAY_BE_ASYNC)
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from app.web.api.parameters import LARGEST, LastWritten, Paging, TaskIndex, TensorName
 from app.web.api.replies import MAY_BE_ASYNC, Reply
-from app.web.dependencies import CurrentRun, CurrentService, CurrentSink
+from app.web.dependencies import CurrentRun, CurrentService, CurrentSink, needs
 from app.workers.calls import bind
 from runtime.errors import InputError
 from runtime.run.look_ahead import Extent
@@ -38,7 +38,12 @@ def _require_order(start: float, end: float | None, parameter: str) -> None:
         raise InputError(f"Parameter {parameter!r}", problem, "Swap the two, or leave it out.")
 
 
-@router.get("/runs/{run_id}/extent", response_model=Extent, responses=MAY_BE_ASYNC)
+@router.get(
+    "/runs/{run_id}/extent",
+    response_model=Extent,
+    responses=MAY_BE_ASYNC,
+    dependencies=needs("history", "The look ahead"),
+)
 async def get_extent(
     service: CurrentService, run: CurrentRun, reply: Reply, steps: Steps = None
 ) -> Extent | Response:
@@ -46,7 +51,7 @@ async def get_extent(
     return await reply(service.ask_run(run, bind(extent_of, steps)))
 
 
-@router.get("/runs/{run_id}/timeline")
+@router.get("/runs/{run_id}/timeline", dependencies=needs("history", "The timeline"))
 async def get_timeline(
     service: CurrentService,
     run: CurrentRun,
@@ -74,13 +79,13 @@ async def get_timeline(
     return await service.ask_run(run, call)
 
 
-@router.get("/runs/{run_id}/op-times")
+@router.get("/runs/{run_id}/op-times", dependencies=needs("history", "The time by op type"))
 async def list_op_times(service: CurrentService, run: CurrentRun, steps: Steps = None) -> OpTimes:
     """Simulated time by op type, the busiest first."""
     return await service.ask_run(run, bind(op_times, steps))
 
 
-@router.get("/runs/{run_id}/memory")
+@router.get("/runs/{run_id}/memory", dependencies=needs("history", "The memory map"))
 async def get_memory_map(
     service: CurrentService,
     run: CurrentRun,

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 from app.settings import variable
 from app.web.dependencies import CurrentService
 from runtime.errors import InputError, listing, suggest
-from runtime.run.state import Mode
+from runtime.run.capabilities import CAPABILITIES, Mode
 
 # The largest integer that JSON carries exactly into JavaScript.
 LARGEST = 2**53 - 1
@@ -61,7 +61,7 @@ async def only_known_parameters(request: Request) -> None:
 
 
 def require_one_order(mode: Mode, seed: int) -> None:
-    if mode == "eager" and seed != 0:
+    if seed != 0 and "choices" not in CAPABILITIES[mode]:
         problem = "an eager run has one stream, and so only one order"
         raise InputError("Field 'seed'", problem, "Leave it out, or use mode=sink.")
 

@@ -23,13 +23,15 @@ from app.web.api.parameters import (
 )
 from app.web.api.replies import A_FILE, MAY_BE_ASYNC, Reply, download, require_dump
 from app.web.api.uploads import InputsOf, only_fields, stage_form
-from app.web.dependencies import CurrentRun, CurrentService, CurrentSink
-from app.workers import debugging, questions
+from app.web.dependencies import CurrentRun, CurrentService, CurrentSink, needs
+from app.workers import questions
 from app.workers.calls import bind
+from runtime.checker.rules.deadlocks import explain_hang
 from runtime.dumps.run_dumps import RUN_DUMPS
+from runtime.eager.run import EagerRun
+from runtime.run.capabilities import Mode
 from runtime.run.dynamic import DynamicKernelState
 from runtime.run.execution import Execution
-from runtime.run.state import Mode
 
 router = APIRouter(tags=["runs"])
 
@@ -99,6 +101,7 @@ def list_runs(service: CurrentService, sink: CurrentSink, window: Paging) -> Run
         RunListing(
             id=run.id,
             mode=run.options.mode,
+            capabilities=run.capabilities,
             seed=run.seed,
             step=run.step,
             status="running" if service.jobs.moving(run.id) else run.status,
@@ -153,7 +156,7 @@ async def continue_run(
 ) -> RunView | Response:
     """Run to the nearest breakpoint or end, or pause after `max_steps` steps."""
     move = bind(
-        debugging.resume, backwards=body.backwards, task=body.task, max_steps=body.max_steps
+        Execution.run_to_stop, backwards=body.backwards, task=body.task, max_steps=body.max_steps
     )
     return await reply(service.move_run(run, move, most))
 
@@ -161,16 +164,20 @@ async def continue_run(
 @router.get("/runs/{run_id}/hang")
 async def get_hang(service: CurrentService, run: CurrentRun) -> HangView:
     """Why the run is deadlocked: the cause, its culprits and its victims."""
-    return HangView(finding=await service.ask_run(run, bind(questions.hang)))
+    if "tasks" not in run.capabilities:
+        return HangView(finding=None)
+    return HangView(finding=await service.ask_run(run, bind(explain_hang)))
 
 
-@router.get("/runs/{run_id}/launches")
+@router.get("/runs/{run_id}/launches", dependencies=needs("launches", "The launches"))
 async def list_launches(service: CurrentService, run: CurrentRun) -> LaunchList:
     """The latest 200 kernel tasks of an eager run, and then the next one."""
-    return LaunchList(items=await service.ask_run(run, bind(questions.launches)))
+    return LaunchList(items=await service.ask_run(run, bind(EagerRun.launches)))
 
 
-@router.get("/runs/{run_id}/dynamic-kernels/{task}")
+@router.get(
+    "/runs/{run_id}/dynamic-kernels/{task}", dependencies=needs("tasks", "Dynamic kernel {task}")
+)
 async def get_dynamic_kernel(
     service: CurrentService, run: CurrentRun, task: TaskIndex
 ) -> DynamicKernelState:
@@ -234,7 +241,12 @@ async def get_outputs(service: CurrentService, run: CurrentRun) -> Response:
     return download(await service.ask_run(run, bind(questions.outputs_file)))
 
 
-@router.get("/runs/{run_id}/dumps/{kind}", response_class=Response, responses=A_FILE)
+@router.get(
+    "/runs/{run_id}/dumps/{kind}",
+    response_class=Response,
+    responses=A_FILE,
+    dependencies=needs("dumps", "Dump {kind!r}"),
+)
 async def get_run_dump(
     service: CurrentService,
     run: CurrentRun,

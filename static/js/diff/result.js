@@ -1,19 +1,19 @@
 import { fill, h, icon } from "../lib/dom.js";
 import { count, dims, number } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
+import { taskNoun } from "../shared/capabilities.js";
 import { counterpartOffers, runTitle } from "../shared/counterparts.js";
 import { paneJob } from "../shared/pane-job.js";
 import { callout, empty, facts, figure, muted, statusBadge } from "../shared/widgets.js";
 
 function writeFacts({ tensor, index }, { task, name, step, shape, value }, run) {
-  const noun = run.mode === "eager" ? "launch" : "task";
   const href = `/runs/${run.id}${queryString({ step, task })}`;
   const place = index === null ? `Shape of ${tensor}` : tensor + (index.length ? dims(index) : "");
   return [
     h("code", {}, place),
     h("p", { class: "value" }, index === null ? dims(shape) : String(value)),
     facts([
-      ["Written by", task === null ? null : `${noun} ${task} (${name})`],
+      ["Written by", task === null ? null : `${taskNoun(run)} ${task} (${name})`],
       ["Shape", dims(shape)],
     ]),
     h("a", { href }, icon("play"), ` Open this run at step ${number(step)}`),

@@ -2,6 +2,7 @@ import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
 import { changedOnly } from "../lib/pacing.js";
+import { can } from "../shared/capabilities.js";
 import { inWords, noteList } from "../shared/diagnostics.js";
 import { callout, showNotices } from "../shared/widgets.js";
 import { failureDumpButton } from "./dumps.js";
@@ -37,7 +38,7 @@ function failed(run, store) {
     " at ",
     taskLink(store, failure.task),
     ` (${failure.op}) on stream ${failure.stream}. `,
-    run.mode === "sink" && failureDumpButton(run),
+    can(run, "dumps") && failureDumpButton(run),
   ];
   return callout("bad", "alert", h("strong", {}, "Failed"), place, h("p", {}, failure.message));
 }

@@ -1,4 +1,5 @@
 import { fill, h } from "../lib/dom.js";
+import { can } from "../shared/capabilities.js";
 import { isWorking } from "../shared/progress.js";
 import { facts } from "../shared/widgets.js";
 import { toggleStop } from "./stops.js";
@@ -12,7 +13,7 @@ const TEXT_FIELDS = "input:not([type=range], [type=checkbox]), select, textarea"
 
 const open = (id) => () => document.getElementById(id).showPopover();
 
-function sinkShortcuts(store, moves) {
+function taskShortcuts(store, moves) {
   const onTask = (act) => () => {
     const [task] = shownTask(store.state);
     if (task !== null) act(task);
@@ -54,7 +55,7 @@ function shortcuts(store, moves, help) {
     { keys: ["R"], does: "Reset to step 0", act: () => moves.reset() },
     { keys: ["E"], does: "Go to the end, past any breakpoint", act: () => moves.end() },
     { keys: ["G"], does: "Go to a step by number", act: () => stepField.select() },
-    ...(store.state.run.mode === "sink" ? sinkShortcuts(store, moves) : []),
+    ...(can(store.state.run, "tasks") ? taskShortcuts(store, moves) : []),
     { keys: ["T"], does: "Next tab", act: nextTab },
     { keys: ["O"], does: "Inputs and options", act: open("options") },
     { keys: ["Escape"], does: "Cancel the move, or follow the next task", act: escape },

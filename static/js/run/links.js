@@ -1,10 +1,11 @@
 // Links from any pane to a task or to a moment of the run.
 
 import { number } from "../lib/format.js";
+import { taskNoun } from "../shared/capabilities.js";
 import { linkButton, muted } from "../shared/widgets.js";
 
 export function taskLink(store, index) {
-  const noun = store.state.run.mode === "eager" ? "launch" : "task";
+  const noun = taskNoun(store.state.run);
   return linkButton(`${noun} ${index}`, () => store.set({ selection: index }), `Show this ${noun}`);
 }
 

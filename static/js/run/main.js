@@ -2,6 +2,7 @@ import { get } from "../lib/api.js";
 import { keepClicksAcrossRedraws } from "../lib/clicks.js";
 import { Store } from "../lib/store.js";
 import { isFollowedLink, mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
+import { can } from "../shared/capabilities.js";
 import { keepFresh } from "../shared/freshness.js";
 import { reportProblems } from "../shared/problem.js";
 import { mountBanner } from "./banner.js";
@@ -40,22 +41,16 @@ const PANES = [
   mountTask,
   mountOutputs,
 ];
-const PANES_BY_MODE = {
-  sink: [
-    mountStreams,
-    mountLabels,
-    mountEvents,
-    mountDumps,
-    mountBreakpoints,
-    mountSearch,
-    mountFindings,
-  ],
-  eager: [mountLaunches],
+const PANES_BY_CAPABILITY = {
+  tasks: [mountStreams, mountLabels, mountEvents, mountSearch, mountFindings],
+  launches: [mountLaunches],
+  breakpoints: [mountBreakpoints],
+  dumps: [mountDumps],
 };
 
 function selectionInUrl(sink, run) {
   const index = urlInteger("task");
-  if (index !== null && (run.mode === "eager" || index < sink.tasks)) return index;
+  if (index !== null && (can(run, "launches") || index < sink.tasks)) return index;
   return urlParameter("task") === "last" ? "last" : "next";
 }
 
@@ -85,7 +80,8 @@ async function start({ sink: sinkId, run: runId }) {
     watchDraft: null,
   });
   const moves = new Moves(store);
-  for (const mount of [...PANES, ...PANES_BY_MODE[run.mode]]) mount(store, moves);
+  const optional = run.capabilities.flatMap((name) => PANES_BY_CAPABILITY[name] ?? []);
+  for (const mount of [...PANES, ...optional]) mount(store, moves);
 
   // A restored address may be older than moves made elsewhere, and must not undo them.
   const step = isFollowedLink() ? urlInteger("step") : null;

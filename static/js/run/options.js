@@ -1,6 +1,7 @@
 // Another run with other inputs or another seed, from this sink or from a new compile.
 
 import { filledFields, put } from "../lib/api.js";
+import { can } from "../shared/capabilities.js";
 import { mountProfile } from "../shared/profile.js";
 import { isWorking, runJob } from "../shared/progress.js";
 import { lengthOf } from "../shared/tensor.js";
@@ -57,7 +58,7 @@ export function mountOptions(store) {
   function adapt() {
     file.disabled = source.value !== "file";
     typed.disabled = source.value !== "typed";
-    seed.disabled = mode?.value === "eager";
+    seed.disabled = mode?.selectedOptions[0].hasAttribute("data-one-order");
   }
 
   typed.value = template(store.state.sink);
@@ -73,7 +74,7 @@ export function mountOptions(store) {
     const created = await startRun(form, run, recompiles);
     if (!created) return;
     // A new compile may number its tasks differently.
-    if (!recompiles && created.mode === "sink" && run.breakpoints.length > 0)
+    if (!recompiles && can(created, "breakpoints") && run.breakpoints.length > 0)
       await put(`/runs/${created.id}/breakpoints`, { body: { items: run.breakpoints } });
     location.assign(`/runs/${created.id}`);
   });

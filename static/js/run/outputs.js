@@ -1,5 +1,6 @@
 import { get } from "../lib/api.js";
 import { fill, pane } from "../lib/dom.js";
+import { can } from "../shared/capabilities.js";
 import { empty } from "../shared/widgets.js";
 import { fetchChart } from "./chart.js";
 import { whenAtRest } from "./moves.js";
@@ -13,8 +14,7 @@ export function mountOutputs(store, moves) {
     // The graph's outputs in order, then what the host has drained from queues.
     const { items } = await get(`/runs/${run.id}/tensors`);
     const outputs = sink.outputs.map((planned, place) => {
-      const tensor =
-        run.mode === "eager" ? { ...planned, region: "pool", alias_of: null } : planned;
+      const tensor = can(run, "tasks") ? planned : { ...planned, region: "pool", alias_of: null };
       return tensorStateCard(store, moves, tensor, items[place]);
     });
     const drained = items.slice(outputs.length).map(async (state) => {

@@ -1,5 +1,6 @@
 import { fill, h, pane } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
+import { can } from "../shared/capabilities.js";
 import { tail } from "../shared/tasks.js";
 import { badge, muted } from "../shared/widgets.js";
 import { historyLink, withHistory } from "./history.js";
@@ -17,8 +18,8 @@ function hostSide({ fed, unfed, drain, host_interval_us }) {
 function queueCard(store, queue) {
   const cursor = (name, moves, noun) =>
     h("p", {}, cursorKey(name), `${name} ${queue[name]}`, muted(` · ${count(moves, noun)}`));
-  const isEager = store.state.run.mode === "eager";
-  const title = isEager ? tail(queue.name) : historyLink(store, "queue", queue.name);
+  const hasHistory = can(store.state.run, "history");
+  const title = hasHistory ? historyLink(store, "queue", queue.name) : tail(queue.name);
   const extreme = queue.stored === 0 ? "empty" : queue.stored === queue.size && "full";
   return h(
     "div",

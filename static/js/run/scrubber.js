@@ -4,6 +4,7 @@ import { get } from "../lib/api.js";
 import { fill } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { newestOnly, pause } from "../lib/pacing.js";
+import { can } from "../shared/capabilities.js";
 import { isWorking, runJob } from "../shared/progress.js";
 import { isSmall } from "../shared/size.js";
 import { linkButton } from "../shared/widgets.js";
@@ -30,7 +31,7 @@ export function mountScrubber(store, moves) {
     slider.style.setProperty("--passed", slider.value / Math.max(1, slider.max));
     const steps = number(length.steps);
     const text = `of ${steps}${length.complete ? "" : "+"}`;
-    const canMeasure = !length.complete && run.mode === "sink";
+    const canMeasure = !length.complete && can(run, "history");
     const offer = length.steps > run.step ? text : "Find the end";
     fill(extent, canMeasure ? linkButton(offer, measure, "Look ahead to the end") : text);
   }
@@ -41,7 +42,7 @@ export function mountScrubber(store, moves) {
   }
 
   async function lookAhead({ sink, run, order }) {
-    const glances = run.mode === "sink" && isSmall(sink) ? MOST_GLANCES : 0;
+    const glances = can(run, "history") && isSmall(sink) ? MOST_GLANCES : 0;
     for (let left = glances; left > 0 && !length.complete; left -= 1) {
       while (store.state.moving || store.state.run.status === "running") await pause(PAUSE_MS);
       const found = await get(path);

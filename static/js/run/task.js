@@ -1,4 +1,5 @@
 import { fill, h, pane } from "../lib/dom.js";
+import { can } from "../shared/capabilities.js";
 import { taskDetails } from "../shared/task-details.js";
 import { fetchTask, fetchTasks, knownTask } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
@@ -54,13 +55,13 @@ function readingAhead(sink) {
 
 export function mountTask(store, moves) {
   const { root, body, note } = pane("task");
-  const isEager = store.state.run.mode === "eager";
-  const details = isEager ? launchDetails : sinkTaskDetails;
+  const hasTasks = can(store.state.run, "tasks");
+  const details = hasTasks ? sinkTaskDetails : launchDetails;
   const readAhead = readingAhead(store.state.sink);
   const content = h("div", {}, empty("Loading…"));
   const neighbours = h("div");
   fill(body, content, neighbours);
-  if (!isEager)
+  if (hasTasks)
     import("./neighbours.js").then(({ mount }) => mount(neighbours, paneContext(store, moves)));
 
   async function show(state) {
@@ -69,7 +70,7 @@ export function mountTask(store, moves) {
     fill(content, shown || empty("No task runs."));
     note.textContent = reason;
     // A step then has to wait only for its task's values.
-    if (!isEager) readAhead(state.run);
+    if (hasTasks) readAhead(state.run);
   }
 
   for (const button of root.querySelectorAll("[data-follow]")) {
@@ -79,5 +80,5 @@ export function mountTask(store, moves) {
       button.setAttribute("aria-pressed", selection === follow);
     });
   }
-  store.subscribe([isEager ? "launches" : "run", "selection", "findings"], whenAtRest(show));
+  store.subscribe([hasTasks ? "run" : "launches", "selection", "findings"], whenAtRest(show));
 }

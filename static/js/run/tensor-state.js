@@ -4,6 +4,7 @@ import { apiUrl, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, element, number } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
+import { can } from "../shared/capabilities.js";
 import { lengthOf, tensorCard } from "../shared/tensor.js";
 import { badge, figure, linkButton, muted } from "../shared/widgets.js";
 import { occurrenceLinks } from "./links.js";
@@ -72,7 +73,7 @@ function downloadLink(run, { name }) {
 }
 
 function watchLink(store, { name, region }) {
-  if (store.state.run.mode === "eager" || region === "host") return null;
+  if (!can(store.state.run, "breakpoints") || region === "host") return null;
   return linkButton("watch", () => store.set({ watchDraft: { name } }), `Stop when ${name} changes`);
 }
 

@@ -4,6 +4,7 @@ import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { date } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
+import { can } from "./capabilities.js";
 import { isWorking, runJob } from "./progress.js";
 
 export function openDiff(first, second) {
@@ -38,12 +39,10 @@ export async function counterpartOffers(sink, run) {
   return h(
     "div",
     { class: "offers" },
-    run.mode === "eager"
-      ? offer("Against the sink", {})
-      : [
-          offer("Against another seed", { seed: run.seed + 1 }),
-          sink.kind === "graph" && offer("Against eager", { mode: "eager" }),
-        ],
+    can(run, "choices") && offer("Against another seed", { seed: run.seed + 1 }),
+    can(run, "tasks")
+      ? sink.kind === "graph" && offer("Against eager", { mode: "eager" })
+      : offer("Against the sink", {}),
     others.length > 0 && [
       h("button", { type: "button", onclick: againstUpload }, "Against another upload"),
       uploads,

@@ -9,9 +9,8 @@ import { createAndOpen } from "../shared/progress.js";
 import { empty, iconButton, muted, statusBadge } from "../shared/widgets.js";
 
 function mountMode({ mode, seed }) {
-  // An eager run has only one order.
   const update = () => {
-    seed.disabled = mode.value === "eager";
+    seed.disabled = mode.selectedOptions[0].hasAttribute("data-one-order");
   };
   if (urlParameter("mode") === "eager") mode.value = "eager";
   mode.addEventListener("change", update);

@@ -2,6 +2,7 @@
 
 import { h, icon } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
+import { can } from "../../shared/capabilities.js";
 import { fetchTask, tail } from "../../shared/tasks.js";
 import { badge, muted } from "../../shared/widgets.js";
 import { faultBadges, fetchStates } from "../tensor-state.js";
@@ -14,25 +15,23 @@ export async function origin({ store, moves }, state) {
   const { run, sink } = store.state;
   // What last wrote the bytes of an unwritten tensor has nothing to do with it.
   if (state.content === "unwritten") return null;
-  // An eager run keeps no history of its writes.
   if (!state.last_write)
-    return state.content === "valid" && run.mode === "sink" && muted("No task has written it.");
+    return state.content === "valid" && can(run, "history") && muted("No task has written it.");
   const { task: index, step } = state.last_write;
-  const task = run.mode === "eager" ? null : await fetchTask(sink, index);
+  const task = await fetchTask(sink, index);
   function goToWriter() {
     store.set({ selection: index });
     moves.seek(step);
   }
-  const writer = task ? `${task.op}, task ${index}` : `Launch ${index}`;
   // At any later step its inputs may have changed, and would mislead.
-  const isThere = task && run.step === step && state.content === "valid";
+  const isThere = run.step === step && state.content === "valid";
   return [
     h("button", { type: "button", onclick: goToWriter }, icon("jump"), "Who wrote this?"),
     h(
       "span",
       {},
       state.content === "overwritten" && muted("Overwritten by "),
-      h("strong", {}, writer),
+      h("strong", {}, `${task.op}, task ${index}`),
       muted(` at step ${number(step)}`),
     ),
     isThere && task.inputs.length > 0 && (await sources(store, task, state)),
