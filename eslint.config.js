@@ -1,12 +1,15 @@
 import js from "@eslint/js";
+import imports from "eslint-plugin-import";
 import globals from "globals";
 
 export default [
   js.configs.recommended,
   {
     files: ["static/js/**/*.js"],
-    languageOptions: { globals: globals.browser },
+    languageOptions: { ecmaVersion: "latest", sourceType: "module", globals: globals.browser },
+    plugins: { import: imports },
     rules: {
+      "import/no-cycle": "error",
       eqeqeq: "error",
       "no-console": "error",
       "no-eval": "error",

@@ -23,7 +23,7 @@ def report(service: Service, sink: SinkRecord) -> Job[Report]:
     """Also remembers the verdict with the sink."""
 
     def work(job: Job[Report]) -> Report:
-        found = _call(service, job, sink, bind(analyses.report, service.check_ref(sink)))
+        found = _call(service, job, sink, bind(Workspace.check_report, service.check_ref(sink)))
         if found.verdict != sink.verdict:
             service.store.set_verdict(sink.id, found.verdict)
         return found

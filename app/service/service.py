@@ -1,4 +1,4 @@
-"""All that the server does, free of HTTP. What needs the runtime is a `Job`, done in a worker."""
+"""The server's operations, without HTTP. Each one that needs the runtime is a worker's `Job`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -71,7 +71,7 @@ class Stage:
 
 
 class StagingArea:
-    """One server's stages. Its lock file tells other servers on this data folder that it lives.
+    """One server's stages. Its lock file tells other servers on this data folder that it is alive.
 
     Opening one sweeps away those of dead servers, so open it inside a transaction.
     """

@@ -10,12 +10,14 @@ from fastapi.templating import Jinja2Templates
 from app.resources import TEMPLATES
 from app.storage.records import SinkRecord
 from app.web.api import PREFIX
+from app.web.api.parameters import MOST_COLUMNS
 from app.web.dependencies import CurrentRun, CurrentService, CurrentSink
 from runtime.compare.diff import DEFAULT_ATOL, DEFAULT_RTOL
 from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAMS
 from runtime.dumps.run_dumps import RUN_DUMPS, RunDump
 from runtime.dumps.sink_dumps import SINK_DUMPS, SinkDump
 from runtime.run.capabilities import CAPABILITIES
+from runtime.run.look_ahead import MOST_STEPS
 from runtime.views.sink_views import SinkSummary
 
 router = APIRouter()
@@ -25,10 +27,12 @@ _templates.env.trim_blocks = True
 _templates.env.lstrip_blocks = True
 _templates.env.globals["capabilities"] = CAPABILITIES
 
-_COMPILE_LIMITS = {
+_LIMITS = {
     "default_streams": DEFAULT_STREAMS,
     "max_streams": MAX_STREAMS,
     "max_sink_size": MAX_SINK_SIZE,
+    "look_ahead_steps": MOST_STEPS,
+    "columns": MOST_COLUMNS,
 }
 
 
@@ -42,7 +46,7 @@ class Download:
 
 @router.get("/")
 def home_page(request: Request) -> Response:
-    return _render(request, "home", limits=_COMPILE_LIMITS)
+    return _render(request, "home")
 
 
 @router.get("/sinks/{sink_id}")
@@ -64,7 +68,6 @@ def run_page(request: Request, service: CurrentService, run: CurrentRun) -> Resp
         legend=_legend(sink.summary),
         dumps=dumps,
         profile=profile,
-        limits=_COMPILE_LIMITS,
     )
 
 
@@ -116,4 +119,5 @@ def _downloads(
 def _render(request: Request, page: str, *, status: int = 200, **values: object) -> Response:
     # Paths without a host, so that links hold behind a tunnel or a proxy.
     shared = {"path_for": request.app.url_path_for, "api": PREFIX, "page": page, "status": status}
+    shared["limits"] = _LIMITS | {"page_size": request.app.state.backend.settings.max_page_size}
     return _templates.TemplateResponse(request, f"{page}.html", shared | values, status)

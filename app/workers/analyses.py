@@ -9,7 +9,7 @@ from app.storage.records import RunOptions, Witnessed
 from app.workers.messages import CheckRef, RunRef, SinkRef
 from app.workers.workspace import Workspace, read_inputs
 from runtime.checker.checker import Checker
-from runtime.checker.findings import Finding, Report
+from runtime.checker.findings import Finding
 from runtime.compare.diff import Diff, diff_runs, inputs_for
 from runtime.dumps.arrays import write_arrays
 from runtime.dumps.sink_json import write_sink_archive
@@ -55,10 +55,6 @@ Change = FixOf | Edits | Rewrite
 class Derived(Struct, frozen=True):
     change: str
     summary: SinkSummary
-
-
-def report(workspace: Workspace, ref: CheckRef) -> Report:
-    return workspace.check_report(ref)
 
 
 def plan(workspace: Workspace, ref: CheckRef) -> PlanFigures:

@@ -23,7 +23,7 @@ class Call(msgspec.Struct, Generic[S, R], frozen=True):
     function: str
     arguments: dict[str, bytes]
 
-    def make(self, subject: S, progress: Callable[[int], None]) -> R:
+    def make(self, receiver: S, progress: Callable[[int], None]) -> R:
         """A function that has a parameter called `progress` is given that too."""
         function, types = _resolve(self.function)
         arguments = {name: _decode(data, types[name]) for name, data in self.arguments.items()}
@@ -31,7 +31,7 @@ class Call(msgspec.Struct, Generic[S, R], frozen=True):
             arguments["progress"] = progress
         # A method is looked up on the receiver, whose class may override it.
         is_method = "." in function.__qualname__
-        bound = getattr(subject, function.__name__) if is_method else partial(function, subject)
+        bound = getattr(receiver, function.__name__) if is_method else partial(function, receiver)
         result: R = bound(**arguments)
         return result
 

@@ -58,7 +58,7 @@ class RunRef(Struct, frozen=True, kw_only=True, tag=True):
 
     @property
     def keys(self) -> list[str]:
-        """What it helps a worker to hold already, best first."""
+        """Cache keys, most useful first. A worker that holds one is preferred."""
         return [position_key(self.id, self.step), self.id, self.sink.id]
 
 
@@ -66,7 +66,7 @@ def position_key(run_id: str, step: int) -> str:
     return f"{run_id}@{step}"
 
 
-Subject: TypeAlias = SinkRef | RunRef | None
+Receiver: TypeAlias = SinkRef | RunRef | None
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -79,10 +79,10 @@ class Limits(Struct, frozen=True, kw_only=True):
 
 
 class Request(Struct, tag=True):
-    """Make `call` on the sink or run that `subject` names, or else on the worker's `Workspace`."""
+    """Make `call` on the sink or run that `receiver` names, or else on the worker's `Workspace`."""
 
     call: Call[Any, Any]
-    subject: Subject
+    receiver: Receiver
 
 
 class Cancel(Struct, tag=True):

@@ -55,8 +55,8 @@ class WorkerProcess:
 
     def _outcome(self, request: Request) -> Outcome:
         try:
-            subject = self._load(request.subject)
-            result = request.call.make(subject, self._workspace.report_step)
+            receiver = self._load(request.receiver)
+            result = request.call.make(receiver, self._workspace.report_step)
             return messages.Returned(msgspec.msgpack.encode(result))
         except CancelledError:
             return messages.Stopped()
@@ -71,11 +71,11 @@ class WorkerProcess:
             self._workspace = Workspace(self._limits, self._report)
             return messages.Raised(encodable(traceback.format_exc()))
 
-    def _load(self, subject: messages.Subject) -> Any:
-        if isinstance(subject, SinkRef):
-            return self._workspace.sink(subject)
-        if isinstance(subject, RunRef):
-            return self._workspace.run(subject)
+    def _load(self, receiver: messages.Receiver) -> Any:
+        if isinstance(receiver, SinkRef):
+            return self._workspace.sink(receiver)
+        if isinstance(receiver, RunRef):
+            return self._workspace.run(receiver)
         return self._workspace
 
     def _report(self, report: Report) -> None:

@@ -1,4 +1,4 @@
-"""Questions about a sink or a run whose answers the runtime does not give in a form to send."""
+"""Read-only calls on a sink or a run, which turn its arrays and dumps into replies."""
 
 from dataclasses import dataclass
 from io import BytesIO

@@ -18,7 +18,7 @@ from app.settings import variable
 from app.workers import messages
 from app.workers.calls import Call
 from app.workers.jobs import POLL_SECONDS, CancelledError, Job, Progress
-from app.workers.messages import Limits, Reply, Report, Subject
+from app.workers.messages import Limits, Receiver, Reply, Report
 
 R = TypeVar("R")
 
@@ -60,10 +60,10 @@ class Worker:
         self._pipe = cast(IO[bytes], self._process.stdin)
         threading.Thread(target=self._listen, name="worker", daemon=True).start()
 
-    def call(self, job: Job[Any], call: Call[Any, R], subject: Subject = None) -> R:
-        """Makes `call` on `subject`, or on the worker's `Workspace`, and passes on its progress."""
+    def call(self, job: Job[Any], call: Call[Any, R], receiver: Receiver = None) -> R:
+        """Makes `call` on `receiver`, or on the worker's `Workspace`, and relays its progress."""
         job.raise_if_cancelled()
-        self._send(messages.Request(call, subject))
+        self._send(messages.Request(call, receiver))
         reply = self._await_reply(job)
         self.holds = reply.holds
         match reply.outcome:

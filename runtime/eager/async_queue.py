@@ -8,7 +8,7 @@ CAPACITY = 1024
 
 
 class AsyncTask(ABC):
-    # Its own exception, or that of the earlier task for whose sake it was dropped.
+    # Its own exception, or that of the earlier task whose failure dropped it.
     exception: Exception | None = None
 
     @abstractmethod
@@ -21,7 +21,7 @@ class AsyncTask(ABC):
 class AsyncQueue:
     """After a failure every task is dropped, until `wait` has raised it.
 
-    The original drops only those already queued, so that what runs depends on timing.
+    MindSpore's queue drops only those already queued, so there the outcome depends on timing.
     """
 
     def __init__(self) -> None:

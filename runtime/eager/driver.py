@@ -34,31 +34,31 @@ class Driver:
         self.error: Exception | None = None
         self.upcoming: Launch | None = None
         # The names whose task failed or was dropped.
-        self.spoiled: set[str] = set()
+        self.unwritten: set[str] = set()
         self.last_writes: tuple[str, ...] = ()
         self._variables = variables
         self._requests = host.requests(iterations)
         self._worker = AsyncQueue()
         self._in_flight: list[KernelTask] = []
         self._bytes_in_flight = 0
-        self._look_ahead()
+        self._prepare_next()
 
     @property
     def is_blocked(self) -> bool:
         return self.upcoming is not None and self.timeline.is_blocked(self.upcoming)
 
     def slices(self, target: int) -> Iterator[None]:
-        """Advance to `target`, yielding now and then with the device caught up. Then `rest`."""
+        """Advance to `target`, and yield whenever the device is idle. Call `finish` afterwards."""
         began = monotonic()
         while self.position < target and self.upcoming and not self.is_blocked:
             self._push(self.upcoming)
-            self._look_ahead()
+            self._prepare_next()
             if self._is_backlogged() or monotonic() - began > _SLICE_SECONDS:
                 if self._wait():
                     yield
                 began = monotonic()
 
-    def rest(self) -> None:
+    def finish(self) -> None:
         """Let the device catch up, and end the worker's thread."""
         self._wait()
         self._worker.worker_join()
@@ -77,7 +77,7 @@ class Driver:
         self._worker.push(task)
         self.position += 1
 
-    def _look_ahead(self) -> None:
+    def _prepare_next(self) -> None:
         """Let the host go on until it has its next launch ready."""
         self.upcoming = None
         try:
@@ -93,20 +93,20 @@ class Driver:
                 self._fail(self.position, self.host.node, error)
 
     def _wait(self) -> bool:
-        """Wait for the worker, and say whether the run is still sound."""
+        """Wait for the worker, and say whether all tasks have succeeded."""
         in_flight, self._in_flight, self._bytes_in_flight = self._in_flight, [], 0
         try:
             self._worker.wait()
         except Exception as error:
             lost = [task.node for task in in_flight if task.exception]
             self.position -= len(lost) - 1
-            lost += self._run_on(self.position + _MOST_IN_FLIGHT)
-            self.spoiled = {name for node in lost for name in node.outputs} - set(self._variables)
+            lost += self._launch_until_sync(self.position + _MOST_IN_FLIGHT)
+            self.unwritten = {name for node in lost for name in node.outputs} - set(self._variables)
             self._fail(self.position - 1, lost[0], error)
         return self.failure is None
 
-    def _run_on(self, limit: int) -> list[Node]:
-        """What the host launches before its own next wait, however the run was being stepped."""
+    def _launch_until_sync(self, limit: int) -> list[Node]:
+        """After a failure: the nodes that the host still launches before its next sync."""
         dropped = []
         request: Request | None = self.upcoming
         with suppress(OperandError):

@@ -30,7 +30,7 @@ from runtime.graph.types import Value
 from runtime.ops.cost import Profile
 from runtime.run.capabilities import CAPABILITIES
 from runtime.run.execution import FREED_CURE, Execution, Progress, require_array
-from runtime.run.failures import node_sources, with_blame
+from runtime.run.failures import node_sources, with_input_advice
 from runtime.run.inputs import complete_inputs, paced
 from runtime.run.inspection import queue_state
 from runtime.run.state import (
@@ -181,14 +181,14 @@ class EagerRun(Execution):
             return host_state(name, drained[name])
         require_tensor(name, self._program.types)
         planned, address = self._program.types[name], self._driver.host.addresses.get(name)
-        if address is None or address.value is None or name in self._driver.spoiled:
-            was_made = name in self._driver.host.made and name not in self._driver.spoiled
+        if address is None or address.value is None or name in self._driver.unwritten:
+            was_made = name in self._driver.host.made and name not in self._driver.unwritten
             return state_of(name, planned, (), None, "freed" if was_made else "unwritten", None)
         placement = address.storage.placement if address.storage else None
         return state_of(name, planned, address.value, placement, "valid", None)
 
     def content(self, name: str) -> tuple[Content, int]:
-        return "unwritten" if name in self._driver.spoiled else "valid", 0
+        return "unwritten" if name in self._driver.unwritten else "valid", 0
 
     def recover(
         self, name: str, progress: Progress | None = None
@@ -196,7 +196,7 @@ class EagerRun(Execution):
         state = self.tensor_state(name)
         if state.content == "valid":
             return state, self.value(name)
-        if state.content == "unwritten" and name not in self._driver.spoiled:
+        if state.content == "unwritten" and name not in self._driver.unwritten:
             return state, None
         # Rewinding gives the copy a device of its own.
         with copy(self) as replay:
@@ -245,7 +245,7 @@ class EagerRun(Execution):
                 if progress:
                     progress(self.position)
         finally:
-            self._driver.rest()
+            self._driver.finish()
             self._catch_up()
 
     def _catch_up(self) -> None:
@@ -253,7 +253,7 @@ class EagerRun(Execution):
         node = self._driver.failed_node
         if self.failure and node and node.op not in self._program.unsupported:
             sources = node_sources(self._program, node)
-            self.failure = with_blame(self.failure, self._driver.error, self.inputs, sources)
+            self.failure = with_input_advice(self.failure, self._driver.error, self.inputs, sources)
 
 
 def _interface(program: Program, host_interval_us: float | None, profile: Profile) -> Sink:

@@ -1,4 +1,4 @@
-"""What a breakpoint means for one sink: the tasks that it concerns, and the test of a value."""
+"""A breakpoint resolved against a sink: the tasks that it applies to, and its condition."""
 
 from functools import cached_property
 from math import isfinite

@@ -13,13 +13,13 @@ class Choices:
         self.all = sorted(choices, key=lambda choice: choice.step)
         self._turns = [choice for choice in self.all if choice.branch is None]
 
-    def picks(self) -> dict[int, list[int]]:
-        """By stream: the ways that its switches on unknown values go, in order."""
-        picks: dict[int, list[int]] = {}
+    def branches(self) -> dict[int, list[int]]:
+        """By stream: the branches that its switches on unknown values take, in order."""
+        branches: dict[int, list[int]] = {}
         for choice in self.all:
             if choice.branch is not None:
-                picks.setdefault(choice.stream, []).append(choice.branch)
-        return picks
+                branches.setdefault(choice.stream, []).append(choice.branch)
+        return branches
 
     def turn_at(self, position: int, most: int) -> tuple[int | None, int]:
         """The stream that is to move, if one is, and for how many of `most` steps that holds."""
@@ -32,13 +32,13 @@ class Choices:
                 return turn.stream, min(most, steps_left)
         return None, most
 
-    def before(self, position: int, picks_used: Counter[int]) -> list[Choice]:
-        """Those that led to `position`, by when each stream had used so many of its picks."""
-        kept, picks_left = [], picks_used.copy()
+    def before(self, position: int, used: Counter[int]) -> list[Choice]:
+        """The choices that led to `position`. `used` counts the branches taken, by stream."""
+        kept, left = [], used.copy()
         for choice in self.all:
             if choice.branch is None and choice.step < position:
                 kept.append(replace(choice, count=min(choice.count, position - choice.step)))
-            elif choice.branch is not None and picks_left[choice.stream] > 0:
-                picks_left[choice.stream] -= 1
+            elif choice.branch is not None and left[choice.stream] > 0:
+                left[choice.stream] -= 1
                 kept.append(choice)
         return kept

@@ -1,4 +1,4 @@
-"""What a run of a sink and an eager run have in common."""
+"""The interface that a run of a sink and an eager run share."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -26,7 +26,7 @@ from runtime.run.state import (
 
 Progress: TypeAlias = Callable[[int], object]
 
-# How much of a run is studied step by step, where it may be endless and an answer is due soon.
+# The step limit for plan figures and comparisons, which must answer soon for an endless run.
 MOST_STUDIED_STEPS = 200_000
 
 FREED_CURE = "Go to a step between its writer and its last reader, or ask for it as last_written."

@@ -1,4 +1,4 @@
-"""Whether a failure may come from a default size or a generated input, and not from the model."""
+"""Adds advice to a failure that a default size or a generated input may have caused."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -19,10 +19,10 @@ from runtime.sink.sink import Sink
 _QUEUE = "\0queue "
 
 
-def with_blame(
+def with_input_advice(
     failure: Failure, cause: BaseException | None, feed: Feed, sources: Collection[str]
 ) -> Failure:
-    """`sources` are the tensors that decided the failure.
+    """`sources` are the tensors in the backward slice of the failure.
 
     Every default size is suspect, since folded shapes leave no trace of where they came from.
     """

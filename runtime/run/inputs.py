@@ -24,7 +24,7 @@ _MOST_COMPARED = 100
 
 
 class Feed(dict[str, Array]):
-    """Complete inputs, which remember what was made up. A run that is given them does too."""
+    """All inputs of an execution, with a record of which values and sizes were generated."""
 
     generated: tuple[str, ...] = ()
     # Those of the compiler, and those of the generated inputs.
@@ -71,7 +71,7 @@ def _generate(sink: Sink, feed: Feed, dims: Mapping[str, int]) -> dict[str, int]
 
 
 def _loses_digits(given: Array, kept: Array) -> bool:
-    """0.1 changes on its way to float32, yet still prints as it was typed, so it loses none."""
+    """Whether a value prints differently after conversion. 0.1 in float32 does not."""
     if given.dtype == kept.dtype or given.dtype.kind != "f" or kept.dtype.kind == "c":
         return False
     changed = (given != kept) & np.isfinite(given)

@@ -22,7 +22,7 @@ from runtime.limits import max_history_steps
 from runtime.run.checkpoints import Checkpoints
 from runtime.run.choices import Choices
 from runtime.run.execution import Execution, Progress, history_notice, reason_for
-from runtime.run.failures import task_sources, with_blame
+from runtime.run.failures import task_sources, with_input_advice
 from runtime.run.inputs import complete_inputs, paced
 from runtime.run.state import (
     Choice,
@@ -175,11 +175,11 @@ class Replay(Execution):
         if self.failure or lane is None:
             raise InputError(f"Stream {stream}", "it cannot move now", "Step one that is ready.")
         if lane != self._next_lane():
-            self._depart(Choice(self.position, stream))
+            self._diverge(Choice(self.position, stream))
         self.step()
 
     def take_branch(self, branch: int) -> None:
-        """Complete the next task, a switch on an unknown value, the way that `branch` says."""
+        """Complete the next task, a switch on an unknown value, by taking `branch`."""
         index = self.next_task
         task = None if index is None else self.sink.tasks[index]
         is_open = task and any(self.device.is_unknown(name) for name in task.reads)
@@ -187,15 +187,15 @@ class Replay(Execution):
             problem = "the next task is no switch on an unknown value"
             raise InputError(f"Branch {branch}", problem, "Continue until the run asks for one.")
         if not 0 <= branch < len(options):
-            ways = ", ".join(f"{number} for {option}" for number, option in enumerate(options))
-            raise InputError(f"Branch {branch}", "the switch has no such way", f"Give {ways}.")
-        self._depart(
+            listed = ", ".join(f"{number} for {option}" for number, option in enumerate(options))
+            raise InputError(f"Branch {branch}", "the switch has no such way", f"Give {listed}.")
+        self._diverge(
             Choice(self.position, task.stream), Choice(self.position, task.stream, 0, branch)
         )
         self.step()
 
-    def _depart(self, *choices: Choice) -> None:
-        """Take another way from here, and forget the old one."""
+    def _diverge(self, *choices: Choice) -> None:
+        """Replace the choices from this step on, and drop the history after it."""
         if self.is_at_history_limit:
             raise InputError(f"Step {self.position + 1}", "it is past the limit", history_notice())
         self._choose([*self._choices.before(self.position, self.device.picks_used), *choices])
@@ -204,7 +204,7 @@ class Replay(Execution):
 
     def _choose(self, choices: Sequence[Choice]) -> None:
         self._choices = Choices(choices)
-        self.model.set_picks(self._choices.picks())
+        self.model.set_picks(self._choices.branches())
 
     def slices(self, target: int, *, skip_to: int | None = None) -> Iterator[None]:
         """Advance to `target`, yielding after each short slice of work.
@@ -287,4 +287,6 @@ class Replay(Execution):
         if task.is_unsupported or isinstance(cause, NotInPoolError):
             return failure
         ran = np.flatnonzero(self.past().passes).tolist() if self.inputs.generated else []
-        return with_blame(failure, cause, self.inputs, task_sources(self.sink, error.task, ran))
+        return with_input_advice(
+            failure, cause, self.inputs, task_sources(self.sink, error.task, ran)
+        )

@@ -1,4 +1,4 @@
-"""Plain descriptions of a run, for pages, REST and the CLI. All times are simulated."""
+"""The state of a run as data, for pages, REST and the CLI. All times are simulated."""
 
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -137,17 +137,17 @@ class Choice:
     count: int = 1
     """How many steps that stream takes."""
     branch: int | None = None
-    """With a `count` of 0: the way that the stream's next switch on an unknown value goes."""
+    """With a `count` of 0: the branch that the stream's next switch on an unknown value takes."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PendingBranch:
-    """The next task switches on an unknown value, so the run waits to be told which way."""
+    """The next task switches on an unknown value, so the run waits for a branch."""
 
     task: int
     """The index of the switch."""
     options: list[str]
-    """The ways that it can go, in words."""
+    """Its branches, in words."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -213,7 +213,7 @@ class RunState:
     notices: list[str]
     """Things to know about this run."""
     pending_branch: PendingBranch | None = None
-    """The switch that waits to be told which way to go, if any."""
+    """The switch that waits for a branch to be chosen, if any."""
     breakpoints: list[Breakpoint] = field(default_factory=list)
     """Its breakpoints and watchpoints."""
     hits: list[int] = field(default_factory=list)

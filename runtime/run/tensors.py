@@ -1,4 +1,4 @@
-"""A tensor at one step of a run: its bytes, and whether they are really its value."""
+"""A tensor's state at one step: its bytes, and whether they are valid."""
 
 from collections.abc import Collection
 from dataclasses import replace

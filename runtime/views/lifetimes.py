@@ -1,4 +1,4 @@
-"""The lives of one region's tensors in a run: each from a write to the last use of that value."""
+"""Tensor lifetimes in one region of a run: each from a write to the last use of that value."""
 
 from collections import defaultdict
 
@@ -11,11 +11,11 @@ from runtime.sink.layout import Region, padded_size
 from runtime.sink.sink import Sink
 
 
-class Lives:
-    """Life k holds tensor `owners[k]` from position `born[k]` to position `died[k]`.
+class Lifetimes:
+    """Lifetime k holds tensor `owners[k]` from position `born[k]` to position `died[k]`.
 
     Step n leads from position n - 1 to n, so a task's inputs and outputs are live together.
-    Lives are in order of address, size and birth. An alias counts as its root.
+    Lifetimes are in order of address, size and birth. An alias counts as its root.
     """
 
     def __init__(self, run: Run, steps: int, region: Region) -> None:
@@ -71,11 +71,11 @@ class Lives:
         starts, ends = self.offsets[arrivals], (self.offsets + self.sizes)[arrivals]
         edges = np.union1d(starts, ends)
         spans = zip(edges.searchsorted(starts), edges.searchsorted(ends), strict=True)
-        tenants, found = np.full(len(edges), -1), {}
+        occupants, found = np.full(len(edges), -1), {}
         for arrival, (low, high) in enumerate(spans):
-            if (latest := tenants[low:high].max(initial=-1)) >= 0:
+            if (latest := occupants[low:high].max(initial=-1)) >= 0:
                 found[int(arrivals[arrival])] = int(arrivals[latest])
-            tenants[low:high] = arrival
+            occupants[low:high] = arrival
         return found
 
 

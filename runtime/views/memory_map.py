@@ -9,8 +9,8 @@ from runtime.graph.types import Array
 from runtime.run.execution import Progress
 from runtime.run.look_ahead import Extent
 from runtime.run.run import Run
-from runtime.sink.layout import Region
-from runtime.views.lifetimes import Lives
+from runtime.sink.layout import Region, padded_size
+from runtime.views.lifetimes import Lifetimes
 
 PlannedRegion: TypeAlias = Literal["dynamic", "static"]
 
@@ -30,21 +30,23 @@ class Alias:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Block:
-    """A tensor's life, or `count` lives on the same bytes that are too short to tell apart.
+    """A tensor's lifetime, or `count` of them on the same bytes that are too short to draw.
 
-    `name`, `reuses` and `aliases` are those of the first life.
+    `name`, `reuses` and `aliases` are those of the first lifetime.
     """
 
     name: str
     """The tensor's name."""
     count: int
-    """How many lives it stands for."""
+    """How many lifetimes it stands for."""
     address: int
     """The device address."""
     offset: int
     """The offset in the region, in bytes."""
     size: int
     """The size in bytes."""
+    padded_size: int
+    """The bytes that the plan sets aside for it."""
     born: int
     """The position just before its write."""
     died: int
@@ -80,7 +82,7 @@ class MemoryMap:
     lower_bound_step: int
     """The first step with that many."""
     blocks: list[Block]
-    """The tensors' lives in the window."""
+    """The tensors' lifetimes in the window."""
     omitted: int
     """How many of the smallest blocks were left out to keep the answer short."""
     levels: list[Level]
@@ -99,22 +101,24 @@ def memory_map(
 ) -> MemoryMap:
     """What is live between the positions `start` and `end`."""
     prefix = run.look_ahead.prefix(steps, progress)
-    lives = prefix.index(Lives, Region(region))
+    lifetimes = prefix.index(Lifetimes, Region(region))
     end = prefix.extent.steps if end is None else min(end, prefix.extent.steps)
     start = min(start, end)
     width = max(1, -(-(end - start) // columns))
-    firsts, counts, died = _groups(lives, start, end, width)
-    areas = lives.sizes[lives.owners[firsts]] * (died - lives.born[firsts]).astype(float)
+    firsts, counts, died = _groups(lifetimes, start, end, width)
+    areas = lifetimes.sizes[lifetimes.owners[firsts]] * (died - lifetimes.born[firsts]).astype(
+        float
+    )
     kept = np.sort(np.argsort(-areas, kind="stable")[:MOST_BLOCKS])
     edges = range(start, end, width)
-    highest = np.maximum.reduceat(lives.live_bytes[:end], np.array(edges, np.intp)).tolist()
+    highest = np.maximum.reduceat(lifetimes.live_bytes[:end], np.array(edges, np.intp)).tolist()
     return MemoryMap(
         extent=prefix.extent,
         region=region,
         peak_bytes=run.sink.layout.sizes[Region(region)],
-        lower_bound_bytes=int(lives.live_bytes.max(initial=0)),
-        lower_bound_step=int(np.append(0, lives.live_bytes).argmax()),
-        blocks=[_block(run, lives, firsts[k], int(counts[k]), int(died[k])) for k in kept],
+        lower_bound_bytes=int(lifetimes.live_bytes.max(initial=0)),
+        lower_bound_step=int(np.append(0, lifetimes.live_bytes).argmax()),
+        blocks=[_block(run, lifetimes, firsts[k], int(counts[k]), int(died[k])) for k in kept],
         omitted=len(firsts) - len(kept),
         levels=[
             Level(start=edge, end=min(edge + width, end), live_bytes=level)
@@ -123,32 +127,33 @@ def memory_map(
     )
 
 
-def _groups(lives: Lives, start: int, end: int, width: int) -> tuple[Array, Array, Array]:
-    """The first life, the number of lives and the end of each block in view."""
-    shown = np.flatnonzero((lives.died > start) & (lives.born < end) & (start < end))
-    owners, born, died = lives.owners[shown], lives.born[shown], lives.died[shown]
+def _groups(lifetimes: Lifetimes, start: int, end: int, width: int) -> tuple[Array, Array, Array]:
+    """The first lifetime, the number of lifetimes and the end of each block in view."""
+    shown = np.flatnonzero((lifetimes.died > start) & (lifetimes.born < end) & (start < end))
+    owners, born, died = lifetimes.owners[shown], lifetimes.born[shown], lifetimes.died[shown]
     is_first = died - born > width
     is_first[1:] |= is_first[:-1].copy()
-    for key in lives.offsets[owners], lives.sizes[owners], born // width:
+    for key in lifetimes.offsets[owners], lifetimes.sizes[owners], born // width:
         is_first |= np.diff(key, prepend=-1) != 0
     firsts = np.flatnonzero(is_first)
     return shown[firsts], np.diff(firsts, append=len(shown)), np.maximum.reduceat(died, firsts)
 
 
-def _block(run: Run, lives: Lives, life: int, count: int, died: int) -> Block:
-    owner, places = int(lives.owners[life]), run.sink.layout.placements
-    name, predecessor = lives.names[owner], lives.predecessors.get(owner)
+def _block(run: Run, lifetimes: Lifetimes, lifetime: int, count: int, died: int) -> Block:
+    owner, places = int(lifetimes.owners[lifetime]), run.sink.layout.placements
+    name, predecessor = lifetimes.names[owner], lifetimes.predecessors.get(owner)
     return Block(
         name=name,
         count=count,
         address=places[name].address,
         offset=places[name].offset,
         size=places[name].size,
-        born=int(lives.born[life]),
+        padded_size=padded_size(places[name].size),
+        born=int(lifetimes.born[lifetime]),
         died=died,
-        reuses=None if predecessor is None else lives.names[predecessor],
+        reuses=None if predecessor is None else lifetimes.names[predecessor],
         aliases=[
             Alias(name=alias, offset=places[alias].offset, size=places[alias].size)
-            for alias in lives.aliases.get(name, [])[:_MOST_ALIASES]
+            for alias in lifetimes.aliases.get(name, [])[:_MOST_ALIASES]
         ],
     )

@@ -12,7 +12,7 @@ from runtime.run.state import Status
 from runtime.sink import info
 from runtime.sink.layout import Region
 from runtime.sink.sink import Sink
-from runtime.views.lifetimes import Lives
+from runtime.views.lifetimes import Lifetimes
 
 _STREAM_COUNTS = (1, 2, 4, 8, 16)
 
@@ -63,7 +63,7 @@ def _figures_of(run: Run) -> PlanFigures:
         steps=steps,
         status=run.status,
         planned_bytes=run.sink.layout.sizes[Region.DYNAMIC],
-        live_bytes=int(Lives(run, steps, Region.DYNAMIC).live_bytes.max(initial=0)),
+        live_bytes=int(Lifetimes(run, steps, Region.DYNAMIC).live_bytes.max(initial=0)),
         time_us=max(run.history.ends[:steps], default=0.0),
         work_us=work,
         critical_path_us=path,

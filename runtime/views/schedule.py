@@ -44,7 +44,7 @@ class Schedule:
         return np.where(is_second, second, first)
 
     def _chain(self, held_up_by: Array) -> Array:
-        """The critical path: back from the step that ends last, through what held each one up."""
+        """The critical chain: back from the step that ends last, through what delayed each one."""
         on_path = bytearray(len(held_up_by))
         entry = len(on_path) - 1 - int(self.ends[::-1].argmax()) if on_path else NO_STEP
         before = held_up_by.data

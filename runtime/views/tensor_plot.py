@@ -1,4 +1,4 @@
-"""A tensor's values at a glance: their histogram and a heat map."""
+"""A histogram and a heat map of a tensor's values."""
 
 from dataclasses import dataclass
 from math import prod
@@ -51,7 +51,7 @@ class Portrait:
     """A picture of one plane."""
 
 
-def portrait(
+def tensor_plot(
     run: Execution,
     name: str,
     plane: int = 0,

@@ -51,7 +51,7 @@ class Slice:
     busy_us: float
     """The simulated microseconds that its steps took, without waits."""
     critical: bool
-    """One of its steps is on the critical path."""
+    """One of its steps is on the critical chain."""
     cause: Cause | None
     """The record, put, pop or activation that a single step followed."""
 
@@ -85,7 +85,7 @@ class OpTime:
     waited_us: float
     """The simulated microseconds that they waited before they began."""
     critical_us: float
-    """The part of `busy_us` that is on the critical path."""
+    """The part of `busy_us` that is on the critical chain."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -22,7 +22,7 @@ from runtime.views.neighbours import neighbours
 from runtime.views.passes import pass_page
 from runtime.views.plan import plan_figures
 from runtime.views.search import search
-from runtime.views.tensor_plot import portrait
+from runtime.views.tensor_plot import tensor_plot
 from runtime.views.timeline import extent_of, op_times, timeline
 
 # Mutants often loop for ever.
@@ -109,7 +109,7 @@ def _probe_views(run, rng):
     assert (_answer(explain_hang, run) is not None) == (run.status == "deadlocked")
     for _ in range(3):
         name = _name(sink, rng)
-        (_answer if name in sink.tensors else _ask)(portrait, run, name, _number(rng, 2))
+        (_answer if name in sink.tensors else _ask)(tensor_plot, run, name, _number(rng, 2))
         _answer(run.dynamic_kernel, _number(rng, len(sink.tasks)))
     subjects = {"label": sink.label_tasks, "event": sink.event_tasks, "queue": sink.queues}
     for kind, known in (subjects | {"task": range(len(sink.tasks))}).items():

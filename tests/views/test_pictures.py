@@ -1,4 +1,4 @@
-"""The timeline, memory map, portrait and neighbours, against plain loops over the same run."""
+"""The timeline, memory map, tensor_plot and neighbours, against plain loops over the same run."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from runtime.run import look_ahead
 from runtime.sink.layout import Region, padded_size
 from runtime.views.memory_map import memory_map
 from runtime.views.neighbours import neighbours
-from runtime.views.tensor_plot import BINS, portrait
+from runtime.views.tensor_plot import BINS, tensor_plot
 from runtime.views.timeline import extent_of, op_times, timeline
 from tests.support.documents import (
     EXAMPLES,
@@ -78,7 +78,7 @@ def test_taking_the_same_branch_again_still_gives_the_whole_memory_map():
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", MODELS)
-def test_the_critical_path_fills_the_run_without_gap_or_overlap(name, seed):
+def test_the_critical_chain_fills_the_run_without_gap_or_overlap(name, seed):
     run = Run(example(name), seed=seed)
     time = 0.0
     for part in sorted(slices(run, columns=FINE), key=lambda part: part.step):
@@ -193,7 +193,7 @@ def test_a_sink_with_nothing_in_it_has_empty_pictures(tasks):
 
 def portrait_of(values, plane=0):
     document = sink_json({"x": tensor(values.shape, values.dtype.name)}, inputs=["x"])
-    return portrait(Run(read(document), {"x": values}), "x", plane)
+    return tensor_plot(Run(read(document), {"x": values}), "x", plane)
 
 
 def test_a_portrait_has_numpys_histogram_and_hides_no_nan_or_outlier():
@@ -216,5 +216,5 @@ def test_bytes_that_are_not_the_tensors_value_get_no_picture():
     run = Run(read(ALIASED))
     for step, content in (0, "unwritten"), (4, "overwritten"):
         run.seek(step)
-        found = portrait(run, "a")
+        found = tensor_plot(run, "a")
         assert (found.state.content, found.histogram, found.heat_map) == (content, None, None)

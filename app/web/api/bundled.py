@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path
 from fastapi.concurrency import run_in_threadpool
 
 from app.resources import EXAMPLES
@@ -36,14 +36,12 @@ def get_examples() -> ExamplePage:
     return ExamplePage(total=len(items), items=items)
 
 
-@router.post(
-    "/examples/{name}/sinks", status_code=201, response_model=SinkView, responses=MAY_BE_ASYNC
-)
+@router.post("/examples/{name}/sinks", status_code=201, responses=MAY_BE_ASYNC)
 async def create_example_sink(
     service: CurrentService,
     reply: Reply,
     name: Annotated[str, Path(description="The example's name.")],
-) -> SinkView | Response:
+) -> SinkView:
     """Upload a bundled example."""
     example = find_example(name)
     stage = await run_in_threadpool(_stage_example, service, example)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query
 from pydantic import Field
 
 from app.errors import encodable
@@ -22,7 +22,7 @@ from runtime.views.search import Matches, search
 router = APIRouter(tags=["debugger"])
 
 _LONGEST_LOG = 2**20
-_GLANCE_SECONDS = 0.05
+_QUICK_LOOK_SECONDS = 0.05
 
 
 class StreamStep(Body, frozen=True):
@@ -77,26 +77,24 @@ class Search(Body, frozen=True):
 
 @router.post(
     "/runs/{run_id}/step-stream",
-    response_model=RunView,
     responses=MAY_BE_ASYNC,
     dependencies=needs("choices", "Stepping one stream"),
 )
 async def step_stream(
     service: CurrentService, run: CurrentRun, reply: Reply, body: StreamStep, most: Most = None
-) -> RunView | Response:
+) -> RunView:
     """Complete the next task of a ready stream. The choice is stored, and replays."""
     return await reply(service.move_run(run, bind(Run.step_stream, body.stream), most))
 
 
 @router.post(
     "/runs/{run_id}/branch",
-    response_model=RunView,
     responses=MAY_BE_ASYNC,
     dependencies=needs("choices", "Picking a branch"),
 )
 async def take_branch(
     service: CurrentService, run: CurrentRun, reply: Reply, body: Branch, most: Most = None
-) -> RunView | Response:
+) -> RunView:
     """Complete a switch on an unknown value. `branch` indexes the options of `pending_branch`."""
     return await reply(service.move_run(run, bind(Run.take_branch, body.branch), most))
 
@@ -123,13 +121,11 @@ async def edit_breakpoints(
 @router.get("/runs/{run_id}/length")
 async def get_length(service: CurrentService, run: CurrentRun) -> Length:
     """The steps of the whole run, as far as a moment's look ahead finds them."""
-    return await service.ask_run(run, bind(Execution.length, _GLANCE_SECONDS))
+    return await service.ask_run(run, bind(Execution.length, _QUICK_LOOK_SECONDS))
 
 
-@router.post("/runs/{run_id}/length", response_model=Length, responses=MAY_BE_ASYNC)
-async def measure_length(
-    service: CurrentService, run: CurrentRun, reply: Reply
-) -> Length | Response:
+@router.post("/runs/{run_id}/length", responses=MAY_BE_ASYNC)
+async def measure_length(service: CurrentService, run: CurrentRun, reply: Reply) -> Length:
     """Look ahead to the end, or to the step limit. The run's position stays."""
     return await reply(service.ask_run(run, bind(Execution.length, None)))
 
@@ -147,13 +143,13 @@ async def list_passes(
     ] = None,
 ) -> PassPage:
     """The history of one task, label, event or queue up to this step, newest first."""
-    subjects: dict[str, int | str | None] = {
+    filters: dict[str, int | str | None] = {
         "task": task,
         "label": label,
         "event": event,
         "queue": queue,
     }
-    given = [(kind, target) for kind, target in subjects.items() if target is not None]
+    given = [(kind, target) for kind, target in filters.items() if target is not None]
     if len(given) != 1:
         cure = "Give one of 'task', 'label', 'event' and 'queue'."
         raise InputError("The query", f"it names {len(given)} subjects", cure)

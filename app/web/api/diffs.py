@@ -1,8 +1,8 @@
-"""Routes that set one run against another."""
+"""Routes that compare two runs."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from pydantic import Field
 
 from app.service import analysis
@@ -31,20 +31,20 @@ class DiffRequest(Body, frozen=True):
     atol: Tolerance = Field(default=DEFAULT_ATOL, description="The absolute tolerance for floats.")
 
 
-@router.post("/counterparts", status_code=201, response_model=RunView)
+@router.post("/counterparts", status_code=201)
 async def create_counterpart(
     service: CurrentService, run: CurrentRun, reply: Reply, body: Counterpart, most: Most = None
-) -> RunView | Response:
+) -> RunView:
     """A new run with this one's inputs, under another seed, mode or sink."""
     require_one_order(body.mode, body.seed)
     sink = service.sink(run.sink_id if body.sink_id is None else body.sink_id)
     return await reply(analysis.create_counterpart(service, run, sink, body.seed, body.mode, most))
 
 
-@router.post("/diff", response_model=Diff)
+@router.post("/diff")
 async def diff_runs(
     service: CurrentService, run: CurrentRun, reply: Reply, body: DiffRequest
-) -> Diff | Response:
+) -> Diff:
     """Run both from the start, and find the first task whose output differs. Neither is moved."""
     other = service.run(body.against)
     return await reply(analysis.diff(service, run, other, body.rtol, body.atol))

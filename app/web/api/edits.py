@@ -58,9 +58,9 @@ async def get_sink_text(service: CurrentService, sink: CurrentSink) -> Response:
     return Response(await analysis.sink_text(service, sink), media_type="application/json")
 
 
-@router.post("/edits", status_code=201, response_model=SinkView, responses=MAY_BE_ASYNC)
+@router.post("/edits", status_code=201, responses=MAY_BE_ASYNC)
 async def edit_sink(
     service: CurrentService, sink: CurrentSink, reply: Reply, body: SinkEdit
-) -> SinkView | Response:
+) -> SinkView:
     """A new sink with the same inputs. This one stays as it is."""
     return await reply(analysis.derive_sink(service, sink, body.as_change()))

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Form, Path, Response
+from fastapi import APIRouter, Depends, Form, Path
 
 from app.service import analysis
 from app.service.views import RunView, SinkView
@@ -18,26 +18,21 @@ router = APIRouter(prefix="/sinks/{sink_id}/findings", tags=["findings"], respon
 Index = Annotated[int, Path(ge=0, le=LARGEST, description="Its place in the report, from 0.")]
 
 
-@router.get("", response_model=Report)
-async def get_report(service: CurrentService, sink: CurrentSink, reply: Reply) -> Report | Response:
+@router.get("")
+async def get_report(service: CurrentService, sink: CurrentSink, reply: Reply) -> Report:
     """Check the sink under every schedule, with the upload's inputs."""
     return await reply(analysis.report(service, sink))
 
 
-@router.get("/{index}", response_model=Finding)
+@router.get("/{index}")
 async def get_finding(
     service: CurrentService, sink: CurrentSink, reply: Reply, index: Index
-) -> Finding | Response:
+) -> Finding:
     """One finding with its witnesses, its fix and, for a race, its effect."""
     return await reply(analysis.finding(service, sink, index))
 
 
-@router.post(
-    "/{index}/runs",
-    status_code=201,
-    response_model=RunView,
-    dependencies=[Depends(only_fields("order"))],
-)
+@router.post("/{index}/runs", status_code=201, dependencies=[Depends(only_fields("order"))])
 async def create_witness(
     service: CurrentService,
     sink: CurrentSink,
@@ -45,14 +40,14 @@ async def create_witness(
     index: Index,
     order: Annotated[int, Form(ge=0, le=1, description="Which task of a race goes first.")] = 0,
     most: Most = None,
-) -> RunView | Response:
+) -> RunView:
     """A run whose order makes the fault happen. It stands just before that."""
     return await reply(analysis.create_witness(service, sink, index, order, most))
 
 
-@router.post("/{index}/fix", status_code=201, response_model=SinkView)
+@router.post("/{index}/fix", status_code=201)
 async def apply_fix(
     service: CurrentService, sink: CurrentSink, reply: Reply, index: Index
-) -> SinkView | Response:
+) -> SinkView:
     """A new sink with the finding's fix. This one stays as it is."""
     return await reply(analysis.derive_sink(service, sink, FixOf(index)))

@@ -1,19 +1,19 @@
-"""Routes behind the timeline, the memory map, a tensor's portrait and a task's neighbours."""
+"""Routes behind the timeline, the memory map, a tensor's plot and a task's neighbours."""
 
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query
 
-from app.web.api.parameters import LARGEST, LastWritten, Paging, TaskIndex, TensorName
+from app.web.api.parameters import LARGEST, MOST_COLUMNS, LastWritten, Paging, TaskIndex, TensorName
 from app.web.api.replies import MAY_BE_ASYNC, Reply
 from app.web.dependencies import CurrentRun, CurrentService, CurrentSink, needs
 from app.workers.calls import bind
 from runtime.errors import InputError
-from runtime.run.look_ahead import Extent
+from runtime.run.look_ahead import MOST_STEPS, Extent
 from runtime.views.memory_map import MemoryMap, PlannedRegion, memory_map
 from runtime.views.neighbours import Neighbours, neighbours
-from runtime.views.tensor_plot import Portrait, portrait
+from runtime.views.tensor_plot import Portrait, tensor_plot
 from runtime.views.timeline import OpTimes, Timeline, extent_of, op_times, timeline
 
 router = APIRouter(tags=["panes"])
@@ -23,11 +23,11 @@ Steps = Annotated[
     Query(
         ge=0,
         le=LARGEST,
-        description="Cover this many steps from the start, and 2,000,000 at most. "
+        description=f"Cover this many steps from the start, and {MOST_STEPS:,} at most. "
         "By default, as many as a short look ahead reaches.",
     ),
 ]
-Columns = Annotated[int, Query(ge=1, le=2000, description="What is finer than this is merged.")]
+Columns = Annotated[int, Query(ge=1, le=MOST_COLUMNS, description="Finer detail is merged.")]
 _time = partial(Query, ge=0, allow_inf_nan=False)
 _whole = partial(Query, ge=0, le=LARGEST)
 
@@ -39,14 +39,11 @@ def _require_order(start: float, end: float | None, parameter: str) -> None:
 
 
 @router.get(
-    "/runs/{run_id}/extent",
-    response_model=Extent,
-    responses=MAY_BE_ASYNC,
-    dependencies=needs("history", "The look ahead"),
+    "/runs/{run_id}/extent", responses=MAY_BE_ASYNC, dependencies=needs("history", "The look ahead")
 )
 async def get_extent(
     service: CurrentService, run: CurrentRun, reply: Reply, steps: Steps = None
-) -> Extent | Response:
+) -> Extent:
     """Look ahead to see how far the run goes, and how it ends. Its position stays."""
     return await reply(service.ask_run(run, bind(extent_of, steps)))
 
@@ -97,7 +94,7 @@ async def get_memory_map(
     ] = None,
     columns: Columns = 400,
 ) -> MemoryMap:
-    """The lives of a region's tensors between the positions `start` and `end`."""
+    """The lifetimes of a region's tensors between the positions `start` and `end`."""
     _require_order(start, end, "end")
     call = bind(memory_map, region=region, steps=steps, start=start, end=end, columns=columns)
     return await service.ask_run(run, call)
@@ -112,7 +109,7 @@ async def get_portrait(
     last_written: LastWritten = False,
 ) -> Portrait:
     """A tensor's state and histogram at this step, and a heat map of its last two axes."""
-    return await service.ask_run(run, bind(portrait, name, plane, last_written))
+    return await service.ask_run(run, bind(tensor_plot, name, plane, last_written))
 
 
 @router.get("/sinks/{sink_id}/tasks/{index}/neighbours")

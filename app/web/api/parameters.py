@@ -16,6 +16,7 @@ from runtime.run.capabilities import CAPABILITIES, Mode
 LARGEST = 2**53 - 1
 DEFAULT_PAGE_SIZE = 200
 LONGEST_TEXT = 4096
+MOST_COLUMNS = 2000
 # The server's token, and what clients add to get past a cache.
 _ALWAYS_ALLOWED = ("token", "_")
 DUMP_PATTERNS = "Names or ops of tasks, with commas between and `*` for any text; or `all`."
@@ -28,8 +29,7 @@ Most = Annotated[
     Query(ge=0, le=LARGEST, description="Keep only this many labels and this many events."),
 ]
 LastWritten = Annotated[
-    bool,
-    Query(description="Give the value as it was last written, even if since reused or freed."),
+    bool, Query(description="Give the value as it was last written, even if since reused or freed.")
 ]
 
 

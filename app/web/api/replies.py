@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Collection, Iterator
-from typing import Annotated, Any, BinaryIO, TypeVar
+from typing import Annotated, Any, BinaryIO, TypeVar, cast
 from urllib.parse import quote
 
 from fastapi import Depends, Header, Request, Response
@@ -49,12 +49,14 @@ class Replier:
         self._jobs = service.jobs
         self._at_once = at_once
 
-    async def __call__(self, job: Job[R]) -> R | Response:
+    async def __call__(self, job: Job[R]) -> R:
         if not self._at_once:
             return await self._while_wanted(job)
         self._jobs.publish(job)
         headers = {"Location": f"{PREFIX}/jobs/{job.id}", "Preference-Applied": "respond-async"}
-        return Response(_JOB_JSON.dump_json(JobView.of(job)), 202, headers, "application/json")
+        body = _JOB_JSON.dump_json(JobView.of(job))
+        # FastAPI sends a `Response` as it is, and documents the route by its declared result.
+        return cast(R, Response(body, 202, headers, "application/json"))
 
     async def _while_wanted(self, job: Job[R]) -> R:
         """A look ahead into an endless loop must not outlast its client. A move may."""

@@ -64,7 +64,6 @@ ONE_STEP, TO_THE_START, TO_THE_END = Step(), Seek(), Continue()
 @router.post(
     "/sinks/{sink_id}/runs",
     status_code=201,
-    response_model=RunView,
     responses=MAY_BE_ASYNC,
     dependencies=[Depends(only_fields("seed", "inputs", "inputs_of", "mode", "host_interval_us"))],
 )
@@ -85,7 +84,7 @@ async def create_run(
         ),
     ] = None,
     most: Most = None,
-) -> RunView | Response:
+) -> RunView:
     """Load the sink afresh. The run is at step 0."""
     require_one_order(mode, seed)
     options = RunOptions(mode=mode, host_interval_us=host_interval_us)
@@ -125,35 +124,35 @@ def delete_run(service: CurrentService, run: CurrentRun) -> None:
     service.delete_run(run)
 
 
-@router.post("/runs/{run_id}/step", response_model=RunView, responses=MAY_BE_ASYNC)
+@router.post("/runs/{run_id}/step", responses=MAY_BE_ASYNC)
 async def step_run(
     service: CurrentService, run: CurrentRun, reply: Reply, body: Step = ONE_STEP, most: Most = None
-) -> RunView | Response:
+) -> RunView:
     """Complete `count` tasks. A negative count goes back."""
     return await reply(service.move_run(run, bind(Execution.step, body.count), most))
 
 
-@router.post("/runs/{run_id}/seek", response_model=RunView, responses=MAY_BE_ASYNC)
+@router.post("/runs/{run_id}/seek", responses=MAY_BE_ASYNC)
 async def seek_run(
     service: CurrentService,
     run: CurrentRun,
     reply: Reply,
     body: Seek = TO_THE_START,
     most: Most = None,
-) -> RunView | Response:
+) -> RunView:
     """Go to `step`, or to the end if that comes first."""
     move = bind(Execution.seek, body.step)
     return await reply(service.move_run(run, move, most, target=body.step))
 
 
-@router.post("/runs/{run_id}/continue", response_model=RunView, responses=MAY_BE_ASYNC)
+@router.post("/runs/{run_id}/continue", responses=MAY_BE_ASYNC)
 async def continue_run(
     service: CurrentService,
     run: CurrentRun,
     reply: Reply,
     body: Continue = TO_THE_END,
     most: Most = None,
-) -> RunView | Response:
+) -> RunView:
     """Run to the nearest breakpoint or end, or pause after `max_steps` steps."""
     move = bind(
         Execution.run_to_stop, backwards=body.backwards, task=body.task, max_steps=body.max_steps

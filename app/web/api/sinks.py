@@ -71,7 +71,6 @@ Inputs = Annotated[UploadFile | None, File(description=".npz, .npy or JSON.")]
 @router.post(
     "",
     status_code=201,
-    response_model=SinkView,
     responses=MAY_BE_ASYNC,
     dependencies=[Depends(only_fields("file", "inputs", *_OPTIONS))],
 )
@@ -81,7 +80,7 @@ async def create_sink(
     file: Annotated[list[UploadFile], File(description="A model: its files, or a zip of them.")],
     options: Options,
     inputs: Inputs = None,
-) -> SinkView | Response:
+) -> SinkView:
     """Upload a graph, which is compiled, or a task list, which is taken as written."""
     stage = await run_in_threadpool(stage_form, service, file, inputs)
     return await reply(service.create_sink(stage, options))
@@ -90,7 +89,6 @@ async def create_sink(
 @router.post(
     "/{sink_id}/recompile",
     status_code=201,
-    response_model=SinkView,
     responses=MAY_BE_ASYNC,
     dependencies=[Depends(only_fields("inputs", "inputs_of", *_OPTIONS))],
 )
@@ -101,7 +99,7 @@ async def recompile_sink(
     options: Options,
     inputs: Inputs = None,
     inputs_of: InputsOf = None,
-) -> SinkView | Response:
+) -> SinkView:
     """A new sink from this one's stored files and inputs, with the options given here."""
     stage = await run_in_threadpool(stage_stored, service, sink, inputs, inputs_of)
     return await reply(service.create_sink(stage, options))
@@ -154,18 +152,14 @@ async def get_task(
     return await service.ask_sink(sink, bind(task_view, index))
 
 
-@router.post("/{sink_id}/comparison", response_model=Comparison, responses=MAY_BE_ASYNC)
-async def compare_modes(
-    service: CurrentService, sink: CurrentSink, reply: Reply
-) -> Comparison | Response:
+@router.post("/{sink_id}/comparison", responses=MAY_BE_ASYNC)
+async def compare_modes(service: CurrentService, sink: CurrentSink, reply: Reply) -> Comparison:
     """Run a graph as a sink and eagerly, and give the simulated cost of each. Nothing is stored."""
     return await reply(service.compare_modes(sink))
 
 
-@router.get("/{sink_id}/plan", response_model=PlanFigures, responses=MAY_BE_ASYNC)
-async def measure_plan(
-    service: CurrentService, sink: CurrentSink, reply: Reply
-) -> PlanFigures | Response:
+@router.get("/{sink_id}/plan", responses=MAY_BE_ASYNC)
+async def measure_plan(service: CurrentService, sink: CurrentSink, reply: Reply) -> PlanFigures:
     """The plan's memory and simulated time beside their lower bounds, with the upload's inputs."""
     return await reply(analysis.plan(service, sink))
 

@@ -22,6 +22,9 @@ export class Problem extends Error {
   }
 }
 
+/** The most that a request may ask for. */
+export const limits = JSON.parse(document.body.dataset.limits);
+
 export const apiUrl = (path, query = {}) => document.body.dataset.api + path + queryString(query);
 
 /** Null for an answer that is not JSON, such as an empty one or a proxy's error page. */

@@ -15,6 +15,17 @@ export function changedOnly(draw) {
   };
 }
 
+/** Wrap a function so that it runs before the next paint, once however often it is called. */
+export function oncePerFrame(draw) {
+  let frame = null;
+  return () => {
+    frame ??= requestAnimationFrame(() => {
+      frame = null;
+      draw();
+    });
+  };
+}
+
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /**

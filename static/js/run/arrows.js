@@ -1,6 +1,7 @@
 // Arrows over the lanes: record to wait, jump to label, activation to stream.
 
 import { fill, svg } from "../lib/dom.js";
+import { oncePerFrame } from "../lib/pacing.js";
 import { kindOf } from "../shared/tasks.js";
 
 const HEAD = 5;
@@ -117,31 +118,12 @@ function activationArrows(rows) {
   );
 }
 
-export class Arrows {
-  element = svg("svg", { class: "arrows", "aria-hidden": "true" });
-  #lanes;
-  #store;
-  #isStale = false;
-
-  constructor(lanes, store) {
-    this.#lanes = lanes;
-    this.#store = store;
-  }
-
-  /** Draw before the next paint, once however many lanes ask. */
-  redraw() {
-    if (this.#isStale) return;
-    this.#isStale = true;
-    requestAnimationFrame(() => {
-      this.#isStale = false;
-      const origin = this.element.getBoundingClientRect();
-      const rows = [...this.#lanes.values()].flatMap((lane) => placeRows(lane, origin));
-      fill(
-        this.element,
-        eventArrows(rows),
-        jumpArrows(rows, this.#store.state.run),
-        activationArrows(rows),
-      );
-    });
-  }
+export function arrowsOver(lanes, store) {
+  const element = svg("svg", { class: "arrows", "aria-hidden": "true" });
+  const redraw = oncePerFrame(() => {
+    const origin = element.getBoundingClientRect();
+    const rows = [...lanes.values()].flatMap((lane) => placeRows(lane, origin));
+    fill(element, eventArrows(rows), jumpArrows(rows, store.state.run), activationArrows(rows));
+  });
+  return { element, redraw };
 }

@@ -1,12 +1,12 @@
 // A small line chart of what the host has drained from a queue.
 
-import { get } from "../lib/api.js";
+import { get, limits } from "../lib/api.js";
 import { h, svg } from "../lib/dom.js";
 import { element, number } from "../lib/format.js";
 import { ExactInteger } from "../lib/json.js";
 import { figure } from "../shared/widgets.js";
 
-const MOST_POINTS = 1000;
+const MOST_POINTS = Math.min(1000, limits.page_size);
 
 /** The latest values of a tensor of one dimension, or null if it has too few to draw. */
 export async function fetchChart(run, { name, shape }) {

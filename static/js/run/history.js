@@ -16,7 +16,7 @@ export const historyLink = (store, kind, id) =>
     "button",
     {
       type: "button",
-      class: "link subject",
+      class: "link history-link",
       "aria-label": `History of ${kind} ${id}`,
       title: "Show its history by pass",
       onclick: () => store.set({ history: `${kind}:${id}` }),

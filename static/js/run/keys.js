@@ -2,9 +2,9 @@ import { fill, h } from "../lib/dom.js";
 import { can } from "../shared/capabilities.js";
 import { isWorking } from "../shared/progress.js";
 import { facts } from "../shared/widgets.js";
+import { shownTask } from "./selection.js";
 import { toggleStop } from "./stops.js";
 import { tabNames } from "./tabs.js";
-import { shownTask } from "./task.js";
 
 const STRIDE = 10;
 const KEY_CAPS = { ArrowRight: "→", ArrowLeft: "←", Escape: "Esc" };

@@ -6,7 +6,7 @@ import { number } from "../lib/format.js";
 import { newestOnly } from "../lib/pacing.js";
 import { tail } from "../shared/tasks.js";
 import { linkButton, muted } from "../shared/widgets.js";
-import { shownTask } from "./task.js";
+import { shownTask } from "./selection.js";
 
 // The server indexes a sink for its first graph, which for more tasks would hold up the page.
 const QUICK_TASKS = 5000;

@@ -11,7 +11,7 @@ import { linkButton } from "../shared/widgets.js";
 import { hasEnded } from "./moves.js";
 
 // Each takes the server a moment. An endless loop gets only so many.
-const MOST_GLANCES = 30;
+const MOST_REQUESTS = 30;
 const PAUSE_MS = 100;
 
 export function mountScrubber(store, moves) {
@@ -42,8 +42,8 @@ export function mountScrubber(store, moves) {
   }
 
   async function lookAhead({ sink, run, order }) {
-    const glances = can(run, "history") && isSmall(sink) ? MOST_GLANCES : 0;
-    for (let left = glances; left > 0 && !length.complete; left -= 1) {
+    const requests = can(run, "history") && isSmall(sink) ? MOST_REQUESTS : 0;
+    for (let left = requests; left > 0 && !length.complete; left -= 1) {
       while (store.state.moving || store.state.run.status === "running") await pause(PAUSE_MS);
       const found = await get(path);
       if (store.state.order !== order) return;

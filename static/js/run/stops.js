@@ -20,10 +20,10 @@ export const isWatch = ({ kind }) => kind in WATCHES;
 
 export function inWords(point) {
   const { kind, target, on_pass } = point;
-  const subject = isWatch(point)
+  const condition = isWatch(point)
     ? `${target ?? "any tensor"} ${WATCHES[kind](point)}`
     : `${kind} ${target}`;
-  return on_pass ? `${subject}, pass ${on_pass}` : subject;
+  return on_pass ? `${condition}, pass ${on_pass}` : condition;
 }
 
 function concerns({ kind, target }, task) {

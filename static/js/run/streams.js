@@ -2,7 +2,7 @@ import { fill, h, pane } from "../lib/dom.js";
 import { newestOnly } from "../lib/pacing.js";
 import { fetchTask } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
-import { Arrows } from "./arrows.js";
+import { arrowsOver } from "./arrows.js";
 import { Lane } from "./lane.js";
 
 function wakeWhenSeen(lane) {
@@ -17,7 +17,7 @@ function wakeWhenSeen(lane) {
 export function mountStreams(store, moves) {
   const { body } = pane("streams");
   const lanes = new Map();
-  const arrows = new Arrows(lanes, store);
+  const arrows = arrowsOver(lanes, store);
   for (const { id } of store.state.run.streams)
     lanes.set(id, new Lane(id, store, moves, () => arrows.redraw()));
   const elements = [...lanes.values()].map(({ element }) => element);

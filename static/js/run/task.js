@@ -6,27 +6,12 @@ import { empty } from "../shared/widgets.js";
 import { fetchDynamicKernel } from "./dynamic-kernel.js";
 import { launchDetails } from "./launch-details.js";
 import { whenAtRest } from "./moves.js";
-import { isWatch } from "./stops.js";
+import { shownTask } from "./selection.js";
 import { paneContext } from "./tabs.js";
 import { fetchLatestPass, taskActions } from "./task-actions.js";
 import { fetchStates, tensorStateCard } from "./tensor-state.js";
 
 const TASKS_AHEAD = 32;
-
-/** The task to show and why. At either end of a run, the nearest thing to what was asked for. */
-export function shownTask({ run, selection }) {
-  const isWatched = run.hits.some((index) => isWatch(run.breakpoints[index]));
-  const candidates = [
-    [Number.isInteger(selection) ? selection : null, "selected"],
-    [selection === "last" ? run.last_task : null, "just ran"],
-    [isWatched ? run.last_task : null, "hit a watchpoint"],
-    [run.failure?.task, "failed"],
-    [run.next_task, "runs next"],
-    [run.streams.find(({ status }) => status === "blocked")?.task, "blocked"],
-    [run.last_task, "ran last"],
-  ];
-  return candidates.find(([index]) => Number.isInteger(index)) ?? [null, ""];
-}
 
 async function sinkTaskDetails(store, moves, { sink, run }, index) {
   // With no await, the requests leave before the other panes draw, and are answered meanwhile.

@@ -1,11 +1,11 @@
-import { get } from "../../lib/api.js";
+import { get, limits } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { bytes, number } from "../../lib/format.js";
 import { badge, linkButton, muted } from "../../shared/widgets.js";
 import { stepLink } from "../links.js";
+import { LookAhead } from "../plot/look-ahead.js";
 import { legend, Plot } from "../plot/plot.js";
 import { Range } from "../plot/range.js";
-import { Survey } from "../plot/survey.js";
 import { BLOCKS_TOP, GUTTER, paintMemory } from "./paint.js";
 
 const COLUMN_PIXELS = 2;
@@ -39,15 +39,15 @@ export function mount(element, context) {
     onView: () => loadWindow(),
     goTo: (step) => moves.seek(Math.round(step)),
   });
-  const survey = new Survey(context, plot, () => view.steps.setWhole(survey.extent.steps));
+  const ahead = new LookAhead(context, plot, () => view.steps.setWhole(ahead.extent.steps));
 
-  const loadWindow = survey.loader(async (steps) => {
+  const loadWindow = ahead.loader(async (steps) => {
     const map = await get(`${runPath}/memory`, {
       region,
       steps,
       start: Math.floor(view.steps.start),
       end: Math.ceil(view.steps.end),
-      columns: Math.min(2000, Math.ceil(plot.size.width / COLUMN_PIXELS)),
+      columns: Math.min(limits.columns, Math.ceil(plot.size.width / COLUMN_PIXELS)),
     });
     if (map.region !== view.map?.region) view.offsets.show(0, view.offsets.whole);
     view.offsets.setWhole(HEADROOM * Math.max(map.peak_bytes, map.lower_bound_bytes));
@@ -110,7 +110,7 @@ export function mount(element, context) {
     "div",
     { class: "plot-bar" },
     switches,
-    survey.note,
+    ahead.note,
     legend(looks),
     plot.controls(),
   );
@@ -123,7 +123,7 @@ export function mount(element, context) {
   });
   store.subscribe(["run"], ({ run }) => {
     const { start } = view.steps;
-    if (survey.extent) view.steps.reveal(run.step);
+    if (ahead.extent) view.steps.reveal(run.step);
     if (start !== view.steps.start) plot.viewChanged();
   });
 }

@@ -10,8 +10,6 @@ const LEVELS_HEIGHT = 46;
 export const BLOCKS_TOP = AXIS_HEIGHT + LEVELS_HEIGHT;
 
 const THINNEST_PIXELS = 3;
-// The padding of a block, as in runtime/tasks/layout.py.
-const padded = (size) => Math.ceil((size + 32) / 512) * 512;
 
 const wholeStrides = (least) => [1, ...decimalStrides(least).filter((stride) => stride > 1)];
 const binaryStrides = (least) => [2 ** Math.max(0, Math.ceil(Math.log2(least)))];
@@ -103,7 +101,7 @@ function drawOffsets(brush, { steps, offsets }) {
 
 function drawBlock(brush, view, block, { run, tensor }) {
   const { born, died, offset, size } = block;
-  const box = boxOf(view, born, died, offset, padded(size));
+  const box = boxOf(view, born, died, offset, block.padded_size);
   if (!box) return null;
   const colour = block.reuses === null ? "accent" : "flow";
   const isLive = born < run.step && run.step <= died;
@@ -164,11 +162,11 @@ const concerns = ({ tensors }, block) =>
 
 /** Over the bytes that it concerns, for as long as its tensors are live. */
 function drawFinding(brush, view, finding) {
-  const lives = view.map.blocks.filter((block) => concerns(finding, block));
-  if (!lives.length) return null;
-  const born = Math.min(...lives.map((life) => life.born));
-  const died = Math.max(...lives.map((life) => life.died));
-  const offset = lives[0].offset + finding.bytes.address - lives[0].address;
+  const blocks = view.map.blocks.filter((block) => concerns(finding, block));
+  if (!blocks.length) return null;
+  const born = Math.min(...blocks.map((block) => block.born));
+  const died = Math.max(...blocks.map((block) => block.died));
+  const offset = blocks[0].offset + finding.bytes.address - blocks[0].address;
   const bytesAt = boxOf(view, born, died, offset, finding.bytes.size);
   if (!bytesAt) return null;
   const colour = finding.severity === "error" ? "bad" : "warn";
@@ -184,10 +182,10 @@ function drawFinding(brush, view, finding) {
 function describeBlock(block, findings) {
   const { name, count, born, died, size, reuses, aliases } = block;
   return [
-    h("strong", {}, count === 1 ? name : `${name} and ${number(count - 1)} more lives`),
+    h("strong", {}, count === 1 ? name : `${name} and ${number(count - 1)} more lifetimes`),
     facts([
       ["Address", address(block.address)],
-      ["Size", `${bytes(size)}, padded to ${bytes(padded(size))}`],
+      ["Size", `${bytes(size)}, padded to ${bytes(block.padded_size)}`],
       ["Live", `steps ${number(born + 1)} to ${number(died)}`],
       ["Reuses", reuses],
       ["Aliases", aliases.map((alias) => alias.name).join(", ")],

@@ -1,4 +1,5 @@
 import { fill, h } from "../../lib/dom.js";
+import { oncePerFrame } from "../../lib/pacing.js";
 import { Brush, onThemeChange } from "./brush.js";
 import { clamp } from "./range.js";
 
@@ -23,7 +24,6 @@ export class Plot {
   #chosen = -1;
   #pointer = null;
   #drag = null;
-  #isStale = false;
 
   constructor(options) {
     this.#options = options;
@@ -55,16 +55,11 @@ export class Plot {
     return { width: this.#canvas.clientWidth, height: this.#canvas.clientHeight };
   }
 
-  redraw() {
-    if (this.#isStale) return;
-    this.#isStale = true;
-    requestAnimationFrame(() => {
-      this.#isStale = false;
-      if (!this.isShown) return;
-      this.#targets = this.#options.paint(new Brush(this.#canvas));
-      this.#describe(this.#pointer ? this.#targetAt(this.#pointer) : null);
-    });
-  }
+  redraw = oncePerFrame(() => {
+    if (!this.isShown) return;
+    this.#targets = this.#options.paint(new Brush(this.#canvas));
+    this.#describe(this.#pointer ? this.#targetAt(this.#pointer) : null);
+  });
 
   viewChanged() {
     this.#chosen = -1;

@@ -11,7 +11,7 @@ export class HeatMap {
   #scale = h("p", { class: "scale" });
   #plane = h("input", { type: "number", min: 0, value: 0, "aria-label": "Plane" });
   #planes = h("label", {}, "plane ", this.#plane);
-  #portrait = null;
+  #plot = null;
   title = ["Heat map", this.#reading, this.#planes];
   element = [h("div", { class: "heat-cells" }, this.#canvas), this.#scale];
 
@@ -29,15 +29,15 @@ export class HeatMap {
   }
 
   planeOf(name) {
-    if (name !== this.#portrait?.state.name) this.#plane.value = 0;
+    if (name !== this.#plot?.state.name) this.#plane.value = 0;
     return Math.max(0, Math.trunc(this.#plane.valueAsNumber) || 0);
   }
 
-  show(portrait) {
-    const { planes } = portrait.heat_map;
-    const { min, max, nans, infinities } = portrait.state;
+  show(plot) {
+    const { planes } = plot.heat_map;
+    const { min, max, nans, infinities } = plot.state;
     const key = (look, text) => h("span", { "data-look": look }, text);
-    this.#portrait = portrait;
+    this.#plot = plot;
     this.#planes.hidden = planes === 1;
     this.#plane.max = planes - 1;
     fill(
@@ -51,13 +51,13 @@ export class HeatMap {
   }
 
   get #cellSize() {
-    const { cells } = this.#portrait.heat_map;
+    const { cells } = this.#plot.heat_map;
     const { clientWidth, clientHeight } = this.#canvas;
     return [clientWidth / cells[0].length, clientHeight / cells.length];
   }
 
   #cellAt({ offsetX, offsetY }) {
-    const { state, heat_map: map } = this.#portrait;
+    const { state, heat_map: map } = this.#plot;
     const [width, height] = this.#cellSize;
     const [row, column] = [Math.floor(offsetY / height), Math.floor(offsetX / width)];
     const [rows, columns] = [1, 1, ...state.shape].slice(-2);
@@ -67,7 +67,7 @@ export class HeatMap {
   }
 
   #read(cell) {
-    const { state, heat_map: map } = this.#portrait;
+    const { state, heat_map: map } = this.#plot;
     const isCoarse = map.cell_rows * map.cell_columns > 1;
     const grain = `each cell is the extreme of ${number(map.cell_rows)} × ${number(map.cell_columns)}`;
     const reading =
@@ -77,8 +77,8 @@ export class HeatMap {
   }
 
   #draw() {
-    if (!this.#portrait || !this.#canvas.clientWidth) return;
-    const { state, heat_map: map } = this.#portrait;
+    if (!this.#plot || !this.#canvas.clientWidth) return;
+    const { state, heat_map: map } = this.#plot;
     const brush = new Brush(this.#canvas);
     const [width, height] = this.#cellSize;
     const largest = Math.max(-state.min, state.max) || 1;

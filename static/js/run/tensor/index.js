@@ -67,28 +67,28 @@ export function mount(element, context) {
 
   async function show(name) {
     const query = { name, last_written: store.state.lastWritten || null };
-    const portrait = await get(`${runPath}/portrait`, { ...query, plane: heatMap.planeOf(name) });
-    const { state } = portrait;
+    const plot = await get(`${runPath}/portrait`, { ...query, plane: heatMap.planeOf(name) });
+    const { state } = plot;
     // Most steps leave a tensor alone, and then only its writer's inputs can come or go.
     const { run, order } = store.state;
-    const key = JSON.stringify([portrait, query, order, run.step === state.last_write?.step]);
+    const key = JSON.stringify([plot, query, order, run.step === state.last_write?.step]);
     if (key === shownKey) return;
     const [writer] = await Promise.all([
       origin(context, state),
-      portrait.heat_map && values.show(state, query),
+      plot.heat_map && values.show(state, query),
     ]);
     shownKey = key;
     fill(heading, describe(runPath, state, query));
     fill(history, writer);
-    showAbsence(!portrait.heat_map && whyNothing(store, state));
-    if (!portrait.heat_map) return;
+    showAbsence(!plot.heat_map && whyNothing(store, state));
+    if (!plot.heat_map) return;
     fill(
       figures,
-      card("statistics", "Statistics", statistics(portrait, values)),
-      card("histogram", "Histogram", histogram(portrait)),
+      card("statistics", "Statistics", statistics(plot, values)),
+      card("histogram", "Histogram", histogram(plot)),
     );
-    pictures.style.setProperty("--rows", portrait.heat_map.cells.length);
-    heatMap.show(portrait);
+    pictures.style.setProperty("--rows", plot.heat_map.cells.length);
+    heatMap.show(plot);
   }
 
   function showOnly(content) {

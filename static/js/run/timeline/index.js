@@ -1,9 +1,9 @@
-import { get } from "../../lib/api.js";
+import { get, limits } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { AXIS_HEIGHT } from "../plot/axis.js";
+import { LookAhead } from "../plot/look-ahead.js";
 import { legend, Plot } from "../plot/plot.js";
 import { Range } from "../plot/range.js";
-import { Survey } from "../plot/survey.js";
 import { opTable } from "./op-table.js";
 import { GUTTER, laneHeight, paintTimeline } from "./paint.js";
 
@@ -30,7 +30,7 @@ export function mount(element, context) {
     position: () => store.state.run.time_us,
     paint(brush) {
       arrange();
-      return survey.extent ? paintTimeline(brush, view, survey.extent, store.state, open) : [];
+      return ahead.extent ? paintTimeline(brush, view, ahead.extent, store.state, open) : [];
     },
     onView: () => loadWindow(),
     goTo(time) {
@@ -39,8 +39,8 @@ export function mount(element, context) {
     },
   });
 
-  const survey = new Survey(context, plot, () => {
-    const { time_us, status } = survey.extent;
+  const ahead = new LookAhead(context, plot, () => {
+    const { time_us, status } = ahead.extent;
     view.time.setWhole(time_us * (status === "deadlocked" ? 1 + HANG_SHARE : 1) || 1);
     loadOps();
   });
@@ -60,15 +60,16 @@ export function mount(element, context) {
     view.lanes.show(view.lanes.start, fitting);
   }
 
-  const loadWindow = survey.loader(async (steps) => {
+  const loadWindow = ahead.loader(async (steps) => {
     arrange();
     const { time, lanes } = view;
     const offset = Math.floor(lanes.start);
+    const columns = Math.ceil((time.to - time.from) / COLUMN_PIXELS);
     const { tracks } = await get(`${runPath}/timeline`, {
       steps,
       start_us: time.start,
       end_us: time.end,
-      columns: Math.max(1, Math.ceil((time.to - time.from) / COLUMN_PIXELS)),
+      columns: Math.min(limits.columns, Math.max(1, columns)),
       offset,
       limit: Math.ceil(lanes.end) - offset,
     });
@@ -76,18 +77,18 @@ export function mount(element, context) {
     plot.redraw();
   });
 
-  const loadOps = survey.loader(async (steps) => {
+  const loadOps = ahead.loader(async (steps) => {
     fill(ops, opTable((await get(`${runPath}/op-times`, { steps })).items));
   });
 
-  const looks = { task: "task", critical: "critical path", wait: "waiting", ahead: "not yet run" };
-  const bar = h("div", { class: "plot-bar" }, survey.note, legend(looks), plot.controls());
+  const looks = { task: "task", critical: "critical chain", wait: "waiting", ahead: "not yet run" };
+  const bar = h("div", { class: "plot-bar" }, ahead.note, legend(looks), plot.controls());
   fill(element, h("div", { class: "plot-pane timeline" }, bar, plot.element, ops));
 
   store.subscribe(["selection", "findings"], () => plot.redraw());
   store.subscribe(["run"], ({ run }) => {
     const { start } = view.time;
-    if (survey.extent) view.time.reveal(run.time_us);
+    if (ahead.extent) view.time.reveal(run.time_us);
     if (start === view.time.start) plot.redraw();
     else plot.viewChanged();
   });

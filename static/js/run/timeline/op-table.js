@@ -7,7 +7,7 @@ const HEADINGS = [
   "Simulated time",
   "Share",
   "Mean",
-  "On the critical path",
+  "On the critical chain",
   "Waited",
 ];
 

@@ -166,7 +166,7 @@ function describe(slice, fault) {
       ["Takes", `${duration(slice.busy_us)} simulated`],
       ["Waited", waited > 0 ? `${duration(waited)} simulated` : null],
       ["Follows", cause && `step ${number(cause.step)} on stream ${cause.stream}`],
-      ["Critical path", slice.critical ? "yes" : "no"],
+      ["Critical chain", slice.critical ? "yes" : "no"],
       ["Finding", fault ? inWords(fault.kind) : null],
     ]),
   ];

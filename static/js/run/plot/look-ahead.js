@@ -1,6 +1,6 @@
 // What the panes that show the whole run share: how far they cover, and whether that has loaded.
 
-import { Problem } from "../../lib/api.js";
+import { limits, Problem } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { count, number } from "../../lib/format.js";
 import { newestOnly } from "../../lib/pacing.js";
@@ -8,11 +8,8 @@ import { paneJob } from "../../shared/pane-job.js";
 import { problemCallout } from "../../shared/problem.js";
 import { linkButton } from "../../shared/widgets.js";
 
-// As in runtime/debug/survey.py.
-const MOST_STEPS = 2_000_000;
-
 /** Keeps a look ahead over the run up to date while its pane is in view. */
-export class Survey {
+export class LookAhead {
   /** `{steps, status, time_us}`, or null until the first look ahead ends. */
   extent = null;
   note = h("span", { class: "plot-note" });
@@ -49,7 +46,7 @@ export class Survey {
   #keepUp = newestOnly(async () => {
     const { run, order } = this.#context.store.state;
     if (!this.#plot.isShown || run.status === "running") return;
-    const isBeyond = this.extent && Math.min(run.step, MOST_STEPS) > this.extent.steps;
+    const isBeyond = this.extent && Math.min(run.step, limits.look_ahead_steps) > this.extent.steps;
     if (order === this.#order && !isBeyond) return;
     const steps = order === this.#order ? 2 * run.step : null;
     this.#order = order;
@@ -69,7 +66,7 @@ export class Survey {
     fill(
       this.note,
       goesOn ? `First ${number(extent.steps)} steps ` : count(extent.steps, "step"),
-      goesOn && extent.steps < MOST_STEPS && further,
+      goesOn && extent.steps < limits.look_ahead_steps && further,
       !goesOn && extent.status !== "finished" && `, then ${extent.status}`,
     );
     this.#onExtent();
