@@ -12,9 +12,19 @@ import numpy as np
 from runtime.graph.types import ValueType
 from runtime.run.statistics import HEAD_LENGTH, json_numbers
 from runtime.sink import info
+from runtime.sink.channels import Channel
 from runtime.sink.layout import Region
 from runtime.sink.sink import Sink
-from runtime.views.sink_views import SinkSummary, StreamSummary, TaskPage, TaskView, TensorView
+from runtime.views.sink_views import (
+    SinkSummary,
+    StreamSummary,
+    TaskKind,
+    TaskPage,
+    TaskView,
+    TensorView,
+)
+
+_MOST_RELEASERS = 4
 
 
 def summarize(sink: Sink) -> SinkSummary:
@@ -57,6 +67,7 @@ def task_view(sink: Sink, index: int) -> TaskView:
     return TaskView(
         index=index,
         type=task.type,
+        kind=task_kind(task),
         op=task.op_type,
         name=sink.task_name(index),
         stream=task.stream,
@@ -75,6 +86,9 @@ def task_view(sink: Sink, index: int) -> TaskView:
         target=getattr(task, "target", None),
         targets=list(task.targets),
         queue=getattr(task, "queue", None),
+        waits_on=list(map(_channel_name, task.waits_on)),
+        signals=list(map(_channel_name, task.signals)),
+        released_by=sink.releasers(index)[:_MOST_RELEASERS],
         attrs={key: _shown(value) for key, value in kernel.attrs.items()} if kernel else {},
         inputs=[tensor_view(sink, name) for name in task.reads],
         outputs=[tensor_view(sink, name) for name in task.writes],
@@ -93,6 +107,26 @@ def task_page(
         found = [index for index in found if _matches(sink, index, words)]
     items = [task_view(sink, index) for index in found[offset : offset + limit]]
     return TaskPage(total=len(found), items=items)
+
+
+def task_kind(task: info.TaskInfo) -> TaskKind:
+    """It follows from what the task declares, so a new task type needs no entry here."""
+    tests: dict[TaskKind, object] = {
+        "queue": any(channel.kind == "queue" for channel in task.channels),
+        "wait": task.waits_on,
+        "record": task.signals,
+        "label": task.sets_label,
+        "jump": task.labels,
+        "activate": task.targets,
+        "end": task.ends_graph,
+        "copy": task.type == "memcpy",
+        "clean": task.type == "clean",
+    }
+    return next((kind for kind, holds in tests.items() if holds), "kernel")
+
+
+def _channel_name(channel: Channel) -> str:
+    return f"{channel.side} in {channel}" if channel.side else str(channel)
 
 
 def task_summary(task: info.TaskInfo) -> str:

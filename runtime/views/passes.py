@@ -30,6 +30,8 @@ class Pass:
     """It had no effect: a record on a set event, or a start of a running stream."""
     cause: Occurrence | None
     """The record, put or pop that released it, or else the jump or activation that led here."""
+    released: bool
+    """`cause` released its wait."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,6 +67,7 @@ def pass_page(run: Run, tasks: list[int], offset: int, limit: int) -> PassPage:
                 end_us=run.history.ends[entry],
                 lost=run.history.outcomes[entry] == LOST,
                 cause=past.at(released.get(entry) or landings[task][number - 1]),
+                released=entry in released,
             )
         )
     return PassPage(total=len(entries), items=items)

@@ -1,9 +1,13 @@
 """Plain descriptions of a sink and its tasks, for pages, REST and the CLI. Costs are simulated."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from runtime.graph.types import Dim
+
+TaskKind: TypeAlias = Literal[
+    "kernel", "copy", "clean", "record", "wait", "queue", "label", "jump", "activate", "end"
+]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +36,8 @@ class TaskView:
     """Its place in the task list, from 0."""
     type: str
     """Its task type, as in sink JSON."""
+    kind: TaskKind
+    """The group of task types that it is drawn with."""
     op: str
     """Its op type."""
     name: str
@@ -68,6 +74,12 @@ class TaskView:
     """The streams that it may start."""
     queue: str | None
     """The name of the queue that it uses."""
+    waits_on: list[str]
+    """The channels that can block it, such as `event 1`."""
+    signals: list[str]
+    """The channels on which it can release a wait."""
+    released_by: list[int]
+    """The first four tasks that can release its wait."""
     attrs: dict[str, Any]
     """A kernel's attributes, with arrays shortened."""
     inputs: list[TensorView]

@@ -10,7 +10,9 @@ from runtime.run.execution import Progress
 from runtime.run.look_ahead import Extent
 from runtime.run.run import Run
 from runtime.run.state import StreamState
+from runtime.views.describe import task_kind
 from runtime.views.schedule import NO_STEP, Schedule
+from runtime.views.sink_views import TaskKind
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,7 +29,7 @@ class Cause:
 class Slice:
     """One step, or `count` steps of a stream that are too short to tell apart.
 
-    `step`, `task`, `type`, `op` and `name` are those of the first.
+    `step`, `task`, `type`, `kind`, `op` and `name` are those of the first.
     """
 
     step: int
@@ -38,6 +40,8 @@ class Slice:
     """The task's index."""
     type: str
     """Its task type."""
+    kind: TaskKind
+    """The group of task types that it is drawn with."""
     op: str
     """Its op type."""
     name: str
@@ -185,6 +189,7 @@ def _slice(run: Run, schedule: Schedule, lane: _Lane, first: int, last: int) -> 
         count=last - first,
         task=index,
         type=task.type,
+        kind=task_kind(task),
         op=task.op_type,
         name=run.sink.task_name(index),
         reached_us=float(lane.reached[first]),

@@ -218,3 +218,10 @@ def test_bytes_that_are_not_the_tensors_value_get_no_picture():
         run.seek(step)
         found = tensor_plot(run, "a")
         assert (found.state.content, found.histogram, found.heat_map) == (content, None, None)
+
+
+def test_the_length_and_the_extent_share_one_look_ahead(monkeypatch):
+    run = Run(example("hazards/reuse_across_streams.json"))
+    steps = run.length().steps
+    monkeypatch.setattr(run, "slices", lambda *_, **__: pytest.fail("It ran ahead again."))
+    assert extent_of(run).steps == extent_of(run, steps + 1).steps == steps

@@ -1,8 +1,7 @@
-// Arrows over the lanes: record to wait, jump to label, activation to stream.
+// Arrows over the lanes: signal to wait, jump to label, activation to stream.
 
 import { fill, svg } from "../lib/dom.js";
 import { oncePerFrame } from "../lib/pacing.js";
-import { kindOf } from "../shared/tasks.js";
 
 const HEAD = 5;
 const GUTTER_TRACKS = 4;
@@ -13,12 +12,12 @@ const CORNER = 4;
 function placeRows(lane, origin) {
   const top = lane.header.getBoundingClientRect().bottom - origin.top;
   return lane.rows
-    .filter(({ item }) => kindOf(item) !== "kernel" || item.position === 0)
+    .filter(({ item }) => item.kind !== "kernel" || item.position === 0)
     .map(({ item, element }) => {
       const box = element.getBoundingClientRect();
       return {
         task: item,
-        kind: kindOf(item),
+        kind: item.kind,
         mark: element.dataset.mark,
         left: element.querySelector(".task-index").getBoundingClientRect().left - origin.left,
         right: element.querySelector(".mark").getBoundingClientRect().right - origin.left + 4,
@@ -66,14 +65,13 @@ function arrow(outline, kind, emphasis) {
   return svg("path", { d: outline, "data-kind": kind, "data-emphasis": emphasis || null });
 }
 
-function eventArrows(rows) {
-  const records = rows.filter(({ kind }) => kind === "record");
+function signalArrows(rows) {
   return rows
     .filter(({ kind }) => kind === "wait")
     .flatMap((wait) =>
-      records
-        .filter(({ task }) => task.event === wait.task.event)
-        .map((record) => arrow(between(record, wait, 0), "record", wait.mark)),
+      rows
+        .filter(({ task }) => task.signals.some((channel) => wait.task.waits_on.includes(channel)))
+        .map((signal) => arrow(between(signal, wait, 0), "record", wait.mark)),
     );
 }
 
@@ -103,7 +101,7 @@ function jumpArrows(rows, run) {
     );
   }
 
-  const targets = ({ task }) => (task.label === null ? [...new Set(task.labels)] : [task.label]);
+  const targets = ({ task }) => [...new Set(task.labels)];
   return [jumps.map((jump) => targets(jump).map((id) => leaving(jump, id))), places.map(arriving)];
 }
 
@@ -123,7 +121,7 @@ export function arrowsOver(lanes, store) {
   const redraw = oncePerFrame(() => {
     const origin = element.getBoundingClientRect();
     const rows = [...lanes.values()].flatMap((lane) => placeRows(lane, origin));
-    fill(element, eventArrows(rows), jumpArrows(rows, store.state.run), activationArrows(rows));
+    fill(element, signalArrows(rows), jumpArrows(rows, store.state.run), activationArrows(rows));
   });
   return { element, redraw };
 }

@@ -24,8 +24,7 @@ export const historyLink = (store, kind, id) =>
     kind === "queue" ? tail(id) : id,
   );
 
-export const causeInWords = ({ type }) =>
-  /^(event_wait|queue_get|queue_put)$/.test(type) ? "released by " : "reached from ";
+export const causeInWords = ({ released }) => (released ? "released by " : "reached from ");
 
 function cells(store, moves, kind, entry) {
   return [

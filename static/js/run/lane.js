@@ -1,15 +1,7 @@
 import { fill, h, icon } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
 import { VirtualList } from "../lib/virtual-list.js";
-import {
-  fetchTasks,
-  kindOf,
-  markers,
-  markSelection,
-  summaryOf,
-  tail,
-  taskRow,
-} from "../shared/tasks.js";
+import { fetchTasks, markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
 import { meter, statusBadge } from "../shared/widgets.js";
 import { findingsOf, toneOf } from "./findings.js";
 import { stopOf, toggleStop } from "./stops.js";
@@ -25,7 +17,7 @@ function scopeOf({ name, op }) {
 function gutter(task, moves) {
   const toggle = (event) => {
     event.stopPropagation();
-    if (task.type === "label_set") toggleStop(moves, "label", task.label);
+    if (task.kind === "label") toggleStop(moves, "label", task.label);
     else toggleStop(moves, "task", task.index);
   };
   const title = "Set or clear a breakpoint";
@@ -166,7 +158,7 @@ export class Lane {
     markSelection(this.#list, selection);
     for (const { item, element } of this.rows) {
       const mark = markOf(item.index, this.#stream, run);
-      const label = kindOf(item) === "label" && run.labels.find(({ id }) => id === item.label);
+      const label = item.kind === "label" && run.labels.find(({ id }) => id === item.label);
       element.dataset.mark = mark;
       element.dataset.stop = stopOf(run, item);
       markFindings(element.querySelector(".flag"), findingsOf(findings, item.index));

@@ -10,7 +10,7 @@ const query = { most: 100 };
 const WATCH_MS = 250;
 
 // The moves that can change the order of the steps still to come.
-const DEPARTURES = ["step-stream", "branch"];
+const CHOICES = ["step-stream", "branch"];
 
 export const fetchRun = (id) => get(`/runs/${id}`, query);
 
@@ -112,9 +112,9 @@ export class Moves {
     return run.status === "running";
   }
 
-  #show(run, mayHaveDeparted) {
+  #show(run, mayHaveDiverged) {
     const { run: shown, order } = this.#store.state;
-    const isOtherOrder = mayHaveDeparted || run.forced_steps !== shown.forced_steps;
+    const isOtherOrder = mayHaveDiverged || run.forced_steps !== shown.forced_steps;
     this.#store.set({ run, order: isOtherOrder ? order + 1 : order });
   }
 
@@ -140,7 +140,7 @@ export class Moves {
     while (this.#waiting.length) {
       const move = this.#waiting.shift();
       try {
-        this.#show(await this.#send(move), DEPARTURES.includes(move.route));
+        this.#show(await this.#send(move), CHOICES.includes(move.route));
         announce(this.#store.state.run.id);
       } catch (error) {
         failure ??= error;
@@ -159,7 +159,7 @@ export class Moves {
     const path = `/runs/${id}/${route}`;
     if (body.edit) return patch(path, { query, body: body.edit(shown) });
     // One step cannot be cancelled, so it skips the round trip of a job. Going back may replay.
-    if (body.count === 1 || DEPARTURES.includes(route)) return post(path, { query, body });
+    if (body.count === 1 || CHOICES.includes(route)) return post(path, { query, body });
     let isAnnounced = false;
     function onProgress({ progress }) {
       // A job that has made no step may still be waiting behind another tab's.

@@ -4,7 +4,7 @@ import { post } from "../lib/api.js";
 import { fill, h, icon } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { newestOnly } from "../lib/pacing.js";
-import { kindOf, summaryOf, tail } from "../shared/tasks.js";
+import { summaryOf, tail } from "../shared/tasks.js";
 import { badge, empty, muted } from "../shared/widgets.js";
 
 const SETTLE_MS = 120;
@@ -15,9 +15,9 @@ function listing({ tasks, total, guess, tensors, note }, choose, tab) {
     h("button", { type: "button", "data-kind": kind, onclick: () => choose(changes) }, content);
   const taskResult = (task) =>
     result(
-      kindOf(task),
+      task.kind,
       { selection: task.index, tab: tab === "tensor" ? "streams" : tab },
-      icon(kindOf(task)),
+      icon(task.kind),
       h("strong", {}, task.type === "kernel" ? task.op : summaryOf(task)),
       tail(task.name),
       task.index === guess && badge("warn", "guess"),

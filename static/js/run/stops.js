@@ -12,7 +12,7 @@ const WATCHES = {
 const CONCERNS = {
   task: (task, target) => target === task.index || target === task.name,
   op: (task, target) => target === task.op,
-  label: (task, target) => task.type === "label_set" && target === task.label,
+  label: (task, target) => task.kind === "label" && target === task.label,
   event: (task, target) => target === task.event,
 };
 

@@ -9,8 +9,6 @@ import { causeInWords } from "./history.js";
 import { occurrenceLinks, stepLink, taskLink } from "./links.js";
 import { stopButton } from "./stops.js";
 
-const RECORDS_NAMED = 4;
-
 function latestPass(store, moves, latest) {
   if (!latest) return h("p", {}, muted("It has not run yet."));
   const { number: passes, step, cause } = latest;
@@ -23,13 +21,11 @@ function latestPass(store, moves, latest) {
   );
 }
 
-function awaitedRecords(store, run, task) {
-  const event = run.events.find(({ id }) => id === task.event);
+function awaitedSignals(store, run, task) {
   const isBlocked = run.streams.some((s) => s.task === task.index && s.status === "blocked");
-  if (!event || !isBlocked) return null;
-  const links = event.record_tasks
-    .slice(0, RECORDS_NAMED)
-    .map((record, place) => [place > 0 && muted(" or "), taskLink(store, record)]);
+  if (task.kind !== "wait" || !isBlocked) return null;
+  const link = (index, place) => [place > 0 && muted(" or "), taskLink(store, index)];
+  const links = task.released_by.map(link);
   return h("p", {}, links.length ? [muted("Waits for "), links] : muted("No task records it."));
 }
 
@@ -56,7 +52,7 @@ export function taskActions(store, moves, run, task, latest) {
       stopButton(run, moves, "task", task.index, "Break"),
     ),
     latestPass(store, moves, latest),
-    awaitedRecords(store, run, task),
+    awaitedSignals(store, run, task),
     findingLinks(store.state, task.index),
   );
 }

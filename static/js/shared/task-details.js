@@ -1,6 +1,6 @@
 import { h, icon } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
-import { kindOf, summaryOf } from "./tasks.js";
+import { summaryOf } from "./tasks.js";
 import { badge, facts, muted } from "./widgets.js";
 
 const FLAGS = {
@@ -23,8 +23,8 @@ export function taskDetails(task, renderTensor, extra) {
   return [
     h(
       "p",
-      { class: "task-heading", "data-kind": kindOf(task) },
-      icon(kindOf(task)),
+      { class: "task-heading", "data-kind": task.kind },
+      icon(task.kind),
       h("strong", {}, task.op),
       muted(`task ${task.index} on stream ${task.stream}`),
       flags.map((flag) =>

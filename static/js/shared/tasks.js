@@ -5,27 +5,6 @@ import { h, icon } from "../lib/dom.js";
 
 const TASKS_KEPT = 5000;
 
-// Each kind has an icon of its name and a colour.
-const KINDS = {
-  event_record: "record",
-  event_wait: "wait",
-  label_set: "label",
-  label_goto: "jump",
-  label_switch: "jump",
-  stream_active: "activate",
-  stream_switch: "activate",
-  stream_switch_n: "activate",
-  queue_put: "queue",
-  queue_get: "queue",
-  queue_size: "queue",
-  queue_clear: "queue",
-  memcpy: "copy",
-  clean: "clean",
-  end_graph: "end",
-};
-
-export const kindOf = (task) => KINDS[task.type] ?? "kernel";
-
 // A page shows one sink, whose tasks never change. These are the latest to arrive, by index.
 const known = new Map();
 
@@ -83,11 +62,11 @@ export function taskRow(task, store, ...cells) {
       type: "button",
       class: "task-row",
       title: task.summary,
-      "data-kind": kindOf(task),
+      "data-kind": task.kind,
       onclick: () => store.set({ selection: task.index }),
     },
     h("span", { class: "task-index" }, task.index),
-    icon(kindOf(task)),
+    icon(task.kind),
     cells,
   );
 }

@@ -1,7 +1,6 @@
 import { h } from "../../lib/dom.js";
 import { duration, number } from "../../lib/format.js";
 import { inWords } from "../../shared/diagnostics.js";
-import { kindOf } from "../../shared/tasks.js";
 import { facts } from "../../shared/widgets.js";
 import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/axis.js";
 import { decimalStrides } from "../plot/range.js";
@@ -83,7 +82,7 @@ function drawHang(brush, time, stream, { y, height }) {
 
 function drawSlice(brush, time, slice, { y, height }, { run, selection }, fault) {
   const isAhead = slice.step > run.step;
-  const colour = COLOURS[kindOf(slice)] ?? "accent";
+  const colour = COLOURS[slice.kind] ?? "accent";
   const whole = boxBetween(time, slice.reached_us, slice.end_us, y, height);
   if (
     time.pixel(slice.start_us) - time.pixel(slice.reached_us) >= 2 &&
