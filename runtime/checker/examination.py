@@ -1,4 +1,4 @@
-"""Gathers the findings of as many schedules as it takes, and says how many that covers."""
+"""Applies the rules to one trace and, if that does not cover every schedule, to a search."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -104,11 +104,11 @@ class Examination:
         return finding.key in self._certain
 
     def witnesses(self, key: Key) -> list[Witness]:
-        """Those of a race take a walk over the trace, so they are made only when asked for."""
+        """A finding's witnesses. A race's are costly, so they are made on demand."""
         kind, tasks = key
         if kind != "race":
             return self.findings[key].witnesses if key in self.findings else []
-        # The search's are sure to show it, whatever other races steer.
+        # The search's are sure to show it, even where other races change the control flow.
         if self.search and (lead := self.search.leads.get(key)):
             orders = self._orders(key, lead)
             return [Witness(step=len(lead.steps()) - 2, choices=[*p, *c]) for p, c in orders]
@@ -140,7 +140,7 @@ class Examination:
                 if is_affordable and self._is_wanted(key, lead.is_feasible):
                     self._examine_other(picks, choices, lead.is_feasible)
         if search.is_complete:
-            # Where a race steers a switch, two tasks can be unordered and yet never meet.
+            # Where a race decides a switch, two tasks can be unordered and yet never meet.
             self.findings = {
                 k: f for k, f in self.findings.items() if k[0] != "race" or k in search.leads
             }
@@ -252,7 +252,7 @@ def most_of(kind: str) -> int:
 
 
 def _reversal(schedule: Schedule, pair: UnorderedPair) -> list[Choice]:
-    """A schedule in which the later of two rivals is ready while the earlier has not run."""
+    """A schedule in which the later step of an unordered pair is ready before the earlier."""
     order, step, earlier = schedule.order, pair.step, pair.earlier
     lead = order.lanes_up_to(
         (step, earlier), (order.clocks_before_wait[step], order.clocks[earlier])

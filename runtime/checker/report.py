@@ -1,4 +1,4 @@
-"""Turns an examination into a report that claims no more than was shown."""
+"""Builds the report: the sorted findings, the verdict, and what was not checked."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -198,10 +198,10 @@ def _coverage(examination: Examination) -> str:
         coverage = f"The run had not ended after {steps}, so only its beginning was examined."
     if examination.path_count == 1 and examination.has_all_paths:
         return coverage
-    ways = (
+    paths = (
         f"{'all' if examination.has_all_paths else 'only'} {counted(examination.path_count, 'way')}"
     )
-    return f"The check took {ways} through the switches on unknown values. {coverage}"
+    return f"The check took {paths} through the switches on unknown values. {coverage}"
 
 
 def _suspicion(suspects: list[int]) -> Finding:

@@ -1,4 +1,4 @@
-"""Room for a scan output to grow in, so that a pass need not copy the rows before it."""
+"""A growable array for scan outputs, so that appending a row takes amortised constant time."""
 
 import weakref
 

@@ -8,7 +8,7 @@ from runtime.device.memory import Block, DeviceMemory
 from runtime.device.stream import Stream
 from runtime.graph.types import Array
 
-# An entry is 16 bytes, as in the original: model id, stream id, label id and padding.
+# An entry is 16 bytes, as in MindSpore: model id, stream id, label id and padding.
 _ENTRY_WORDS = 4
 _LABEL_WORD = 2
 

@@ -1,4 +1,4 @@
-"""The addresses of blocks that are handed out at load and at run time."""
+"""The memory pool: blocks that are allocated at load and at run time."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, field

@@ -9,7 +9,7 @@ from runtime.graph.types import Array, ValueType
 
 
 class TensorsQueue(ABC):
-    """Unlike the original, n slots hold n entries: the cursors count, and wrap only when used."""
+    """Unlike MindSpore, n slots hold n entries: the cursors count, and wrap only when used."""
 
     def __init__(self, name: str, spec: Queue) -> None:
         self.name = name

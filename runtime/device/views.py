@@ -1,4 +1,4 @@
-"""Nop nodes of open shape have no task. Whoever reads one infers its shape."""
+"""Views: reshapes of open shape, which have no task and are evaluated when they are read."""
 
 from collections.abc import Callable
 from typing import cast

@@ -1,4 +1,4 @@
-"""The original's `TaskDebugInfo` records, and their text in `task_info_graph_N.ir`."""
+"""MindSpore's `TaskDebugInfo` records, and their text in `task_info_graph_N.ir`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -109,7 +109,7 @@ class TaskInfo(
 
     @property
     def branches(self) -> list[str]:
-        """For a switch: the ways that it can go, in words."""
+        """For a switch: its branches, in words."""
         return []
 
     def branch_for(self, *operands: Any) -> int:

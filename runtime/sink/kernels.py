@@ -1,4 +1,4 @@
-"""What follows from a sink's tasks and the operator library: kernels, engines and costs."""
+"""Each task's kernel, engine and simulated cost."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Where each of a sink's tensors lives."""
+"""The memory layout: each tensor's region and address."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ _BASES = {region: (1 << 32) + (number << 36) for number, region in enumerate(Reg
 
 
 def padded_size(nbytes: int) -> int:
-    """The original's block size: 32 spare bytes, rounded up to 512."""
+    """MindSpore's block size: 32 spare bytes, rounded up to 512."""
     return (nbytes + 32 + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
 
 

@@ -1,4 +1,4 @@
-"""What each task touches, in segments: byte ranges that no operand begins or ends inside."""
+"""Each task's read and write sets, over segments: memory cut at every operand's two ends."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""How far a run would get if one channel never blocked it: how much it wants of that channel."""
+"""A run's demand on a channel, measured by a trial in which that channel never blocks."""
 
 import numpy as np
 

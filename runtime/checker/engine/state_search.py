@@ -1,4 +1,4 @@
-"""Walks the device's states under every schedule, as far as a budget allows.
+"""Explicit-state model checking: walks every schedule of the device, within a budget.
 
 It only notices faults and how to reach them. Explaining them is left to a trace of that schedule.
 """
@@ -87,10 +87,10 @@ class _Branching:
 
 
 class Search:
-    """Branches on the stream that moves next, and on the way of a switch on an unknown value."""
+    """A depth-first search with partial-order reduction, over streams and unknown branches."""
 
     def __init__(self, context: CheckContext, budget: int, *, with_all_data: bool) -> None:
-        """A proof needs all data to tell states apart. To find faults, what steers is enough."""
+        """A proof tells states apart by all their data. The control slice is enough to find faults."""
         self._context, self._sink, self._table = context, context.sink, context.table
         self._limit = context.effort + budget
         self._with_all_data = with_all_data

@@ -91,7 +91,7 @@ class Trace:
         return [*self.picks, *choices_for(self.context, lanes, shared)]
 
     def brings_up(self, lead: Array, tasks: Iterable[int]) -> bool:
-        """Whether `tasks` are next on their streams in a run that has taken the lanes `lead`."""
+        """Whether `tasks` are next on their streams after the schedule `lead`."""
         context = self.context
         with Run(context.sink, context.inputs, choices=self.reordered(lead)) as run:
             run.resume(max_steps=len(lead), progress=context.progress)

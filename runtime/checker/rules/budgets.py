@@ -1,4 +1,4 @@
-"""What a sink spends against its profile's limits, traced to the nodes that spend it."""
+"""Resource limits: streams, events, labels, tasks and memory against the device's profile."""
 
 from collections.abc import Iterator
 

@@ -78,7 +78,7 @@ class _Hang:
         return None
 
     def _unexplained_cycle(self, explained: set[int]) -> list[int]:
-        """A cycle among the tasks that wait, at any remove, for nobody who is to blame."""
+        """A cycle of the wait-for graph, among the tasks that reach no explained one."""
         while found := {
             t for t in self._blocked if t not in explained and explained & self._holders[t].keys()
         }:

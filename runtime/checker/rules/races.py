@@ -1,4 +1,4 @@
-"""Pairs of tasks that touch the same bytes with nothing to order them."""
+"""Data races: conflicting accesses to the same bytes with no happens-before edge."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -15,7 +15,7 @@ from runtime.sink.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInfo
 
 @TASK_FACTORY.register(KernelTaskInfo)
 class KernelLaunchTask(Task[KernelTaskInfo]):
-    """The original's TbeTask and AicpuTask: here the kernel, not the task, knows its engine."""
+    """MindSpore's TbeTask and AicpuTask: here the kernel, not the task, knows its engine."""
 
     def distribute(self) -> None:
         context = self.context
