@@ -14,7 +14,7 @@ from runtime.compare.pairing import (
     paired_outputs,
     paired_results,
 )
-from runtime.compare.setups import differing_inputs, forced_steps, ignores_arrays, setup_notices
+from runtime.compare.setups import differing_inputs, forced_steps, setup_notices
 from runtime.errors import InputError, listing
 from runtime.graph.inputs import feed_names
 from runtime.graph.model import Graph
@@ -129,7 +129,7 @@ def diff_runs(
         summary = f"No compared result differs, but {'; and '.join(caveats)}."
     else:
         summary = _agreement(results, outputs)
-    ignored = [ignores_arrays(run) for run in (first, second)]
+    ignored = [first.has_unread_arrays, second.has_unread_arrays]
     for side in compress(_SIDES, ignored):
         summary += f" The arrays in the {side} run's zip were ignored: its model was run again."
     return Diff(

@@ -7,7 +7,6 @@ import numpy as np
 from runtime.errors import InputError, listing
 from runtime.graph.types import Array
 from runtime.run.execution import Execution
-from runtime.unread_arrays import mentions_unread_arrays
 
 
 def differing_inputs(first: Execution, second: Execution) -> list[str]:
@@ -22,10 +21,6 @@ def differing_inputs(first: Execution, second: Execution) -> list[str]:
 
 def forced_steps(run: Execution) -> int:
     return sum(choice.count for choice in run.choices)
-
-
-def ignores_arrays(run: Execution) -> bool:
-    return mentions_unread_arrays(run.notices)
 
 
 def setup_notices(first: Execution, second: Execution, inputs: list[str]) -> Iterator[str]:

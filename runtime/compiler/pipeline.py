@@ -84,6 +84,7 @@ def plan_graph(
     program = build_program(graph, inputs, dims or {}, dynamic)
     _check_pinned_streams(program)
     planned = select_kernels(program, profile or DEFAULT_PROFILE)
+    planned.has_unread_arrays = graph.has_unread_arrays
     repeats = sink_size > 1
     fetches = take_fetches(planned) if repeats else []
     find_liveness(planned)

@@ -65,6 +65,7 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "facts": dict(sink.facts) or None,
         "omits": omits if (omits := sorted(sink.omits - {"values"})) or sink.facts else None,
         "uncheckable": sink.uncheckable or None,
+        "has_unread_arrays": sink.has_unread_arrays or None,
         "loop": sink.loop,
         "inputs": sink.inputs,
         "outputs": sink.outputs,

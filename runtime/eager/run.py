@@ -72,6 +72,7 @@ class EagerRun(Execution):
         self._sink_size = sink_size
         program = self._program = build_program(graph, inputs, dims or {}, dynamic)
         self.input_names, self.output_names = tuple(program.inputs), program.outputs
+        self.has_unread_arrays = graph.has_unread_arrays
         self._interface = _interface(program, host_interval_us, profile or Profile())
         self._values, self._draws = dict(program.values), Counter[str]()
         self._begin(next(iter(executions_in(inputs)), None))

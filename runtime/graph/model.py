@@ -114,6 +114,8 @@ class Graph:
     queues: Mapping[str, Queue] = field(default_factory=dict)
     # The reader's notices for the user.
     notices: tuple[str, ...] = ()
+    # Its zip also held arrays, such as a tensor dump, that were not read.
+    has_unread_arrays: bool = False
 
     def walk(self) -> Iterator[Node]:
         """Every node, those of subgraphs and functions included."""

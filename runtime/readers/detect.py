@@ -1,7 +1,7 @@
 """Tells a model's format from its content, and reads it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -17,8 +17,7 @@ from runtime.readers.mindspore_dumps.parsing import is_order_log, is_task_info
 from runtime.readers.mindspore_dumps.reader import read_task_dump
 from runtime.readers.wrong_files import refuse_failed_download, refuse_mistaken_file
 from runtime.sink.sink import Sink
-from runtime.text import decoded
-from runtime.unread_arrays import unread_arrays_notice
+from runtime.text import counted, decoded
 
 _WHAT_TO_GIVE = "Give an ONNX, MindIR or .om model, graph JSON, sink JSON or a task-info dump."
 _LOG_LEVELS = ("[DEBUG]", "[INFO]", "[WARNING]", "[ERROR]", "[EVENT]")
@@ -83,15 +82,16 @@ def read_files(files: Sequence[File], anchor: Path | None = None) -> Graph | Sin
             raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None
         if isinstance(model, Graph):
             check_graph_limits(model, file.place)
-        notices = (*model.notices, *_notices_of_unused(bundle, file))
-    name = model.name or PurePosixPath(file.name).stem
-    is_changed = (name, notices) != (model.name, model.notices)
-    # A new sink would have to prepare its kernels again.
-    return replace(model, name=name, notices=notices) if is_changed else model
+        unread = _unread_arrays(bundle, file)
+    if unread:
+        notices = (*model.notices, _unread_notice(unread))
+        model = replace(model, notices=notices, has_unread_arrays=True)
+    # Only if need be, since a new sink has to prepare its kernels again.
+    return model if model.name else replace(model, name=PurePosixPath(file.name).stem)
 
 
-def _notices_of_unused(bundle: Bundle, model: File) -> Iterator[str]:
-    """Refuses unused input files among the model's. Those in a zip only get a notice."""
+def _unread_arrays(bundle: Bundle, model: File) -> list[str]:
+    """The unused array files in the model's zip. An unused input outside a zip is refused."""
     unread = []
     for extra in bundle.unused(model):
         has_arrays = extra.head().startswith(_ARRAY_MAGIC)
@@ -100,8 +100,17 @@ def _notices_of_unused(bundle: Bundle, model: File) -> Iterator[str]:
             raise InputError(extra.place, problem, "Leave it out, or give it as the inputs.")
         if has_arrays:
             unread.append(extra.name)
-    if unread:
-        yield unread_arrays_notice(unread)
+    return unread
+
+
+def _unread_notice(names: list[str]) -> str:
+    if len(names) == 1:
+        return f"{names[0]!r} in the zip is not read. To use it, give it as the inputs."
+    example = next((name for name in names if name.endswith(".npz")), names[0])
+    return (
+        f"{counted(len(names), 'file')} of arrays in the zip are not read, such as {example!r}: a "
+        "run ignores them, and computes its own values. To use one, give it as the inputs."
+    )
 
 
 def _main_file(bundle: Bundle) -> File:

@@ -47,6 +47,7 @@ class Execution(ABC):
     failure: Failure | None
     input_names: tuple[str, ...]
     output_names: tuple[str, ...]
+    has_unread_arrays: bool
     # What this execution was given, or has generated.
     inputs: Feed
     _load_notices: list[str]

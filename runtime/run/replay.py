@@ -73,6 +73,7 @@ class Replay(Execution):
         self.sink = sink
         self.seed = seed
         self.input_names, self.output_names = sink.inputs, sink.outputs
+        self.has_unread_arrays = sink.has_unread_arrays
         self._unread = _UnreadResults(sink)
         try:
             self.model = RuntimeModel(sink, [self._unread, *observers])

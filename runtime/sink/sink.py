@@ -88,6 +88,8 @@ class Sink:
     omits: frozenset[Omission] = frozenset()
     # What that file lacks, if that makes a check impossible.
     uncheckable: str = ""
+    # Its zip also held arrays, such as a tensor dump, that were not read.
+    has_unread_arrays: bool = False
 
     def __repr__(self) -> str:
         return f"<Sink {self.name!r}: {self.counts}>"

@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 import pytest
 
-from runtime import InputError, Run, compile_graph, read_model
+from runtime import EagerRun, InputError, Run, compile_graph, read_model, write_sink
 from runtime.dumps.arrays import npy_bytes
 from runtime.dumps.sink_dumps import SINK_DUMPS
 from runtime.readers.arrays import arrays_in
@@ -262,3 +262,16 @@ def test_the_positions_of_a_clean_may_have_a_decimal_point():
     relu = node("Relu", "x", "y", atomic_output_clean_indexs=[0.0])
     sink = compile_graph(read(graph_json({"x": tensor()}, "x", "y", relu)))
     assert [task.type for task in sink.tasks] == ["clean", "kernel", "end_graph"]
+
+
+def test_unread_arrays_are_remembered_through_compiling_and_storing(tmp_path):
+    spare = npy_bytes(np.zeros(1))
+    document = graph_json({"x": tensor()}, "x", "y", node("Neg", "x", "y"))
+    graph = read_bytes(zipped(g=json.dumps(document), a=spare, b=spare))
+    write_sink(compile_graph(graph), tmp_path / "sink.json")
+    assert Run(read_model(tmp_path / "sink.json")).has_unread_arrays
+    assert EagerRun(graph).has_unread_arrays
+    assert not compile_graph(read(document)).has_unread_arrays
+
+    of_release_0_1 = "'a.npy' in the zip is not read. To use it, give it as the inputs."
+    assert read(sink_json({}, notices=[of_release_0_1])).has_unread_arrays

@@ -70,6 +70,7 @@ class KernelGraph:
         self.inputs, self.outputs = tuple(program.inputs), program.outputs
         self.queues, self.notices = program.queues, program.notices
         self.default_dims = program.default_dims
+        self.has_unread_arrays = False
         self.profile = profile
         self.tensors: dict[str, Tensor] = {}
         # For each tensor: the root of its aliases, then the tensors that its shape depends on.

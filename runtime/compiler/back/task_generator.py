@@ -76,6 +76,7 @@ class TaskGenerator:
             profile=graph.profile,
             notices=tuple(graph.notices),
             default_dims=graph.default_dims,
+            has_unread_arrays=graph.has_unread_arrays,
         )
         return self._sink
 

@@ -110,6 +110,7 @@ class SinkDocument(Document, frozen=True, kw_only=True):
     facts: dict[str, str] = {}
     omits: tuple[Omission, ...] | None = None
     uncheckable: str = ""
+    has_unread_arrays: bool = False
     streams: tuple[StreamInfo, ...] = ()
     non_tasks: tuple[NonTask, ...] = ()
     loop: SinkLoop | None = None

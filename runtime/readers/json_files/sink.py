@@ -20,10 +20,12 @@ from runtime.sink.tensor import Tensor, View
 from runtime.sink.validation import require_tensors, validate
 
 ARCHIVED_NAME = "sink.json"
+# Release 0.1 stored these facts only as notices.
 _NOTICES_OF_0_1: dict[str, Omission] = {
     "A dump does not say which addresses": "tensors",
     "This JSON has no task records": "workspaces",
 }
+_UNREAD_IN_0_1 = "in the zip is not read"
 
 
 def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
@@ -51,6 +53,7 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
         facts=document.facts,
         omits=_omissions(document),
         uncheckable=document.uncheckable,
+        has_unread_arrays=document.has_unread_arrays or _UNREAD_IN_0_1 in "".join(document.notices),
     )
     sink = replace(sink, tasks=tuple(_read_task(sink, i, values) for i in range(len(sink.tasks))))
     if _has_no_values(sink):
