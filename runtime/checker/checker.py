@@ -108,6 +108,7 @@ class Checker:
             if not witnesses and self._find(index).kind in ("race", "unjoined_stream"):
                 problem = "no schedule was found that shows it"
                 cure = "Other races decide what runs before it: fix those first."
+                cure += " Or it needs a call to finish early." * bool(self.sink.ranks)
             raise InputError(f"Finding {index}", problem, cure)
         return witnesses[order]
 

@@ -13,6 +13,7 @@ from runtime.checker.engine.state_search import Lead, Search, SearchResult
 from runtime.checker.engine.trace import Trace, choices_for, forced_length
 from runtime.checker.findings import Finding, Key, Witness
 from runtime.checker.rules.bad_reads import bad_read_finding, bad_reads_of
+from runtime.checker.rules.call_order import call_order_findings
 from runtime.checker.rules.deadlocks import explain_hang
 from runtime.checker.rules.endings import ending_findings, is_unproved_ending
 from runtime.checker.rules.lost_signals import loss_findings
@@ -86,7 +87,9 @@ class Examination:
         # What it takes to check an edited copy, short of a search.
         self.pass_effort = context.effort
         self.is_one_pass = self.has_all_paths and not (unsettled or self.is_cut_short)
-        if unsettled and search_budget:
+        # Other orders of calls that overlap would only show the same fault again, many times over.
+        has_overlapping_calls = any(kind == "unordered_collectives" for kind, _ in self.findings)
+        if unsettled and search_budget and not has_overlapping_calls:
             self._look_further(unsettled)
         for channel, role in self.host_roles.items():
             if competing := [task for task in role.competitors if self.reached[task]]:
@@ -142,7 +145,9 @@ class Examination:
         if search.is_complete:
             # Where a race decides a switch, two tasks can be unordered and yet never meet.
             self.findings = {
-                k: f for k, f in self.findings.items() if k[0] != "race" or k in search.leads
+                key: finding
+                for key, finding in self.findings.items()
+                if key[0] != "race" or key in search.leads or self._needs_early_finish(key)
             }
             # A fault that no trace explains must still stand in the way of a proof.
             is_explained = any(
@@ -158,6 +163,11 @@ class Examination:
                 self._examine_other(picks, _reversal(first, pair), is_feasible)
                 if context.effort > limit:
                     return
+
+    def _needs_early_finish(self, key: Key) -> bool:
+        """Whether the race is hidden on the simulated device, where calls wait for all peers."""
+        origin = self.origins[key]
+        return origin.order.schedulable.precedes(*origin.races[key[1][0], key[1][1]])
 
     def _orders(self, key: Key, lead: Lead) -> Iterator[tuple[list[Choice], list[Choice]]]:
         """The picks and choices of a lead. A race's ends with its two tasks, in each order."""
@@ -188,7 +198,11 @@ class Examination:
             self.host_roles |= kind.host_roles()
         for pair in order.unordered:
             for channel in trace.sink.channels_of(pair[1]):
-                if kinds[channel.kind].carries_data:
+                is_reported = (
+                    trace.sink.tasks[pair[1]].is_call
+                    and trace.sink.library(str(channel.key)) == "hccl"
+                )
+                if kinds[channel.kind].carries_data and not is_reported:
                     self.shared_channels.setdefault(channel, sorted(pair))
         for finding in self._findings_of(schedule):
             schedule.keys.add(finding.key)
@@ -228,6 +242,7 @@ class Examination:
         yield from loss_findings(trace, is_wanted)
         if trace.status == "deadlocked" and is_wanted("deadlock", tuple(trace.blocked)):
             yield from filter(None, [explain_hang(trace.run)])
+        yield from call_order_findings(trace, schedule.order)
         yield from ending_findings(trace, unwritten, bad_readers)
         if not trace.choices:
             yield from warning_findings(trace, schedule.order, has_races=bool(schedule.races))
@@ -253,7 +268,7 @@ def most_of(kind: str) -> int:
 
 def _reversal(schedule: Schedule, pair: UnorderedPair) -> list[Choice]:
     """A schedule in which the later step of an unordered pair is ready before the earlier."""
-    order, step, earlier = schedule.order, pair.step, pair.earlier
+    order, step, earlier = schedule.order.schedulable, pair.step, pair.earlier
     lead = order.lanes_up_to(
         (step, earlier), (order.clocks_before_wait[step], order.clocks[earlier])
     )

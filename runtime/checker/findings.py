@@ -1,6 +1,7 @@
 """What the checker reports. A finding is data; its words are written when it is made."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from runtime.run.state import Choice, Status, TensorState
@@ -88,6 +89,33 @@ class RaceEffect:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class RankState:
+    """Where some ranks of a hung job stand. Those that are alike are folded into one."""
+
+    ranks: list[int]
+    """The ranks, in order."""
+    status: Literal["finished", "waiting", "stalled", "absent"]
+    """`waiting`: blocked in a task or a call. `stalled`: stopped outside one. `absent`: no file."""
+    is_culprit: bool
+    """They are to blame, and do not merely wait."""
+    group: str | None = None
+    """The group of the call that they are in."""
+    text: str
+    """What they are doing, in words."""
+    waits_for: list[int] = field(default_factory=list)
+    """The ranks that they wait for."""
+
+
+def folded(states: Iterable[RankState]) -> list[RankState]:
+    """`states` with those that differ only in their ranks merged, the culprits first."""
+    merged: dict[object, RankState] = {}
+    for state in states:
+        key = state.status, state.is_culprit, state.group, state.text, *state.waits_for
+        merged.setdefault(key, replace(state, ranks=[])).ranks.extend(state.ranks)
+    return sorted(merged.values(), key=lambda state: (not state.is_culprit, state.ranks))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
     kind: str
     """The kind of fault, such as `race` or `deadlock`."""
@@ -113,6 +141,12 @@ class Finding:
     """For a deadlock: the blocked tasks that are to blame."""
     victims: list[int] = field(default_factory=list)
     """For a deadlock: the tasks that only wait for the culprits."""
+    culprit_ranks: list[int] = field(default_factory=list)
+    """In a job: the ranks to blame, never those that only wait for them."""
+    rank_states: list[RankState] = field(default_factory=list)
+    """For a job's hang: where each rank stands."""
+    sources: list[str] = field(default_factory=list)
+    """The `file:line` of each of its tasks, where that is known."""
     witnesses: list[Witness] = field(default_factory=list)
     """Schedules that show it: one for most faults; for a race, one for each task going first."""
     fix: Fix | None = None
@@ -158,6 +192,8 @@ class Report:
     """The kinds of fault that were looked for in full, under every schedule."""
     not_checked: list[NotChecked]
     """The kinds that were not, or only in part. The findings may still have such a fault."""
+    culprit_ranks: list[int] = field(default_factory=list)
+    """In a job: the ranks that its errors blame."""
     groups: list[Group] = field(default_factory=list)
     """The causes that explain several errors each, the largest first."""
     findings: list[Finding]

@@ -12,6 +12,7 @@ from runtime.checker.examination import Examination, most_of
 from runtime.checker.findings import Check, Finding, Method, NotChecked, Report, Verdict
 from runtime.checker.rules.endings import is_unproved_ending
 from runtime.errors import listing
+from runtime.sink.calls import CallTaskInfo
 from runtime.sink.channels import Channel
 from runtime.sink.sink import Sink
 from runtime.sink.wording import Note, joined, numbered, sentence
@@ -40,6 +41,7 @@ class _Conclusion(TypedDict):
     headline: str
     checked: list[Check]
     not_checked: list[NotChecked]
+    culprit_ranks: list[int]
     findings: list[Finding]
 
 
@@ -56,26 +58,33 @@ def report_of(
     findings = [
         f
         if examination.is_certain(f)
-        else replace(f, severity="warning", notes=[*f.notes, _DOUBTFUL])
+        else replace(f, severity="warning", culprit_ranks=[], notes=[*f.notes, _DOUBTFUL])
         for f in findings
     ]
     findings += _doubts(context, examination)
     coverage = _coverage(examination)
-    if suspects := [index for index, task in enumerate(sink.tasks) if task.is_suspect]:
+    if suspects := [index for index, task in enumerate(context.sink.tasks) if task.is_suspect]:
         # They may give the very order whose lack looks like a fault.
-        findings = [*(replace(f, severity="warning") for f in findings), _suspicion(suspects)]
+        findings = [
+            *(replace(f, severity="warning", culprit_ranks=[]) for f in findings),
+            _suspicion(suspects),
+        ]
         coverage += " The suspect tasks were taken to order nothing."
     for channel, _ in _host_observers(context, examination, is_slow=False):
         coverage += f" The host was taken to serve {channel} in no time, as the sink declares."
-    findings = sorted([*findings, *static], key=_rank)
+    findings = sorted((_with_ranks(sink, f) for f in (*findings, *static)), key=_precedence)
     method: Method = "partial"
     if examination.is_complete and not suspects and not is_doubtful:
         method = "one_pass" if examination.is_one_pass else "search"
     limits = [*_source_limits(sink), *_search_limits(examination, findings, is_doubtful)]
+    calls = (task for task in context.sink.tasks if isinstance(task, CallTaskInfo))
+    if examination.search and any(call.may_finish_early for call in calls):
+        reason = "the search let no send, broadcast or reduce finish before its peers had joined"
+        limits.append(_Limit(_LOCAL, reason))
     counts = Counter(finding.kind for finding in findings)
     capped = [kind for kind, count in sorted(counts.items()) if count >= most_of(kind)]
     return Report(
-        **_conclusion(findings, limits),
+        **_conclusion(findings, limits, has_calls="communicator" in sink.channel_users),
         unreached=np.flatnonzero(~examination.reached).tolist(),
         method=method,
         coverage=coverage,
@@ -90,7 +99,7 @@ def report_of(
 
 def unexamined(why: str, static: list[Finding], notices: list[str]) -> Report:
     return Report(
-        **_conclusion(sorted(static, key=_rank), [_Limit(_LOCAL, why)]),
+        **_conclusion(sorted(static, key=_precedence), [_Limit(_LOCAL, why)]),
         unreached=[],
         method="partial",
         coverage=f"The check cannot be made: {why}.",
@@ -100,17 +109,29 @@ def unexamined(why: str, static: list[Finding], notices: list[str]) -> Report:
     )
 
 
-def _rank(finding: Finding) -> tuple[int, bool, str, list[int]]:
-    leads = finding.kind in ("deadlock", "suspect")
+def _with_ranks(sink: Sink, finding: Finding) -> Finding:
+    """Any error but a hang lies with the ranks of its own tasks."""
+    if not sink.ranks or finding.culprit_ranks or finding.severity != "error":
+        return finding
+    tasks = [note.task for note in finding.notes if note.task is not None]
+    tasks = tasks if finding.kind == "incomplete" else finding.tasks
+    return replace(finding, culprit_ranks=sorted(set(map(sink.rank_of, tasks))))
+
+
+def _precedence(finding: Finding) -> tuple[int, bool, str, list[int]]:
+    leads = finding.kind in ("collective_mismatch", "deadlock", "suspect")
     return _SEVERITIES.index(finding.severity), not leads, finding.kind, finding.tasks
 
 
-def _conclusion(findings: list[Finding], limits: list[_Limit]) -> _Conclusion:
+def _conclusion(
+    findings: list[Finding], limits: list[_Limit], *, has_calls: bool = False
+) -> _Conclusion:
     reasons: dict[Check, list[str]] = {}
+    wanted: tuple[Check, ...] = (*_LOCAL, "collectives") if has_calls else _LOCAL
     for limit in limits:
-        for check in limit.checks:
+        for check in wanted if limit.checks == _LOCAL else limit.checks:
             reasons.setdefault(check, []).append(f"{sentence(limit.reason)}.")
-    checked = [check for check in _LOCAL if check not in reasons]
+    checked = [check for check in wanted if check not in reasons]
     verdict: Verdict = "proved"
     if any(finding.severity == "error" for finding in findings):
         verdict = "faulty"
@@ -122,6 +143,7 @@ def _conclusion(findings: list[Finding], limits: list[_Limit]) -> _Conclusion:
         headline=_headline(verdict, checked, skipped),
         checked=checked,
         not_checked=[NotChecked(check, " ".join(reasons[check])) for check in skipped],
+        culprit_ranks=sorted({rank for finding in findings for rank in finding.culprit_ranks}),
         findings=findings,
     )
 
@@ -132,7 +154,8 @@ def _headline(verdict: Verdict, checked: list[Check], skipped: list[Check]) -> s
     nouns = [_NOUNS[check] for check in checked]
     headline = f"Checked for {joined([f'{noun}s' for noun in nouns])}."
     if verdict == "proved":
-        headline = f"No {joined(nouns, 'or')}."
+        faults = [f"{noun} fault" if noun == "collective" else noun for noun in nouns]
+        headline = f"No {joined(faults, 'or')}."
     if skipped:
         headline += f" Not checked: {joined([f'{_NOUNS[check]}s' for check in skipped])}."
     return headline
@@ -149,6 +172,9 @@ def _source_limits(sink: Sink) -> Iterator[_Limit]:
     if calls := [index for index, task in tasks if task.is_collective]:
         reason = f"the collectives of {numbered('task', calls)} wait for devices that are not here"
         yield _Limit(("hangs", "collectives"), reason)
+    lacks = {sink.lack_of_peers(index): index for index, task in tasks[::-1] if task.is_call}
+    for lack in filter(None, list(lacks)[:3]):
+        yield _Limit(("hangs", "collectives"), f"task {lacks[lack]} cannot run: {lack}")
     if others := [index for index, task in tasks if task.is_suspect and not task.is_collective]:
         yield _Limit(_LOCAL, f"what {numbered('task', others)} may touch or wait for is not known")
     if stops := {task.op_type: index for index, task in reversed(tasks) if task.is_unsupported}:
@@ -194,6 +220,8 @@ def _coverage(examination: Examination) -> str:
             "Others may have other faults."
         )
     coverage = f"One pass of {steps} stands for every schedule, with these inputs."
+    if not examination.is_complete:
+        coverage = f"One schedule of {steps} was examined. Others may have other faults."
     if examination.is_cut_short:
         coverage = f"The run had not ended after {steps}, so only its beginning was examined."
     if examination.path_count == 1 and examination.has_all_paths:

@@ -1,6 +1,7 @@
 """The compiler's passes, in order."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from numpy.typing import ArrayLike
@@ -25,8 +26,10 @@ from runtime.errors import InputError
 from runtime.gc_pause import gc_paused
 from runtime.graph.blocks import Program
 from runtime.graph.dims import defaults_advice
+from runtime.graph.inputs import arrays_by_rank
 from runtime.graph.model import Graph
 from runtime.ops.cost import DEFAULT_PROFILE, Profile
+from runtime.sink.jobs import Job, join_ranks
 from runtime.sink.sink import Sink
 
 DEFAULT_STREAMS = 4
@@ -40,7 +43,7 @@ Inputs: TypeAlias = Mapping[str, ArrayLike] | Sequence[Mapping[str, ArrayLike]] 
 
 @gc_paused()
 def compile_graph(
-    graph: Graph,
+    graph: Graph | Job,
     *,
     inputs: Inputs = None,
     dims: Mapping[str, int] | None = None,
@@ -54,18 +57,28 @@ def compile_graph(
 
     A symbolic dimension gets its size from `inputs` or `dims`, or else a default that the sink's
     notices state. It stays open if it is in `dynamic`, or differs among a list of `inputs`.
-    One launch runs the graph `sink_size` times.
+    One launch runs the graph `sink_size` times. A job gives one sink, with a device for each rank.
     """
-    planned = plan_graph(
-        graph,
-        inputs=inputs,
+    plan = partial(
+        plan_graph,
         dims=dims,
         dynamic=dynamic,
         streams=streams,
         sink_size=sink_size,
         profile=profile,
     )
-    return TaskGenerator().gen_tasks(planned, graph_id)
+    if isinstance(graph, Graph):
+        return TaskGenerator().gen_tasks(plan(graph, inputs=inputs), graph_id)
+    names = {rank: model.inputs for rank, model in graph.ranks.items()}
+    queues = {rank: model.queues for rank, model in graph.ranks.items()}
+    executions = [arrays_by_rank(given, names, queues) for given in executions_in(inputs)]
+    sinks = {}
+    for rank, model in graph.ranks.items():
+        if isinstance(model, Graph):
+            planned = plan(model, inputs=[arrays[rank] for arrays in executions])
+            model = TaskGenerator().gen_tasks(planned, graph_id)
+        sinks[rank] = model
+    return join_ranks(sinks, graph.name)
 
 
 def plan_graph(

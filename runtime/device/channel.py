@@ -1,7 +1,7 @@
 """The interface of a kind of channel: all that the checker, views and pages know about waiting."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import ClassVar, NamedTuple, TypeAlias
 
 from runtime.device.control import ControlState
@@ -16,6 +16,8 @@ from runtime.sink.wording import Note
 
 # Two entries of a history, the earlier first.
 Link: TypeAlias = tuple[int, int]
+# The entries of some signals, and that of a step which surely comes after them all.
+Dependency: TypeAlias = tuple[tuple[int, ...], int]
 CHANNEL_KINDS: "dict[str, type[ChannelKind]]" = {}
 
 
@@ -26,6 +28,9 @@ class Explanation(NamedTuple):
     # Continues "Task 3 waits for event 1, ...".
     text: str
     notes: Sequence[Note] = ()
+    # Where other ranks are to blame: a whole sentence, and those ranks.
+    headline: str = ""
+    ranks: Sequence[int] = ()
 
 
 class Deadlock(NamedTuple):
@@ -33,6 +38,8 @@ class Deadlock(NamedTuple):
 
     past: Past
     flow: ControlFlow
+    # The tasks that could still run if the blocked ones were released.
+    ahead: Set[int]
     # How often each task would run if waits on this channel always passed, if that is known.
     passes_without: Callable[[Channel], Array | None]
 
@@ -57,6 +64,9 @@ class ChannelKind(ABC):
     # The kind of finding for a signal that is lost.
     lost_kind: ClassVar[str] = "lost_signal"
 
+    # If not None: the lanes that the latest step may have released. It spares a scan of all users.
+    woken: list[int] | None = None
+
     def __init_subclass__(cls, *, name: str) -> None:
         cls.name, CHANNEL_KINDS[name] = name, cls
 
@@ -71,7 +81,11 @@ class ChannelKind(ABC):
 
     @abstractmethod
     def releases(self, past: Past) -> Iterator[Link]:
-        """From each signal to the wait that it released: the happens-before edges."""
+        """From each signal to the wait that it released."""
+
+    def dependencies(self, past: Past, *, blocking: bool) -> Iterator[Dependency]:
+        """The happens-before edges. `blocking` adds those that only the simulated device has."""
+        return (((signal,), wait) for signal, wait in self.releases(past))
 
     def conflicts(self, past: Past) -> Iterator[Link]:
         """Steps that must be ordered, or else another schedule could pair the waits differently.
@@ -89,8 +103,12 @@ class ChannelKind(ABC):
     def why_stuck(self, index: int, deadlock: Deadlock) -> Explanation:
         """For a wait whose signals do not stand behind another blocked task."""
 
-    def lost_signal(self, index: int, deadlock: Deadlock) -> Explanation | None:
-        """If the signal for this wait was lost, which is the cause whatever else is blocked."""
+    def needed_signals(self, index: int) -> list[Sequence[int]]:
+        """Sets of tasks. A blocked task goes on once one task of each has run."""
+        return [self.sink.releasers(index)]
+
+    def certain_cause(self, index: int, deadlock: Deadlock) -> Explanation | None:
+        """A cause, such as a lost signal, that holds whatever else is blocked."""
         return None
 
     def skipped_signal(self, index: int, deadlock: Deadlock) -> Explanation | None:
@@ -101,9 +119,9 @@ class ChannelKind(ABC):
         """For a step whose outcome is `LOST`: words that continue "Task 3 ...", and notes."""
         return "sends a signal that is lost", []
 
-    def awaited(self, channel: Channel) -> str:
-        """Continues "waits for ..."."""
-        return str(channel)
+    def awaited(self, index: int) -> str:
+        """Continues "Task 3 waits for ..."."""
+        return " and ".join(map(str, self.sink.tasks[index].waits_on))
 
     def begin(self, inputs: Mapping[str, Array]) -> None:  # noqa: B027 - most kinds have no input
         """Take what the host supplies to one execution."""

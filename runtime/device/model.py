@@ -56,7 +56,8 @@ class RuntimeModel:
                 self._distribute(self.tasks[-1])
             except OperandError as error:
                 raise error.at(sink.task_place(index)) from None
-        self._scheduler = Scheduler(sink, list(context.streams.values()), context.control)
+        woken = {n: kind.woken for n, kind in context.channels.items() if kind.woken is not None}
+        self._scheduler = Scheduler(sink, list(context.streams.values()), context.control, woken)
         self.advance = self._scheduler.advance
         self.state = DeviceState(context, self._scheduler)
         self._has_run = False

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from runtime.device.history import History
-from runtime.device.stream import BLOCKED, LOST, NO_OUTCOME
+from runtime.device.stream import BLOCKED, LOST, NO_OUTCOME, POSTED
 from runtime.graph.types import Array
 
 
@@ -29,6 +29,7 @@ class Past:
     ) -> None:
         self.tasks = history.task_column(position)
         self.outcomes = history.outcome_column(position)
+        self.ends = history.ends
         if blocked:
             self.tasks = np.append(self.tasks, blocked)
             self.outcomes = np.append(self.outcomes, [BLOCKED] * len(blocked))
@@ -50,7 +51,8 @@ class Past:
 
     @cached_property
     def passes(self) -> Array:
-        return np.bincount(self.tasks, minlength=self._task_count)
+        """A call counts once it has completed."""
+        return np.bincount(self.tasks[self.outcomes != POSTED], minlength=self._task_count)
 
     @cached_property
     def lost(self) -> Array:
@@ -59,7 +61,8 @@ class Past:
     @cached_property
     def last_step(self) -> Array:
         """The position after each task last ran; 0 if it never did."""
-        return self._last_steps(self.tasks, np.arange(len(self.tasks)))
+        entries = np.flatnonzero(self.outcomes != POSTED)
+        return self._last_steps(self.tasks[entries], entries)
 
     @cached_property
     def last_entered(self) -> Array:

@@ -1,5 +1,6 @@
 """Picks the stream that moves next, and carries out its task."""
 
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from heapq import heapify, heappop, heappush, heappushpop
 from itertools import pairwise
@@ -27,20 +28,28 @@ class TaskFailedError(Exception):
 class Scheduler:
     """Keeps no state of its own: the next step follows from the device, the seed and the step."""
 
-    def __init__(self, sink: Sink, streams: list[Stream], control: ControlState) -> None:
+    def __init__(
+        self,
+        sink: Sink,
+        streams: list[Stream],
+        control: ControlState,
+        woken: Mapping[str, list[int]],
+    ) -> None:
         self._control = control
-        costs = self._costs = list(map(sink.kernels.cost_us, range(len(sink.tasks))))
+        costs = self._costs = list(map(sink.cost_us, range(len(sink.tasks))))
         commands = [Command()] * len(costs)
         self._following = [FINISHED] * len(costs)
         for stream in streams:
             for task, command in zip(stream.tasks, stream.commands, strict=True):
                 commands[task] = command
+                if command.cost_us is not None:
+                    costs[task] = command.cost_us
             for task, following in pairwise(stream.tasks):
                 self._following[task] = following
         self._launches = [command.launch for command in commands]
         self._effects = [command.effect or command.apply for command in commands]
         self._gates = [command.gate for command in commands]
-        self._affected = _affected_lanes(sink)
+        self._affected = _affected_lanes(sink, woken)
 
     def release(self) -> None:
         """Let go of the commands, which keep device memory alive. No step can follow."""
@@ -149,9 +158,10 @@ class Scheduler:
         return end
 
 
-def _affected_lanes(sink: Sink) -> list[tuple[int, ...]]:
+def _affected_lanes(sink: Sink, known: Mapping[str, list[int]]) -> list[Sequence[int]]:
     """For each task, the lanes whose next task it may start, release or block."""
-    lanes, affected = sink.lanes, [tuple[int, ...]()] * len(sink.tasks)
+    lanes = sink.lanes
+    affected: list[Sequence[int]] = [()] * len(sink.tasks)
     lane_of = {stream: lane for lane, stream in enumerate(sink.stream_tasks)}
     for kind, channels in sink.channel_users.items():
         for key, users in channels.items():
@@ -160,7 +170,9 @@ def _affected_lanes(sink: Sink) -> list[tuple[int, ...]]:
             for user in users:
                 # Leaving out its own lane only saves time. For a crowd it takes quadratic memory.
                 others = woken if len(woken) > _CROWD else tuple(set(woken) - {lanes[user]})
-                affected[user] = affected[user] + others if affected[user] else others
+                affected[user] = known.get(
+                    kind, (*affected[user], *others) if affected[user] else others
+                )
     return affected
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from runtime.device.channel import ChannelKind, Link
+from runtime.device.channels.communicators import Communicators
 from runtime.device.channels.events import Events
 from runtime.device.channels.queues import Queues
 from runtime.device.context import ModelContext
@@ -28,6 +29,7 @@ class DeviceState:
         self.clocks: Sequence[float] = context.control.clocks
         self.channels: Mapping[str, ChannelKind] = context.channels
         self.queues: Mapping[str, DeviceQueue] = context.channel_kind(Queues).queues
+        self.communicators = context.channel_kind(Communicators)
         self.is_set = context.channel_kind(Events).is_set
         # The tensors that are in the pool.
         self.slots: Mapping[str, Slot] = context.memory.slots
@@ -87,8 +89,7 @@ class DeviceState:
 
     def awaited(self, index: int) -> str:
         """What a task waits for, in words."""
-        channels = self.sink.tasks[index].waits_on
-        return " and ".join(self.channels[channel.kind].awaited(channel) for channel in channels)
+        return self.kind_of(index).awaited(index)
 
     def starts(self, past: Past) -> Iterator[Link]:
         """From each task that started another stream to the first step that the stream took."""

@@ -15,6 +15,8 @@ NO_OUTCOME = -1
 LOST = -2
 # Not a step: a task that was still waiting when the history ended.
 BLOCKED = -3
+# The first step of a call, whose stream stays on it.
+POSTED = -4
 
 
 class NoPickError(Exception):
@@ -35,6 +37,8 @@ class Command:
     effect: Callable[[float], int] | None = None
     # The time at which the task was released, or NEVER while it is blocked.
     gate: Callable[[], float] | None = None
+    # The simulated time of each of its steps, where that is not the task's.
+    cost_us: float | None = None
     # For a switch: the effect of going each way, for when its operand has no known value.
     branches: tuple[Callable[[float], int], ...] = ()
 

@@ -69,8 +69,11 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "loop": sink.loop,
         "inputs": sink.inputs,
         "outputs": sink.outputs,
+        "ranks": sink.ranks or None,
+        "groups": dict(sink.groups) or None,
         "streams": [
             {"id": stream, "wait_active": stream in sink.wait_active}
+            | ({"device": sink.devices[stream]} if sink.ranks else {})
             for stream in sink.stream_tasks
         ],
         "queues": {name: _queue_entry(queue) for name, queue in sink.queues.items()} or None,
@@ -127,7 +130,7 @@ def _task_entry(sink: Sink, index: int) -> TaskInfo:
     # With its costs written down, a stored run keeps its order if the cost model changes. That
     # of a dynamic task is known only at run time, so tests/data/version_1 pins it.
     if task.cost_us is None and not sink.kernels.is_dynamic(index):
-        task = with_fields(task, cost_us=sink.kernels.cost_us(index))
+        task = with_fields(task, cost_us=sink.cost_us(index))
     if isinstance(task, KernelTaskInfo) and task.attrs:
         return with_fields(task, attrs={key: _attr_entry(attr) for key, attr in task.attrs.items()})
     return task

@@ -1,7 +1,7 @@
 """Matching the arrays that a user gives to a model's inputs and queues."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from runtime.errors import InputError, OperandError, errors_at, listing, suggest
+from runtime.graph.groups import on_rank, split_by_rank
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, DType, Shape, ValueType, is_float, require_device_bytes
 from runtime.limits import max_device_bytes
@@ -43,6 +44,34 @@ def by_name(
             raise InputError(f"Input {name!r}", problem, "Keep one of the two.")
         named[name] = np.asarray(array)
     return named
+
+
+def arrays_by_rank(
+    given: Mapping[str, ArrayLike],
+    inputs: Mapping[int, Collection[str]],
+    queues: Mapping[int, Mapping[str, Queue]],
+) -> dict[int, dict[str, Array]]:
+    """`by_name` for each rank. An array with no rank's prefix goes to all that take it."""
+    takes = {
+        rank: {*names, *(feed for item in queues[rank].items() for feed in feed_names(*item))}
+        | {f"{prefix}{place}" for place in range(len(names)) for prefix in ("", "arr_")}
+        for rank, names in inputs.items()
+    }
+    is_taken = {key: any(key in keys for keys in takes.values()) for key in given}
+    found = {}
+    for rank, arrays in split_by_rank(given, inputs).items():
+        own = {key: array for key, array in arrays.items() if on_rank(rank, key) in given}
+        shared = {
+            key: array
+            for key, array in arrays.items()
+            if key not in own and (key in takes[rank] or not is_taken[key])
+        }
+        try:
+            named = [by_name(part, list(inputs[rank]), queues[rank]) for part in (shared, own)]
+        except InputError as error:
+            raise InputError(f"{error.place} of rank {rank}", error.problem, error.cure) from None
+        found[rank] = named[0] | named[1]
+    return found
 
 
 def converted(array: Array, dtype: DType) -> Array:

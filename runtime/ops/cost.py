@@ -28,6 +28,9 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     aicore_flops_per_us: Rate = 8e6
     aicpu_flops_per_us: Rate = 2e4
     bytes_per_us: Rate = 4e5
+    # One link between two devices.
+    link_latency_us: Duration = 5.0
+    link_bytes_per_us: Rate = 2.5e4
     streams: Count = 1024
     events: Count = 65535
     labels: Count = 1024

@@ -93,7 +93,7 @@ def dynamic_kernel_state(device: DeviceState, past: Past, index: int) -> Dynamic
         ],
         outputs=[_output(sink, name, launch, slot) for slot, name in enumerate(task.writes)],
         workspace_bytes=launch.workspace_bytes,
-        host_us=sink.kernels.cost_us(index),
+        host_us=sink.cost_us(index),
         readback_us=launch.syncs * sink.profile.readback_us,
         kernel_us=launch.kernel_us,
     )

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from runtime.errors import InputError, OperandError, listing
 from runtime.graph.dims import Dims, format_dims, with_defaults_named
+from runtime.graph.groups import on_rank, split_by_rank
 from runtime.graph.inputs import (
+    arrays_by_rank,
     by_name,
     converted,
     feed_names,
@@ -33,13 +35,13 @@ class Feed(dict[str, Array]):
 
 def checked_inputs(sink: Sink, given: Mapping[str, ArrayLike]) -> dict[str, Array]:
     """`given` by name and in the sink's dtypes. Raises if an array does not fit."""
-    return _checked(sink, by_name(given, sink.inputs, sink.queues), {})
+    return _checked(sink, _by_name(sink, given), {})
 
 
 def complete_inputs(sink: Sink, given: Mapping[str, ArrayLike]) -> tuple[Feed, list[str]]:
     """Every input that has no default, and notices of those that were rounded or generated."""
     dims: dict[str, int] = {}
-    named = by_name(given, sink.inputs, sink.queues)
+    named = _by_name(sink, given)
     inputs = Feed(_checked(sink, named, dims))
     notices = [
         f"Input {name!r} is rounded from {array.dtype.name} to {inputs[name].dtype.name}."
@@ -55,6 +57,16 @@ def complete_inputs(sink: Sink, given: Mapping[str, ArrayLike]) -> tuple[Feed, l
         if defaults := _generate(sink, inputs, dims):
             notices[-1] += f" Their open dimensions have default sizes: {format_dims(defaults)}."
     return inputs, notices
+
+
+def _by_name(sink: Sink, given: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    if not sink.ranks:
+        return by_name(given, sink.inputs, sink.queues)
+    inputs = split_by_rank(dict.fromkeys(sink.inputs), sink.ranks)
+    queues, named = split_by_rank(sink.queues, sink.ranks), dict[str, Array]()
+    for rank, arrays in arrays_by_rank(given, inputs, queues).items():
+        named |= {on_rank(rank, name): array for name, array in arrays.items()}
+    return named
 
 
 def _generate(sink: Sink, feed: Feed, dims: Mapping[str, int]) -> dict[str, int]:

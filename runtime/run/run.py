@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from runtime.device.stream import POSTED
 from runtime.graph.types import Value
 from runtime.run import inspection, last_written, tensors
 from runtime.run.dynamic import DynamicKernelState, dynamic_kernel_state
@@ -39,7 +40,8 @@ class Run(Replay):
 
     def last_writes(self) -> tuple[str, ...]:
         task = self.sink.tasks[self.history.tasks[self.position - 1]]
-        return () if isinstance(task, CleanTaskInfo) else task.writes
+        is_post = self.history.outcomes[self.position - 1] == POSTED
+        return () if is_post or isinstance(task, CleanTaskInfo) else task.writes
 
     def value(self, name: str) -> Value:
         if name not in self.sink.tensors and name in (drained := self.drained()):

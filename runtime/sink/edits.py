@@ -65,12 +65,15 @@ def apply_edits(sink: Sink, edits: Sequence[Edit]) -> tuple[Sink, dict[int, int]
             tasks.append(task)
         tasks += [_added(edit, task) for edit in mine if edit.action in ("record", "await")]
     firsts.append(len(tasks))
+    # A new stream is on the device of the task that moves to it.
+    moves = (edit for edit in edits if edit.action == "move" and sink.ranks)
+    devices = {edit.stream or 0: sink.rank_of(edit.task) for edit in moves} | sink.devices
     edited = replace(
         sink,
         tasks=tuple(tasks),
         # A stream that loses its last task may still be some task's target.
         streams=tuple(
-            StreamInfo(stream, stream in sink.wait_active) for stream in sink.stream_tasks
+            StreamInfo(s, s in sink.wait_active, device) for s, device in devices.items()
         ),
         non_tasks=tuple(
             NonTask(n.name, firsts[min(n.before, len(sink.tasks))]) for n in sink.non_tasks

@@ -1,8 +1,7 @@
 """What each type of task is. These classes are also the schema of a task in sink JSON."""
 
 import operator
-from functools import reduce
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -45,6 +44,8 @@ class TaskInfo(
     ends_graph: ClassVar[bool] = False
     # It may leave the next task of its stream out.
     may_jump: ClassVar[bool] = False
+    # It is a call on a communicator, which takes two steps: a post and a completion.
+    is_call: ClassVar[bool] = False
 
     stream: Id
     name: str = ""
@@ -115,7 +116,7 @@ class TaskInfo(
     def branch_for(self, *operands: Any) -> int:
         """The first of `branches` that does what the values of `reads` ask for."""
         branches, (index,) = self.branches, operands
-        return branches.index(branches[index if 0 <= index < len(branches) else -1])
+        return branches.index(branches[int(index) if 0 <= index < len(branches) else -1])
 
     @property
     def copy_source(self) -> str | None:
@@ -249,9 +250,22 @@ class EventWaitTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="event_wait"):
     wording = "wait for event {event}"
 
     event: Id
+    # It leaves the event set, for any number of waiters.
+    keep: bool = False
 
     @property
     def waits_on(self) -> Channels:
+        return (Channel("event", self.event),)
+
+
+class EventResetTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="event_reset"):
+    node_type, type_number = "EventReset", 7
+    wording = "reset event {event}"
+
+    event: Id
+
+    @property
+    def channels(self) -> Channels:
         return (Channel("event", self.event),)
 
 
@@ -418,14 +432,9 @@ class EndGraphTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="end_graph"):
     ends_graph = True
 
 
-EventTaskInfo: TypeAlias = EventRecordTaskInfo | EventWaitTaskInfo
+EventTaskInfo: TypeAlias = EventRecordTaskInfo | EventWaitTaskInfo | EventResetTaskInfo
 JumpTaskInfo: TypeAlias = LabelGotoTaskInfo | LabelSwitchTaskInfo
 StartTaskInfo: TypeAlias = StreamActiveTaskInfo | StreamSwitchTaskInfo | StreamSwitchNTaskInfo
 QueueTaskInfo: TypeAlias = (
     QueuePutTaskInfo | QueueGetTaskInfo | QueueSizeTaskInfo | QueueClearTaskInfo
 )
-if TYPE_CHECKING:
-    AnyTaskInfo: TypeAlias = TaskInfo
-else:
-    # Every type above, for the schema of sink JSON.
-    AnyTaskInfo = reduce(operator.or_, TaskInfo.__subclasses__())

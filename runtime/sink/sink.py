@@ -1,16 +1,18 @@
 """The `Sink`: a task list with all that is needed to load, run, check and dump it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
-from runtime.errors import InputError
+from runtime.errors import InputError, listing
+from runtime.graph.groups import CommGroup, Rank
 from runtime.graph.model import DEFAULT_OPSET, Queue
 from runtime.ops.cost import DEFAULT_PROFILE, Profile
+from runtime.sink.calls import CallTaskInfo, PeerTaskInfo, ring_us
 from runtime.sink.channels import START, Channel
 from runtime.sink.info import (
     Id,
@@ -37,6 +39,8 @@ _NO_VALUES = (
 class StreamInfo(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     id: Id
     wait_active: bool = False
+    # In a job: its rank.
+    device: Rank = 0
 
 
 class NonTask(Struct, frozen=True, forbid_unknown_fields=True):
@@ -90,6 +94,10 @@ class Sink:
     uncheckable: str = ""
     # Its zip also held arrays, such as a tensor dump, that were not read.
     has_unread_arrays: bool = False
+    # For a job: the ranks whose files it was made of.
+    ranks: tuple[int, ...] = ()
+    # A group that is not listed holds every rank.
+    groups: Mapping[str, CommGroup] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<Sink {self.name!r}: {self.counts}>"
@@ -130,6 +138,69 @@ class Sink:
         """By task: the position of its stream among the streams."""
         positions = {stream: lane for lane, stream in enumerate(self.stream_tasks)}
         return [positions[task.stream] for task in self.tasks]
+
+    @cached_property
+    def devices(self) -> dict[int, int]:
+        """By stream: its rank."""
+        return dict.fromkeys(self.stream_tasks, 0) | {s.id: s.device for s in self.streams}
+
+    def rank_of(self, index: int) -> int:
+        return self.devices[self.tasks[index].stream]
+
+    @cached_property
+    def _world(self) -> tuple[int, ...]:
+        """Every rank up to the last that a file, a group or a peer speaks of."""
+        named = [rank for group in self.groups.values() for rank in group.ranks]
+        calls = (
+            t for t in self.tasks if isinstance(t, CallTaskInfo) and t.group not in self.groups
+        )
+        named += (getattr(call, field, 0) for call in calls for field in ("peer", "root"))
+        return tuple(range(max([0, *self.ranks, *named]) + 1))
+
+    def members(self, group: str) -> tuple[int, ...]:
+        return self.groups[group].ranks if group in self.groups else self._world
+
+    def library(self, group: str) -> str:
+        return self.groups[group].library if group in self.groups else "hccl"
+
+    def participants(self, index: int) -> Sequence[int]:
+        """The ranks of a call: its group's, or else the sender and the receiver."""
+        call = self.tasks[index]
+        if not isinstance(call, CallTaskInfo):
+            return ()
+        if not isinstance(call, PeerTaskInfo) or not self.ranks:
+            return self.members(call.group)
+        ends = self.rank_of(index), self.members(call.group)[call.peer]
+        return ends if call.is_sender else ends[::-1]
+
+    @cached_property
+    def absent_ranks(self) -> frozenset[int]:
+        return frozenset(self._world) - frozenset(self.ranks)
+
+    def lack_of_peers(self, index: int) -> str:
+        """Why a call cannot be made, in words, if the files of some of its ranks are not here."""
+        call = self.tasks[index]
+        if not isinstance(call, CallTaskInfo) or not self.absent_ranks:
+            return ""
+        if not self.ranks:
+            known = f", which has {listing(self.members(call.group))}" * (call.group in self.groups)
+            return f"it needs the files of the other ranks of group {call.group!r}{known}"
+        absent = sorted(self.absent_ranks.intersection(self.participants(index)))
+        return f"it needs the files of these ranks: {listing(absent)}" if absent else ""
+
+    def cost_us(self, index: int) -> float:
+        """A task's simulated time. For a dynamic task this is the part known beforehand."""
+        call = self.tasks[index]
+        if (
+            not isinstance(call, CallTaskInfo)
+            or call.cost_us is not None
+            or self.kernels.is_dynamic(index)
+        ):
+            return self.kernels.cost_us(index)
+        sizes = (
+            sum(self.tensors[n].type.nbytes for n in side) for side in (call.reads, call.writes)
+        )
+        return ring_us(self.profile, call.operation, len(self.participants(index)), max(sizes))
 
     def started_streams(self, index: int) -> list[int]:
         """The streams that a task may start, by an activation or by a jump to another's label."""
@@ -211,7 +282,10 @@ class Sink:
         """How a message refers to a task."""
         task = self.tasks[index]
         named = f" {task.name!r}" if task.name else ""
-        return f"Task {index} ({task.op_type}{named}, stream {task.stream})"
+        return f"Task {index} ({task.op_type}{named}, {self.stream_place(task.stream)})"
+
+    def stream_place(self, stream: int) -> str:
+        return f"rank {self.devices[stream]}, stream {stream}" if self.ranks else f"stream {stream}"
 
 
 def _by_channel(channels: Iterable[Iterable[Channel]]) -> dict[Channel, list[int]]:

@@ -9,6 +9,8 @@ from runtime.graph.model import QUEUE_SIZE_TYPE
 from runtime.graph.types import ValueType
 from runtime.ops import dispatch
 from runtime.sink import info
+from runtime.sink.call_validation import check_call
+from runtime.sink.calls import CallTaskInfo
 from runtime.sink.sink import Sink
 from runtime.sink.tensor import Tensor
 
@@ -18,6 +20,7 @@ def validate(sink: Sink) -> None:
     for stream, count in Counter(stream.id for stream in sink.streams).items():
         if count > 1:
             raise InputError("Field 'streams'", f"it lists stream {stream} twice", "Keep one.")
+    _check_ranks(sink)
     for name, tensor in sink.tensors.items():
         try:
             _check_tensor(sink, name, tensor)
@@ -29,6 +32,25 @@ def validate(sink: Sink) -> None:
             _check_task(sink, index, task)
         except OperandError as error:
             raise error.at(sink.task_place(index)) from None
+
+
+def _check_ranks(sink: Sink) -> None:
+    for name, group in sink.groups.items():
+        if len(set(group.ranks)) < len(group.ranks):
+            raise InputError(f"Group {name!r}", "it lists a rank twice", "List each rank once.")
+    for stream, device in sink.devices.items():
+        if device not in (sink.ranks or (0,)):
+            problem = f"its device is {device}, which 'ranks' does not list"
+            raise InputError(f"Stream {stream}", problem, "Add that rank, or change the device.")
+    owners: dict[object, int] = {}
+    for index, task in enumerate(sink.tasks if sink.ranks else ()):
+        rank = sink.rank_of(index)
+        used = [f"tensor {sink.layout.root[name]!r}" for name in task.reads + task.writes]
+        used += (str(channel) for channel in sink.channels_of(index) if not task.is_call)
+        for resource in (f"stream {task.stream}", *used):
+            if (owner := owners.setdefault(resource, rank)) != rank:
+                problem = f"it uses {resource}, and so does rank {owner}"
+                raise InputError(sink.task_place(index), problem, "Join ranks only by calls.")
 
 
 def require_tensors(sink: Sink) -> None:
@@ -109,6 +131,8 @@ def _check_task(sink: Sink, index: int, task: info.TaskInfo) -> None:
         _check_kernel(sink, index, task)
     elif isinstance(task, info.MemcpyAsyncTaskInfo):
         _check_copy(task, sink.tensors[task.src].type, sink.tensors[task.dst].type)
+    elif isinstance(task, CallTaskInfo):
+        check_call(sink, index, task)
     elif isinstance(task, info.QueueTaskInfo):
         _check_queue_task(sink, task)
     elif isinstance(task, info.LabelSetTaskInfo) and sink.label_tasks[task.label] != index:

@@ -20,7 +20,7 @@ class Note:
 
 def task_at(sink: Sink, index: int) -> str:
     task = sink.tasks[index]
-    return f"task {index} ({task.op_type}, stream {task.stream})"
+    return f"task {index} ({task.op_type}, {sink.stream_place(task.stream)})"
 
 
 def sentence(text: str) -> str:
@@ -38,6 +38,11 @@ def numbered(noun: str, numbers: Iterable[int], most: int = 6) -> str:
 def joined(words: Sequence[str], conjunction: str = "and") -> str:
     *first, last = words
     return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def ordinal(number: int) -> str:
+    is_teen = number % 100 in (11, 12, 13)
+    return f"{number:,}{'th' if is_teen else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
 
 
 def times(count: int) -> str:

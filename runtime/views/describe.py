@@ -79,7 +79,7 @@ def task_view(sink: Sink, index: int) -> TaskView:
         atomic=bool(task.accumulates),
         opaque=task.is_opaque,
         dump=task.dump,
-        cost_us=sink.kernels.cost_us(index),
+        cost_us=sink.cost_us(index),
         event=getattr(task, "event", None),
         label=getattr(task, "label", None),
         labels=list(task.labels),
@@ -131,6 +131,7 @@ def _channel_name(channel: Channel) -> str:
 
 def task_summary(task: info.TaskInfo) -> str:
     fields = msgspec.structs.asdict(task) | {
+        "op_type": task.op_type,
         "reads": ", ".join(task.reads),
         "writes": ", ".join(task.writes),
     }

@@ -99,8 +99,11 @@ class Walk:
         ready = [index for index in running if self.released_at(state, index) < inf]
         if running and not ready:
             self.faults.deadlock.add(tuple(sorted(running)))
-        self.faults.race |= {p for p in combinations(sorted(ready), 2) if self.conflict(*p)}
+        self.note_pairs(state, ready)
         return [self.after(state, index) for index in ready]
+
+    def note_pairs(self, state, ready):
+        self.faults.race |= {p for p in combinations(sorted(ready), 2) if self.conflict(*p)}
 
     def root(self, name):
         return self.tensors[name].get("alias_of", name)
@@ -219,8 +222,8 @@ class Walk:
 
     def events_after(self, index, events, now):
         entry = self.tasks[index]
-        if entry["type"] == "event_wait":
-            del events[entry["event"]]
+        if entry["type"] in ("event_wait", "event_reset") and not entry.get("keep"):
+            events.pop(entry["event"], None)
         elif entry["type"] == "event_record" and entry["event"] in events:
             self.faults.lost_record.add((index,))
         elif entry["type"] == "event_record":
@@ -240,13 +243,16 @@ class Walk:
             queue = queue._replace(stored=queue.stored[count:], free=queue.free + (now,) * count)
         return self.fed(queue, now)
 
+    def touch_inputs(self, index, owners):
+        for name, read in self.reads(index):
+            if {owners.get(byte) for byte in read} - {(self.root(name), m) for m in (None, _CLEAN)}:
+                self.faults.bad_read.add((index,))
+
     def touch(self, index, owners):
         """An owner is a tensor, with a mark if it is a clean's zeros or a workspace's junk."""
         entry = self.tasks[index]
         scratch = entry.get("workspaces", ())
-        for name, read in self.reads(index):
-            if {owners.get(byte) for byte in read} - {(self.root(name), m) for m in (None, _CLEAN)}:
-                self.faults.bad_read.add((index,))
+        self.touch_inputs(index, owners)
         for position in entry.get("atomic_workspaces", ()):
             if any(owners.get(b, "??")[1] != _CLEAN for b in self.bytes_of(scratch[position])):
                 self.faults.bad_read.add((index,))

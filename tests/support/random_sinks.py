@@ -54,13 +54,32 @@ def synchronising(seed):
     for stream in streams:
         tensors[f"n{stream}"] = constant(passes if rng.random() < 0.9 else 2, "int32")
         if passes > 1 and rng.random() < 0.85:
-            lists[stream] = _looped(stream, lists[stream])
+            lists[stream] = looped(stream, lists[stream])
     tasks = (entry for stream in streams for entry in lists[stream])
     dormant = [{"id": stream, "wait_active": True} for stream in asleep]
     return sink_json(tensors, *tasks, queues=_queues(), streams=dormant), {}
 
 
-def _looped(stream, inner):
+def keeping(seed):
+    """As `synchronising`, with waits that leave their event set, further waiters, and resets."""
+    rng, (document, inputs) = random.Random(-seed), synchronising(seed)
+    tasks = document["tasks"]
+    for wait in [entry for entry in tasks if entry["type"] == "event_wait"]:
+        wait["keep"] = rng.random() < 0.7
+        if rng.random() < 0.5:
+            tasks.insert(tasks.index(wait) + 1, task("event_reset", **_same_event(wait)))
+        if rng.random() < 0.4:
+            stream = tasks[place := rng.randrange(len(tasks))]["stream"]
+            other = task("event_reset") if rng.random() < 0.3 else task("event_wait", keep=True)
+            tasks.insert(place, other | _same_event(wait) | {"stream": stream})
+    return document, inputs
+
+
+def _same_event(wait):
+    return {"stream": wait["stream"], "event": wait["event"]}
+
+
+def looped(stream, inner):
     top, out = 2 * stream, 2 * stream + 1
     return [
         task("label_set", stream, label=top),

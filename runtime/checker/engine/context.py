@@ -12,6 +12,7 @@ from runtime.checker.engine.control_slice import ControlSlice
 from runtime.graph.types import Array
 from runtime.run.execution import Progress
 from runtime.run.run import Run
+from runtime.sink.info import KernelTaskInfo
 from runtime.sink.sink import Sink
 
 # Effort is counted, not timed, so that a report is the same on any machine.
@@ -59,8 +60,20 @@ class CheckContext:
 
 
 def _passable(sink: Sink) -> Sink:
-    """The checker needs only what an unsupported kernel touches, so it runs past one."""
-    if not any(task.is_unsupported for task in sink.tasks):
-        return sink
-    tasks = (with_fields(t, unsupported=False) if t.is_unsupported else t for t in sink.tasks)
-    return replace(sink, tasks=tuple(tasks))
+    """A run stops at an unsupported kernel, or a call that lacks its peers. A check goes past."""
+    tasks = list(sink.tasks)
+    for index, task in enumerate(tasks):
+        if task.is_unsupported:
+            tasks[index] = with_fields(task, unsupported=False)
+        elif task.is_call and sink.lack_of_peers(index):
+            tasks[index] = KernelTaskInfo(
+                stream=task.stream,
+                name=task.name,
+                frees=task.frees,
+                op=task.op_type,
+                inputs=task.reads,
+                outputs=task.writes,
+                opaque=True,
+                attrs={"group": str(task.waits_on[0].key)},
+            )
+    return sink if tuple(tasks) == sink.tasks else replace(sink, tasks=tuple(tasks))

@@ -6,6 +6,7 @@ If there is none, this trace stands for every schedule.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,9 +14,10 @@ import numpy as np
 from runtime.checker.engine.trace import Trace
 from runtime.device.channel import Link
 from runtime.graph.types import Array
+from runtime.sink.channels import START
 
 # By lane, the last step that is surely done. A step's entry for its own lane may lag.
-Clock: TypeAlias = tuple[int, ...]
+Clock: TypeAlias = Array
 
 
 class UnorderedPair(NamedTuple):
@@ -28,20 +30,27 @@ class UnorderedPair(NamedTuple):
 class HappensBefore:
     """Steps count from 1. Blocked tasks count as further steps, after the trace's own."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, *, blocking: bool = False) -> None:
         self._trace = trace
         table, device, past = trace.context.table, trace.run.device, trace.past
         self.tasks = [-1, *trace.tasks, *trace.blocked]
         self.lanes = [-1, *map(table.lanes.__getitem__, self.tasks[1:])]
-        self.clocks: list[Clock] = [(0,) * table.lane_count]
+        self.clocks: list[Clock] = [np.zeros(table.lane_count, np.int32)]
         # By the pair of tasks.
         self.unordered: dict[tuple[int, int], UnorderedPair] = {}
-        # By step: the step that started its stream just before, and those that released its wait.
+        # By step: the step that started its stream, and the history entries that released its wait.
         self.starters = {step: start for step, (start,) in _by_step(device.starts(past)).items()}
-        self.releasers = _by_step(device.releases(past))
+        kinds = [kind for kind in device.channels.values() if kind.users]
+        self.releasers = {
+            step + 1: signals
+            for kind in kinds
+            if kind.name != START
+            for signals, step in kind.dependencies(past, blocking=blocking)
+        }
         # For a step that waits: its clock without that wait.
         self.clocks_before_wait: dict[int, Clock] = {}
-        kinds = (kind for kind in device.channels.values() if kind.users)
+        # The join of the posts of each call, which all its completions share.
+        self._joins: dict[int, Clock] = {}
         conflicts = _by_step(link for kind in kinds for link in kind.conflicts(past))
         synchronising = {*self.starters, *self.releasers, *conflicts}
         current = self.clocks * table.lane_count
@@ -52,11 +61,17 @@ class HappensBefore:
                 self._synchronise(step, conflicts.get(step, ()))
                 current[lane] = self.clocks[step]
 
+    @cached_property
+    def schedulable(self) -> "HappensBefore":
+        """The order of the simulated device, on which every call waits for all its peers."""
+        has_calls = self._trace.run.device.communicators.users
+        return HappensBefore(self._trace, blocking=True) if has_calls else self
+
     def precedes(self, earlier: int, step: int) -> bool:
         lane = self.lanes[earlier]
         if lane == self.lanes[step]:
             return earlier <= step
-        return not earlier or self.clocks[step][lane] >= earlier
+        return not earlier or bool(self.clocks[step][lane] >= earlier)
 
     def lanes_up_to(self, steps: Iterable[int], clocks: Iterable[Clock]) -> Array:
         """The shortest schedule that brings each of `steps` to the front of its stream."""
@@ -74,14 +89,20 @@ class HappensBefore:
             if not self.precedes(earlier, step):
                 tasks = self.tasks[earlier], self.tasks[step]
                 self.unordered.setdefault(tasks, UnorderedPair(earlier, step))
-        for signal in self.releasers.get(step, ()):
-            self._join(step, signal)
+        signals = self.releasers.get(step, ())
+        if len(signals) == 1:
+            self._join(step, signals[0] + 1)
+        elif signals:
+            if signals[0] not in self._joins:
+                posts = [signal + 1 for signal in signals]
+                clock = self._joins[signals[0]] = np.max([self.clocks[p] for p in posts], axis=0)
+                np.maximum.at(clock, [self.lanes[post] for post in posts], posts)
+            self.clocks[step] = np.maximum(self.clocks[step], self._joins[signals[0]])
 
     def _join(self, step: int, source: int) -> None:
         if not self.precedes(source, step):
-            clock = list(map(max, self.clocks[step], self.clocks[source]))
+            clock = self.clocks[step] = np.maximum(self.clocks[step], self.clocks[source])
             clock[self.lanes[source]] = source
-            self.clocks[step] = tuple(clock)
 
 
 def _by_step(links: Iterable[Link]) -> dict[int, list[int]]:

@@ -96,7 +96,7 @@ class PathCondition:
         return later
 
     def branches(self, switch: int, device: DeviceState) -> list[tuple[int, Self]]:
-        """The feasible branches of a switch on an unknown value; none if it has forked too often."""
+        """The feasible branches of a switch on an unknown value; none if it forked too often."""
         task = device.sink.tasks[switch]
         operands = tuple(
             self._operand(name, place, device) for place, name in enumerate(task.reads)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from runtime.checker.engine.accesses import AccessTable, Operand
 from runtime.checker.findings import Key
+from runtime.device.stream import POSTED
 
 # In place of a task: the host, which writes at load and reads the outputs at the end.
 HOST = -1
@@ -64,10 +65,14 @@ class ShadowMemory:
         """Equal for two states in which the same later reads would be errors."""
         return hash(tuple(w and not w.is_junk and (w.root, w.is_clean) for w in self.writers))
 
-    def apply(self, task: int, step: int) -> list[BadRead]:
+    def apply(self, task: int, step: int, outcome: int) -> list[BadRead]:
+        """A call reads at its post, and writes at its completion."""
         accesses, bad_reads = self._table.of[task], []
-        for operand in accesses.reads:
+        is_completion = outcome != POSTED and self._table.sink.tasks[task].is_call
+        for operand in () if is_completion else accesses.reads:
             bad_reads += self._read(task, step, operand)
+        if outcome == POSTED:
+            return bad_reads
         for operand in accesses.accumulates:
             bad_reads += self._accumulation(task, step, operand, operand in accesses.scratch)
         for operand in accesses.writes:

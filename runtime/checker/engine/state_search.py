@@ -75,7 +75,8 @@ class _Position:
     condition: PathCondition
     path: Path = None
     steps: int = 0
-    has_ended: bool = False
+    # The ranks that have reached an end_graph.
+    ended: frozenset[int] = frozenset()
 
 
 @dataclass(slots=True)
@@ -90,7 +91,7 @@ class Search:
     """A depth-first search with partial-order reduction, over streams and unknown branches."""
 
     def __init__(self, context: CheckContext, budget: int, *, with_all_data: bool) -> None:
-        """A proof tells states apart by all their data. The control slice is enough to find faults."""
+        """A proof tells states apart by all their data. To find faults, the slice is enough."""
         self._context, self._sink, self._table = context, context.sink, context.table
         self._limit = context.effort + budget
         self._with_all_data = with_all_data
@@ -99,7 +100,8 @@ class Search:
         self._device = self._model.state
         self._efforts: list[int] = context.task_efforts.tolist()
         self._is_visible = self._visible_tasks()
-        self._has_end = any(task.ends_graph for task in self._sink.tasks)
+        tasks = enumerate(self._sink.tasks)
+        self._ending_ranks = {self._sink.rank_of(index) for index, task in tasks if task.ends_graph}
         self._start = self._model.snapshot()
         size = self._start.nbytes + 32 * (self._table.segment_count + self._table.lane_count)
         self._state_effort = _STATE_EFFORT + size // _STATE_BYTES_PER_UNIT
@@ -197,7 +199,7 @@ class Search:
             ),
             position.shadow.key(),
             position.condition.key(),
-            position.has_ended,
+            position.ended,
         )
 
     def _moves(self, position: _Position, lane: int) -> list[_Move]:
@@ -232,8 +234,6 @@ class Search:
         position.condition = (move.condition or position.condition).after([index])
         self._context.effort += 2 * self._efforts[index]
         self.result.reached.add(index)
-        for bad_read in position.shadow.apply(index, position.steps):
-            self._note(bad_read.key, position)
         if move.branch is not None:
             self._model.set_picks({task.stream: [move.branch]})
         try:
@@ -242,9 +242,12 @@ class Search:
             self._note(("task_failed", (index,)), position)
             return False
         finally:
+            for bad_read in position.shadow.apply(index, position.steps, log.outcomes[0]):
+                self._note(bad_read.key, position)
             if move.branch is not None:
                 self._model.set_picks({}, afresh=True)
-        position.has_ended |= task.ends_graph
+        if task.ends_graph:
+            position.ended |= {self._sink.rank_of(index)}
         if log.outcomes[0] == LOST:
             self._note((self._device.kind_of(index).lost_kind, (index,)), position)
         return True
@@ -255,7 +258,7 @@ class Search:
             return
         for bad_read in position.shadow.read_outputs(position.steps + 1):
             self._note(bad_read.key, position)
-        if self._has_end and not position.has_ended:
+        if position.ended != self._ending_ranks:
             self._note(("unended", ()), position)
         device, outputs = self._device, self._sink.outputs
         if self._with_all_data and not any(map(device.is_unknown, outputs)):

@@ -128,7 +128,7 @@ def _spare_records(schedule: Schedule) -> Iterator[int]:
     records: set[int] = set()
     for users in sink.event_tasks.values():
         own = [user for user in users if sink.tasks[user].signals]
-        if 2 * passes[own].sum() > passes[users].sum():
+        if passes[own].sum() > passes[[user for user in users if sink.tasks[user].waits_on]].sum():
             records.update(own)
     # A stream that several blocks start has one record for them all.
     starters, seen = {}, set()

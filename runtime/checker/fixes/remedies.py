@@ -52,6 +52,9 @@ def remedies(sink: Sink, finding: Finding, schedule: Schedule) -> Iterator[Remed
         )
     elif finding.kind == "unjoined_stream":
         yield _ordered(sink, *finding.tasks)
+    elif finding.kind == "unordered_collectives":
+        first, second = finding.tasks
+        yield from _orderings(sink, [(first, second), (second, first)])
     elif finding.kind == "race":
         race = finding.tasks[0], finding.tasks[1]
         flow = writer_first(schedule, race)
@@ -66,7 +69,9 @@ def _uncleaned(schedule: Schedule, task: int) -> tuple[str, ...]:
     shadow, workspaces = ShadowMemory(trace.context.table), trace.sink.tasks[task].scratch
     for step, index in enumerate(trace.tasks, 1):
         dirty = [
-            read for read in shadow.apply(index, step) if read.key == ("missing_clean", (task,))
+            read
+            for read in shadow.apply(index, step, trace.outcomes[step - 1])
+            if read.key == ("missing_clean", (task,))
         ]
         if dirty:
             starts = (read.wanted for read in dirty if read.operand.name not in workspaces)

@@ -13,7 +13,7 @@ def bad_reads_of(trace: Trace) -> Iterator[BadRead]:
     """The first of each kind, for each reader and writer."""
     shadow, seen = ShadowMemory(trace.context.table), set()
     for step, task in enumerate(trace.tasks, 1):
-        for bad_read in shadow.apply(task, step):
+        for bad_read in shadow.apply(task, step, trace.outcomes[step - 1]):
             if bad_read.key not in seen:
                 seen.add(bad_read.key)
                 yield bad_read

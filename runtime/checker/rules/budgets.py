@@ -1,5 +1,6 @@
 """Resource limits: streams, events, labels, tasks and memory against the device's profile."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from runtime.checker.findings import Finding, Span
@@ -18,10 +19,15 @@ def budget_findings(sink: Sink) -> Iterator[Finding]:
         ("label", {label: [task] for label, task in sink.label_tasks.items()}, profile.labels),
     )
     for noun, users, limit in resources:
-        if (used := len(users)) > limit:
-            spenders = [(tasks[0], f"spends {noun} {n}") for n, tasks in users.items() if tasks]
+        by_rank: defaultdict[int, dict[int, list[int]]] = defaultdict(dict)
+        for number, tasks in users.items():
+            by_rank[sink.rank_of(tasks[0]) if tasks else sink.devices[number]][number] = tasks
+        rank, own = max(by_rank.items(), key=lambda item: len(item[1]), default=(0, {}))
+        if len(own) > limit:
+            spenders = [(tasks[0], f"spends {noun} {n}") for n, tasks in own.items() if tasks]
+            who = f"Rank {rank}" if sink.ranks else "The sink"
             yield _over(
-                sink, f"The sink uses {used:,} {noun}s", limit, spenders[limit:] or spenders
+                sink, f"{who} uses {len(own):,} {noun}s", limit, spenders[limit:] or spenders
             )
     for stream, tasks in sink.stream_tasks.items():
         if len(tasks) > profile.tasks_per_stream:
@@ -33,10 +39,11 @@ def budget_findings(sink: Sink) -> Iterator[Finding]:
                 spenders,
             )
     queues = sum(queue.size * slot.nbytes for queue in sink.queues.values() for slot in queue.entry)
-    if (planned := sum(sink.layout.sizes.values()) + queues) > profile.memory_bytes:
+    planned = (sum(sink.layout.sizes.values()) + queues) // (len(sink.ranks) or 1)
+    if planned > profile.memory_bytes:
         yield _over(
             sink,
-            f"The sink plans {planned:,} bytes of memory",
+            f"{'The average rank' if sink.ranks else 'The sink'} plans {planned:,} bytes of memory",
             profile.memory_bytes,
             _largest(sink),
         )
@@ -76,7 +83,7 @@ def _over(sink: Sink, spending: str, limit: int, spenders: list[tuple[int, str]]
 
 def range_findings(sink: Sink) -> Iterator[Finding]:
     """Tensors that are placed beyond the device's memory. A plan that is just large is not."""
-    limit = sink.profile.memory_bytes
+    limit = sink.profile.memory_bytes * (len(sink.ranks) or 1)
     if sink.layout.sizes[Region.DYNAMIC] <= limit:
         return
     end_to_end = sum(padded_size(place.size) for place in sink.layout.placements.values())

@@ -1,9 +1,11 @@
 """Deadlocks: which blocked tasks are to blame, and which only wait for them."""
 
+from collections import defaultdict
 from functools import partial
 
 from runtime.checker.engine.demand import passes_without
 from runtime.checker.findings import Finding, Witness
+from runtime.checker.rules.culprit_ranks import blame_ranks
 from runtime.device.channel import Deadlock, Explanation
 from runtime.device.stream import LOST
 from runtime.run.run import Run
@@ -20,15 +22,24 @@ class _Hang:
     def __init__(self, run: Run) -> None:
         self._run, self._sink, self._blocked = run, run.sink, run.blocked_tasks
         flow = ControlFlow(run.sink)
-        self._deadlock = Deadlock(run.past(), flow, partial(passes_without, run))
-        ahead = {task: flow.reachable(task) for task in self._blocked}
-        # For each blocked task: the blocked tasks that stand before one which would release it.
-        self._holders: dict[int, dict[int, int]] = {}
+        # For each task that could still run: the blocked tasks that stand before it.
+        behind: defaultdict[int, list[int]] = defaultdict(list)
         for task in self._blocked:
-            wanted = set(self._sink.releasers(task))
-            self._holders[task] = {
-                holder: min(hidden) for holder in ahead if (hidden := ahead[holder] & wanted)
-            }
+            # A blocked call has yet to complete, or even to post.
+            for later in flow.reachable(task).union([task] * run.sink.tasks[task].is_call):
+                behind[later].append(task)
+        self._deadlock = Deadlock(run.past(), flow, behind.keys(), partial(passes_without, run))
+        # The wait-for graph: the blocked tasks that stand before a signal, with that signal.
+        self._holders: dict[int, dict[int, int]] = {}
+        # The tasks that need a signal which nothing is left to send.
+        self._abandoned: set[int] = set()
+        for task in self._blocked:
+            holders = self._holders[task] = {}
+            for signals in run.device.kind_of(task).needed_signals(task):
+                found = {h: s for s in sorted(signals, reverse=True) for h in behind.get(s, ())}
+                holders |= found
+                if not found:
+                    self._abandoned.add(task)
 
     def finding(self) -> Finding:
         causes = {task: cause for task in self._blocked if (cause := self._cause(task))}
@@ -43,7 +54,7 @@ class _Hang:
         notes = self._notes(causes, cycle, victims)
         # The last thing that made the hang certain, or else the step at which it shows.
         step = max(note.step or 0 for note in notes) or self._run.position
-        return Finding(
+        finding = Finding(
             kind="deadlock",
             tasks=self._blocked,
             message=message,
@@ -53,19 +64,23 @@ class _Hang:
             victims=victims,
             witnesses=[Witness(step=max(step - 1, 0), choices=list(self._run.choices))],
         )
+        if not self._sink.ranks:
+            return finding
+        return blame_ranks(finding, self._run.device, causes, self._holders)
 
     def _cause(self, task: int) -> Explanation | None:
         """None for a task that only waits for another blocked task."""
         kind = self._run.device.kind_of(task)
-        if (lost := kind.lost_signal(task, self._deadlock)) or self._holders[task]:
-            return lost
-        return self._lost_start(task) or self._skipped(task) or kind.why_stuck(task, self._deadlock)
+        if (certain := kind.certain_cause(task, self._deadlock)) or task not in self._abandoned:
+            return certain
+        own = None if self._sink.tasks[task].is_call else self._lost_start(task)
+        return own or self._skipped(task) or kind.why_stuck(task, self._deadlock)
 
     def _skipped(self, task: int) -> Explanation | None:
         return self._run.device.kind_of(task).skipped_signal(task, self._deadlock)
 
     def _lost_start(self, task: int) -> Explanation | None:
-        sink, (past, flow, _) = self._sink, self._deadlock
+        sink, (past, flow, *_) = self._sink, self._deadlock
         for step, starter, outcome in past.first_outcomes:
             for stream in sink.started_streams(starter) if outcome == LOST else ():
                 firsts = sink.stream_tasks[stream][:1]

@@ -84,7 +84,8 @@ def _endless(trace: Trace, cycle: Cycle) -> Finding:
 def _incomplete(trace: Trace, unwritten: list[str]) -> Iterator[Finding]:
     sink = trace.sink
     ends = [index for index, task in enumerate(sink.tasks) if task.ends_graph]
-    missed_ends = [] if trace.reached[ends].any() else ends
+    ended = {sink.rank_of(index) for index in ends if trace.reached[index]}
+    missed_ends = [index for index in ends if sink.rank_of(index) not in ended]
     problems = [f"with the output {listing(unwritten)} unwritten"] * bool(unwritten)
     problems += ["without reaching its end_graph"] * bool(missed_ends)
     if not problems:

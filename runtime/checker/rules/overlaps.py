@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from runtime.checker.findings import Finding, bytes_text, shared_bytes
 from runtime.graph.op_traits import ELEMENTWISE_OPS, IN_PLACE_OPS, NOP_OPS
+from runtime.sink.calls import CollectiveTaskInfo
 from runtime.sink.info import CleanTaskInfo, KernelTaskInfo, TaskInfo
 from runtime.sink.layout import Placement
 from runtime.sink.sink import Sink
@@ -53,8 +54,10 @@ def _is_safe(sink: Sink, task: TaskInfo, written: _Operand, other: _Operand) -> 
         return is_exact or (is_alias and (written.role == "output" or "tensors" in sink.omits))
     if (written.role, other.role) != ("output", "input"):
         return False
+    if isinstance(task, CollectiveTaskInfo) and task.op in ("all_gather", "reduce_scatter"):
+        return _is_own_slice(sink, task, *sorted((one, two), key=lambda place: place.size))
     if not isinstance(task, KernelTaskInfo):
-        return is_exact
+        return is_exact and task.op_type != "AllToAll"
     if task.op in ("Concat", "Split"):
         return _parts_are_in_place(sink, task)
     # An accumulating kernel's output is zeroed, or added to, before its input is read in full.
@@ -64,6 +67,14 @@ def _is_safe(sink: Sink, task: TaskInfo, written: _Operand, other: _Operand) -> 
         return sink.tensors[written.name].type.size == sink.tensors[other.name].type.size
     first, *others = (sink.layout.backing(name)[0] for name in task.reads)
     return is_alias and task.op in IN_PLACE_OPS and other.name == first and first not in others
+
+
+def _is_own_slice(sink: Sink, call: CollectiveTaskInfo, part: Placement, whole: Placement) -> bool:
+    """In place, the smaller operand must be the rank's own slice of the larger."""
+    shift = part.offset - whole.offset
+    if not sink.ranks:
+        return shift % part.size == 0
+    return shift == sink.members(call.group).index(sink.devices[call.stream]) * part.size
 
 
 def _parts_are_in_place(sink: Sink, task: KernelTaskInfo) -> bool:

@@ -113,6 +113,9 @@ def race_witnesses(trace: Trace, order: HappensBefore, pair: Pair, steps: Pair) 
 
 def _leads(trace: Trace, order: HappensBefore, steps: Pair) -> Iterator[Array]:
     """The fewest steps that bring both to the front, and then the most that the trace has."""
+    order = order.schedulable
+    if order.precedes(*steps):
+        return
     yield order.lanes_up_to(steps, map(order.clocks.__getitem__, steps))
     earlier, later = steps
     yield trace.lanes[[s - 1 for s in range(1, later) if not order.precedes(earlier, s)]]

@@ -57,18 +57,20 @@ def _unjoined(trace: Trace, order: HappensBefore, has_races: bool) -> Iterator[F
         bool(task.writes) or any(kinds[channel.kind].carries_data for channel in task.channels)
         for task in sink.tasks
     ]
-    last_work, end = {}, 0
+    # Each rank has an end of its own.
+    last_work, ends = {}, {}
     for step, index in enumerate(trace.tasks, 1):
         if does_work[index]:
             last_work[order.lanes[step]] = step
         elif sink.tasks[index].ends_graph:
-            end = step
-    for lane, step in last_work.items() if end else ():
+            ends[sink.rank_of(index)] = step
+    for lane, step in last_work.items():
+        end = ends.get(sink.rank_of(order.tasks[step]), step)
         if order.precedes(step, end):
             continue
         work, end_graph = order.tasks[step], order.tasks[end]
         stream = sink.tasks[work].stream
-        links = order.starters | {at: signals[-1] for at, signals in order.releasers.items()}
+        links = order.starters | {at: signals[-1] + 1 for at, signals in order.releasers.items()}
         forks = [links[at] for at in sorted(links) if order.lanes[at] == lane and at <= step]
         notes = [Note(order.tasks[fork], f"forks stream {stream}", fork) for fork in forks[-1:]]
         notes = notes or [Note(None, f"Stream {stream} starts with the model.")]
@@ -76,7 +78,7 @@ def _unjoined(trace: Trace, order: HappensBefore, has_races: bool) -> Iterator[F
             Note(work, "its last work: the join's record belongs after it"),
             Note(end_graph, "the join's wait belongs before it"),
         ]
-        lead = order.lanes_up_to([end], [order.clocks[end]])
+        lead = order.lanes_up_to([end], [order.schedulable.clocks[end]])
         witness = Witness(step=len(lead), choices=trace.reordered([*lead, order.lanes[end]]))
         # Holding the stream back may turn a race the other way, and so change what runs.
         is_shown = not has_races or trace.brings_up(lead, [end_graph])
@@ -108,11 +110,11 @@ def _redundant_events(trace: Trace, order: HappensBefore) -> Iterator[Finding]:
         earlier = last_waits.pop(order.lanes[step], None)
         if index not in waits:
             continue
-        (record,), last_waits[order.lanes[step]] = order.releasers[step], step
+        record, last_waits[order.lanes[step]] = order.releasers[step][0] + 1, step
         lane = order.lanes[record]
         if lane != order.lanes[step] and order.clocks_before_wait[step][lane] < record:
             needed[step] = index
-            if earlier and order.precedes(order.releasers[earlier][0], record):
+            if earlier and order.precedes(order.releasers[earlier][0] + 1, record):
                 needed.pop(earlier, None)
     needed_tasks = set(needed.values())
     for event, users in sink.event_tasks.items():

@@ -1,5 +1,6 @@
-"""An event is one bit: a record sets it, and a wait consumes it."""
+"""An event is one bit: a record sets it, and a wait consumes it unless it keeps it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from typing import TypeVar
@@ -11,7 +12,12 @@ from runtime.device.past import Past, pass_numbers
 from runtime.device.snapshots import Part
 from runtime.device.stream import BLOCKED, LOST, NEVER, NO_OUTCOME, Command
 from runtime.sink.channels import Channel
-from runtime.sink.info import EventRecordTaskInfo, EventTaskInfo, EventWaitTaskInfo
+from runtime.sink.info import (
+    EventRecordTaskInfo,
+    EventResetTaskInfo,
+    EventTaskInfo,
+    EventWaitTaskInfo,
+)
 from runtime.sink.wording import Note, numbered, task_at, times
 
 EventInfo = TypeVar("EventInfo", bound=EventTaskInfo)
@@ -42,22 +48,31 @@ class Events(ChannelKind, name="event"):
         for entry, task, outcome in self._uses(past):
             if outcome in (LOST, BLOCKED):
                 continue
-            if isinstance(task, EventWaitTaskInfo):
+            if task.waits_on:
                 yield records[task.event], entry
-            else:
+            elif task.signals:
                 records[task.event] = entry
 
     def conflicts(self, past: Past) -> Iterator[Link]:
-        """A wait follows the previous wait. A record follows the previous record and wait."""
-        records: dict[int, int] = {}
-        waits: dict[int, int] = {}
+        """All follow the step that last cleared the event; all but waits follow its record."""
+        cleared: dict[int, int] = {}
+        recorded: dict[int, int] = {}
+        # Since the last record or clearing: the waits that kept it, or the resets that did nothing.
+        idle: defaultdict[int, dict[int, int]] = defaultdict(dict)
         for entry, task, outcome in self._uses(past):
-            is_wait = isinstance(task, EventWaitTaskInfo)
-            for earlier in (waits,) if is_wait else (records, waits):
-                if task.event in earlier:
-                    yield earlier[task.event], entry
-            if outcome not in (LOST, BLOCKED):
-                (waits if is_wait else records)[task.event] = entry
+            event, keeps = task.event, isinstance(task, EventWaitTaskInfo) and task.keep
+            is_set = recorded.get(event, -1) > cleared.get(event, -1)
+            earlier = [cleared.get(event), None if task.waits_on else recorded.get(event)]
+            if task.signals or (is_set and not keeps):
+                earlier += idle[event].values()
+            yield from ((step, entry) for step in earlier if step is not None)
+            if outcome in (LOST, BLOCKED):
+                continue
+            if keeps or not (is_set or task.signals):
+                idle[event][task.stream] = entry
+            else:
+                (recorded if task.signals else cleared)[event] = entry
+                idle.pop(event, None)
 
     def why_stuck(self, index: int, deadlock: Deadlock) -> Explanation:
         sink, passes, records = self.sink, deadlock.past.passes, self.sink.releasers(index)
@@ -69,13 +84,18 @@ class Events(ChannelKind, name="event"):
             return Explanation("missing_record", f"but {streams} never reached its record", notes)
         (event,) = sink.channels_of(index)
         notes = self._history(event, deadlock.past)
-        if takers := [wait for wait in sink.waiters[event] if wait != index and passes[wait]]:
+        ran = [user for user in self.users[event.key] if user != index and passes[user]]
+        if resets := [user for user in ran if isinstance(sink.tasks[user], EventResetTaskInfo)]:
+            return Explanation(
+                "reset_record", f"but {numbered('task', resets)} reset it first", notes
+            )
+        if takers := [user for user in ran if not getattr(sink.tasks[user], "keep", True)]:
             text = f"but {numbered('task', takers)} took its record; each wait needs one of its own"
             return Explanation("taken_record", text, notes)
         text = f"which is recorded {times(count)} but waited for {times(count + 1)}"
         return Explanation("missing_record", text, notes)
 
-    def lost_signal(self, index: int, deadlock: Deadlock) -> Explanation | None:
+    def certain_cause(self, index: int, deadlock: Deadlock) -> Explanation | None:
         steps = deadlock.past.entries(self.sink.releasers(index))
         if not (losses := [entry for entry, _, outcome in steps if outcome == LOST]):
             return None
@@ -111,8 +131,15 @@ class Events(ChannelKind, name="event"):
         for (entry, index, outcome), number in list(zip(steps, passes, strict=True))[
             -_MOST_HISTORY:
         ]:
-            act = "loses its record of" if outcome == LOST else "records"
-            act = "takes" if self.sink.tasks[index].waits_on else act
+            task = self.sink.tasks[index]
+            act = "records" if task.signals else "takes" if task.waits_on else "resets"
+            act = (
+                "loses its record of"
+                if outcome == LOST
+                else "sees"
+                if getattr(task, "keep", False)
+                else act
+            )
             notes.append(Note(index, f"pass {number} {act} {event}", entry + 1))
         return notes
 
@@ -136,6 +163,10 @@ class EventTask(Task[EventInfo]):
         events = context.channel_kind(Events)
         self.set_at, self.event = events.set_at, events.positions[info.event]
 
+    def clear(self, _: float) -> int:
+        self.set_at[self.event] = NEVER
+        return NO_OUTCOME
+
 
 @TASK_FACTORY.register(EventRecordTaskInfo)
 class EventRecordTask(EventTask[EventRecordTaskInfo]):
@@ -154,11 +185,14 @@ class EventRecordTask(EventTask[EventRecordTaskInfo]):
 @TASK_FACTORY.register(EventWaitTaskInfo)
 class EventWaitTask(EventTask[EventWaitTaskInfo]):
     def distribute(self) -> None:
-        set_at, event = self.set_at, self.event
+        # Once a wait has consumed the event, a second waiter needs a record of its own.
+        effect = None if self.info.keep else self.clear
+        self.stream.append(
+            Command(effect=effect, gate=partial(self.set_at.__getitem__, self.event))
+        )
 
-        def reset(_: float) -> int:
-            # The wait consumes the event, so a second waiter needs a record of its own.
-            set_at[event] = NEVER
-            return NO_OUTCOME
 
-        self.stream.append(Command(effect=reset, gate=partial(set_at.__getitem__, event)))
+@TASK_FACTORY.register(EventResetTaskInfo)
+class EventResetTask(EventTask[EventResetTaskInfo]):
+    def distribute(self) -> None:
+        self.stream.append(Command(effect=self.clear))

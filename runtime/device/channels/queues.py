@@ -109,7 +109,8 @@ class Queues(ChannelKind, name="queue"):
         is_for_host = not (self.sink.releasers(index) or queue.spec.drain)
         return Explanation("starved_queue", text, [Note(None, hint)] * is_for_host)
 
-    def awaited(self, channel: Channel) -> str:
+    def awaited(self, index: int) -> str:
+        (channel,) = self.sink.tasks[index].waits_on
         return f"{channel.side or 'an entry'} in {channel}"
 
     def host_roles(self) -> dict[Channel, HostRole]:

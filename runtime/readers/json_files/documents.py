@@ -1,18 +1,27 @@
 """The structure of graph JSON and sink JSON. Their JSON Schemas are generated from it."""
 
-from typing import Annotated, Any, Literal
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
 
+from runtime.graph.groups import CommGroup, Rank
 from runtime.graph.model import DEFAULT_OPSET
 from runtime.ops.cost import DEFAULT_PROFILE, Duration, Profile
-from runtime.sink.info import AnyTaskInfo, Id
+from runtime.sink.calls import CollectiveTaskInfo, RecvTaskInfo, SendTaskInfo
+from runtime.sink.info import Id, TaskInfo
 from runtime.sink.sink import NonTask, Omission, SinkLoop, StreamInfo
 
 VERSION = 1
 Size = Annotated[int, Meta(ge=0, le=2**62)]
 Opset = Annotated[int, Meta(ge=1, le=1000)]
 Shape = Annotated[list[Size | str | None], Meta(max_length=32)]
+if TYPE_CHECKING:
+    AnyTaskInfo: TypeAlias = TaskInfo
+else:
+    _LOCAL_TASKS = (kind for kind in TaskInfo.__subclasses__() if not kind.is_call)
+    AnyTaskInfo = reduce(or_, _LOCAL_TASKS) | CollectiveTaskInfo | SendTaskInfo | RecvTaskInfo
 
 
 class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -88,6 +97,7 @@ class Document(Entry, frozen=True, kw_only=True):
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
     queues: dict[str, QueueEntry] = {}
+    groups: dict[str, CommGroup] = {}
     tensors: dict[str, TensorEntry] = {}
 
 
@@ -111,6 +121,8 @@ class SinkDocument(Document, frozen=True, kw_only=True):
     omits: tuple[Omission, ...] | None = None
     uncheckable: str = ""
     has_unread_arrays: bool = False
+    # For a whole job: the ranks whose files it was made of.
+    ranks: tuple[Rank, ...] = ()
     streams: tuple[StreamInfo, ...] = ()
     non_tasks: tuple[NonTask, ...] = ()
     loop: SinkLoop | None = None

@@ -44,6 +44,8 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
         outputs=document.outputs,
         queues=read_queues(document.queues),
         streams=document.streams,
+        ranks=document.ranks,
+        groups=document.groups,
         tasks=tuple(document.tasks),
         non_tasks=document.non_tasks,
         loop=document.loop,
