@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from runtime.readers.detect import read_model
     from runtime.run.execution import StaleTensorWarning
     from runtime.run.run import Run
+    from runtime.sink.jobs import Job
     from runtime.sink.sink import Sink
 
 # Imported on first use, so that running a sink does not load the compiler.
@@ -24,6 +25,7 @@ _HOMES = {
     "EagerRun": "eager.run",
     "Graph": "graph.model",
     "InputError": "errors",
+    "Job": "sink.jobs",
     "Run": "run.run",
     "Sink": "sink.sink",
     "StaleTensorWarning": "run.execution",
@@ -39,6 +41,7 @@ __all__ = [
     "EagerRun",
     "Graph",
     "InputError",
+    "Job",
     "Run",
     "Sink",
     "StaleTensorWarning",

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from runtime.graph.types import Array
     from runtime.ops.cost import Profile
     from runtime.run.run import Run
+    from runtime.sink.jobs import Job
     from runtime.sink.sink import Sink
 
 A_PATH = click.Path(path_type=Path, readable=False)
@@ -34,6 +35,7 @@ _PARAMETERS = (
         type=A_PATH,
         help="Input arrays (.npz, .npy or JSON), by name or position. They fix open dimensions.",
     ),
+    click.option("--ranks", type=int, help="Make a job of this many copies of FILE."),
     click.option("--streams", type=int, help="Spread a graph over up to this many. [default: 4]"),
     click.option("--dims", multiple=True, metavar="NAME=SIZE,...", help="Fix symbolic dimensions."),
     click.option("--dynamic", multiple=True, metavar="NAME,...", help="Keep dimensions open."),
@@ -58,6 +60,7 @@ _PARAMETERS = (
 class Source:
     files: Sequence[Path]
     input_files: Sequence[Path]
+    ranks: int | None
     streams: int | None
     dims: Sequence[str]
     dynamic: Sequence[str]
@@ -75,10 +78,10 @@ class Source:
     arrays: "dict[str, Array] | None" = None
 
     @cached_property
-    def model(self) -> "Graph | Sink":
+    def model(self) -> "Graph | Sink | Job":
         from runtime.readers.detect import read_model
 
-        return read_model(*self.files)
+        return read_model(*self.files, ranks=self.ranks)
 
     @cached_property
     def inputs(self) -> "list[dict[str, Array]]":

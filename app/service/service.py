@@ -12,7 +12,7 @@ from app.service.views import RunView, SinkView
 from app.settings import Settings
 from app.storage.files import SealedFile, seal
 from app.storage.records import CompileOptions, RunOptions, RunRecord, SinkRecord
-from app.storage.staging import Stage, safe_name
+from app.storage.staging import Stage, safe_path
 from app.storage.store import Store
 from app.workers import operations
 from app.workers.calls import Call, bind
@@ -126,7 +126,7 @@ class Service:
                 call = bind(
                     operations.compile_upload,
                     sink_id=sink_id,
-                    sources=[str(source.path) for source in stage.sources],
+                    sources={safe_path(source.name): str(source.path) for source in stage.sources},
                     inputs=str(inputs.path) if inputs else None,
                     options=options,
                     archive=str(stage.archive),
@@ -252,7 +252,7 @@ class Service:
     def _graph_ref(self, sink: SinkRecord) -> GraphRef:
         # The names are those under which the compiler read the files.
         sources = self.store.sources(sink.id)
-        files = {safe_name(name): str(self.store.files.path(digest)) for name, digest in sources}
+        files = {safe_path(name): str(self.store.files.path(digest)) for name, digest in sources}
         return GraphRef(files=files, options=sink.options)
 
     def run_ref(self, run: RunRecord, sink: SinkRecord) -> RunRef:

@@ -23,7 +23,8 @@ class CompileOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     dims: dict[str, int] = {}
     dynamic: list[str] = []
     sink_size: int | None = None
-    # Only the last two also apply to an uploaded sink.
+    # Only the last three also apply to an uploaded sink.
+    ranks: int | None = None
     profile: Profile | None = None
     # Patterns of the tasks that get the dump flag.
     dump: list[str] = []

@@ -32,6 +32,12 @@ def safe_name(given: str) -> str:
     return _UNUSABLE.sub("_", short) if short.strip(".") else "upload"
 
 
+def safe_path(given: str) -> str:
+    """The same with its folders, which may tell its rank. No file is ever written under it."""
+    folders = re.split(r"[/\\]", given)[:-1]
+    return "/".join(map(safe_name, [*(name for name in folders if name.strip(".")), given]))
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     name: str
@@ -44,13 +50,18 @@ class Stage:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.sources: list[Source] = []
+        self._source_paths: set[str] = set()
         self.given_inputs: Path | None = None
         # A worker writes these two.
         self.inputs = folder / "inputs.npz"
         self.archive = folder / "sink.zip"
 
     def add_source(self, name: str, content: BinaryIO) -> None:
-        self.sources.append(Source(encodable(name), self._write("sources", name, content)))
+        if (path := safe_path(name)) in self._source_paths:
+            raise InputError(path, "two uploaded files have this name", "Send each file once.")
+        self._source_paths.add(path)
+        written = self._write("sources", str(len(self.sources)), content)
+        self.sources.append(Source(encodable(name), written))
 
     def add_inputs(self, name: str, content: BinaryIO) -> None:
         self.given_inputs = self._write("inputs", name, content)
@@ -61,12 +72,8 @@ class Stage:
     def _write(self, group: str, name: str, content: BinaryIO) -> Path:
         path = self._folder / group / safe_name(name)
         path.parent.mkdir(exist_ok=True)
-        try:
-            with path.open("xb") as file:
-                shutil.copyfileobj(content, file, 2**20)
-        except FileExistsError:
-            problem = "two uploaded files have this name"
-            raise InputError(path.name, problem, "Send each file once.") from None
+        with path.open("wb") as file:
+            shutil.copyfileobj(content, file, 2**20)
         return path
 
 

@@ -20,7 +20,8 @@ from runtime.eager.comparison import compare_modes
 from runtime.eager.state import Comparison
 from runtime.limits import max_device_bytes
 from runtime.readers.arrays import read_arrays
-from runtime.readers.detect import read_model
+from runtime.readers.bundle import File
+from runtime.readers.detect import read_files
 from runtime.run.execution import Execution
 from runtime.run.inputs import checked_inputs
 from runtime.run.state import RunState
@@ -54,13 +55,14 @@ def compile_upload(
     workspace: Workspace,
     *,
     sink_id: str,
-    sources: list[str],
+    sources: dict[str, str],
     inputs: str | None,
     options: CompileOptions,
     archive: str,
 ) -> Compiled:
     workspace.report("reading")
-    model = read_model(*map(Path, sources))
+    files = [File.at(Path(path), name) for name, path in sources.items()]
+    model = read_files(files, ranks=options.ranks)
     arrays = read_inputs(inputs)
     if isinstance(model, Sink):
         sink = replace(model, profile=options.profile or model.profile)
@@ -80,7 +82,7 @@ def compile_upload(
         checked_inputs(sink, arrays)
     summary = summarize(sink)
     if isinstance(model, Sink) and options != CompileOptions(
-        dump=options.dump, profile=options.profile
+        dump=options.dump, profile=options.profile, ranks=options.ranks
     ):
         unused = (
             "This file is a sink, taken as written, "

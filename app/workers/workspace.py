@@ -154,7 +154,8 @@ def read_inputs(path: str | None) -> dict[str, Array] | None:
 def _eager_run(
     ref: GraphRef, inputs: dict[str, Array] | None, host_interval_us: float | None
 ) -> EagerRun:
-    model = read_files([File.at(Path(path), name) for name, path in ref.files.items()])
+    files = [File.at(Path(path), name) for name, path in ref.files.items()]
+    model = read_files(files, ranks=ref.options.ranks)
     return EagerRun(
         require_graph(model),
         inputs,

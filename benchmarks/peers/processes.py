@@ -15,7 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from benchmarks.peers.ratios import Ratio, race
-from runtime import Graph, Run, check, compile_graph, read_model
+from runtime import Graph, Run, Sink, check, compile_graph, read_model
 from runtime.graph.model import Node
 from runtime.graph.types import ValueType
 
@@ -70,7 +70,7 @@ def measure_growth() -> Iterator[Ratio]:
 
 
 def _run_file(path: Path) -> tuple[float, float]:
-    sink = compile_graph(model) if isinstance(model := read_model(path), Graph) else model
+    sink = model if isinstance(model := read_model(path), Sink) else compile_graph(model)
     with Run(sink) as run:
         run.resume()
     return _peak_mib(), sum(sink.layout.sizes.values()) / _MIB

@@ -16,6 +16,7 @@ from runtime.compare.pairing import (
 )
 from runtime.compare.setups import differing_inputs, forced_steps, setup_notices
 from runtime.errors import InputError, listing
+from runtime.graph.groups import on_rank
 from runtime.graph.inputs import feed_names
 from runtime.graph.model import Graph
 from runtime.graph.types import Array, is_float
@@ -23,6 +24,7 @@ from runtime.run.execution import MOST_STUDIED_STEPS, Execution, Progress
 from runtime.run.run import Run
 from runtime.run.state import Status
 from runtime.run.statistics import json_numbers
+from runtime.sink.jobs import Job
 from runtime.sink.sink import Sink
 from runtime.text import counted
 
@@ -255,15 +257,19 @@ def _summary(found: Difference) -> str:
     return f"{subject}, in {counted(found.differing, 'element')}: {example}."
 
 
-def inputs_for(model: Graph | Sink, run: Run) -> dict[str, Array]:
+def inputs_for(model: Graph | Sink | Job, run: Run) -> dict[str, Array]:
     """The inputs of `run` for another model: by name, or by position if no name is shared."""
+    if isinstance(model, Job):
+        ranks = model.ranks.items()
+        inputs = [on_rank(rank, name) for rank, own in ranks for name in own.inputs]
+        queues = {on_rank(rank, name): q for rank, own in ranks for name, q in own.queues.items()}
+    else:
+        inputs, queues = list(model.inputs), dict(model.queues)
     values = {name: run.inputs.get(name, run.sink.tensors[name].value) for name in run.sink.inputs}
-    if not values.keys() & set(model.inputs):
-        values = dict(zip(model.inputs, values.values(), strict=False))
-    feeds = [feed for item in model.queues.items() for feed in feed_names(*item)]
+    if not values.keys() & set(inputs):
+        values = dict(zip(inputs, values.values(), strict=False))
+    feeds = [feed for item in queues.items() for feed in feed_names(*item)]
     # A hand-written sink often holds as a constant what its graph takes as an input.
     constants = {name: tensor.value for name, tensor in run.sink.tensors.items()}
     known = constants | run.inputs | values
-    return {
-        name: value for name in (*model.inputs, *feeds) if (value := known.get(name)) is not None
-    }
+    return {name: value for name in (*inputs, *feeds) if (value := known.get(name)) is not None}

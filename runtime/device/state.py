@@ -83,6 +83,10 @@ class DeviceState:
         """Whether the task is a switch on an unknown value, and nobody has said where it goes."""
         return self._unknown.needs_pick(self.sink.tasks[index])
 
+    def has_posted(self, lane: int) -> bool:
+        """Whether the stream stands between the two steps of a call."""
+        return lane in self.communicators.posts or lane in self.communicators.matches
+
     def kind_of(self, index: int) -> ChannelKind:
         """The kind of channel that a task uses."""
         return self.channels[self.sink.channels_of(index)[0].kind]

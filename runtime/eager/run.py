@@ -43,6 +43,7 @@ from runtime.run.state import (
     Usage,
 )
 from runtime.run.tensors import host_state, require_tensor, state_of
+from runtime.sink.jobs import Job
 from runtime.sink.sink import Sink
 from runtime.sink.tensor import Tensor
 
@@ -274,7 +275,9 @@ def _interface(program: Program, host_interval_us: float | None, profile: Profil
     )
 
 
-def require_graph(model: Graph | Sink) -> Graph:
+def require_graph(model: Graph | Sink | Job) -> Graph:
+    if isinstance(model, Job):
+        raise InputError("Eager mode", "it runs one device, and this is a job", "Run it as a sink.")
     if isinstance(model, Sink):
         problem = "it runs a graph, and this file is a task list"
         raise InputError("Eager mode", problem, "Give the graph that the sink was compiled from.")

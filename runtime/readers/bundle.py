@@ -1,6 +1,7 @@
-"""The files of one model: loose, beside each other in a folder, or in a zip."""
+"""The files of a model or a job: loose, beside each other in a folder, or in a zip."""
 
 import lzma
+import os
 import posixpath
 import zipfile
 import zlib
@@ -13,10 +14,12 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from runtime.errors import InputError
+from runtime.graph.groups import MAX_RANKS
 from runtime.limits import max_unpacked_bytes
 from runtime.readers.wrong_files import refuse_failed_download
 
 _HEAD_BYTES = 4096
+_MOST_FILES_IN_FOLDER = 2 * MAX_RANKS
 READ_ERRORS = (
     OSError,
     EOFError,
@@ -33,6 +36,10 @@ class File:
     opener: Callable[[], IO[bytes]]
     # In a zip, where a seek costs as much as a read from the start.
     is_packed: bool = False
+    # It was found in a folder or a zip, and so may have nothing to do with the model.
+    is_found: bool = False
+    # Where the user keeps it. The files that it names are also looked for beside it.
+    path: Path | None = None
 
     @classmethod
     def at(cls, path: Path, name: str = "") -> "File":
@@ -122,7 +129,8 @@ class Bundle:
         if leaves_folder or "\0" in relative:
             raise outside
         in_archive = posixpath.join(posixpath.dirname(model.name), relative)
-        by_name = {file.name: file for file in self.files}
+        # A folder's files are looked up on disk, where a link that leaves the folder shows.
+        by_name = {file.name: file for file in self.files if not (file.is_found and file.path)}
         if in_archive in by_name:
             return by_name[in_archive]
         if self.anchor is not None and (path := self.anchor.parent / relative).is_file():
@@ -142,17 +150,58 @@ def _is_beside(path: Path, anchor: Path) -> bool:
     return any(map(path.resolve().is_relative_to, folders))
 
 
+def files_at(paths: Sequence[Path]) -> list[File]:
+    """The files, and those below the folders. Names have folders where these differ."""
+    are_scattered = len({path.parent for path in paths}) > 1
+    files = []
+    for path in paths:
+        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
+            files += _files_below(path.resolve())
+        else:
+            name = f"{path.absolute().parent.name}/{path.name}" if are_scattered else ""
+            files.append(replace(File.at(path, name), path=path))
+    return files
+
+
+def _files_below(root: Path) -> list[File]:
+    files: list[File] = []
+    for folder, below, names in os.walk(root):
+        below[:] = sorted(name for name in below if not is_hidden(name))
+        for path in (Path(folder, name) for name in sorted(names) if not is_hidden(name)):
+            # A broken link stays, to be reported. Pipes and devices would block a reader.
+            if path.is_file() or not path.exists():
+                file = File.at(path, path.relative_to(root.parent).as_posix())
+                files.append(replace(file, is_found=True, path=path))
+        if len(files) > _MOST_FILES_IN_FOLDER:
+            problem = f"it has more than {_MOST_FILES_IN_FOLDER:,} files"
+            raise InputError(f"Folder {root.name!r}", problem, "Give the job's own folder.")
+    if not files:
+        raise InputError(f"Folder {root.name!r}", "it has no files", "Check the path.")
+    return files
+
+
+def is_hidden(name: str) -> bool:
+    """What file managers, editors and version control leave in a folder."""
+    return "__MACOSX" in name.split("/") or posixpath.basename(name).startswith(".")
+
+
 @contextmanager
 def open_bundle(given: Sequence[File], anchor: Path | None) -> Iterator[Bundle]:
     with ExitStack() as stack:
-        files: list[File] = []
+        contents = []
         for file in given:
-            members = stack.enter_context(unzipped(file)) if file.head().startswith(b"PK") else []
-            if members and not _is_one_document(members):
-                # Some Windows tools write their own separator.
-                files += (replace(m, name=m.name.replace("\\", "/")) for m in members)
-            else:
-                files.append(file)
+            is_zip = not file.is_found and file.head().startswith(b"PK")
+            members = stack.enter_context(unzipped(file)) if is_zip else []
+            # Some Windows tools write their own separator.
+            members = [replace(m, name=m.name.replace("\\", "/")) for m in members]
+            contents.append([] if _is_one_document(members) else members)
+        # With a zip for each rank, only the zips' names tell the members apart.
+        names = [name for members in contents for name in {member.name for member in members}]
+        names_clash = len(set(names)) < len(names)
+        files: list[File] = []
+        for file, members in zip(given, contents, strict=True):
+            folder = f"{file.name}/" if names_clash else ""
+            files += [replace(m, name=folder + m.name) for m in members] or [file]
         yield Bundle(files, anchor)
 
 
@@ -160,7 +209,12 @@ def open_bundle(given: Sequence[File], anchor: Path | None) -> Iterator[Bundle]:
 def unzipped(file: File) -> Iterator[list[File]]:
     with file.open() as stream, _open_zip(file, stream) as archive:
         yield [
-            File(member.filename, partial(_open_member, archive, member), is_packed=True)
+            File(
+                member.filename,
+                partial(_open_member, archive, member),
+                is_packed=True,
+                is_found=True,
+            )
             for member in archive.infolist()
             if not member.filename.endswith(("/", "\\"))
             and not member.filename.startswith("__MACOSX/")

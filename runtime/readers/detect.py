@@ -1,21 +1,25 @@
 """Tells a model's format from its content, and reads it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
+from posixpath import basename
 from typing import NoReturn, TypeAlias
 
 from runtime.errors import InputError, listing
+from runtime.graph.groups import MAX_RANKS
 from runtime.graph.model import Graph
-from runtime.readers.bundle import Bundle, File, open_bundle
+from runtime.readers.bundle import Bundle, File, files_at, is_hidden, open_bundle
 from runtime.readers.json_files.detect import read_json_model
 from runtime.readers.json_text import looks_like_json
-from runtime.readers.limits import check_graph_limits
+from runtime.readers.limits import check_graph_limits, check_node_limit
 from runtime.readers.mindspore_dumps.parsing import is_order_log, is_task_info
 from runtime.readers.mindspore_dumps.reader import read_task_dump
+from runtime.readers.rank_files import files_by_rank, gap_notices, job_name, with_namesakes
 from runtime.readers.wrong_files import refuse_failed_download, refuse_mistaken_file
+from runtime.sink.jobs import Job, join_ranks
 from runtime.sink.sink import Sink
 from runtime.text import counted, decoded
 
@@ -23,6 +27,8 @@ _WHAT_TO_GIVE = "Give an ONNX, MindIR or .om model, graph JSON, sink JSON or a t
 _LOG_LEVELS = ("[DEBUG]", "[INFO]", "[WARNING]", "[ERROR]", "[EVENT]")
 _MANY_BYTE_VALUES = 250
 _ARRAY_MAGIC = (b"PK", b"\x93NUMPY")
+_MODEL_FORMAT = re.compile(r'"format"\s*:\s*"tasksink\.(graph|sink)"')
+_ANY_FORMAT = re.compile(r"tasksink\.")
 _ONNX_TEXT_START = re.compile(r"(\s*#.*\n)*+\s*<\s*(ir_version|opset_import)")
 
 
@@ -65,66 +71,141 @@ _FORMATS: list[tuple[Callable[[bytes], object], Reader]] = [
 ]
 
 
-def read_model(*paths: str | Path) -> Graph | Sink:
-    """Read a graph or a sink. Its weights may be in further `paths`, beside it, or in one zip."""
+# A test of one rank's file, and the reader that takes the files of all ranks at once. It also gets
+# a file that fails the test but is named like the others, and it reports missing ranks itself.
+_JOB_FORMATS: list[tuple[Callable[[File], object], Callable[[Mapping[int, File]], Sink]]] = []
+
+
+def read_model(*paths: str | Path, ranks: int | None = None) -> Graph | Sink | Job:
+    """Read a model, or a job with a file for each rank, from files, folders or zips.
+
+    Weights may be among the `paths` or beside the model. `ranks` makes a job of that many copies.
+    A job with a graph in it is a `Job`, for `compile_graph`. Any other is a `Sink`.
+    """
     located = [Path(path) for path in paths]
-    return read_files([File.at(path) for path in located], next(iter(located), None))
+    return read_files(files_at(located), next(iter(located), None), ranks=ranks)
 
 
-def read_files(files: Sequence[File], anchor: Path | None = None) -> Graph | Sink:
+def read_files(
+    files: Sequence[File], anchor: Path | None = None, *, ranks: int | None = None
+) -> Graph | Sink | Job:
     """The same for files that need not be on disk under their own names."""
+    if ranks is not None and not 1 <= ranks <= MAX_RANKS:
+        cure = f"Give a number from 1 to {MAX_RANKS:,}."
+        raise InputError("Option 'ranks'", f"{ranks} is out of range", cure)
     with open_bundle(files, anchor) as bundle:
-        file = _main_file(bundle)
-        read = _reader_of(file) or _refuse(file)
-        try:
-            model = read(file, bundle)
-        except RecursionError:
-            raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None
-        if isinstance(model, Graph):
-            check_graph_limits(model, file.place)
-        unread = _unread_arrays(bundle, file)
-    if unread:
-        notices = (*model.notices, _unread_notice(unread))
-        model = replace(model, notices=notices, has_unread_arrays=True)
+        model = _read_bundle(bundle)
+    if ranks is not None and not (isinstance(model, Job) or _is_joined(model)):
+        check_node_limit(ranks * _size(model), f"A job of {ranks:,} ranks")
+        model = Job(name=model.name, ranks=dict.fromkeys(range(ranks), model))
+    elif ranks is not None and not isinstance(model, Graph) and ranks != len(model.ranks):
+        problem = f"it copies one rank's file, and this is a job of {len(model.ranks):,} already"
+        raise InputError("Option 'ranks'", problem, "Leave it out.")
+    if isinstance(model, Job):
+        sinks = {rank: own for rank, own in model.ranks.items() if isinstance(own, Sink)}
+        return join_ranks(sinks, model.name) if len(sinks) == len(model.ranks) else model
+    return model
+
+
+def _is_joined(model: Graph | Sink) -> bool:
+    return isinstance(model, Sink) and bool(model.ranks)
+
+
+def _size(model: Graph | Sink) -> int:
+    return len(model.tasks if isinstance(model, Sink) else model.nodes)
+
+
+def _read_bundle(bundle: Bundle) -> Graph | Sink | Job:
+    visible = [file for file in bundle.files if not is_hidden(file.name)] or bundle.files
+    for fits, read_ranks in _JOB_FORMATS:
+        if found := list(filter(fits, visible)):
+            sink = read_ranks(files_by_rank(with_namesakes(found, visible)))
+            return sink if sink.name else replace(sink, name=job_name(found) or "job")
+    models = _models_among(visible) if len(visible) > 1 else visible
+    if len(models) > 1:
+        return _read_job(files_by_rank(models), bundle)
+    # One model's loose files go by their own names, wherever they were.
+    files = [f if f.is_found else replace(f, name=basename(f.name)) for f in bundle.files]
+    file = files[bundle.files.index(models[0])] if models else _task_dump_among(files)
+    bundle = Bundle(files, file.path or bundle.anchor)
+    model = _read_one(file, bundle)
+    model = _with_unread(model, _unread_arrays(bundle, file))
     # Only if need be, since a new sink has to prepare its kernels again.
     return model if model.name else replace(model, name=PurePosixPath(file.name).stem)
 
 
-def _unread_arrays(bundle: Bundle, model: File) -> list[str]:
-    """The unused array files in the model's zip. An unused input outside a zip is refused."""
+def _read_job(files: Mapping[int, File], bundle: Bundle) -> Job:
+    models, size = {}, 0
+    for rank, file in files.items():
+        try:
+            models[rank] = _read_one(file, Bundle(bundle.files, file.path, bundle.used))
+        except InputError as error:
+            if file.name in error.place:
+                raise
+            raise InputError(f"{error.place} in {file.name!r}", error.problem, error.cure) from None
+        check_node_limit(size := size + _size(models[rank]), f"The job up to rank {rank}")
+    lowest = min(files)
+    first = replace(models[lowest], notices=(*gap_notices(files), *models[lowest].notices))
+    unread = [f for f in bundle.unused(files[lowest]) if f.head().startswith(_ARRAY_MAGIC)]
+    models[lowest] = _with_unread(first, unread)
+    return Job(name=job_name(files.values()) or first.name or "job", ranks=models)
+
+
+def _read_one(file: File, bundle: Bundle) -> Graph | Sink:
+    read = _reader_of(file) or _refuse(file)
+    try:
+        model = read(file, bundle)
+    except RecursionError:
+        raise InputError(file.place, "it is nested too deeply", "Flatten it.") from None
+    if isinstance(model, Graph):
+        check_graph_limits(model, file.place)
+    return model
+
+
+def _unread_arrays(bundle: Bundle, model: File) -> list[File]:
+    """The unused array files in the model's zip or folder. An unused input outside is refused."""
     unread = []
     for extra in bundle.unused(model):
         has_arrays = extra.head().startswith(_ARRAY_MAGIC)
-        if not extra.is_packed and (has_arrays or _is_json(extra.head())):
+        if not extra.is_found and (has_arrays or _is_json(extra.head())):
             problem = f"{model.name!r} does not use it"
             raise InputError(extra.place, problem, "Leave it out, or give it as the inputs.")
         if has_arrays:
-            unread.append(extra.name)
+            unread.append(extra)
     return unread
 
 
-def _unread_notice(names: list[str]) -> str:
-    if len(names) == 1:
-        return f"{names[0]!r} in the zip is not read. To use it, give it as the inputs."
+def _with_unread(model: Graph | Sink, unread: list[File]) -> Graph | Sink:
+    if not unread:
+        return model
+    names = [file.name for file in unread]
+    where = "in the zip" if unread[0].is_packed else "in the folder"
     example = next((name for name in names if name.endswith(".npz")), names[0])
-    return (
-        f"{counted(len(names), 'file')} of arrays in the zip are not read, such as {example!r}: a "
-        "run ignores them, and computes its own values. To use one, give it as the inputs."
+    notice = (
+        f"{example!r} {where} is not read. To use it, give it as the inputs."
+        if len(names) == 1
+        else f"{counted(len(names), 'file')} of arrays {where} are not read, such as {example!r}: "
+        "a run ignores them, and computes its own values. To use one, give it as the inputs."
     )
+    return replace(model, notices=(*model.notices, notice), has_unread_arrays=True)
 
 
-def _main_file(bundle: Bundle) -> File:
-    if len(bundle.files) == 1:
-        return bundle.files[0]
-    models = [file for file in bundle.files if _is_model(file)]
-    # Our own zips hold a dump beside the sink, which says more.
-    models = models or [file for file in bundle.files if is_task_info(file.head())]
-    if len(models) == 1:
-        return models[0]
-    place = f"Files {listing(file.name for file in models or bundle.files)}"
-    if models:
+def _models_among(files: list[File]) -> list[File]:
+    models = [file for file in files if _is_model(file, _MODEL_FORMAT)]
+    # A misspelt format is for the reader to report.
+    models = models or [file for file in files if _is_model(file, _ANY_FORMAT)]
+    return with_namesakes(models, files)
+
+
+def _task_dump_among(files: list[File]) -> File:
+    """It counts only where there is no model: our own zips hold one beside the sink."""
+    dumps = [file for file in files if is_task_info(file.head())]
+    if len(dumps) == 1:
+        return dumps[0]
+    place = f"Files {listing(file.name for file in dumps or files)}"
+    if dumps:
         raise InputError(place, "each of them is a model", "Give one model at a time.")
-    for file in bundle.files:
+    for file in files:
         refuse_failed_download(file.place, file.head())
     raise InputError(place, "none of them is a model", _WHAT_TO_GIVE)
 
@@ -134,10 +215,10 @@ def _reader_of(file: File) -> Reader | None:
     return next((reader for fits, reader in _FORMATS if fits(head)), None)
 
 
-def _is_model(file: File) -> bool:
+def _is_model(file: File, json_format: re.Pattern[str]) -> bool:
     reader = _reader_of(file)
     if reader is read_json_model:
-        return "tasksink." in decoded(file.read())
+        return bool(json_format.search(decoded(file.read())))
     return reader not in (None, read_task_dump)
 
 

@@ -8,6 +8,7 @@ from runtime.device.past import Past
 from runtime.device.queues import DeviceQueue
 from runtime.device.state import DeviceState
 from runtime.run.capabilities import CAPABILITIES
+from runtime.run.communicators import communicator_states
 from runtime.run.replay import Replay
 from runtime.run.state import (
     EventState,
@@ -51,6 +52,7 @@ def run_state(run: Replay, stops: Stops, most: int | None) -> RunState:
         breakpoints=stops.points,
         hits=stops.hits(),
         forced_steps=sum(choice.count for choice in run.choices),
+        communicators=communicator_states(device, past),
     )
 
 
@@ -87,6 +89,8 @@ def stream_states(device: DeviceState) -> list[StreamState]:
             tasks=len(tasks),
             waits_for=device.awaited(cursor) if status == "blocked" else None,
             time_us=device.clocks[lane],
+            device=device.sink.devices[stream],
+            posted=device.has_posted(lane),
         )
         states.append(state)
     return states

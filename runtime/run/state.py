@@ -30,6 +30,10 @@ class StreamState:
     """What a blocked stream waits for, in words."""
     time_us: float
     """Its simulated clock, in microseconds."""
+    device: int = 0
+    """The rank that it belongs to."""
+    posted: bool = False
+    """Its task is a call that it has posted, so its next step is the completion."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -92,6 +96,36 @@ class QueueState:
     """The host takes its entries."""
     host_interval_us: float
     """The simulated microseconds that the host takes to feed or drain one entry."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PendingCall:
+    """A call that some rank has posted, and not yet completed."""
+
+    operation: str
+    """That of its first task: a collective's `op`, or `send` or `recv`."""
+    tasks: list[int]
+    """The indices of the tasks that stand in it now."""
+    posted: list[int]
+    """The ranks that have posted it."""
+    awaited: list[int]
+    """The ranks that have not."""
+    mismatched: bool
+    """All have posted, but their calls disagree, so it never completes."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CommunicatorState:
+    group: str
+    """The group's name."""
+    library: str
+    """`hccl` or `nccl`."""
+    members: list[int]
+    """Its ranks, in the order in which `root` and `peer` count them."""
+    completed: int
+    """How many calls all their ranks have completed. A send with its receive is one call."""
+    pending: list[PendingCall]
+    """The calls in flight."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -185,7 +219,7 @@ class RunState:
     status: Status
     """Whether it can go on, or how it ended."""
     step: int
-    """Its position: the number of completed tasks."""
+    """Its position: the number of steps taken. A call takes two, and any other task one."""
     seed: int
     """The seed that picks its order. 0 follows the cost model."""
     time_us: float
@@ -220,6 +254,8 @@ class RunState:
     """The indices of the breakpoints that hold at this step."""
     forced_steps: int = 0
     """The steps whose stream was chosen by hand or by a witness, and not by the seed."""
+    communicators: list[CommunicatorState] = field(default_factory=list)
+    """Its communicators."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -43,7 +43,7 @@ def test_a_bad_upload_is_explained_and_leaves_nothing(api, rest_server, options,
 
 
 def test_too_many_loose_files_are_to_be_zipped(api):
-    files = [("file", (f"weight_{number}", b"0")) for number in range(1001)]
+    files = [("file", (f"weight_{number}", b"0")) for number in range(4097)]
     problem = problem_in(api.send("POST", "/sinks", files=files), 400)
     assert problem["problem"] == "it has more than 1,000 files"
     assert "zip" in problem["cure"]

@@ -19,22 +19,23 @@ from app.web.api.replies import (
     require_dump,
     streamed_download,
 )
-from app.web.api.uploads import InputsOf, only_fields, stage_form, stage_stored
+from app.web.api.uploads import InputsOf, UploadRoute, only_fields, stage_form, stage_stored
 from app.web.dependencies import CurrentService, CurrentSink
 from app.workers import questions
 from app.workers.calls import bind
 from runtime.compiler.pipeline import MAX_SINK_SIZE, MAX_STREAMS
 from runtime.dumps.sink_dumps import SINK_DUMPS
 from runtime.eager.state import Comparison
+from runtime.graph.groups import MAX_RANKS
 from runtime.readers.json_files.profile import parse_profile
 from runtime.views.describe import task_page, task_view
 from runtime.views.plan import PlanFigures
 from runtime.views.sink_views import TaskPage, TaskView
 
-router = APIRouter(prefix="/sinks", tags=["sinks"])
+router = APIRouter(prefix="/sinks", tags=["sinks"], route_class=UploadRoute)
 
 _DUMPS = [*SINK_DUMPS, "sink"]
-_OPTIONS = ("streams", "dims", "dynamic", "sink_size", "dump", "profile")
+_OPTIONS = ("streams", "dims", "dynamic", "sink_size", "dump", "profile", "ranks")
 
 
 def compile_options(
@@ -53,8 +54,12 @@ def compile_options(
     profile: Annotated[
         str, Form(max_length=LONGEST_TEXT, description="A device profile's name, or its JSON.")
     ] = "",
+    ranks: Annotated[
+        int | None, Form(ge=1, le=MAX_RANKS, description="Make a job of this many copies.")
+    ] = None,
 ) -> CompileOptions:
     return CompileOptions(
+        ranks=ranks,
         streams=streams,
         dims=parse_dims(dims, "Field 'dims'"),
         dynamic=parse_names(dynamic),
@@ -77,7 +82,9 @@ Inputs = Annotated[UploadFile | None, File(description=".npz, .npy or JSON.")]
 async def create_sink(
     service: CurrentService,
     reply: Reply,
-    file: Annotated[list[UploadFile], File(description="A model: its files, or a zip of them.")],
+    file: Annotated[
+        list[UploadFile], File(description="The files of a model or a job, or a zip of them.")
+    ],
     options: Options,
     inputs: Inputs = None,
 ) -> SinkView:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-from fastapi import Form, Request, UploadFile
+from fastapi import Form, Request, Response, UploadFile
+from fastapi.routing import APIRoute
 
 from app.errors import RefusedError
 from app.service.service import Service
@@ -13,6 +14,7 @@ from app.storage.staging import Stage
 from app.web.api.parameters import LONGEST_TEXT, require_known_fields
 from runtime.errors import InputError, listing
 
+MOST_FILES = 4096
 _FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
 
 InputsOf = Annotated[
@@ -21,6 +23,23 @@ InputsOf = Annotated[
         max_length=LONGEST_TEXT, description="A run whose given inputs to take, in place of a file."
     ),
 ]
+
+
+class _ManyFilesRequest(Request):
+    def form(self, **limits: Any) -> Any:
+        return super().form(**limits | {"max_files": MOST_FILES})
+
+
+class UploadRoute(APIRoute):
+    """Takes a file for each rank of a job, where Starlette would stop at 1,000."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_many(request: Request) -> Response:
+            return await handle(_ManyFilesRequest(request.scope, request.receive))
+
+        return handle_many
 
 
 def only_fields(*known: str) -> Callable[[Request], Coroutine[Any, Any, None]]:

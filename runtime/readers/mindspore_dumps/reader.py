@@ -75,7 +75,7 @@ def read_task_dump(dump: File, bundle: Bundle) -> Sink:
 def _log_among(bundle: Bundle, dump: File) -> File | None:
     others = bundle.unused(dump)
     log = next(filter(is_order_log, others), None)
-    if log is None and (given := [file for file in others if not file.is_packed]):
+    if log is None and (given := [file for file in others if not file.is_found]):
         cure = "Give a log at level INFO (GLOG_v=1), or the dump alone."
         raise InputError(given[0].place, "it has no execution order in it", cure)
     return log
