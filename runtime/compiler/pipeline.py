@@ -1,6 +1,6 @@
 """The compiler's passes, in order."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -29,6 +29,7 @@ from runtime.graph.dims import defaults_advice
 from runtime.graph.inputs import arrays_by_rank
 from runtime.graph.model import Graph
 from runtime.ops.cost import DEFAULT_PROFILE, Profile
+from runtime.sink.job_groups import group_sizes
 from runtime.sink.jobs import Job, join_ranks
 from runtime.sink.sink import Sink
 
@@ -53,7 +54,7 @@ def compile_graph(
     profile: Profile | None = None,
     graph_id: int = 0,
 ) -> Sink:
-    """Compile `graph` for up to `streams` streams.
+    """Compile `graph` for up to `streams` streams, and one more if it communicates.
 
     A symbolic dimension gets its size from `inputs` or `dims`, or else a default that the sink's
     notices state. It stays open if it is in `dynamic`, or differs among a list of `inputs`.
@@ -69,16 +70,34 @@ def compile_graph(
     )
     if isinstance(graph, Graph):
         return TaskGenerator().gen_tasks(plan(graph, inputs=inputs), graph_id)
-    names = {rank: model.inputs for rank, model in graph.ranks.items()}
-    queues = {rank: model.queues for rank, model in graph.ranks.items()}
+    return join_ranks(_compile_ranks(graph, inputs, plan, graph_id), graph.name)
+
+
+def _compile_ranks(
+    job: Job, inputs: Inputs, plan: Callable[..., KernelGraph], graph_id: int
+) -> dict[int, Sink]:
+    names = {rank: model.inputs for rank, model in job.ranks.items()}
+    queues = {rank: model.queues for rank, model in job.ranks.items()}
     executions = [arrays_by_rank(given, names, queues) for given in executions_in(inputs)]
+    sizes = group_sizes(job.ranks)
+    compiled: dict[object, Sink] = {}
     sinks = {}
-    for rank, model in graph.ranks.items():
-        if isinstance(model, Graph):
-            planned = plan(model, inputs=[arrays[rank] for arrays in executions])
-            model = TaskGenerator().gen_tasks(planned, graph_id)
-        sinks[rank] = model
-    return join_ranks(sinks, graph.name)
+    for rank, model in job.ranks.items():
+        if isinstance(model, Sink):
+            sinks[rank] = model
+            continue
+        given = [arrays[rank] for arrays in executions]
+        # Of the inputs, only the shapes matter, so copies of one graph mostly share their sink.
+        key = id(model), *(frozenset((n, a.shape) for n, a in own.items()) for own in given)
+        if key not in compiled:
+            try:
+                planned = plan(model, inputs=given, group_sizes=sizes)
+            except InputError as error:
+                place = f"{error.place} of rank {rank}"
+                raise InputError(place, error.problem, error.cure) from None
+            compiled[key] = TaskGenerator().gen_tasks(planned, graph_id)
+        sinks[rank] = compiled[key]
+    return sinks
 
 
 def plan_graph(
@@ -90,14 +109,19 @@ def plan_graph(
     streams: int = DEFAULT_STREAMS,
     sink_size: int = 1,
     profile: Profile | None = None,
+    group_sizes: Mapping[str, int] | None = None,
 ) -> KernelGraph:
-    """All of `compile_graph` but the last step: the result is for `TaskGenerator.gen_tasks`."""
+    """All of `compile_graph` but the last step: the result is for `TaskGenerator.gen_tasks`.
+
+    `group_sizes` has the number of ranks in each group that the graph does not declare.
+    """
     check_range("streams", streams, MAX_STREAMS)
     check_range("sink_size", sink_size, MAX_SINK_SIZE)
-    program = build_program(graph, inputs, dims or {}, dynamic)
+    program = build_program(graph, inputs, dims or {}, dynamic, group_sizes)
     _check_pinned_streams(program)
     planned = select_kernels(program, profile or DEFAULT_PROFILE)
     planned.has_unread_arrays = graph.has_unread_arrays
+    planned.groups, planned.unlisted_groups = graph.groups, graph.unlisted_groups
     repeats = sink_size > 1
     fetches = take_fetches(planned) if repeats else []
     find_liveness(planned)
@@ -113,12 +137,18 @@ def plan_graph(
 
 
 def build_program(
-    graph: Graph, inputs: Inputs, dims: Mapping[str, int], dynamic: Collection[str]
+    graph: Graph,
+    inputs: Inputs,
+    dims: Mapping[str, int],
+    dynamic: Collection[str],
+    group_sizes: Mapping[str, int] | None = None,
 ) -> Program:
     """The front end: typed basic blocks, with constants folded and dead code gone."""
     executions = executions_in(inputs)
     specialized = specialize(graph, executions, dims, dynamic)
-    program = _lowered(graph, specialized)
+    sizes = {name: len(group.ranks) for name, group in graph.groups.items()}
+    sizes.update(group_sizes or {})
+    program = _lowered(graph, specialized, sizes)
     find_unsupported(program)
     try:
         _infer(graph, specialized, program)
@@ -128,7 +158,7 @@ def build_program(
         # A node that also fails with those dimensions left open would fail at any size.
         try:
             opened = specialize(graph, executions, dims, [*dynamic, *defaults])
-            retried = _lowered(graph, opened)
+            retried = _lowered(graph, opened, sizes)
             retried.unsupported = program.unsupported
             _infer(graph, opened, retried)
         except InputError as again:
@@ -142,8 +172,8 @@ def build_program(
     return program
 
 
-def _lowered(graph: Graph, specialized: Specialized) -> Program:
-    program = lower(specialized.graph, specialized.dims)
+def _lowered(graph: Graph, specialized: Specialized, group_sizes: Mapping[str, int]) -> Program:
+    program = lower(specialized.graph, specialized.dims, group_sizes)
     program.notices = [*graph.notices, *specialized.notices]
     program.default_dims = specialized.default_dims
     return program

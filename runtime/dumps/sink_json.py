@@ -71,6 +71,7 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "outputs": sink.outputs,
         "ranks": sink.ranks or None,
         "groups": dict(sink.groups) or None,
+        "unlisted_groups": dict(sink.unlisted_groups) or None,
         "streams": [
             {"id": stream, "wait_active": stream in sink.wait_active}
             | ({"device": sink.devices[stream]} if sink.ranks else {})

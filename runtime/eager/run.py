@@ -26,6 +26,7 @@ from runtime.eager.timeline import Timeline
 from runtime.errors import InputError, OperandError
 from runtime.graph.blocks import Program
 from runtime.graph.model import Graph
+from runtime.graph.op_traits import COMMUNICATION_OPS
 from runtime.graph.types import Value
 from runtime.ops.cost import Profile
 from runtime.run.capabilities import CAPABILITIES
@@ -70,6 +71,7 @@ class EagerRun(Execution):
         profile: Profile | None = None,
     ) -> None:
         check_range("sink_size", sink_size, MAX_SINK_SIZE)
+        _refuse_communication(graph)
         self._sink_size = sink_size
         program = self._program = build_program(graph, inputs, dims or {}, dynamic)
         self.input_names, self.output_names = tuple(program.inputs), program.outputs
@@ -282,3 +284,12 @@ def require_graph(model: Graph | Sink | Job) -> Graph:
         problem = "it runs a graph, and this file is a task list"
         raise InputError("Eager mode", problem, "Give the graph that the sink was compiled from.")
     return model
+
+
+def _refuse_communication(graph: Graph | Job) -> None:
+    cure = "Run it in sink mode."
+    if isinstance(graph, Job):
+        raise InputError("The job", "eager mode runs one device only", cure)
+    for node in graph.walk():
+        if node.op in COMMUNICATION_OPS:
+            raise InputError(node.place, "eager mode has no other ranks to communicate with", cure)

@@ -79,6 +79,8 @@ class Program:
     values: dict[str, Array] = field(default_factory=dict)
     variables: set[str] = field(default_factory=set)
     queues: dict[str, Queue] = field(default_factory=dict)
+    # The number of ranks in each group, where that is known.
+    group_sizes: dict[str, int] = field(default_factory=dict)
     # Operators with no kernel, whose outputs have their declared types.
     unsupported: set[str] = field(default_factory=set)
     # The default sizes that were used for dimensions that the user did not fix.

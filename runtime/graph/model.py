@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runtime.errors import OperandError
+from runtime.graph.groups import CommGroup
 from runtime.graph.op_traits import EFFECT_OPS
 from runtime.graph.types import Array, DType, Shape, ValueType, dtype_named
 
@@ -112,6 +113,10 @@ class Graph:
     values: Mapping[str, Array] = field(default_factory=dict)
     functions: Mapping[str, "Graph"] = field(default_factory=dict)
     queues: Mapping[str, Queue] = field(default_factory=dict)
+    # A group that is in neither of these holds every rank.
+    groups: Mapping[str, CommGroup] = field(default_factory=dict)
+    # Those whose members its file does not list, each with its size, or 0 if that is not stated.
+    unlisted_groups: Mapping[str, int] = field(default_factory=dict)
     # The reader's notices for the user.
     notices: tuple[str, ...] = ()
     # Its zip also held arrays, such as a tensor dump, that were not read.

@@ -7,8 +7,19 @@ ASSIGN_OPS = frozenset({"Assign", "AssignAdd", "AssignSub"})
 QUEUE_OPS = frozenset(
     {"GetNext", "TensorsQueueClear", "TensorsQueueGet", "TensorsQueuePut", "TensorsQueueSize"}
 )
+# Each with the `op` of its task.
+COLLECTIVE_OPS = {
+    "AllGather": "all_gather",
+    "AllReduce": "all_reduce",
+    "AlltoAll": "all_to_all",
+    "Barrier": "barrier",
+    "Broadcast": "broadcast",
+    "Reduce": "reduce",
+    "ReduceScatter": "reduce_scatter",
+}
+COMMUNICATION_OPS = frozenset({*COLLECTIVE_OPS, "Receive", "Send"})
 # They have side effects.
-EFFECT_OPS = ASSIGN_OPS | QUEUE_OPS | {"Fail"}
+EFFECT_OPS = ASSIGN_OPS | QUEUE_OPS | COMMUNICATION_OPS | {"Fail"}
 CLEAN_OPS = frozenset({"AtomicAddrClean", "MemSet"})
 # Positions of the outputs and the workspaces that a kernel adds to, in MindSpore's spelling.
 CLEAN_ATTRS = ("atomic_output_clean_indexs", "atomic_workspace_clean_indexs")
@@ -34,7 +45,7 @@ IN_PLACE_OPS = frozenset({
     "ScatterElements", "ScatterND", "Softmax", "TensorScatter",
 })  # fmt: skip
 # Those that never become a kernel, and so are not in the operator library.
-STRUCTURAL_OPS = CONTROL_OPS | QUEUE_OPS | CLEAN_OPS | {"Constant", "Depend"}
+STRUCTURAL_OPS = CONTROL_OPS | QUEUE_OPS | CLEAN_OPS | COMMUNICATION_OPS | {"Constant", "Depend"}
 # The position of an input of which only the shape or the dtype is used.
 TYPE_ONLY_INPUT = {"CastLike": 1} | dict.fromkeys(
     ("EyeLike", "RandomNormalLike", "RandomUniformLike", "Shape", "Size"), 0

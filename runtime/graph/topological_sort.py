@@ -1,24 +1,31 @@
 """Sorts nodes topologically, into the order in which the program runs them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from heapq import heappop, heappush
+from itertools import pairwise
 
 from runtime.errors import InputError, listing, suggest
 from runtime.graph.model import Graph, Node
-from runtime.graph.op_traits import ASSIGN_OPS, QUEUE_OPS
+from runtime.graph.op_traits import ASSIGN_OPS, COMMUNICATION_OPS, QUEUE_OPS
 
 _EFFECT_OPS = ASSIGN_OPS | QUEUE_OPS | {"Call"}
 
 
-def program_order(nodes: Sequence[Node]) -> tuple[Node, ...]:
+def program_order(
+    nodes: Sequence[Node], communicating: Set[str] = COMMUNICATION_OPS
+) -> tuple[Node, ...]:
     """List order, where the data allows it. Effects come as late as they can.
 
     So a node that names a variable reads it before it is assigned, unless it depends on that
-    assignment. Effects among themselves keep their list order.
+    assignment. Effects among themselves keep their list order, and so do the operators in
+    `communicating`, since other ranks rely on that.
     """
     used = [used_names(node) for node in nodes]
     successors, in_degree = _dependencies(nodes, used)
+    for earlier, later in pairwise(_call_order(nodes, successors, communicating)):
+        successors[earlier].append(later)
+        in_degree[later] += 1
     assigned = [_assigned(node) for node in nodes]
     pending_reads = Counter(
         name for names, own in zip(used, assigned, strict=True) for name in names - own
@@ -54,6 +61,28 @@ def program_order(nodes: Sequence[Node]) -> tuple[Node, ...]:
     if len(order) < len(nodes):
         raise _cycle_error(nodes, successors, in_degree)
     return tuple(order)
+
+
+def _call_order(nodes: Sequence[Node], successors: list[list[int]], ops: Set[str]) -> list[int]:
+    """The nodes that communicate, in list order unless one needs the result of a later one."""
+    is_call = [any(inner.op in ops for inner in _within(node)) for node in nodes]
+    if sum(is_call) < 2:
+        return []
+    predecessors: list[list[int]] = [[] for _ in nodes]
+    for index, following in enumerate(successors):
+        for successor in following:
+            predecessors[successor].append(index)
+    # Backwards, and other nodes first, so that none of those holds a call back.
+    left = list(map(len, successors))
+    ready = sorted((is_call[index], -index) for index, count in enumerate(left) if not count)
+    order = []
+    while ready:
+        order.append(-heappop(ready)[1])
+        for earlier in predecessors[order[-1]]:
+            left[earlier] -= 1
+            if not left[earlier]:
+                heappush(ready, (is_call[earlier], -earlier))
+    return [index for index in reversed(order) if is_call[index]]
 
 
 def used_names(node: Node) -> set[str]:

@@ -7,10 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace as with_fields
 
-from runtime.errors import InputError, listing
-from runtime.graph.groups import CommGroup, on_rank
+from runtime.errors import InputError
+from runtime.graph.groups import on_rank
 from runtime.graph.model import Graph
 from runtime.sink.info import MAX_ID, KernelTaskInfo, TaskInfo
+from runtime.sink.job_groups import job_groups
 from runtime.sink.layout import Region, padded_size
 from runtime.sink.sink import NonTask, Sink, StreamInfo
 from runtime.sink.tensor import Tensor
@@ -52,6 +53,8 @@ def join_ranks(sinks: Mapping[int, Sink], name: str = "") -> Sink:
         offset += padded_size(sink.layout.sizes[Region.DYNAMIC])
     omits = frozenset().union(*(sink.omits for sink in sinks.values()))
     has_values = any("values" not in sink.omits for sink in sinks.values())
+    groups, guesses = job_groups(sinks)
+    notices = (*(notice for sink in sinks.values() for notice in sink.notices), *guesses)
     job = replace(
         first,
         name=name or first.name,
@@ -64,13 +67,14 @@ def join_ranks(sinks: Mapping[int, Sink], name: str = "") -> Sink:
         non_tasks=tuple(non_tasks),
         loop=first.loop
         and with_fields(first.loop, counter=on_rank(min(sinks), first.loop.counter)),
-        notices=tuple(dict.fromkeys(notice for sink in sinks.values() for notice in sink.notices)),
+        notices=tuple(dict.fromkeys(notices)),
         default_dims={k: v for sink in sinks.values() for k, v in sink.default_dims.items()},
         omits=omits - {"values"} if has_values else omits,
         uncheckable=next((sink.uncheckable for sink in sinks.values() if sink.uncheckable), ""),
         has_unread_arrays=any(sink.has_unread_arrays for sink in sinks.values()),
         ranks=tuple(sinks),
-        groups=_all_groups(sinks),
+        groups=groups,
+        unlisted_groups={},
     )
     validate(job)
     return job
@@ -116,17 +120,3 @@ def _moved_task(task: TaskInfo, named: Callable[[str], str], base: int) -> TaskI
             value = getattr(task, field)
             changes[field] = tuple(map(move, value)) if isinstance(value, tuple) else move(value)
     return with_fields(task, **changes)
-
-
-def _all_groups(sinks: Mapping[int, Sink]) -> dict[str, CommGroup]:
-    declared: dict[str, tuple[int, CommGroup]] = {}
-    for rank, sink in sinks.items():
-        for name, group in sink.groups.items():
-            other, known = declared.setdefault(name, (rank, group))
-            if known != group:
-                problem = (
-                    f"rank {other} declares it as {listing(known.ranks)} with {known.library}, and "
-                    f"rank {rank} as {listing(group.ranks)} with {group.library}"
-                )
-                raise InputError(f"Group {name!r}", problem, "Give each group a name of its own.")
-    return {name: group for name, (_, group) in declared.items()}

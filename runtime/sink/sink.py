@@ -98,6 +98,8 @@ class Sink:
     ranks: tuple[int, ...] = ()
     # A group that is not listed holds every rank.
     groups: Mapping[str, CommGroup] = field(default_factory=dict)
+    # For one rank: the groups whose members a job must infer, each with its size or 0.
+    unlisted_groups: Mapping[str, int] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<Sink {self.name!r}: {self.counts}>"

@@ -20,7 +20,7 @@ def constant(value, dtype="float32", **fields):
     return tensor(np.shape(value), dtype, value=np.asarray(value).tolist(), **fields)
 
 
-def node(op, inputs, outputs, *, name="", stream=None, **attrs):
+def node(op, inputs, outputs, /, *, name="", stream=None, **attrs):
     """`inputs` and `outputs` are names with spaces between them."""
     entry = {"op": op, "inputs": inputs.split(), "outputs": outputs.split(), "attrs": attrs}
     return entry | {"name": name} | ({} if stream is None else {"stream": stream})

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from runtime.graph.blocks import End, Program
+from runtime.graph.groups import CommGroup
 from runtime.graph.model import DEFAULT_OPSET
 from runtime.graph.names import Names
 from runtime.graph.types import Array, ValueType
@@ -71,6 +72,9 @@ class KernelGraph:
         self.queues, self.notices = program.queues, program.notices
         self.default_dims = program.default_dims
         self.has_unread_arrays = False
+        self.group_sizes = program.group_sizes
+        self.groups: Mapping[str, CommGroup] = {}
+        self.unlisted_groups: Mapping[str, int] = {}
         self.profile = profile
         self.tensors: dict[str, Tensor] = {}
         # For each tensor: the root of its aliases, then the tensors that its shape depends on.

@@ -9,10 +9,11 @@ from runtime.compiler.front.lowering.builder import label_of
 from runtime.errors import InputError
 from runtime.graph.blocks import Block, Jump, Program
 from runtime.graph.model import Clean, Node
-from runtime.graph.op_traits import QUEUE_OPS
+from runtime.graph.op_traits import COLLECTIVE_OPS, COMMUNICATION_OPS, QUEUE_OPS
 from runtime.ops import dispatch
 from runtime.ops.cost import Profile
 from runtime.ops.kernel import Kernel
+from runtime.sink.calls import ring_us
 from runtime.text import counted
 
 
@@ -64,6 +65,8 @@ def _select(
         selected.cost_us = graph.profile.copy_us(written_bytes)
     elif node.op in QUEUE_OPS:
         before = _static_queue_inputs(graph, selected)
+    elif node.op in COMMUNICATION_OPS:
+        selected.cost_us = _communication_us(graph, node)
     elif kernel := _static_kernel(node, facts):
         input_types = (facts[name].type for name in node.inputs if name)
         selected.cost_us = graph.profile.kernel_us(kernel, input_types)
@@ -80,6 +83,14 @@ def _select(
         selected.stream = MAIN_STREAM
     selected.name, selected.source, selected.dump = node.name, _source(node), node.dump
     return [*before, selected]
+
+
+def _communication_us(graph: KernelGraph, node: Node) -> float:
+    """An estimate for the scheduler. An open shape counts as empty, an unknown group as a pair."""
+    sides = ([graph.tensors[name].type for name in names] for names in (node.inputs, node.outputs))
+    nbytes = max(sum(operand.nbytes for operand in side if operand.is_static) for side in sides)
+    members = graph.group_sizes.get(node.attrs["group"], 2)
+    return ring_us(graph.profile, COLLECTIVE_OPS.get(node.op, "send"), members, nbytes)
 
 
 def _add_clean(node: Node, clean: Clean, selected: KernelNode) -> None:

@@ -1,13 +1,19 @@
-"""Spreads each block's independent work over streams, by list scheduling."""
+"""Spreads each block's independent work over streams, by list scheduling.
+
+Communication has one more stream to itself, and keeps the program's order.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import count
 
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
-from runtime.graph.op_traits import QUEUE_OPS
+from runtime.graph.op_traits import COMMUNICATION_OPS, QUEUE_OPS
 
-# Queue operators keep their program order, as if they all wrote one tensor.
-_QUEUES = ""
+# The operators of each of these sets keep their program order, as if they all wrote one tensor.
+_IN_ORDER = {op: ops for ops in (QUEUE_OPS, COMMUNICATION_OPS) for op in ops}
 
 
 @dataclass(slots=True, eq=False)
@@ -34,6 +40,11 @@ class Job:
 
 def assign_streams(graph: KernelGraph, streams: int) -> dict[int, list[Job]]:
     """Each block's jobs, in a topological order that is also each stream's order."""
+    pinned = {node.stream for node in graph.nodes()}
+    own_stream = next(stream for stream in count(streams) if stream not in pinned)
+    for node in graph.nodes():
+        if node.op in COMMUNICATION_OPS and node.stream is None:
+            node.stream = own_stream
     schedule = {}
     for block in graph.blocks.values():
         jobs = _jobs(graph, block)
@@ -49,13 +60,15 @@ def assign_streams(graph: KernelGraph, streams: int) -> dict[int, list[Job]]:
 
 def _jobs(graph: KernelGraph, block: KernelBlock) -> list[Job]:
     """The dependency graph: read after write, write after read, and write after write."""
-    writer: dict[str, Job] = {}
-    readers: defaultdict[str, list[Job]] = defaultdict(list)
+    writer: dict[object, Job] = {}
+    readers: defaultdict[object, list[Job]] = defaultdict(list)
     jobs = []
     for node in block.nodes:
         reads = graph.reads(node)
-        writes = [*node.written, *node.frees, *([_QUEUES] if node.op in QUEUE_OPS else [])]
-        needs = [writer[name] for name in reads + writes if name in writer]
+        writes: list[object] = [*node.written, *node.frees]
+        if node.op in _IN_ORDER:
+            writes.append(_IN_ORDER[node.op])
+        needs = [writer[name] for name in (*reads, *writes) if name in writer]
         for name in writes:
             needs += readers.pop(name, ())
         cost = graph.profile.host_launch_us if node.cost_us is None else node.cost_us
@@ -79,7 +92,8 @@ def _place(jobs: list[Job], streams: int, crossing_us: float) -> list[Job]:
     free_at = {MAIN_STREAM: 0.0}
     unused = 1
     order = sorted(jobs, key=lambda job: -job.rank)
-    for job in order:
+    communicates = any(job.node.op in COMMUNICATION_OPS for job in jobs)
+    for job in _ready_first(order, free_at) if communicates else order:
         while unused in free_at:
             unused += 1
         if job.node.stream is not None:
@@ -99,6 +113,28 @@ def _place(jobs: list[Job], streams: int, crossing_us: float) -> list[Job]:
         *_, job.stream, job.start = min(offers)
         free_at[job.stream] = job.end
     return sorted(order, key=lambda job: job.start)
+
+
+def _ready_first(by_rank: list[Job], free_at: dict[int, float]) -> Iterator[Job]:
+    """The same order, but a job that would wait for a call lets those that are ready go first.
+
+    The caller places each job before it asks for the next.
+    """
+    users: defaultdict[Job, list[int]] = defaultdict(list)
+    for position, job in enumerate(by_rank):
+        for need in job.needs:
+            users[need].append(position)
+    unplaced_needs = [len(job.needs) for job in by_rank]
+    waiting = [(0.0, position) for position, job in enumerate(by_rank) if not job.needs]
+    ready: list[int] = []
+    while waiting or ready:
+        while waiting and (not ready or waiting[0][0] <= free_at[MAIN_STREAM]):
+            heappush(ready, heappop(waiting)[1])
+        yield (job := by_rank[heappop(ready)])
+        for position in users[job]:
+            unplaced_needs[position] -= 1
+            if not unplaced_needs[position]:
+                heappush(waiting, (max(need.end for need in by_rank[position].needs), position))
 
 
 def _ready_times(job: Job, streams: list[int], crossing_us: float) -> dict[int, float]:

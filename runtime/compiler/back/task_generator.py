@@ -8,9 +8,15 @@ from typing import Any
 from runtime.compiler.back.kernel_graph import KernelGraph, KernelNode
 from runtime.graph.model import DEFAULT_OPSET
 from runtime.graph.names import Names
-from runtime.sink import info
+from runtime.graph.op_traits import COLLECTIVE_OPS
+from runtime.sink import calls, info
 from runtime.sink.debug_info import TaskDebugInfo, debug_info, task_info_text
 from runtime.sink.sink import NonTask, Sink, StreamInfo
+
+
+def _collective_fields(node: KernelNode) -> dict[str, Any]:
+    return {"op": COLLECTIVE_OPS[node.op], "inputs": node.inputs, "outputs": node.outputs}
+
 
 # For each runtime node: its task's class, and the fields that come from its operands.
 _Operands = Callable[[KernelNode], dict[str, Any]]
@@ -39,6 +45,9 @@ _RUNTIME_NODES: dict[str, tuple[type[info.TaskInfo], _Operands]] = {
         lambda node: {"outputs": node.outputs, "pop": bool(node.attrs.get("pop", True))},
     ),
     "TensorsQueuePut": (info.QueuePutTaskInfo, lambda node: {"inputs": node.inputs}),
+    "Send": (calls.SendTaskInfo, lambda node: {"inputs": node.inputs}),
+    "Receive": (calls.RecvTaskInfo, lambda node: {"outputs": node.outputs}),
+    **dict.fromkeys(COLLECTIVE_OPS, (calls.CollectiveTaskInfo, _collective_fields)),
 }
 
 
@@ -77,6 +86,8 @@ class TaskGenerator:
             notices=tuple(graph.notices),
             default_dims=graph.default_dims,
             has_unread_arrays=graph.has_unread_arrays,
+            groups=graph.groups,
+            unlisted_groups=graph.unlisted_groups,
         )
         return self._sink
 
@@ -105,6 +116,9 @@ def _launch_kernel(node: KernelNode, name: str, sink_opset: int) -> info.TaskInf
     }
     if node.op in _RUNTIME_NODES:
         task_class, operands = _RUNTIME_NODES[node.op]
+        if task_class.is_call:
+            # The job's sink prices it, from the ranks that take part.
+            del common["cost_us"]
         return task_class(**{**common, **node.attrs, **operands(node)})
     return info.KernelTaskInfo(
         **common,

@@ -6,11 +6,12 @@ from itertools import zip_longest
 import numpy as np
 
 from runtime.compiler.front.abstract_values import AbstractValue, call_for
+from runtime.compiler.front.communication_types import communication_types
 from runtime.compiler.front.queue_nodes import queue_output_types
 from runtime.errors import OperandError
 from runtime.graph.blocks import Program
 from runtime.graph.model import Node
-from runtime.graph.op_traits import NOP_OPS, QUEUE_OPS
+from runtime.graph.op_traits import COMMUNICATION_OPS, NOP_OPS, QUEUE_OPS
 from runtime.graph.types import Array, Dim, ValueType
 from runtime.limits import max_device_bytes, max_folded_bytes
 from runtime.ops import dispatch
@@ -34,6 +35,9 @@ class Evaluator:
         if node.op in QUEUE_OPS:
             given = [fact.type for fact in inputs if fact]
             return list(map(AbstractValue, queue_output_types(node, given, self._program.queues)))
+        if node.op in COMMUNICATION_OPS:
+            given = [fact.type for fact in inputs if fact]
+            return list(map(AbstractValue, communication_types(node, given, self._program)))
         if node.op in self._program.unsupported:
             return [
                 AbstractValue(self._program.declared[name]) if name else None

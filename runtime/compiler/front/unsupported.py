@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from runtime.errors import InputError, suggest
 from runtime.graph.blocks import Program
 from runtime.graph.model import Node
-from runtime.graph.op_traits import QUEUE_OPS, STRUCTURAL_OPS
+from runtime.graph.op_traits import COMMUNICATION_OPS, QUEUE_OPS, STRUCTURAL_OPS
 from runtime.ops import dispatch
 
 
@@ -39,7 +39,7 @@ def unsupported_notices(program: Program) -> Iterator[str]:
 def _uses(program: Program) -> dict[tuple[str, int], list[Node]]:
     uses: dict[tuple[str, int], list[Node]] = {}
     for node in program.nodes():
-        if not node.origin and node.op not in QUEUE_OPS:
+        if not node.origin and node.op not in QUEUE_OPS and node.op not in COMMUNICATION_OPS:
             uses.setdefault((node.op, node.opset), []).append(node)
     return uses
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from runtime.errors import InputError
 from runtime.graph.model import Graph, Node
+from runtime.graph.op_traits import COMMUNICATION_OPS
 from runtime.graph.topological_sort import program_order
 from runtime.readers.bundle import Bundle, File
 from runtime.readers.json_files.documents import GraphDocument, NodeEntry, SubgraphEntry
@@ -16,19 +17,37 @@ from runtime.readers.op_names import proper_op
 
 def read_graph(raw: dict[str, Any], file: File, bundle: Bundle) -> Graph:
     document = typed(raw, GraphDocument)
-    reader = _Reader(document.opset, ValueReader(document, file, bundle))
+    calls = {"Call"} if _communicates(raw.get("functions")) else set()
+    reader = _Reader(document.opset, ValueReader(document, file, bundle), COMMUNICATION_OPS | calls)
     functions = {
         name: replace(reader.graph(entry, f"functions.{name}."), name=name)
         for name, entry in document.functions.items()
     }
     graph = reader.graph(document, "")
-    return replace(graph, functions=functions, queues=read_queues(document.queues))
+    queues = read_queues(document.queues)
+    return replace(graph, functions=functions, queues=queues, groups=document.groups)
+
+
+def _communicates(functions: dict[str, Any] | None) -> bool:
+    """Whether a function has a communication operator. Subgraphs are not validated yet."""
+    pending = list((functions or {}).values())
+    while pending:
+        nodes = pending.pop().get("nodes")
+        for node in nodes if isinstance(nodes, list) else ():
+            match node:
+                case {"op": str(op)} if proper_op(op) in COMMUNICATION_OPS:
+                    return True
+                case {"attrs": dict(attrs)}:
+                    pending += (attr for attr in attrs.values() if isinstance(attr, dict))
+    return False
 
 
 @dataclass(frozen=True, slots=True)
 class _Reader:
     opset: int
     values: ValueReader
+    # The operators that may communicate.
+    communicating: frozenset[str]
 
     def graph(self, entry: GraphDocument | SubgraphEntry, where: str) -> Graph:
         types, values = {}, {}
@@ -48,7 +67,7 @@ class _Reader:
             name=entry.name,
             inputs=entry.inputs,
             outputs=entry.outputs,
-            nodes=program_order(nodes),
+            nodes=program_order(nodes, self.communicating),
             types=types,
             values=values,
         )

@@ -46,6 +46,7 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
         streams=document.streams,
         ranks=document.ranks,
         groups=document.groups,
+        unlisted_groups=document.unlisted_groups,
         tasks=tuple(document.tasks),
         non_tasks=document.non_tasks,
         loop=document.loop,

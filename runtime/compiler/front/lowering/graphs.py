@@ -8,12 +8,13 @@ import numpy as np
 
 from runtime.compiler.front.lowering.atomic_cleans import resolve_cleans
 from runtime.compiler.front.lowering.builder import Builder, Scope, check_attrs, look_up, subgraph
+from runtime.compiler.front.lowering.communication import lower_communication
 from runtime.compiler.front.lowering.functions import Function, Functions
 from runtime.compiler.front.lowering.loops import lower_loop, lower_scan
 from runtime.errors import InputError
 from runtime.graph.blocks import Jump, Program, Switch
 from runtime.graph.model import Graph, Node
-from runtime.graph.op_traits import ASSIGN_OPS
+from runtime.graph.op_traits import ASSIGN_OPS, COMMUNICATION_OPS
 from runtime.graph.types import Dim
 
 _CONSTANT_DTYPES = {
@@ -24,9 +25,9 @@ _CONSTANT_DTYPES = {
 }
 
 
-def lower(graph: Graph, dims: Mapping[str, Dim]) -> Program:
+def lower(graph: Graph, dims: Mapping[str, Dim], group_sizes: Mapping[str, int]) -> Program:
     try:
-        return _Lowering(graph, dims).program()
+        return _Lowering(graph, dims).program(group_sizes)
     except RecursionError:
         problem = "its branches and loops lie too deep inside each other"
         raise InputError(f"Graph {graph.name!r}", problem, "Nest fewer of them.") from None
@@ -40,11 +41,12 @@ class _Lowering:
         self._function: Function | None = None
         self._constant_nodes: set[str] = set()
 
-    def program(self) -> Program:
+    def program(self, group_sizes: Mapping[str, int]) -> Program:
         graph, builder, program = self._graph, self._builder, self._builder.program
         program.inputs, program.outputs = list(graph.inputs), graph.outputs
         program.values.update(graph.values)
         program.declared.update(graph.types)
+        program.group_sizes.update(group_sizes)
         everywhere = {name: name for name in (*graph.inputs, *graph.values)}
         scope = ChainMap(everywhere.copy())
         for node in resolve_cleans(graph):
@@ -116,6 +118,8 @@ class _Lowering:
         elif node.op in ("Loop", "Scan"):
             lower_repeat = lower_loop if node.op == "Loop" else lower_scan
             lower_repeat(builder, node, lambda body, args: self._subgraph(body, scope, args))
+        elif node.op in COMMUNICATION_OPS:
+            lower_communication(builder, node)
         elif node.subgraphs():
             problem = "subgraphs are supported only in If, Loop and Scan"
             raise InputError(node.place, problem, "Write it as a Loop.")
