@@ -7,8 +7,8 @@ from itertools import islice
 from numpy.typing import ArrayLike
 
 from runtime.checker.engine.context import CheckContext
-from runtime.checker.examination import MOST_OF_A_KIND, Examination
-from runtime.checker.findings import Finding, Fix, Report, Witness
+from runtime.checker.examination import Examination
+from runtime.checker.findings import MOST_OF_A_KIND, Finding, Fix, Report, Witness
 from runtime.checker.fixes.trials import Fixer
 from runtime.checker.report import report_of, unexamined
 from runtime.checker.rules.budgets import budget_findings, range_findings

@@ -11,7 +11,7 @@ from runtime.checker.engine.path_condition import branch_paths
 from runtime.checker.engine.shadow_memory import HOST
 from runtime.checker.engine.state_search import Lead, Search, SearchResult
 from runtime.checker.engine.trace import Trace, choices_for, forced_length
-from runtime.checker.findings import Finding, Key, Witness
+from runtime.checker.findings import MOST_OF_A_KIND, Finding, Key, Witness
 from runtime.checker.rules.bad_reads import bad_read_finding, bad_reads_of
 from runtime.checker.rules.call_order import call_order_findings
 from runtime.checker.rules.deadlocks import explain_hang
@@ -28,14 +28,20 @@ from runtime.checker.rules.races import (
 from runtime.checker.rules.warnings import warning_findings
 from runtime.device.channel import HostRole
 from runtime.device.stream import LOST
+from runtime.gc_pause import gc_paused
 from runtime.run.state import Choice
 from runtime.sink.channels import Channel
+from runtime.sink.wording import Note
 
-MOST_OF_A_KIND = 100
 # Another order may make a loop endless, so it gets only a few times the steps of the first.
 _STEP_FACTOR, _SPARE_STEPS = 4, 1000
 # What the search notes that need not be an error.
 _HARMLESS_LEADS = ("endless", "stale_accumulation")
+_EARLY_FINISH = Note(
+    None,
+    "A call that waits for all its peers would hide this, as on the simulated device. But a "
+    "library may finish a send, a broadcast or a reduce before they have joined.",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +191,7 @@ class Examination:
         spare = _STEP_FACTOR * (self.steps + _SPARE_STEPS)
         self._examine(picks, choices, forced_length(choices) + spare, is_feasible)
 
+    @gc_paused()
     def _examine(
         self, picks: Sequence[Choice], choices: Sequence[Choice], max_steps: int, is_feasible: bool
     ) -> Schedule:
@@ -220,7 +227,10 @@ class Examination:
 
         for pair, steps in schedule.races.items():
             if is_wanted("race", pair):
-                yield race_finding(trace, pair, steps)
+                race = race_finding(trace, pair, steps)
+                if schedule.order.schedulable.precedes(*steps):
+                    race.notes.append(_EARLY_FINISH)
+                yield race
         raced = raced_tensors(trace.context.table, schedule.races)
         unwritten, bad_readers = [], set()
         for bad_read in bad_reads_of(trace):

@@ -16,6 +16,7 @@ Conflict: TypeAlias = Literal["write/read", "write/write", "reuse"]
 Method: TypeAlias = Literal["one_pass", "search", "partial"]
 # A finding's kind and tasks.
 Key: TypeAlias = tuple[str, tuple[int, ...]]
+MOST_OF_A_KIND = 100
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -62,16 +62,16 @@ def report_of(
         for f in findings
     ]
     findings += _doubts(context, examination)
-    coverage = _coverage(examination)
+    assumed = ""
     if suspects := [index for index, task in enumerate(context.sink.tasks) if task.is_suspect]:
         # They may give the very order whose lack looks like a fault.
         findings = [
             *(replace(f, severity="warning", culprit_ranks=[]) for f in findings),
             _suspicion(suspects),
         ]
-        coverage += " The suspect tasks were taken to order nothing."
+        assumed += " The suspect tasks were taken to order nothing."
     for channel, _ in _host_observers(context, examination, is_slow=False):
-        coverage += f" The host was taken to serve {channel} in no time, as the sink declares."
+        assumed += f" The host was taken to serve {channel} in no time, as the sink declares."
     findings = sorted((_with_ranks(sink, f) for f in (*findings, *static)), key=_precedence)
     method: Method = "partial"
     if examination.is_complete and not suspects and not is_doubtful:
@@ -81,13 +81,15 @@ def report_of(
     if examination.search and any(call.may_finish_early for call in calls):
         reason = "the search let no send, broadcast or reduce finish before its peers had joined"
         limits.append(_Limit(_LOCAL, reason))
+    conclusion = _conclusion(findings, limits, has_calls="communicator" in sink.channel_users)
+    coverage = _coverage(examination, is_proof=bool(conclusion["checked"]))
     counts = Counter(finding.kind for finding in findings)
     capped = [kind for kind, count in sorted(counts.items()) if count >= most_of(kind)]
     return Report(
-        **_conclusion(findings, limits, has_calls="communicator" in sink.channel_users),
+        **conclusion,
         unreached=np.flatnonzero(~examination.reached).tolist(),
         method=method,
-        coverage=coverage,
+        coverage=coverage + assumed,
         steps=examination.steps,
         states=examination.search.states if examination.search else 0,
         notices=[
@@ -197,6 +199,9 @@ def _search_limits(
         yield _Limit(_LOCAL, "it is not known whether real values take the branches of a fault")
     if "host_timing" in kinds:
         yield _Limit(_LOCAL, "tasks depend on the host's speed, and one speed was tried")
+    if "concurrent_communicators" in kinds:
+        reason = "real devices need not run the calls of two communicators side by side"
+        yield _Limit(("hangs",), reason, False)
     if "may_not_end" in kinds:
         yield _Limit(("hangs",), "some schedule may never end")
     for kind in sorted({channel.kind for channel in examination.shared_channels}):
@@ -207,7 +212,7 @@ def _has_unproved_ending(examination: Examination) -> bool:
     return any(map(is_unproved_ending, examination.findings.values()))
 
 
-def _coverage(examination: Examination) -> str:
+def _coverage(examination: Examination, *, is_proof: bool) -> str:
     if _has_unproved_ending(examination) and not examination.has_errors:
         return "The run did not finish with the sizes and values that were made up for it."
     search, steps = examination.search, counted(examination.steps, "step")
@@ -220,7 +225,7 @@ def _coverage(examination: Examination) -> str:
             "Others may have other faults."
         )
     coverage = f"One pass of {steps} stands for every schedule, with these inputs."
-    if not examination.is_complete:
+    if not (examination.is_complete and is_proof):
         coverage = f"One schedule of {steps} was examined. Others may have other faults."
     if examination.is_cut_short:
         coverage = f"The run had not ended after {steps}, so only its beginning was examined."

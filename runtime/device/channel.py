@@ -1,7 +1,7 @@
 """The interface of a kind of channel: all that the checker, views and pages know about waiting."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import ClassVar, NamedTuple, TypeAlias
 
 from runtime.device.control import ControlState
@@ -106,6 +106,10 @@ class ChannelKind(ABC):
     def needed_signals(self, index: int) -> list[Sequence[int]]:
         """Sets of tasks. A blocked task goes on once one task of each has run."""
         return [self.sink.releasers(index)]
+
+    def stuck_with(self, index: int) -> Hashable:
+        """Equal for blocked tasks that one explanation serves, such as the members of a call."""
+        return index
 
     def certain_cause(self, index: int, deadlock: Deadlock) -> Explanation | None:
         """A cause, such as a lost signal, that holds whatever else is blocked."""

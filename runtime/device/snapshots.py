@@ -53,7 +53,7 @@ class StateList:
     def snapshot(self, *, compact: bool = False) -> Snapshot:
         """`compact` keeps an array that has one value throughout, such as poison, as that value."""
         return Snapshot([
-            value.flat[0] if compact and _is_uniform(value) else _copy(value)
+            value.flat[:1] if compact and _is_uniform(value) else _copy(value)
             for value in self._values
         ])  # fmt: skip
 
@@ -89,8 +89,10 @@ def _outline(value: Any, arrays: list[Any]) -> Any:
 
 
 def _is_uniform(value: Any) -> bool:
-    is_bytes = isinstance(value, np.ndarray) and value.dtype.kind in "ub" and value.size > 0
-    return is_bytes and bool(value.min() == value.max())
+    if not isinstance(value, np.ndarray) or not value.size or value.dtype.hasobject:
+        return False
+    held = value.reshape(-1).view(np.uint8)
+    return bool(held.min() == held.max())
 
 
 def _copy(value: Any) -> Any:

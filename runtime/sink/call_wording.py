@@ -52,17 +52,18 @@ def missing_call(
 ) -> str:
     """The ranks `gone` will never join task `index`. The tasks `done` made `count` calls."""
     call = cast(CallTaskInfo, sink.tasks[index])
-    who, act = sentence(numbered("rank", gone)), "ended" if have_ended else "went on"
+    who, has = sentence(numbered("rank", gone)), "have" if len(gone) > 1 else "has"
     waiters = f"{numbered('rank', waiting)} {'wait' if len(waiting) > 1 else 'waits'}"
-    if isinstance(call, PeerTaskInfo):
-        answers = counted(count, "matching receive" if call.is_sender else "matching send")
-        return f"{who} {act} after {answers}; {waiters} in {call_words(sink, index)}."
-    if not count:
-        return f"{who} {act} without joining; {waiters} in {call_words(sink, index)}."
+    act = "ended after" if have_ended else f"{has} only"
+    if isinstance(call, PeerTaskInfo) or not count:
+        answer = {"send": "receive", "recv": "send"}.get(call.operation, "call")
+        made = f"{act} {counted(count, f'matching {answer}')}"
+        none = f"{'ended with' if have_ended else has} no matching {answer}"
+        return f"{who} {made if count else none}; {waiters} in {call_words(sink, index)}."
     nouns = {call_noun(sink, task) for task in (*done, index)}
     calls = counted(count, *nouns) if len(nouns) == 1 else counted(count, "collective")
     which = f", {call_words(sink, index)}" if len(nouns) > 1 else f", on group {call.group!r}"
-    return f"{who} {act} after {calls}; {waiters} in the {ordinal(count + 1)}{which}."
+    return f"{who} {act} {calls}; {waiters} in the {ordinal(count + 1)}{which}."
 
 
 def mismatch(

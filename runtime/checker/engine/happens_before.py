@@ -7,17 +7,15 @@ If there is none, this trace stands for every schedule.
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
+from runtime.checker.engine.clocks import Clock, Clocks
 from runtime.checker.engine.trace import Trace
 from runtime.device.channel import Link
 from runtime.graph.types import Array
 from runtime.sink.channels import START
-
-# By lane, the last step that is surely done. A step's entry for its own lane may lag.
-Clock: TypeAlias = Array
 
 
 class UnorderedPair(NamedTuple):
@@ -35,7 +33,9 @@ class HappensBefore:
         table, device, past = trace.context.table, trace.run.device, trace.past
         self.tasks = [-1, *trace.tasks, *trace.blocked]
         self.lanes = [-1, *map(table.lanes.__getitem__, self.tasks[1:])]
-        self.clocks: list[Clock] = [np.zeros(table.lane_count, np.int32)]
+        self._clocks = Clocks(table.lane_count)
+        # By step. A step's entry for its own lane may lag.
+        self.clocks = [self._clocks.zero]
         # By the pair of tasks.
         self.unordered: dict[tuple[int, int], UnorderedPair] = {}
         # By step: the step that started its stream, and the history entries that released its wait.
@@ -71,11 +71,11 @@ class HappensBefore:
         lane = self.lanes[earlier]
         if lane == self.lanes[step]:
             return earlier <= step
-        return not earlier or bool(self.clocks[step][lane] >= earlier)
+        return not earlier or self.clocks[step].at(lane) >= earlier
 
     def lanes_up_to(self, steps: Iterable[int], clocks: Iterable[Clock]) -> Array:
         """The shortest schedule that brings each of `steps` to the front of its stream."""
-        known = np.max(list(clocks), axis=0)
+        known = np.max([clock.dense() for clock in clocks], axis=0)
         for step in steps:
             known[self.lanes[step]] = step - 1
         lanes = self._trace.lanes
@@ -94,15 +94,15 @@ class HappensBefore:
             self._join(step, signals[0] + 1)
         elif signals:
             if signals[0] not in self._joins:
-                posts = [signal + 1 for signal in signals]
-                clock = self._joins[signals[0]] = np.max([self.clocks[p] for p in posts], axis=0)
-                np.maximum.at(clock, [self.lanes[post] for post in posts], posts)
-            self.clocks[step] = np.maximum(self.clocks[step], self._joins[signals[0]])
+                posts = {self.lanes[signal + 1]: signal + 1 for signal in signals}
+                first, *others = map(self.clocks.__getitem__, posts.values())
+                self._joins[signals[0]] = self._clocks.join(first, others, posts)
+            self.clocks[step] = self._clocks.join(self._joins[signals[0]], [self.clocks[step]], {})
 
     def _join(self, step: int, source: int) -> None:
         if not self.precedes(source, step):
-            clock = self.clocks[step] = np.maximum(self.clocks[step], self.clocks[source])
-            clock[self.lanes[source]] = source
+            own = {self.lanes[source]: source}
+            self.clocks[step] = self._clocks.join(self.clocks[step], [self.clocks[source]], own)
 
 
 def _by_step(links: Iterable[Link]) -> dict[int, list[int]]:

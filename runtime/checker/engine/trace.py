@@ -11,6 +11,7 @@ from runtime.checker.engine.context import CheckContext
 from runtime.checker.engine.value_monitor import Observation, ValueMonitor
 from runtime.checker.findings import Witness
 from runtime.device.past import Past
+from runtime.device.stream import POSTED
 from runtime.graph.types import Array
 from runtime.limits import max_history_steps
 from runtime.run.execution import MOST_STUDIED_STEPS
@@ -75,7 +76,11 @@ class Trace:
         )
 
     def pass_of(self, step: int) -> int:
-        return int(np.count_nonzero(self.task_array[:step] == self.tasks[step - 1]))
+        """A call's post and its completion are one pass."""
+        earlier = self.outcome_array[: step - 1][
+            self.task_array[: step - 1] == self.tasks[step - 1]
+        ]
+        return int(np.count_nonzero(earlier != POSTED)) + 1
 
     def before(self, step: int) -> Witness:
         """This same schedule, stopped just before `step`."""

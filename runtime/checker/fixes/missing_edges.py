@@ -30,8 +30,8 @@ class _Steps:
     def __init__(self, schedule: Schedule, steps: Array) -> None:
         order = schedule.order
         self.steps, self.lanes = steps, np.array([order.lanes[s] for s in steps], np.intp)
-        self.clocks = np.array([order.clocks[s] for s in steps], np.int64)
-        self.clocks = self.clocks.reshape(len(steps), len(order.clocks[0]))
+        self.clocks = np.array([order.clocks[s].dense() for s in steps], np.int64)
+        self.clocks = self.clocks.reshape(len(steps), schedule.trace.context.table.lane_count)
         self.clocks[np.arange(len(steps)), self.lanes] = steps
 
     def precede(self, clock: Array) -> Array:
@@ -57,7 +57,7 @@ def missing_waits(schedule: Schedule) -> list[Edge]:
         (clock,) = _Steps(schedule, np.array([record])).clocks
         wanted = later.clocks[earlier.precede(clock) & ~later.precede(clock)]
         wanted = np.concatenate([wanted, ends.clocks[ends.steps > record][:1]])
-        for lane, target, weight in _targets(wanted, clock, order.lanes[record]):
+        for lane, target, weight in _targets(schedule, wanted, clock, order.lanes[record]):
             places = list(dict.fromkeys(_places(schedule, lane, clock[lane], target)))
             del places[_MOST_PLACES // 2 : -_MOST_PLACES // 2]
             edges += (Edge(order.tasks[record], place, weight) for place in places)
@@ -85,7 +85,7 @@ def new_edges(schedule: Schedule, first: int, second: int) -> list[Edge]:
     for source in later[:: -(len(later) // _MOST_SOURCES + 1)].tolist():
         (clock,) = _Steps(schedule, np.array([source])).clocks
         wanted = sinks.clocks[sources.precede(clock) & ~sinks.precede(clock)]
-        for target_lane, target, weight in _targets(wanted, clock, lane):
+        for target_lane, target, weight in _targets(schedule, wanted, clock, lane):
             reverses = sinks.precede(clock) & (sources.clocks[:, target_lane] >= target) & is_flow
             if sinks.clocks[own, target_lane] >= target and not reverses.any():
                 edges.append(Edge(order.tasks[source], order.tasks[target], weight))
@@ -112,11 +112,14 @@ def writer_first(schedule: Schedule, race: Pair) -> Pair | None:
     return None
 
 
-def _targets(wanted: Array, source: Array, source_lane: int) -> Iterator[tuple[int, int, int]]:
+def _targets(
+    schedule: Schedule, wanted: Array, source: Array, source_lane: int
+) -> Iterator[tuple[int, int, int]]:
     """By lane: the last step before as many of the `wanted` clocks as can be, and how many."""
-    is_open = wanted > source
+    is_open, ranks = wanted > source, list(schedule.trace.sink.devices.values())
     for lane in np.flatnonzero(is_open.any(axis=0)).tolist():
-        if lane != source_lane:
+        # An event cannot reach another rank.
+        if lane != source_lane and ranks[lane] == ranks[source_lane]:
             known = wanted[is_open[:, lane], lane]
             yield lane, int(known.min()), len(known)
 

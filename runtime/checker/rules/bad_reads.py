@@ -29,7 +29,8 @@ def bad_read_finding(trace: Trace, bad_read: BadRead) -> Finding:
     writes = sorted(filter(None, {bad_read.wanted, found}), key=lambda writer: writer.step)
     notes = [_write_note(writer) for writer in writes]
     if bad_read.task != HOST:
-        notes.append(Note(bad_read.task, f"{act} {name!r}", bad_read.step))
+        again = " again" * (bad_read.kind == "stale_accumulation")
+        notes.append(Note(bad_read.task, f"{act} {name!r}{again}", bad_read.step))
     for aliased in dict.fromkeys((name, *(writer.name for writer in writes))):
         if parents := alias_chain(sink, aliased)[1:]:
             chain = ", which is an alias of ".join(map(repr, parents))

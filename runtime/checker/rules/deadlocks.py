@@ -1,6 +1,7 @@
 """Deadlocks: which blocked tasks are to blame, and which only wait for them."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from functools import partial
 
 from runtime.checker.engine.demand import passes_without
@@ -33,8 +34,15 @@ class _Hang:
         self._holders: dict[int, dict[int, int]] = {}
         # The tasks that need a signal which nothing is left to send.
         self._abandoned: set[int] = set()
+        # For each blocked task: the first that is stuck in the same way.
+        self._firsts: dict[int, int] = {}
+        alike: dict[Hashable, int] = {}
         for task in self._blocked:
-            holders = self._holders[task] = {}
+            first = alike.setdefault(run.device.kind_of(task).stuck_with(task), task)
+            self._firsts[task] = first
+            holders = self._holders[task] = self._holders.get(first, {})
+            if first != task:
+                continue
             for signals in run.device.kind_of(task).needed_signals(task):
                 found = {h: s for s in sorted(signals, reverse=True) for h in behind.get(s, ())}
                 holders |= found
@@ -42,7 +50,8 @@ class _Hang:
                     self._abandoned.add(task)
 
     def finding(self) -> Finding:
-        causes = {task: cause for task in self._blocked if (cause := self._cause(task))}
+        found = {first: self._cause(first) for first in set(self._firsts.values())}
+        causes = {task: cause for task in self._blocked if (cause := found[self._firsts[task]])}
         cycle = self._unexplained_cycle(set(causes))
         # A record that was jumped over often leaves its stream waiting for an answer.
         if skips := {task: cause for task in cycle if (cause := self._skipped(task))}:
@@ -51,9 +60,11 @@ class _Hang:
         kind, message = self._headline(causes, cycle)
         if victims:
             message += f" That also blocks {self._streams_of(victims)}."
-        notes = self._notes(causes, cycle, victims)
+        is_job = bool(self._sink.ranks)
+        notes = [note for cause in causes.values() for note in cause.notes]
+        notes = notes if is_job else self._notes(causes, cycle, victims)
         # The last thing that made the hang certain, or else the step at which it shows.
-        step = max(note.step or 0 for note in notes) or self._run.position
+        step = max((note.step or 0 for note in notes), default=0) or self._run.position
         finding = Finding(
             kind="deadlock",
             tasks=self._blocked,
@@ -64,9 +75,9 @@ class _Hang:
             victims=victims,
             witnesses=[Witness(step=max(step - 1, 0), choices=list(self._run.choices))],
         )
-        if not self._sink.ranks:
+        if not is_job:
             return finding
-        return blame_ranks(finding, self._run.device, causes, self._holders)
+        return blame_ranks(finding, self._run.device, causes, self._holders, self._firsts)
 
     def _cause(self, task: int) -> Explanation | None:
         """None for a task that only waits for another blocked task."""

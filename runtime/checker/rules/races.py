@@ -32,7 +32,7 @@ def racing_pairs(trace: Trace, order: HappensBefore) -> dict[Pair, Pair]:
                 for other_lane, recent in by_lane.items():
                     # Newest first, so the cost follows the races rather than the history.
                     for other in reversed(recent) if other_lane != lane else ():
-                        if recent[other] <= clock[other_lane] or len(found) >= MOST_RACES:
+                        if recent[other] <= clock.at(other_lane) or len(found) >= MOST_RACES:
                             break
                         found.setdefault(
                             (min(other, task), max(other, task)), (recent[other], step)
@@ -79,6 +79,8 @@ def race_finding(trace: Trace, pair: Pair, steps: Pair) -> Finding:
         Note(task, f"{act}, in its pass {number}" if max(passes) > 1 else act)
         for task, act, number in zip(pair, acts, passes, strict=True)
     ]
+    calls = [task for task in pair if sink.tasks[task].is_call]
+    notes += [Note(call, "uses its buffers from its post until it completes") for call in calls]
     return Finding(
         kind="race",
         tasks=list(pair),

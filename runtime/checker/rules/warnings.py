@@ -1,10 +1,11 @@
 """Warnings from a trace: NaNs, odd label indices, unjoined streams and redundant events."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from runtime.checker.engine.happens_before import HappensBefore
 from runtime.checker.engine.trace import Trace
-from runtime.checker.findings import Finding, Witness
+from runtime.checker.findings import MOST_OF_A_KIND, Finding, Witness
 from runtime.sink.wording import Note, sentence, task_at
 
 
@@ -64,10 +65,9 @@ def _unjoined(trace: Trace, order: HappensBefore, has_races: bool) -> Iterator[F
             last_work[order.lanes[step]] = step
         elif sink.tasks[index].ends_graph:
             ends[sink.rank_of(index)] = step
-    for lane, step in last_work.items():
-        end = ends.get(sink.rank_of(order.tasks[step]), step)
-        if order.precedes(step, end):
-            continue
+    joins = ((step, ends.get(sink.rank_of(order.tasks[step]), step)) for step in last_work.values())
+    for step, end in islice((j for j in joins if not order.precedes(*j)), MOST_OF_A_KIND):
+        lane = order.lanes[step]
         work, end_graph = order.tasks[step], order.tasks[end]
         stream = sink.tasks[work].stream
         links = order.starters | {at: signals[-1] + 1 for at, signals in order.releasers.items()}
@@ -112,7 +112,7 @@ def _redundant_events(trace: Trace, order: HappensBefore) -> Iterator[Finding]:
             continue
         record, last_waits[order.lanes[step]] = order.releasers[step][0] + 1, step
         lane = order.lanes[record]
-        if lane != order.lanes[step] and order.clocks_before_wait[step][lane] < record:
+        if lane != order.lanes[step] and order.clocks_before_wait[step].at(lane) < record:
             needed[step] = index
             if earlier and order.precedes(order.releasers[earlier][0] + 1, record):
                 needed.pop(earlier, None)

@@ -240,6 +240,13 @@ class Communicators(ChannelKind, name="communicator"):
         place, ranks = lanes.index(lane), self.sink.participants(index)
         return [rank for rank in ranks if len(self._unmatched.get((route, rank), ())) <= place]
 
+    def stuck_with(self, index: int) -> Hashable:
+        lane, route = self.sink.lanes[index], self.routes[index]
+        if match := self.matches.get(lane):
+            return id(match)
+        lanes = self._unmatched.get((route, self.sink.rank_of(index)), ())
+        return (route, lanes.index(lane)) if lane in lanes else index
+
     def certain_cause(self, index: int, deadlock: Deadlock) -> Explanation | None:
         match = self.matches.get(self.sink.lanes[index])
         if match is None:
@@ -251,7 +258,7 @@ class Communicators(ChannelKind, name="communicator"):
         route, sink, missing = self.routes[index], self.sink, self.missing_ranks(index)
         calls = {rank: self._calls.get((route, rank), ()) for rank in missing}
         gone = [rank for rank in missing if deadlock.ahead.isdisjoint(calls[rank])]
-        waiting = [rank for rank in sink.participants(index) if rank not in missing]
+        waiting = [rank for rank in sink.participants(index) if rank not in calls]
         running = {sink.rank_of(task) for task in self.control.cursors if task >= 0}
         done = [t for t in self._calls[route, sink.rank_of(index)] if deadlock.past.passes[t]]
         count = self._count(index, deadlock.past)
@@ -260,8 +267,10 @@ class Communicators(ChannelKind, name="communicator"):
         return Explanation("missing_call", text, (), headline, gone)
 
     def awaited(self, index: int) -> str:
+        if self.sink.lanes[index] in self.matches and self.matches[self.sink.lanes[index]].conflict:
+            return f"a call on group {self.routes[index].group!r} whose members disagree"
         call = call_words(self.sink, index)
-        missing = self.missing_ranks(index)
+        missing = [] if self.routes[index].transfer else self.missing_ranks(index)
         return f"{numbered('rank', missing)} in {call}" if missing else call
 
     def _count(self, index: int, past: Past) -> int:
