@@ -173,6 +173,9 @@ def _source_limits(sink: Sink) -> Iterator[_Limit]:
     tasks = list(enumerate(sink.tasks))
     if calls := [index for index, task in tasks if task.is_collective]:
         reason = f"the collectives of {numbered('task', calls)} wait for devices that are not here"
+        group = getattr(sink.tasks[calls[0]], "attrs", {}).get("group")
+        if isinstance(group, str) and not sink.ranks:
+            reason += f": they need {sink.files_of_group(group)}"
         yield _Limit(("hangs", "collectives"), reason)
     lacks = {sink.lack_of_peers(index): index for index, task in tasks[::-1] if task.is_call}
     for lack in filter(None, list(lacks)[:3]):

@@ -3,25 +3,49 @@
 import hashlib
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from runtime.errors import InputError, listing
+from runtime.errors import listing
+from runtime.graph.groups import MAX_RANKS, WORLD, CommGroup
 
 # MindSpore's parallel planner writes `SIZE-HASH`, and its `new_group` `LIBRARY_SIZE_SHA1`.
 _HASHED = re.compile(r"(\d{1,5})-(\d{10,20})|[a-z]+_(\d{1,5})_([0-9a-f]{40})")
 _RANK_LIST = re.compile(r"(\D*)(\d{1,5}(?:[-_,]\d{1,5})+)")
+HCCL_WORLD = "hccl_world_group"
+_WORLDS = (WORLD, HCCL_WORLD, "mccl_world_group", "nccl_world_group")
 
 
-def is_world(group: str) -> bool:
-    return group in ("hccl_world_group", "mccl_world_group", "nccl_world_group")
+def stated_groups(uses: Iterable[Mapping[str, Any]]) -> tuple[dict[str, CommGroup], dict[str, int]]:
+    """One file's `groups` and `unlisted_groups`, from the attributes of its operators."""
+    groups: dict[str, CommGroup] = {}
+    sizes: dict[str, int] = {}
+    for attrs in uses:
+        name, size, ranks = (
+            str(attrs.get("group")),
+            attrs.get("rank_size"),
+            attrs.get("group_rank_ids"),
+        )
+        if ranks and isinstance(ranks, list | tuple) and all(map(_is_rank, ranks)):
+            groups[name] = CommGroup(tuple(ranks))
+        sizes[name] = sizes.get(name) or (size if size and _is_rank(size) else 0)
+    for name in _WORLDS:
+        if size := sizes.pop(name, 0):
+            groups.setdefault(name, CommGroup(tuple(range(size))))
+    return groups, {name: size for name, size in sizes.items() if name not in groups}
+
+
+def _is_rank(given: Any) -> bool:
+    return isinstance(given, int) and 0 <= given < MAX_RANKS
 
 
 def infer_members(
-    group: str, users: Sequence[int], size: int, world: int
+    group: str, users: Sequence[int], size: int, least: int, world: int
 ) -> tuple[tuple[int, ...], str]:
-    """Its ranks, and a notice if they are a guess.
+    """Its ranks, or none if the files do not decide them. If they are a guess, its basis too.
 
-    `users` are the ranks whose files use it, in order. `size` is 0 if no file states it.
+    `users` are the ranks whose files use it, in order. `size` is 0 if no file states it, and
+    `least` is the size that its peers and roots call for.
     """
     if hashed := _HASHED.fullmatch(group):
         size = size or int(hashed[1] or hashed[3])
@@ -30,18 +54,12 @@ def infer_members(
                 return tuple(ranks), ""
     if spelled := _ranks_in_name(group, users, size):
         members, basis = spelled, "its name says"
-    elif len(users) == size or (not size and len(users) > 1):
+    elif len(users) == size or (not size and len(users) >= max(least, 2)):
         members, basis = tuple(users), "their files use it"
-    elif size == world:
+    elif (size or least) == world:
         members, basis = tuple(range(world)), "its size is the job's"
     else:
-        stated = f"it has {size} ranks" if size else "no file lists its ranks"
-        problem = f"{stated}, and the files that use it are those of: {listing(users)}"
-        cure = (
-            "Give the file of each member, and each group a name of its own. "
-            "If that is so already, a member that the files do not name skips its calls."
-        )
-        raise InputError(f"Group {group!r}", problem, cure)
+        return (), ""
     return members, f"{group!r} as {listing(members)}, since {basis}"
 
 

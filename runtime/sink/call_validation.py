@@ -12,7 +12,7 @@ def check_call(sink: Sink, index: int, task: CallTaskInfo) -> None:
     types = [sink.tensors[name].type for name in task.reads + task.writes]
     if any(operand.sequence for operand in types):
         raise OperandError("an operand is a sequence", "Give it tensors.")
-    if not sink.ranks:
+    if not sink.ranks or task.group in sink.unlisted_groups:
         return
     members, rank = sink.members(task.group), sink.rank_of(index)
     if rank not in members:

@@ -34,7 +34,7 @@ def call_words(sink: Sink, index: int) -> str:
     """ "an all-reduce on group 'tp'", or "a send to rank 3 on group 'pp'"."""
     call, noun = cast(CallTaskInfo, sink.tasks[index]), call_noun(sink, index)
     words = f"{'an' if noun.startswith('a') else 'a'} {noun}"
-    if isinstance(call, PeerTaskInfo) and sink.ranks:
+    if isinstance(call, PeerTaskInfo) and sink.ranks and call.group not in sink.unlisted_groups:
         sender, receiver = sink.participants(index)
         words += f" to rank {receiver}" if call.is_sender else f" from rank {sender}"
         words += f" with tag {call.tag}" * bool(call.tag)

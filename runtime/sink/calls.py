@@ -24,6 +24,11 @@ class CallTaskInfo(TaskInfo, frozen=True, kw_only=True):
     wording = "{op_type}({reads}) in group {group} → {writes}"
 
     group: str = WORLD
+    workspaces: Names = ()
+
+    @property
+    def scratch(self) -> Names:
+        return self.workspaces
 
     @property
     def operation(self) -> str:

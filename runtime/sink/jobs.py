@@ -10,6 +10,7 @@ from msgspec.structs import replace as with_fields
 from runtime.errors import InputError
 from runtime.graph.groups import on_rank
 from runtime.graph.model import Graph
+from runtime.sink.hcom_calls import with_hcom_calls
 from runtime.sink.info import MAX_ID, KernelTaskInfo, TaskInfo
 from runtime.sink.job_groups import job_groups
 from runtime.sink.layout import Region, padded_size
@@ -35,7 +36,7 @@ class Job:
 
 def join_ranks(sinks: Mapping[int, Sink], name: str = "") -> Sink:
     """Rank K's names get the prefix `rank_K/`, and its ids K times a power of ten."""
-    sinks = dict(sorted(sinks.items()))
+    sinks = with_hcom_calls(dict(sorted(sinks.items())))
     first, stride = next(iter(sinks.values())), _id_stride(sinks)
     tensors: dict[str, Tensor] = {}
     tasks: list[TaskInfo] = []
@@ -53,7 +54,7 @@ def join_ranks(sinks: Mapping[int, Sink], name: str = "") -> Sink:
         offset += padded_size(sink.layout.sizes[Region.DYNAMIC])
     omits = frozenset().union(*(sink.omits for sink in sinks.values()))
     has_values = any("values" not in sink.omits for sink in sinks.values())
-    groups, guesses = job_groups(sinks)
+    groups, unlisted, guesses = job_groups(sinks)
     notices = (*(notice for sink in sinks.values() for notice in sink.notices), *guesses)
     job = replace(
         first,
@@ -74,7 +75,7 @@ def join_ranks(sinks: Mapping[int, Sink], name: str = "") -> Sink:
         has_unread_arrays=any(sink.has_unread_arrays for sink in sinks.values()),
         ranks=tuple(sinks),
         groups=groups,
-        unlisted_groups={},
+        unlisted_groups=unlisted,
     )
     validate(job)
     return job

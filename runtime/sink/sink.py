@@ -98,7 +98,7 @@ class Sink:
     ranks: tuple[int, ...] = ()
     # A group that is not listed holds every rank.
     groups: Mapping[str, CommGroup] = field(default_factory=dict)
-    # For one rank: the groups whose members a job must infer, each with its size or 0.
+    # The groups whose members are not known, each with its size or 0. A job infers what it can.
     unlisted_groups: Mapping[str, int] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -153,9 +153,8 @@ class Sink:
     def _world(self) -> tuple[int, ...]:
         """Every rank up to the last that a file, a group or a peer speaks of."""
         named = [rank for group in self.groups.values() for rank in group.ranks]
-        calls = (
-            t for t in self.tasks if isinstance(t, CallTaskInfo) and t.group not in self.groups
-        )
+        subgroups = {*self.groups, *self.unlisted_groups}
+        calls = (t for t in self.tasks if isinstance(t, CallTaskInfo) and t.group not in subgroups)
         named += (getattr(call, field, 0) for call in calls for field in ("peer", "root"))
         return tuple(range(max([0, *self.ranks, *named]) + 1))
 
@@ -170,7 +169,11 @@ class Sink:
         call = self.tasks[index]
         if not isinstance(call, CallTaskInfo):
             return ()
-        if not isinstance(call, PeerTaskInfo) or not self.ranks:
+        if (
+            not isinstance(call, PeerTaskInfo)
+            or not self.ranks
+            or call.group in self.unlisted_groups
+        ):
             return self.members(call.group)
         ends = self.rank_of(index), self.members(call.group)[call.peer]
         return ends if call.is_sender else ends[::-1]
@@ -182,13 +185,24 @@ class Sink:
     def lack_of_peers(self, index: int) -> str:
         """Why a call cannot be made, in words, if the files of some of its ranks are not here."""
         call = self.tasks[index]
-        if not isinstance(call, CallTaskInfo) or not self.absent_ranks:
+        if not isinstance(call, CallTaskInfo):
             return ""
         if not self.ranks:
-            known = f", which has {listing(self.members(call.group))}" * (call.group in self.groups)
-            return f"it needs the files of the other ranks of group {call.group!r}{known}"
+            return f"it needs {self.files_of_group(call.group)}"
+        if call.group in self.unlisted_groups:
+            return (
+                f"the files do not show which ranks are in group {call.group!r}: a member's file "
+                "is missing, a member skips all its calls, or several groups share that name"
+            )
+        if not self.absent_ranks:
+            return ""
         absent = sorted(self.absent_ranks.intersection(self.participants(index)))
         return f"it needs the files of these ranks: {listing(absent)}" if absent else ""
+
+    def files_of_group(self, group: str) -> str:
+        """What a rank that is given alone lacks."""
+        known = f", which has {listing(self.members(group))}" if group in self.groups else ""
+        return f"the files of the other ranks of group {group!r}{known}"
 
     def cost_us(self, index: int) -> float:
         """A task's simulated time. For a dynamic task this is the part known beforehand."""

@@ -75,6 +75,7 @@ def _passable(sink: Sink) -> Sink:
                 op=task.op_type,
                 inputs=task.reads,
                 outputs=task.writes,
+                workspaces=task.scratch,
                 opaque=True,
                 attrs={"group": str(task.waits_on[0].key)},
             )

@@ -5,12 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from runtime.graph.group_inference import stated_groups
 from runtime.readers.ascend.chips import chip_profile
 from runtime.readers.ascend.kernels import Kernels
 from runtime.readers.ascend.model import SIGNALS, CompiledModel, Record, TaskType
 from runtime.readers.ascend.operands import Operands, TensorTable
 from runtime.readers.limits import check_node_limit
 from runtime.sink import info
+from runtime.sink.hcom_calls import IS_CALL
 from runtime.sink.sink import Omission, Sink, StreamInfo
 from runtime.sink.validation import validate
 
@@ -48,6 +50,8 @@ def sink_of(model: CompiledModel) -> Sink:
     profile = chip_profile(str(model.attrs.get("soc_version", "")))
     # The sink counts notifies and events in memory as events, but they spend none of the chip's.
     free_events = sum(family > 0 for family, _ in converter.events)
+    kernels = (task for task in tasks if isinstance(task, info.KernelTaskInfo))
+    groups, unlisted_groups = stated_groups(k.attrs for k in kernels if IS_CALL in k.attrs)
     sink = Sink(
         name=model.name,
         tensors=table.tensors(used, written),
@@ -61,6 +65,8 @@ def sink_of(model: CompiledModel) -> Sink:
         facts={label: str(model.attrs[key]) for key, label in _FACTS.items() if key in model.attrs},
         omits=frozenset(_OMITS if model.has_workspaces else {*_OMITS, "workspaces"}),
         notices=(*model.notices, *table.notices(used)),
+        groups=groups,
+        unlisted_groups=unlisted_groups,
     )
     validate(sink)
     return sink

@@ -6,6 +6,7 @@ A task is `suspect` if it may touch memory, wait or signal in ways that the file
 from collections import defaultdict
 from typing import Any
 
+from runtime.graph.group_inference import HCCL_WORLD
 from runtime.readers.ascend.model import (
     MARKERS,
     VECTOR_KERNELS,
@@ -15,6 +16,7 @@ from runtime.readers.ascend.model import (
     TaskType,
 )
 from runtime.readers.ascend.operands import Operands, TensorTable
+from runtime.sink.hcom_calls import HCOM_OPS, IS_CALL
 from runtime.sink.info import KernelTaskInfo
 
 # They touch their op's operands and nothing else.
@@ -60,6 +62,10 @@ class Kernels:
             and operands is not None
             and not self._table.has_unknown_memory(operands)
         )
+        attrs: dict[str, Any] = {"group": group} if group else {}
+        if op and operands and self._is_one_call(record, op, operands):
+            names = (*HCOM_OPS[op.type][1], "rank_size", "group_rank_ids")
+            attrs |= {name: op.attrs[name] for name in names if name in op.attrs} | {IS_CALL: True}
         operands = operands or Operands()
         type_name = _TYPE_NAMES.get(record.type, f"Unknown{record.type}")
         return KernelTaskInfo(
@@ -69,10 +75,21 @@ class Kernels:
             # The output of a model is listed on its NetOutput, which does not write it again.
             outputs=() if op and op.type == "NetOutput" else operands.outputs,
             workspaces=operands.workspaces,
-            attrs={"group": group} if group else {},
+            attrs=attrs,
             opaque=True,
             on_cpu=record.on_cpu,
             suspect=bool(group) or not is_known,
+        )
+
+    def _is_one_call(self, record: Record, op: Op, operands: Operands) -> bool:
+        """Whether it does all the work of an HCCL op, whose counts and dtypes the file shows."""
+        descriptors = op.input_descriptors + op.output_descriptors
+        return (
+            record.type == TaskType.HCCL
+            and op.type in HCOM_OPS
+            and len(self._launches[op.name]) == 1
+            and not self._table.has_unknown_memory(operands)
+            and all((d.type.dtype.name, d.type.shape) == (d.dtype, d.shape) for d in descriptors)
         )
 
     def _operands(self, record: Record, op: Op) -> Operands | None:
@@ -100,5 +117,7 @@ def _group_of(record: Record) -> str | None:
     # A convolution has a `group` too, which is a number.
     if group := next((name for name in named if name and isinstance(name, str)), None):
         return group
+    if op and op.type in HCOM_OPS:
+        return HCCL_WORLD
     is_collective = record.type in _COLLECTIVES or (op and op.type.startswith(("Hcom", "Hccl")))
     return _UNNAMED_GROUP if is_collective or record.is_group_notify else None

@@ -123,7 +123,7 @@ class SinkDocument(Document, frozen=True, kw_only=True):
     has_unread_arrays: bool = False
     # For a whole job: the ranks whose files it was made of.
     ranks: tuple[Rank, ...] = ()
-    # For one rank: the groups whose members a job must infer, each with its size or 0.
+    # The groups whose members are not known, each with its size or 0.
     unlisted_groups: dict[str, Rank] = {}
     streams: tuple[StreamInfo, ...] = ()
     non_tasks: tuple[NonTask, ...] = ()

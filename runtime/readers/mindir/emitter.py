@@ -38,10 +38,10 @@ class Emitter:
     nodes: list[Node] = field(default_factory=list)
     scope: str = ""
 
-    def op(self, op: str, *operands: Any, **attrs: Any) -> Tensor:
+    def op(self, op: str, /, *operands: Any, **attrs: Any) -> Tensor:
         return self.multi(op, 1, *operands, **attrs)[0]
 
-    def multi(self, op: str, count: int, *operands: Any, **attrs: Any) -> tuple[Tensor, ...]:
+    def multi(self, op: str, count: int, /, *operands: Any, **attrs: Any) -> tuple[Tensor, ...]:
         inputs = tuple("" if operand is None else self.tensor(operand).name for operand in operands)
         outputs = tuple(self.names.fresh(f"{self.scope}:{op}") for _ in range(count))
         self.nodes.append(

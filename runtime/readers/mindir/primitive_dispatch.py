@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from runtime.graph.op_traits import ASSIGN_OPS
+from runtime.graph.op_traits import ASSIGN_OPS, is_collective_op
 from runtime.graph.types import ValueType
 from runtime.readers.mindir import primitives  # noqa: F401 - fills RULES
 from runtime.readers.mindir.emitter import RULES, Call, Emitter, Tensor
@@ -61,7 +61,9 @@ class Dispatcher:
         }
         types = [*written.values(), *leaf_types(call.result)]
         made = emit.multi(f"mindspore.{call.op}", len(types), *operands)
-        has_side_effect = writes or bool(call.attrs.get("side_effect_io"))
+        has_side_effect = (
+            writes or bool(call.attrs.get("side_effect_io")) or is_collective_op(call.op)
+        )
         emit.nodes[-1] = replace(emit.nodes[-1], name=emit.scope, has_side_effect=has_side_effect)
         names = [tensor.name for tensor in made]
         self._types.update(zip(names, types, strict=True))

@@ -22,6 +22,7 @@ from runtime.readers.limits import ValueBudget, check_node_limit
 from runtime.readers.mindir import wire
 from runtime.readers.mindir.by_reference import WRITE_IT_ANEW, FunctionReferences, ModelReferences
 from runtime.readers.mindir.emitter import Call, Emitter, Tensor, dtype_of
+from runtime.readers.mindir.groups import with_groups
 from runtime.readers.mindir.in_place import OUT_OF_PLACE
 from runtime.readers.mindir.primitive_dispatch import Dispatcher
 from runtime.readers.mindir.structured_values import (
@@ -52,7 +53,7 @@ def read_mindir(file: File, bundle: Bundle) -> Graph:
             file.place, "it begins like MindIR, but is damaged or cut short", EXPORT_AGAIN
         )
     check_node_limit(sum(len(graph.node) for graph in (model.graph, *model.functions)), file.place)
-    return _Translator(model, file, bundle).graph()
+    return with_groups(_Translator(model, file, bundle).graph(), model)
 
 
 class _Translator:
