@@ -153,9 +153,9 @@ def _all_to_all(builder: Builder, node: Node, call: Node) -> None:
 
     def regroup(source: str, from_axis: int, to_axis: int, output: str = "") -> str:
         parts = tuple(builder.derived(node, "part") for _ in range(size))
-        attrs = {"axis": from_axis, "num_outputs": size}
-        cut = Node(op="Split", inputs=(source,), outputs=parts, attrs=attrs, origin=node)
-        builder.current.nodes.append(cut)
+        cut = Node(op="Split", inputs=(source,), outputs=parts, attrs={"axis": from_axis})
+        # The Split of this opset refuses parts that are not equal.
+        builder.current.nodes.append(replace(cut, opset=13, origin=node))
         return builder.emit(node, "Concat", *parts, output=output, axis=to_axis)
 
     sent = tuple(regroup(name, split, 0) if split else name for name in call.inputs)
