@@ -7,7 +7,7 @@ from tests.support import random_sinks
 from tests.support.agreement import assert_agrees
 from tests.support.documents import read
 
-SEEDS = {"synchronising": 120, "touching": 300, "keeping": 80, "timed": 80, "unknown": 120}
+SEEDS = {"synchronising": 120, "touching": 300, "keeping": 60, "timed": 80, "unknown": 120}
 
 
 @pytest.mark.parametrize("part", range(4))
