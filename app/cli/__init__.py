@@ -25,7 +25,8 @@ def tasksink() -> None:
     """Compile a graph into an accelerator task list, and debug it on a simulated device.
 
     FILE is an ONNX, MindIR or Ascend .om model, graph JSON, sink JSON or a task-info dump. Where a
-    model is several files, give them all or a zip.
+    model is several files, give them all, their folder or a zip. A job is given in the same ways,
+    with a file for each rank: the last number in its name, or else in its folder's.
 
     Exit status: 0 fine; 1 a deadlock, a failed or unfinished run, an error finding or a difference;
     2 bad input; 3 an inconclusive check, or an exploration that lost its workers.

@@ -13,16 +13,22 @@ from runtime.views.describe import task_summary
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 _VERDICT_COLOURS = {"proved": "green", "faulty": "red", "inconclusive": "yellow"}
 _MOST_FINDINGS = 20
+_MOST_CULPRITS = 16
 _MOST_NOTES = 24
 _WIDEST_TASK = 44
 
 
 def show_report(sink: Sink, report: Report) -> None:
+    if report.culprit_ranks:
+        heading = click.style("culprit", "red", bold=True)
+        click.echo(f"{heading}: {numbered('rank', report.culprit_ranks, _MOST_CULPRITS)}\n")
     for group in report.groups:
         _show_group(report, group)
     # Of each group, one error is enough to show what its cause does.
     folded = {index for group in report.groups for index in group.findings[1:]}
     shown = [index for index in range(len(report.findings)) if index not in folded]
+    # What blames a rank comes before the rest.
+    shown.sort(key=lambda index: not report.findings[index].culprit_ranks)
     for number in shown[:_MOST_FINDINGS]:
         show_finding(sink, report.findings[number])
         if report.findings[number].witnesses:
@@ -76,9 +82,8 @@ def show_finding(sink: Sink, finding: Finding) -> None:
     for place, summary, text in rows:
         remark = f"  <- {one_line(text)}" if text else ""
         click.echo(f"  {place:<{widths[0]}} | {summary:<{widths[1]}}{remark}".rstrip())
-    for note in notes:
-        if note.task is None:
-            _show_note("note", note.text)
+    for note in [note for note in notes if note.task is None][:_MOST_NOTES]:
+        _show_note("note", note.text)
     if finding.effect:
         _show_note("effect", finding.effect.summary)
     if finding.fix:
@@ -86,7 +91,7 @@ def show_finding(sink: Sink, finding: Finding) -> None:
 
 
 def _place(sink: Sink, index: int) -> str:
-    return f"task {index}, stream {sink.tasks[index].stream}"
+    return f"task {index}, {sink.stream_place(sink.tasks[index].stream)}"
 
 
 def _summary(sink: Sink, index: int) -> str:

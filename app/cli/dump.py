@@ -34,6 +34,7 @@ def dump_command(
 
     With several --inputs it is of the last execution, or of the first that does not finish.
     """
+    from runtime.dumps.reproduction import ending
     from runtime.dumps.run_dumps import RUN_DUMPS
     from runtime.dumps.sink_dumps import SINK_DUMPS
 
@@ -58,9 +59,7 @@ def dump_command(
                 warn("Notice: A switch on an unknown value is next. Pick its way with --branch.")
             if run.status != "finished":
                 status = FAULT
-                warn(
-                    f"Notice: The run is {run.status} at step {run.position}, where the dump ends."
-                )
+                warn(f"Notice: The run {ending(run)} at step {run.position}, where the dump ends.")
             name, content = RUN_DUMPS[kind].file_name(run), RUN_DUMPS[kind].render(run)
     if output is None and name.endswith(".zip") and sys.stdout.isatty():
         output = Path()

@@ -1,6 +1,7 @@
 """`tasksink explore`."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,6 +17,9 @@ from app.cli.output import (
 )
 from app.cli.source import Source, json_option, max_steps_option, takes_source
 from runtime.text import counted
+
+if TYPE_CHECKING:
+    from runtime import Graph, Job, Sink
 
 
 @click.command("explore")
@@ -41,14 +45,19 @@ def explore_command(
     max_steps: int,
     as_json: bool,
 ) -> int:
-    """Run each FILE under many seeds, and group the outcomes. Here every FILE is a model."""
+    """Run each FILE under many seeds, and group the outcomes.
+
+    Here every FILE is a model or a job's folder. Files that communicate are the ranks of one job.
+    """
     from app.cli.exploring import WorkerError, Workload, explore, open_workers
     from runtime.sink.wording import numbered
 
-    workloads = []
-    for path in source.files:
-        one = replace(source, files=[path])
-        workloads.append(Workload.of(str(path), one.sink(), one.only_inputs(), max_steps))
+    sources = {str(path): replace(source, files=[path]) for path in source.files}
+    if len(sources) > 1 and any(_is_one_rank(one.model) for one in sources.values()):
+        sources = {f"The job of {len(sources):,} files": source}
+    workloads = [
+        Workload.of(name, one.sink(), one.only_inputs(), max_steps) for name, one in sources.items()
+    ]
     try:
         with (
             open_workers(scheduler, workers) as pool,
@@ -75,3 +84,16 @@ def explore_command(
                 say(f"  {len(outcome.seeds):>6,} {outcome.status} ({examples})")
                 say(f"         {outcome.detail}")
     return FINE if all(is_steady) else FAULT
+
+
+def _is_one_rank(model: "Graph | Sink | Job") -> bool:
+    """Whether it communicates, and so cannot run without the files of other ranks."""
+    from runtime import Graph, Sink
+    from runtime.graph.op_traits import COMMUNICATION_OPS
+
+    if not isinstance(model, Graph):
+        return isinstance(model, Sink) and not model.ranks and any(t.is_call for t in model.tasks)
+    graphs = [model, *model.functions.values()]
+    for graph in graphs:
+        graphs += (inner for node in graph.nodes for inner in node.subgraphs())
+    return any(node.op in COMMUNICATION_OPS for graph in graphs for node in graph.nodes)

@@ -31,6 +31,7 @@ from runtime.run.run import Run
 from runtime.sink.sink import Sink
 
 _MOST_BATCHES = 32
+_MOST_OUTPUTS_OF_JOB = 4
 _CONNECT_SECONDS = 10
 # How long a cluster may be without workers, and how often that is looked at.
 _WORKERLESS_SECONDS = 10.0
@@ -215,4 +216,7 @@ def _detail(run: Run) -> str:
         return f"Task {run.pending_branch.task} switches on an unknown value; check takes each way."
     if run.status == "paused":
         return "It had not ended at the step limit."
-    return "; ".join(f"{state.name}: {state.summary}" for state in run.output_states())
+    outputs = [f"{state.name}: {state.summary}" for state in run.output_states()]
+    if run.sink.ranks and len(outputs) > _MOST_OUTPUTS_OF_JOB:
+        outputs[_MOST_OUTPUTS_OF_JOB:] = [f"and {len(outputs) - _MOST_OUTPUTS_OF_JOB:,} more"]
+    return "; ".join(outputs)

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from app.cli.output import FINE, print_json, require_writable, say, staged
+from app.cli.output import FINE, print_json, require_writable, say, say_some, staged
 from app.cli.source import A_PATH, Source, json_option, takes_source
 from runtime.text import counted
 
 if TYPE_CHECKING:
     from runtime.sink.sink import Sink
     from runtime.views.sink_views import TensorView
+
+_MOST_LINES_OF_JOB = 8
 
 
 @click.command("compile")
@@ -37,6 +39,7 @@ def inspect_command(source: Source, with_tasks: bool, as_json: bool) -> int:
     """Show a model's tasks, streams, events, labels and memory."""
     from dataclasses import asdict
 
+    from runtime.sink.wording import numbered
     from runtime.views.describe import summarize, task_page
 
     sink = source.sink()
@@ -50,12 +53,19 @@ def inspect_command(source: Source, with_tasks: bool, as_json: bool) -> int:
         say(f"  {fact}: {value}")
     if "values" in sink.omits:
         say(f"  {summary.notices[-1]}")
-    for role, tensors in (("input", summary.inputs), ("output", summary.outputs)):
-        for tensor in tensors:
-            say(f"  {role} {tensor.name}: {_type(tensor)}")
-    for stream in summary.stream_list:
-        dormant = ", waits to be started" * stream.wait_active
-        say(f"  stream {stream.id}: {counted(stream.tasks, 'task')}{dormant}")
+    groups = [
+        f"  group {group}: {numbered('rank', ranks)}, {sink.library(group)}"
+        for group, ranks in summary.groups.items()
+    ]
+    streams = [
+        f"  {sink.stream_place(stream.id)}: {counted(stream.tasks, 'task')}"
+        + ", waits to be started" * stream.wait_active
+        for stream in summary.stream_list
+    ]
+    inputs = [f"  input {tensor.name}: {_type(tensor)}" for tensor in summary.inputs]
+    outputs = [f"  output {tensor.name}: {_type(tensor)}" for tensor in summary.outputs]
+    for lines in groups, inputs, outputs, streams:
+        say_some(lines, _MOST_LINES_OF_JOB if sink.ranks else None)
     if summary.dynamic_tasks:
         say(f"  driven by the host: {counted(summary.dynamic_tasks, 'task')}")
     say("  bytes: " + ", ".join(f"{size:,} {region}" for region, size in summary.memory.items()))
@@ -68,7 +78,8 @@ def inspect_command(source: Source, with_tasks: bool, as_json: bool) -> int:
 def _counts(sink: "Sink") -> str:
     counts = sink.counts
     nouns = ("task", "stream", "event", "label")
-    return ", ".join(counted(getattr(counts, f"{noun}s"), noun) for noun in nouns)
+    ranks = f"{counted(len(sink.ranks), 'rank')}, " if sink.ranks else ""
+    return ranks + ", ".join(counted(getattr(counts, f"{noun}s"), noun) for noun in nouns)
 
 
 def _type(tensor: "TensorView") -> str:

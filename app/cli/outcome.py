@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from app.cli.output import say
+from app.cli.output import say, say_some
 from runtime.run.execution import Execution, history_notice
 from runtime.run.run import Run
 from runtime.text import counted
+
+_MOST_OUTPUTS_OF_JOB = 16
 
 
 def outcome_of(run: Execution) -> dict[str, Any]:
@@ -13,6 +15,7 @@ def outcome_of(run: Execution) -> dict[str, Any]:
     blocked = [
         {
             "stream": stream.id,
+            "device": stream.device,
             "task": stream.task,
             "name": run.task_name(stream.task),
             "waits_for": stream.waits_for,
@@ -60,5 +63,6 @@ def show_outcome(run: Execution, outcome: dict[str, Any]) -> None:
     elif status == "paused":
         say("  The step limit was reached: the model may loop for ever. See --max-steps.")
     if status == "finished":
-        for output in outcome["outputs"]:
-            say(f"  {output.name}: {output.summary}")
+        is_job = isinstance(run, Run) and run.sink.ranks
+        lines = [f"  {output.name}: {output.summary}" for output in outcome["outputs"]]
+        say_some(lines, _MOST_OUTPUTS_OF_JOB if is_job else None)

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
@@ -25,6 +25,14 @@ def say(line: str = "") -> None:
 
 def warn(line: str) -> None:
     click.echo(one_line(line), err=True)
+
+
+def say_some(lines: Sequence[str], most: int | None) -> None:
+    """A list that grows with a job's ranks, cut short."""
+    for line in lines[:most]:
+        say(line)
+    if most is not None and len(lines) > most:
+        say(f"  and {len(lines) - most:,} more; --json lists them all")
 
 
 def give_notices(notices: Iterable[str]) -> None:

@@ -91,7 +91,7 @@ def run_to_end(loaded: "Execution", max_steps: int, branches: Sequence[int] = ()
 
 
 def _check_outputs(outputs: Sequence[Path], source: Source) -> None:
-    input_count = len(source.input_files)
+    input_count = len(source.inputs)
     if outputs and input_count and len(outputs) != input_count:
         problem = f"it is given {len(outputs)} times, and --inputs {input_count}"
         raise InputError("Option --output", problem, "Give one for each --inputs.")

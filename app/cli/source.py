@@ -85,9 +85,23 @@ class Source:
 
     @cached_property
     def inputs(self) -> "list[dict[str, Array]]":
+        from runtime.graph.groups import on_rank
         from runtime.readers.arrays import read_arrays
 
-        return list(map(read_arrays, self.input_files)) if self.arrays is None else [self.arrays]
+        if self.arrays is not None:
+            return [self.arrays]
+        executions = list(map(read_arrays, self.input_files))
+        if not (ranks := self._ranks_of_inputs()):
+            return executions
+        pairs = zip(ranks, executions, strict=True)
+        return [{on_rank(rank, key): own[key] for rank, own in pairs for key in own}]
+
+    def _ranks_of_inputs(self) -> list[int]:
+        """Their ranks, if this is a job and the input files are named like inputs_rank_2.npz."""
+        found = [re.findall("rank[_-]?([0-9]{1,9})", str(path)) for path in self.input_files]
+        ranks = [int(numbers[-1]) for numbers in found if numbers]
+        is_one_each = len(set(ranks)) == len(found) > 1
+        return ranks if is_one_each and getattr(self.model, "ranks", None) else []
 
     @property
     def paths(self) -> list[Path]:

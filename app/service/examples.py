@@ -11,7 +11,7 @@ from runtime.run.capabilities import Mode
 
 
 class Example(msgspec.Struct, frozen=True):
-    """An entry of `index.json`. Paths are relative to the folder of examples."""
+    """An entry of `index.json`. Paths start at the folder of examples. A job is a folder."""
 
     name: str
     group: str

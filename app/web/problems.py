@@ -10,14 +10,13 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from app.errors import Problem, RefusedError, is_disk_full, problem_of
+from app.web.api.uploads import MOST_FILES
 from app.web.pages import error_page
 from app.workers.worker import WorkerFaultError
 from runtime.errors import InputError
 
 MEDIA_TYPE = "application/problem+json"
 
-# Starlette's limit for one form.
-_MOST_FILES = 1000
 _SEE_DOCS = "/docs describes the API."
 _CONTENT = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 # Declaring 4XX keeps FastAPI from describing a validation error in its own format. The schema of
@@ -68,8 +67,8 @@ def _explain(request: Request, error: Exception) -> BaseException:
         return cause
     # Starlette's parser has no error class for this.
     if error.detail.startswith("Too many files"):
-        cure = "Put the model's files in one zip, and send that."
-        return RefusedError(400, "The upload", f"it has more than {_MOST_FILES:,} files", cure)
+        cure = "Put the files in one zip, and send that."
+        return RefusedError(400, "The upload", f"it has more than {MOST_FILES:,} files", cure)
     problems = {
         404: "there is nothing at this address",
         405: "this address does not take this method",

@@ -83,6 +83,10 @@ class ChannelKind(ABC):
     def releases(self, past: Past) -> Iterator[Link]:
         """From each signal to the wait that it released."""
 
+    def releasers_of(self, past: Past, entries: Set[int]) -> dict[int, int]:
+        """For those of a few steps that were released: the signal that did it."""
+        return {wait: signal for signal, wait in self.releases(past) if wait in entries}
+
     def dependencies(self, past: Past, *, blocking: bool) -> Iterator[Dependency]:
         """The happens-before edges. `blocking` adds those that only the simulated device has."""
         return (((signal,), wait) for signal, wait in self.releases(past))

@@ -1,6 +1,7 @@
 """MindSpore's two listings of the execution order: a CSV and a log."""
 
 import re
+from collections.abc import Iterable
 from unicodedata import normalize
 
 from runtime.sink import info
@@ -14,7 +15,20 @@ _FORMULA_START = re.compile(r"[\s\u200b-\u200f\u2060\ufeff]*[-=+@]")
 
 
 def exec_order_csv(sink: Sink) -> str:
-    names = (_name(sink, node) for node in execution_order(sink))
+    return _csv(sink, execution_order(sink))
+
+
+def exec_order_csvs(sink: Sink) -> dict[int, str]:
+    """By rank. A node with no task goes with the task that follows it."""
+    nodes: dict[int, list[int | NonTask]] = {rank: [] for rank in sink.ranks or [0]}
+    for node in execution_order(sink):
+        index = min(node.before, len(sink.tasks) - 1) if isinstance(node, NonTask) else node
+        nodes.setdefault(sink.rank_of(index) if sink.tasks else 0, []).append(node)
+    return {rank: _csv(sink, own) for rank, own in nodes.items()}
+
+
+def _csv(sink: Sink, nodes: Iterable[int | NonTask]) -> str:
+    names = (_name(sink, node) for node in nodes)
     lines = ("NodeExecutionOrder-FullNameWithScope", *map(csv_cell, names))
     return "".join(f"{line}\n" for line in lines)
 
@@ -35,6 +49,7 @@ def exec_order_log(sink: Sink) -> str:
         else:
             task = sink.tasks[node]
             stream, op, inputs, suffix = task.stream, task.op_type, list(task.reads), _suffix(task)
+            suffix += f", rank id[{sink.rank_of(node)}]" * bool(sink.ranks)
         operands = enumerate([f"ValueNode<Primitive> {op}", *inputs])
         debug_text = one_line(", ".join(f"[{slot}]: {operand}" for slot, operand in operands))
         lines.append(

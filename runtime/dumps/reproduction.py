@@ -29,10 +29,15 @@ def starting_point(run: Run, sink: Sink) -> tuple[Sink, Replay]:
     return replace(sink, tensors=tensors), replay
 
 
+def ending(run: Run) -> str:
+    """Continues "The run ..."."""
+    return "was paused" if run.status == "paused" else run.status
+
+
 def readme(run: Run, *, has_replay: bool) -> str:
     options = f"--seed {run.seed} --max-steps {run.position}" + " --replay replay.json" * has_replay
     lines = [
-        f"The run was {run.status} at step {run.position}. To reproduce it:",
+        f"The run {ending(run)} at step {run.position}. To reproduce it:",
         "",
         f"    tasksink run sink.json --inputs inputs.npz {options}",
         "",

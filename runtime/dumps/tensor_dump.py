@@ -4,10 +4,13 @@ import io
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from itertools import compress
 
 import msgspec
 
+from runtime.device.stream import POSTED
 from runtime.dumps.arrays import write_arrays
+from runtime.dumps.exec_order import exec_order_csvs
 from runtime.dumps.reproduction import readme, starting_point
 from runtime.dumps.sink_dumps import SINK_DUMPS
 from runtime.dumps.sink_json import add_sink
@@ -52,9 +55,13 @@ def _archive(run: Run, sink: Sink, progress: Progress | None, *, with_tensors: b
             passes = Counter[int]()
             for step in range(end - bool(failure) if with_tensors else 0):
                 if sink.tasks[task := run.history.tasks[step]].dump:
-                    folder = f"rank_0/{file_part(sink.name)}/{sink.graph_id}/{passes[task]}"
-                    writer.add(folder, _tensors_of_step(run, step, progress))
-                    passes[task] += 1
+                    model = f"rank_{sink.rank_of(task)}/{file_part(sink.name)}/{sink.graph_id}"
+                    # A call reads at its post, and writes at its completion.
+                    is_post = run.history.outcomes[step] == POSTED
+                    reads = is_post or not sink.tasks[task].is_call
+                    tensors = _tensors_of_step(run, step, progress, reads=reads, writes=not is_post)
+                    writer.add(f"{model}/{passes[task]}", tensors)
+                    passes[task] += not is_post
             if failure:
                 writer.add(_ERROR_FOLDER, _tensors_of_step(run, end - 1, progress))
                 task_info = SINK_DUMPS["task-info"].render(sink)
@@ -66,12 +73,15 @@ def _archive(run: Run, sink: Sink, progress: Progress | None, *, with_tensors: b
     return content.getvalue()
 
 
-def _tensors_of_step(run: Run, step: int, progress: Progress | None) -> Iterator[DumpedTensor]:
+def _tensors_of_step(
+    run: Run, step: int, progress: Progress | None, *, reads: bool = True, writes: bool = True
+) -> Iterator[DumpedTensor]:
     index = run.history.tasks[step]
     task = run.sink.tasks[index]
     if progress:
         progress(step)
-    for position, role, names in ((step, "input", task.reads), (step + 1, "output", task.writes)):
+    sides = (step, "input", task.reads), (step + 1, "output", task.writes)
+    for position, role, names in compress(sides, (reads, writes)):
         run.seek(position, progress=progress)
         for slot, name in enumerate(names):
             try:
@@ -114,8 +124,12 @@ class _TensorWriter:
 
 def _add_reproduction(archive: zipfile.ZipFile, run: Run, sink: Sink) -> None:
     for kind, dump in SINK_DUMPS.items():
-        folder = "rank_0/execution_order/" if kind == "exec-order" else ""
-        _write(archive, folder + dump.file_name(sink), dump.render(sink))
+        if kind != "exec-order":
+            _write(archive, dump.file_name(sink), dump.render(sink))
+            continue
+        for rank, table in exec_order_csvs(sink).items():
+            name = f"rank_{rank}/execution_order/{dump.file_name(sink)}"
+            _write(archive, name, table.encode(errors="backslashreplace"))
     start, replay = starting_point(run, sink)
     add_sink(start, archive)
     with archive.open("inputs.npz", "w", force_zip64=True) as member:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from runtime.device.channel import Link
+from runtime.device.stream import POSTED
 from runtime.run.run import Run
 from runtime.views.describe import task_summary
 
@@ -30,19 +31,23 @@ def _events(run: Run) -> Iterator[dict[str, Any]]:
     starts, ends = _nanoseconds(run, steps, links, divisor)
     scaled = f" divided by {divisor:,}" if divisor > 1 else ""
     cut = f", first {steps:,} of {run.position:,} steps" if steps < run.position else ""
-    yield _metadata("process_name", 0, name=f"{sink.name} (simulated time{scaled}{cut})")
-    for stream in sink.stream_tasks:
-        yield _metadata("thread_name", stream, name=f"Stream #{stream}")
-        yield _metadata("thread_sort_index", stream, sort_index=stream)
+    # A process is named on one of its own threads, or else viewers would add one.
+    for rank, stream in ({r: s for s, r in sink.devices.items() if sink.ranks} or {0: 0}).items():
+        name = f"Rank {rank} of {sink.name}" if sink.ranks else sink.name
+        yield _metadata("process_name", rank, stream, name=f"{name} (simulated time{scaled}{cut})")
+    for stream, rank in sink.devices.items():
+        yield _metadata("thread_name", rank, stream, name=f"Stream #{stream}")
+        yield _metadata("thread_sort_index", rank, stream, sort_index=stream)
 
     def at(step: int) -> dict[str, Any]:
-        return {"pid": 0, "tid": sink.tasks[history.tasks[step]].stream, "ts": starts[step] / 1000}
+        stream = sink.tasks[history.tasks[step]].stream
+        return {"pid": sink.devices[stream], "tid": stream, "ts": starts[step] / 1000}
 
     for step in range(steps):
         index = history.tasks[step]
         task = sink.tasks[index]
         yield at(step) | {
-            "name": sink.task_name(index),
+            "name": sink.task_name(index) + " (post)" * (history.outcomes[step] == POSTED),
             "cat": task.type,
             "ph": "X",
             "dur": (ends[step] - starts[step]) / 1000,
@@ -85,10 +90,10 @@ def _nanoseconds(
     return starts, ends
 
 
-def _metadata(kind: str, stream: int, **args: object) -> dict[str, Any]:
+def _metadata(kind: str, rank: int, stream: int, **args: object) -> dict[str, Any]:
     return {
         "name": kind,
-        "pid": 0,
+        "pid": rank,
         "tid": stream,
         "ts": 0,
         "ph": "M",

@@ -3,6 +3,7 @@
 import lzma
 import os
 import posixpath
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -152,14 +153,14 @@ def _is_beside(path: Path, anchor: Path) -> bool:
 
 def files_at(paths: Sequence[Path]) -> list[File]:
     """The files, and those below the folders. Names have folders where these differ."""
-    are_scattered = len({path.parent for path in paths}) > 1
+    parts = [path.absolute().parts for path in paths]
+    shared = len(posixpath.commonprefix([own[:-1] for own in parts]))
     files = []
-    for path in paths:
+    for path, own in zip(paths, parts, strict=True):
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
             files += _files_below(path.resolve())
         else:
-            name = f"{path.absolute().parent.name}/{path.name}" if are_scattered else ""
-            files.append(replace(File.at(path, name), path=path))
+            files.append(replace(File.at(path, "/".join(own[shared:])), path=path))
     return files
 
 
@@ -182,7 +183,7 @@ def _files_below(root: Path) -> list[File]:
 
 def is_hidden(name: str) -> bool:
     """What file managers, editors and version control leave in a folder."""
-    return "__MACOSX" in name.split("/") or posixpath.basename(name).startswith(".")
+    return any(part == "__MACOSX" or re.match(r"\.[^.]", part) for part in name.split("/"))
 
 
 @contextmanager

@@ -116,7 +116,8 @@ def _size(model: Graph | Sink) -> int:
 
 
 def _read_bundle(bundle: Bundle) -> Graph | Sink | Job:
-    visible = [file for file in bundle.files if not is_hidden(file.name)] or bundle.files
+    # On disk, a folder's hidden files are left out already, and a user may name one.
+    visible = [f for f in bundle.files if f.path or not is_hidden(f.name)] or bundle.files
     for fits, read_ranks in _JOB_FORMATS:
         if found := list(filter(fits, visible)):
             sink = read_ranks(files_by_rank(with_namesakes(found, visible)))
@@ -124,14 +125,18 @@ def _read_bundle(bundle: Bundle) -> Graph | Sink | Job:
     models = _models_among(visible) if len(visible) > 1 else visible
     if len(models) > 1:
         return _read_job(files_by_rank(models), bundle)
-    # One model's loose files go by their own names, wherever they were.
-    files = [f if f.is_found else replace(f, name=basename(f.name)) for f in bundle.files]
+    files = [file if file.is_found else _without_folder(file) for file in bundle.files]
     file = files[bundle.files.index(models[0])] if models else _task_dump_among(files)
     bundle = Bundle(files, file.path or bundle.anchor)
     model = _read_one(file, bundle)
     model = _with_unread(model, _unread_arrays(bundle, file))
     # Only if need be, since a new sink has to prepare its kernels again.
     return model if model.name else replace(model, name=PurePosixPath(file.name).stem)
+
+
+def _without_folder(file: File) -> File:
+    """One model's loose files go by their own names. An upload with a folder was found in it."""
+    return replace(file, name=basename(file.name), is_found="/" in file.name and not file.path)
 
 
 def _read_job(files: Mapping[int, File], bundle: Bundle) -> Job:

@@ -26,6 +26,8 @@ class Trigger:
         self.is_watch = self.tests_values or point.kind == "write"
         self._sink = sink
         self._tasks = self._writers() if self.is_watch else tasks_of(sink, point.kind, point.target)
+        # Whether it matters how many steps a task has taken.
+        self.counts_steps = bool(point.on_pass) or any(sink.tasks[t].is_call for t in self._tasks)
 
     @cached_property
     def concerns(self) -> Array:
@@ -33,6 +35,20 @@ class Trigger:
         flags = np.zeros(len(self._sink.tasks), bool)
         flags[self._tasks] = True
         return flags
+
+    @cached_property
+    def spans(self) -> Array:
+        """For each task, the steps of one pass: two for a call."""
+        return np.array([1 + task.is_call for task in self._sink.tasks])
+
+    def is_due(self, tasks: Array, steps: Array) -> Array:
+        """Whether it applies where each of `tasks` has taken so many `steps`.
+
+        A call is stopped at before its post, and watched after its completion.
+        """
+        passes, rest = np.divmod(steps, self.spans[tasks])
+        wanted = self.point.on_pass
+        return np.asarray((rest == 0) & (wanted is None or passes + (not self.is_watch) == wanted))
 
     def holds(self, device: DeviceState, task: int) -> bool:
         """Whether what `task` has just written meets the condition, if there is one."""

@@ -68,7 +68,7 @@ class Execution(ABC):
         return self.position >= max_history_steps() and self.status == "paused"
 
     def step(self, count: int = 1, *, progress: Progress | None = None) -> None:
-        """Complete `count` tasks; a negative count goes back."""
+        """Take `count` steps; a negative count goes back. A call takes two, any other task one."""
         self.seek(self.position + count, progress=progress)
 
     def seek(self, step: int, *, progress: Progress | None = None) -> None:

@@ -1,5 +1,6 @@
 """The arrays that one execution starts from."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -100,12 +101,16 @@ def _checked(sink: Sink, named: Mapping[str, Array], dims: dict[str, int]) -> di
     types = {name: sink.tensors[name].type for name in sink.inputs}
     for name, queue in sink.queues.items():
         types |= _feed_types(name, queue, inputs)
+    # Each rank may give a dimension a size of its own.
+    by_rank: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for name, array in inputs.items():
         if name in sink.tensors and sink.tensors[sink.layout.root[name]].unknown:
             problem = "this task list has no values, so an array would have no effect"
             raise InputError(f"Input {name!r}", problem, "Leave the inputs out.")
         try:
-            note_dims(name, types[name], array.shape, dims)
+            own = by_rank[name.partition("/")[0]] if sink.ranks else dims
+            note_dims(name, types[name], array.shape, own)
+            dims |= own
         except InputError as error:
             raise with_defaults_named(error, sink.default_dims) from None
         try:

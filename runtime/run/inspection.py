@@ -60,7 +60,7 @@ def _usage(device: DeviceState, past: Past) -> Usage:
     sink, (pool_bytes, pool_peak_bytes) = device.sink, device.pool_bytes
     launched = device.dynamic_launches.items()
     return Usage(
-        launches=1 + int(past.passes[sink.kernels.dynamic_tasks].sum()),
+        launches=max(1, len(sink.ranks)) + int(past.passes[sink.kernels.dynamic_tasks].sum()),
         syncs=sum(launch.syncs * int(past.passes[task]) for task, launch in launched),
         planned_bytes=sum(sink.layout.sizes.values()),
         pool_bytes=pool_bytes,

@@ -287,7 +287,7 @@ class Replay(Execution):
         )
         if task.is_unsupported or isinstance(cause, NotInPoolError):
             return failure
-        ran = np.flatnonzero(self.past().passes).tolist() if self.inputs.generated else []
+        ran = np.unique(self.past().tasks).tolist() if self.inputs.generated else []
         return with_input_advice(
             failure, cause, self.inputs, task_sources(self.sink, error.task, ran)
         )

@@ -42,9 +42,9 @@ class Stops:
             task = run.last_task if trigger.is_watch else following
             if task is None or not trigger.concerns[task]:
                 return False
-            if trigger.point.on_pass is not None:
+            if trigger.counts_steps:
                 done = np.count_nonzero(run.history.task_column(run.position) == task)
-                if done + (not trigger.is_watch) != trigger.point.on_pass:
+                if not trigger.is_due(np.array(task), np.array(done)):
                     return False
             return trigger.holds(run.device, task)
 
@@ -97,9 +97,9 @@ class _Search:
         self._triggers = triggers
         self._progress = progress
         self.tests_values = any(trigger.tests_values for trigger in triggers)
-        # The passes of each task in the first `_counted` entries.
+        # The steps of each task in the first `_counted` entries.
         self._counted = 0
-        self._passes = np.zeros(len(run.sink.tasks), np.int64)
+        self._steps = np.zeros(len(run.sink.tasks), np.int64)
 
     def stops(self, begin: int, end: int, lowest: int, highest: int) -> Iterator[int]:
         """In order, the stops from `lowest` to `highest` that entries `begin` to `end` cause."""
@@ -120,18 +120,19 @@ class _Search:
         found: list[tuple[int, Trigger]] = []
         for trigger in self._triggers:
             entries = np.flatnonzero(trigger.concerns[tasks])
-            if trigger.point.on_pass is not None and entries.size:
-                passes = self._passes_before(begin)[tasks[entries]] + pass_numbers(tasks[entries])
-                entries = entries[passes == trigger.point.on_pass]
+            if trigger.counts_steps and entries.size:
+                own = tasks[entries]
+                steps = self._steps_before(begin)[own] + pass_numbers(own) - (not trigger.is_watch)
+                entries = entries[trigger.is_due(own, steps)]
             found += ((entry + begin + trigger.is_watch, trigger) for entry in entries.tolist())
         return sorted(found, key=lambda candidate: candidate[0])
 
-    def _passes_before(self, entry: int) -> Array:
+    def _steps_before(self, entry: int) -> Array:
         between = self._tasks(*sorted((entry, self._counted)))
         sign = 1 if entry > self._counted else -1
-        self._passes += sign * np.bincount(between, minlength=len(self._passes))
+        self._steps += sign * np.bincount(between, minlength=len(self._steps))
         self._counted = entry
-        return self._passes
+        return self._steps
 
     def _tasks(self, begin: int, end: int) -> Array:
         return np.frombuffer(self._run.history.tasks[begin:end], np.intc)

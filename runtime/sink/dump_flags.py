@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace as with_fields
 
 from runtime.errors import InputError, suggest
+from runtime.sink.calls import CallTaskInfo
 from runtime.sink.info import (
     KernelTaskInfo,
     MemcpyAsyncTaskInfo,
@@ -16,7 +17,9 @@ from runtime.sink.info import (
 from runtime.sink.sink import Sink
 
 ALL = "all"
-_DUMPABLE = KernelTaskInfo | MemcpyAsyncTaskInfo | QueueGetTaskInfo | QueuePutTaskInfo
+_DUMPABLE = (
+    CallTaskInfo | KernelTaskInfo | MemcpyAsyncTaskInfo | QueueGetTaskInfo | QueuePutTaskInfo
+)
 
 
 def with_dump_flags(sink: Sink, patterns: Collection[str]) -> Sink:

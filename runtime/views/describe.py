@@ -4,17 +4,20 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from runtime.graph.groups import on_rank
 from runtime.graph.types import ValueType
 from runtime.run.statistics import HEAD_LENGTH, json_numbers
 from runtime.sink import info
 from runtime.sink.channels import Channel
 from runtime.sink.layout import Region
 from runtime.sink.sink import Sink
+from runtime.views.counterparts import counterparts
 from runtime.views.sink_views import (
     SinkSummary,
     StreamSummary,
@@ -34,7 +37,12 @@ def summarize(sink: Sink) -> SinkSummary:
         **asdict(sink.counts),
         dynamic_tasks=len(sink.kernels.dynamic_tasks),
         stream_list=[
-            StreamSummary(id=stream, wait_active=stream in sink.wait_active, tasks=len(tasks))
+            StreamSummary(
+                id=stream,
+                wait_active=stream in sink.wait_active,
+                tasks=len(tasks),
+                device=sink.devices[stream],
+            )
             for stream, tasks in sink.stream_tasks.items()
         ],
         inputs=[tensor_view(sink, name) for name in sink.inputs],
@@ -44,6 +52,8 @@ def summarize(sink: Sink) -> SinkSummary:
         notices=sink.all_notices,
         facts=dict(sink.facts),
         sink_size=sink.loop.size if sink.loop else 1,
+        ranks=max(1, len(sink.ranks)),
+        groups={group: list(sink.members(group)) for group in sink.channel_tasks("communicator")},
     )
 
 
@@ -64,6 +74,7 @@ def tensor_view(sink: Sink, name: str) -> TensorView:
 def task_view(sink: Sink, index: int) -> TaskView:
     task = sink.require_task(index)
     kernel = task if isinstance(task, info.KernelTaskInfo) else None
+    releasers = counterparts(sink, index) if task.is_call else sink.releasers(index)
     return TaskView(
         index=index,
         type=task.type,
@@ -71,6 +82,7 @@ def task_view(sink: Sink, index: int) -> TaskView:
         op=task.op_type,
         name=sink.task_name(index),
         stream=task.stream,
+        device=sink.rank_of(index),
         position=bisect_left(sink.stream_tasks[task.stream], index),
         summary=task_summary(task),
         source=task.source,
@@ -88,7 +100,7 @@ def task_view(sink: Sink, index: int) -> TaskView:
         queue=getattr(task, "queue", None),
         waits_on=list(map(_channel_name, task.waits_on)),
         signals=list(map(_channel_name, task.signals)),
-        released_by=sink.releasers(index)[:_MOST_RELEASERS],
+        released_by=list(islice(releasers, _MOST_RELEASERS)),
         attrs={key: _shown(value) for key, value in kernel.attrs.items()} if kernel else {},
         inputs=[tensor_view(sink, name) for name in task.reads],
         outputs=[tensor_view(sink, name) for name in task.writes],
@@ -145,7 +157,8 @@ def task_summary(task: info.TaskInfo) -> str:
 def _matches(sink: Sink, index: int, words: list[str]) -> bool:
     task = sink.tasks[index]
     parts = (f"#{index}", sink.task_name(index), task.type, task.op_type, task.source)
-    text = " ".join((*parts, task_summary(task))).casefold()
+    rank = on_rank(sink.rank_of(index), "") if sink.ranks else ""
+    text = " ".join((*parts, task_summary(task), rank)).casefold()
     return all(word in text for word in words)
 
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from runtime.device.past import Past
+from runtime.device.stream import POSTED
 from runtime.graph.types import Array
 from runtime.run.run import Run
 from runtime.sink.info import TaskInfo
@@ -30,7 +32,7 @@ class Lifetimes:
         self.offsets = np.array([place.offset for place in places], np.int64)
         self.sizes = np.array([place.size for place in places], np.int64)
 
-        owners, born, died = self._find(sink, run.history.task_column(steps))
+        owners, born, died = self._find(sink, run.past_until(steps))
         order = np.lexsort((born, self.sizes[owners], self.offsets[owners]))
         self.owners, self.born, self.died = owners[order], born[order], died[order]
 
@@ -42,7 +44,8 @@ class Lifetimes:
         self.live_bytes = changes.cumsum()[:-1]
         self.predecessors = self._predecessors()
 
-    def _find(self, sink: Sink, tasks: Array) -> tuple[Array, Array, Array]:
+    def _find(self, sink: Sink, past: Past) -> tuple[Array, Array, Array]:
+        tasks = past.tasks
         numbers = {name: number for number, name in enumerate(self.names)}
 
         def among(names: list[str]) -> Array:
@@ -52,6 +55,9 @@ class Lifetimes:
         variables = [name for name in self.names if sink.tensors[name].value is not None]
         loaded, kept = among([*variables, *sink.inputs]), among([*variables, *sink.outputs])
         used, entries, replaces = _uses(sink, tasks, numbers)
+        # A call holds its outputs from its post on, so its completion begins no lifetime.
+        is_call = np.array([task.is_call for task in sink.tasks], bool)
+        replaces &= ~is_call[tasks[entries]] | (past.outcomes[entries] == POSTED)
         # The load is a write before the first step, and the host reads after the last.
         owners = np.concatenate((loaded, used, kept))
         begins = np.concatenate((np.zeros_like(loaded), entries, np.full_like(kept, len(tasks))))

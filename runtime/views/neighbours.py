@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from runtime.sink import info
 from runtime.sink.sink import Sink
+from runtime.views.counterparts import counterparts
 
 MOST_NEIGHBOURS = 12
 
@@ -30,7 +31,7 @@ class Neighbour:
     stream: int
     """The id of its stream."""
     via: str
-    """The tensor, event or queue between the two tasks."""
+    """The tensor, event, queue or communicator between the two tasks."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,10 +63,16 @@ def neighbours(sink: Sink, index: int) -> Neighbours:
     if sink not in _USERS:
         _USERS[sink] = _givers_and_takers(sink)
     givers, takers = _USERS[sink]
+    producers = _linked(sink, index, _taken(sink, task), givers)
+    consumers = _linked(sink, index, _given(sink, task), takers)
+    if task.is_call:
+        peers = dict.fromkeys(counterparts(sink, index), str(task.waits_on[0]))
+        producers |= {} if task.type == "send" else peers
+        consumers |= {} if task.type == "recv" else peers
     return Neighbours(
         op=task.op_type,
-        producers=_side(sink, index, _taken(sink, task), givers),
-        consumers=_side(sink, index, _given(sink, task), takers),
+        producers=_side(sink, index, producers),
+        consumers=_side(sink, index, consumers),
     )
 
 
@@ -81,12 +88,12 @@ def _givers_and_takers(sink: Sink) -> tuple[_Users, _Users]:
 
 def _given(sink: Sink, task: info.TaskInfo) -> Iterator[_Port]:
     yield from _tensor_ports(sink, task.writes)
-    yield from _channel_ports(task.signals)
+    yield from _channel_ports(() if task.is_call else task.signals)
 
 
 def _taken(sink: Sink, task: info.TaskInfo) -> Iterator[_Port]:
     yield from _tensor_ports(sink, task.reads + task.accumulates)
-    yield from _channel_ports(task.waits_on)
+    yield from _channel_ports(() if task.is_call else task.waits_on)
 
 
 def _tensor_ports(sink: Sink, names: info.Names) -> Iterator[_Port]:
@@ -100,7 +107,7 @@ def _channel_ports(channels: info.Channels) -> Iterator[_Port]:
     return (((kind, key), f"{kind} {key}") for kind, key, side in channels if not side)
 
 
-def _side(sink: Sink, index: int, ports: Iterator[_Port], users: _Users) -> Side:
+def _linked(sink: Sink, index: int, ports: Iterator[_Port], users: _Users) -> dict[int, str]:
     places, found = sink.layout.placements, dict[int, str]()
     for key, name in ports:
         for other, its_name in users.get(key, ()):
@@ -108,6 +115,10 @@ def _side(sink: Sink, index: int, ports: Iterator[_Port], users: _Users) -> Side
             mine, its = places.get(name), places.get(its_name)
             if other != index and (name == its_name or not (mine and its) or mine.overlaps(its)):
                 found.setdefault(other, name)
+    return found
+
+
+def _side(sink: Sink, index: int, found: dict[int, str]) -> Side:
     nearest = nsmallest(MOST_NEIGHBOURS, found, key=lambda other: abs(other - index))
     items = [
         Neighbour(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runtime.device.past import Occurrence, Past, pass_numbers
-from runtime.device.stream import LOST
+from runtime.device.stream import LOST, POSTED
 from runtime.graph.types import Array
 from runtime.run.run import Run
 
@@ -29,7 +29,7 @@ class Pass:
     lost: bool
     """It had no effect: a record on a set event, or a start of a running stream."""
     cause: Occurrence | None
-    """The record, put or pop that released it, or else the jump or activation that led here."""
+    """The signal that released it, or else the jump or activation that led here."""
     released: bool
     """`cause` released its wait."""
 
@@ -43,17 +43,18 @@ class PassPage:
 
 
 def pass_page(run: Run, tasks: list[int], offset: int, limit: int) -> PassPage:
-    """The passes of `tasks` up to the run's position, newest first."""
+    """The passes of `tasks` up to the run's position, newest first. A call's is its completion."""
     sink = run.sink
     past = run.past(with_failure=False)
-    entries = np.flatnonzero(np.isin(past.tasks, tasks))
+    entries = np.flatnonzero(np.isin(past.tasks, tasks) & (past.outcomes != POSTED))
     numbers = pass_numbers(past.tasks[entries])
     shown = np.arange(len(entries))[::-1][offset : offset + limit]
     # What released a wait comes before what led its stream there.
     landings = {task: _landings(past, task) for task in set(past.tasks[entries[shown]].tolist())}
     released: dict[int, int] = {}
-    if any(sink.tasks[task].waits_on for task in landings):
-        released = {entry: signal + 1 for signal, entry in run.device.releases(past)}
+    for kind in {channel.kind for task in landings for channel in sink.tasks[task].waits_on}:
+        found = run.device.channels[kind].releasers_of(past, set(entries[shown].tolist()))
+        released |= {entry: signal + 1 for entry, signal in found.items()}
     items = []
     for entry, number in zip(entries[shown].tolist(), numbers[shown].tolist(), strict=True):
         task = run.history.tasks[entry]
@@ -75,7 +76,7 @@ def pass_page(run: Run, tasks: list[int], offset: int, limit: int) -> PassPage:
 
 def _landings(past: Past, index: int) -> Array:
     """For each pass of a task, the position after the jump or start that led to it, or 0."""
-    entries = np.flatnonzero(past.tasks == index)
+    entries = np.flatnonzero((past.tasks == index) & (past.outcomes != POSTED))
     steps = np.concatenate(([0], np.flatnonzero(past.outcomes == index) + 1))
     latest = steps[np.searchsorted(steps, entries, side="right") - 1]
     # A cause from before the task's previous pass belongs to that one.

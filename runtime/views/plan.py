@@ -20,7 +20,7 @@ _STREAM_COUNTS = (1, 2, 4, 8, 16)
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BestTime:
     streams: int
-    """A number of streams."""
+    """A number of streams, for each rank."""
     time_us: float
     """The simulated time that no plan with so many can beat, in microseconds."""
 
@@ -58,7 +58,7 @@ def plan_figures(
 def _figures_of(run: Run) -> PlanFigures:
     steps = run.position
     work = sum(cost for _, cost in _work(run))
-    path = _critical_path(run)
+    path, ranks = _critical_path(run), max(1, len(run.sink.ranks))
     return PlanFigures(
         steps=steps,
         status=run.status,
@@ -67,7 +67,9 @@ def _figures_of(run: Run) -> PlanFigures:
         time_us=max(run.history.ends[:steps], default=0.0),
         work_us=work,
         critical_path_us=path,
-        best_times=[BestTime(streams=n, time_us=max(path, work / n)) for n in _STREAM_COUNTS],
+        best_times=[
+            BestTime(streams=n, time_us=max(path, work / n / ranks)) for n in _STREAM_COUNTS
+        ],
     )
 
 

@@ -12,9 +12,9 @@ from runtime.views.sink_views import TaskView
 _MOST_TASKS = 30
 _MOST_TENSORS = 10
 _NEIGHBOURS = 2
-_STREAM_ID, _TASK_ID = (
+_STREAM_ID, _TASK_ID, _RANK_ID = (
     re.compile(rf"(?<![a-z]){noun}(?:[ _]?id)?[\s=:\[(#]{{1,4}}(\d{{1,10}})\b", re.IGNORECASE)
-    for noun in ("stream", "task")
+    for noun in ("stream", "task", "rank")
 )
 _WORD = re.compile(r"""[^\s,;=\[\](){}<>"'`]+""")
 # A name such as "add" or "task" is also prose, so it counts only where the log calls it a name.
@@ -45,9 +45,24 @@ class Matches:
 def search(sink: Sink, text: str) -> Matches:
     stream, task = _STREAM_ID.search(text), _TASK_ID.search(text)
     if stream and task:
-        return _named_in_log(sink, text) or _guess(sink, int(stream[1]), int(task[1]))
+        return _named_in_log(sink, text) or _guess(
+            sink, _stream_id(sink, text, int(stream[1])), int(task[1])
+        )
     found = _by_words(sink, text)
     return found if found.tasks or found.tensors else _named_in_log(sink, text) or found
+
+
+def _rank_in(sink: Sink, text: str) -> int | None:
+    """The rank of a job that a log speaks of, if that is just one."""
+    ranks = set(map(int, _RANK_ID.findall(text)))
+    return min(ranks) if len(ranks) == 1 and min(ranks) in sink.ranks else None
+
+
+def _stream_id(sink: Sink, text: str, stream: int) -> int:
+    """A rank's log calls stream 3 what the job calls stream 203."""
+    rank = _rank_in(sink, text)
+    own = (other for other, device in sink.devices.items() if device == rank)
+    return next((s for s in own if re.fullmatch(f"{rank}0*{stream:02}", str(s))), stream)
 
 
 def _by_words(sink: Sink, text: str) -> Matches:
@@ -60,9 +75,11 @@ def _by_words(sink: Sink, text: str) -> Matches:
 
 def _named_in_log(sink: Sink, text: str) -> Matches | None:
     by_name: dict[str, list[int]] = {}
+    rank = _rank_in(sink, text)
     for index, task in enumerate(sink.tasks):
-        for name in {sink.task_name(index), task.source} - {""}:
-            by_name.setdefault(name, []).append(index)
+        if rank in (None, sink.rank_of(index)):
+            for name in {sink.task_name(index), task.source} - {""}:
+                by_name.setdefault(name, []).append(index)
     found: dict[int, None] = {}
     for word in _WORD.finditer(text):
         name = next((name for name in _readings(word[0]) if name in by_name), "")

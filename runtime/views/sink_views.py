@@ -1,6 +1,6 @@
 """Plain descriptions of a sink and its tasks, for pages, REST and the CLI. Costs are simulated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from runtime.graph.types import Dim
@@ -44,6 +44,8 @@ class TaskView:
     """Its name."""
     stream: int
     """The id of its stream."""
+    device: int
+    """The rank that it belongs to."""
     position: int
     """Its place among the tasks of its stream, from 0."""
     summary: str
@@ -106,6 +108,8 @@ class StreamSummary:
     """It is dormant until a task starts it."""
     tasks: int
     """How many tasks it has."""
+    device: int = 0
+    """The rank that it belongs to."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -140,3 +144,7 @@ class SinkSummary:
     """The iterations that one launch runs."""
     facts: dict[str, str]
     """What a real chip's file says of itself."""
+    ranks: int = 1
+    """How many ranks it has."""
+    groups: dict[str, list[int]] = field(default_factory=dict)
+    """The ranks of each group that a call uses."""

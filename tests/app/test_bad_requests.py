@@ -45,9 +45,9 @@ def test_a_bad_upload_is_explained_and_leaves_nothing(api, rest_server, options,
 def test_too_many_loose_files_are_to_be_zipped(api):
     files = [("file", (f"weight_{number}", b"0")) for number in range(4097)]
     problem = problem_in(api.send("POST", "/sinks", files=files), 400)
-    assert problem["problem"] == "it has more than 1,000 files"
+    assert problem["problem"] == "it has more than 4,096 files"
     assert "zip" in problem["cure"]
-    problem_in(api.send("POST", "/sinks", files=files[:1000]), 422)
+    problem_in(api.send("POST", "/sinks", files=files[:1001]), 422)
 
 
 def test_a_failed_job_holds_the_same_problem(api):

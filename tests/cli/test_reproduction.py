@@ -53,7 +53,8 @@ def reproduced(cli, dump):
         lines = Path("README.txt").read_text().splitlines()
         (command,) = (shlex.split(line) for line in lines if line.startswith("    tasksink "))
         outcome = cli(*command[1:], "--json").json
-    assert lines[0].startswith(f"The run was {outcome['status']} at step {outcome['steps']}.")
+    ending = outcome["status"].replace("paused", "was paused")
+    assert lines[0].startswith(f"The run {ending} at step {outcome['steps']}.")
     return outcome
 
 

@@ -1,5 +1,6 @@
 """Routes for what comes with tasksink: examples, device profiles and JSON Schemas."""
 
+from io import BytesIO
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -15,6 +16,7 @@ from app.web.api.replies import MAY_BE_ASYNC, Reply
 from app.web.api.uploads import new_stage
 from app.web.dependencies import CurrentService
 from runtime.ops.cost import PROFILES
+from runtime.readers.bundle import files_at
 from runtime.readers.json_files.schemas import json_schema
 
 router = APIRouter(tags=["examples and schemas"])
@@ -66,8 +68,7 @@ def get_schema(
 
 def _stage_example(service: Service, example: Example) -> Stage:
     with new_stage(service) as stage:
-        for name, add in (example.file, stage.add_source), (example.inputs, stage.add_inputs):
-            if name is not None:
-                with (EXAMPLES / name).open("rb") as content:
-                    add((EXAMPLES / name).name, content)
+        for path, add in (example.file, stage.add_source), (example.inputs, stage.add_inputs):
+            for file in files_at([EXAMPLES / path] if path else []):
+                add(file.name, BytesIO(file.read()))
         return stage

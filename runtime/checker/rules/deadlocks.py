@@ -29,6 +29,9 @@ class _Hang:
             # A blocked call has yet to complete, or even to post.
             for later in flow.reachable(task).union([task] * run.sink.tasks[task].is_call):
                 behind[later].append(task)
+        for later, tasks in behind.items() if run.sink.ranks else ():
+            # A blocked stream holds its own tasks, whoever could start it again in a loop.
+            tasks[:] = [t for t in tasks if run.sink.lanes[t] == run.sink.lanes[later]] or tasks
         self._deadlock = Deadlock(run.past(), flow, behind.keys(), partial(passes_without, run))
         # The wait-for graph: the blocked tasks that stand before a signal, with that signal.
         self._holders: dict[int, dict[int, int]] = {}

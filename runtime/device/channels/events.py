@@ -1,9 +1,11 @@
 """An event is one bit: a record sets it, and a wait consumes it unless it keeps it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property, partial
 from typing import TypeVar
+
+import numpy as np
 
 from runtime.device.channel import ChannelKind, Deadlock, Explanation, Link
 from runtime.device.context import ModelContext
@@ -52,6 +54,20 @@ class Events(ChannelKind, name="event"):
                 yield records[task.event], entry
             elif task.signals:
                 records[task.event] = entry
+
+    def releasers_of(self, past: Past, entries: Set[int]) -> dict[int, int]:
+        """A search for the latest record, which spares a walk through a long history."""
+        waits = defaultdict(list)
+        for entry in entries:
+            for channel in self.sink.tasks[past.tasks[entry]].waits_on:
+                waits[channel].append(entry)
+        found: dict[int, int] = {}
+        for channel in (channel for channel in waits if channel.kind == self.name):
+            is_record = np.isin(past.tasks, self.sink.signallers[channel])
+            records = np.flatnonzero(is_record & (past.outcomes != LOST))
+            latest = records[records.searchsorted(waits[channel]) - 1].tolist()
+            found |= dict(zip(waits[channel], latest, strict=True))
+        return found
 
     def conflicts(self, past: Past) -> Iterator[Link]:
         """All follow the step that last cleared the event; all but waits follow its record."""

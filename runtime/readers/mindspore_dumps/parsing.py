@@ -21,7 +21,8 @@ _ENTRY = re.compile(
     r"stream id\[(\d{1,9})\], node info\[(.*)"
 )
 _SUFFIX = re.compile(
-    r", (event[ _]id|label[ _]id|active stream id)\[((?:\d{1,9}+(?:, ?\d{1,9}+)*+)?)(?:, ?)?\]"
+    r", (event[ _]id|label[ _]id|active stream id|rank id)"
+    r"\[((?:\d{1,9}+(?:, ?\d{1,9}+)*+)?)(?:, ?)?\]"
 )
 _PRIMITIVE = re.compile(r"ValueNode<\w*Primitive\w*> ([\w.]+)")
 

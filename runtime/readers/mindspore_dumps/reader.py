@@ -68,6 +68,9 @@ def read_task_dump(dump: File, bundle: Bundle) -> Sink:
         omits=frozenset({"tensors", "values"}),
     )
     sink = replace(sink, uncheckable=_what_is_missing(sink, has_log=log is not None))
+    if len({rank for entry in entries or () if entry for rank in entry.ids.get("rank", ())}) > 1:
+        lack = "it lists several ranks, whose addresses repeat; give the job's own files"
+        sink = replace(sink, uncheckable=lack)
     validate(sink)
     return sink
 
