@@ -12,6 +12,7 @@ from app.workers.jobs import Job, new_id
 from app.workers.messages import check_key
 from app.workers.workspace import Workspace
 from runtime.checker.findings import Finding, Report
+from runtime.checker.rank_grid import RankGrid
 from runtime.compare.diff import Diff
 from runtime.run.capabilities import Mode
 from runtime.views.plan import PlanFigures
@@ -34,6 +35,10 @@ def report(service: Service, sink: SinkRecord) -> Job[Report]:
 
 def plan(service: Service, sink: SinkRecord) -> Job[PlanFigures]:
     return _ask(service, sink, bind(analyses.plan, service.check_ref(sink)))
+
+
+def grid(service: Service, sink: SinkRecord) -> Job[RankGrid]:
+    return _ask(service, sink, bind(analyses.grid, service.check_ref(sink)))
 
 
 def finding(service: Service, sink: SinkRecord, index: int) -> Job[Finding]:

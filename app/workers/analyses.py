@@ -10,6 +10,7 @@ from app.workers.messages import CheckRef, RunRef, SinkRef
 from app.workers.workspace import Workspace, read_inputs
 from runtime.checker.checker import Checker
 from runtime.checker.findings import Finding
+from runtime.checker.rank_grid import RankGrid, rank_grid
 from runtime.compare.diff import Diff, diff_runs, inputs_for
 from runtime.dumps.arrays import write_arrays
 from runtime.dumps.sink_json import write_sink_archive
@@ -59,6 +60,10 @@ class Derived(Struct, frozen=True):
 
 def plan(workspace: Workspace, ref: CheckRef) -> PlanFigures:
     return plan_figures(workspace.sink(ref.sink), read_inputs(ref.inputs), workspace.report_step)
+
+
+def grid(workspace: Workspace, ref: CheckRef) -> RankGrid:
+    return rank_grid(workspace.sink(ref.sink), workspace.checker(ref).plain)
 
 
 def finding(workspace: Workspace, ref: CheckRef, index: int) -> Finding:

@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from runtime.device.channel import Link
+from runtime.device.stream import POSTED
 from runtime.graph.types import Array
 from runtime.run.run import Run
 
@@ -27,8 +28,15 @@ class Schedule:
         previous = np.full(steps, NO_STEP, np.intc)
         for entries in self.lanes:
             previous[entries[1:]] = entries[:-1]
-        starter = _by_effect(run.device.starts(run.past_until(steps)), steps)
-        releaser = _by_effect(run.device.releases(run.past_until(steps)), steps)
+        past = run.past_until(steps)
+        starter = _by_effect(run.device.starts(past), steps)
+        releaser = _by_effect(run.device.releases(past), steps)
+        self.is_post = past.outcomes == POSTED
+        # For a call's completion: its post, and the post of its first member, which names the call.
+        self.posts = np.where((previous != NO_STEP) & self.is_post[previous], previous, NO_STEP)
+        matched = run.device.communicators.matched_steps(past)
+        ends = ((posts[0], end) for posts, ends in matched for end in ends if end is not None)
+        self.calls = _by_effect(ends, steps)
         # The step in another stream that it followed, if any.
         self.causes = np.where(releaser != NO_STEP, releaser, starter)
         reached_after = self._later(previous, starter)

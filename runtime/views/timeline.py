@@ -57,7 +57,11 @@ class Slice:
     critical: bool
     """One of its steps is on the critical chain."""
     cause: Cause | None
-    """The record, put, pop or activation that a single step followed."""
+    """The record, put, pop, activation or peer's post that a single step followed."""
+    call: int | None
+    """For a single completed call: a number that all its members' slices share."""
+    posted: int | None
+    """For a single completed call: the position just after its post, which has no slice."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,7 +87,7 @@ class OpTime:
     op: str
     """The op type."""
     steps: int
-    """How many steps ran it."""
+    """How many steps ran it. A call counts once, when it completes."""
     busy_us: float
     """The simulated microseconds that they took."""
     waited_us: float
@@ -101,11 +105,12 @@ class OpTimes:
 
 
 class _Lane:
-    """One stream's steps. Their times never decrease, so a window is found by bisection."""
+    """One stream's steps, with each call as one. Times never decrease, so windows are bisected."""
 
     def __init__(self, schedule: Schedule, entries: Array) -> None:
-        self.entries = entries
-        self.reached = schedule.reached[entries]
+        self.entries = entries = entries[~np.isin(entries, schedule.posts[entries])]
+        posts = schedule.posts[entries]
+        self.reached = schedule.reached[np.where(posts == NO_STEP, entries, posts)]
         self.starts, self.ends = schedule.starts[entries], schedule.ends[entries]
         self.busy_before = np.append(0, (self.ends - self.starts).cumsum())
         self.critical_before = np.append(0, schedule.critical[entries].cumsum())
@@ -162,18 +167,18 @@ def op_times(run: Run, steps: int | None = None, progress: Progress | None = Non
     schedule, _ = prefix.index(_index)
     ops, op_of_task = np.unique([task.op_type for task in run.sink.tasks], return_inverse=True)
     op_of_step, busy = op_of_task[schedule.tasks], schedule.ends - schedule.starts
-    weights = None, busy, schedule.starts - schedule.reached, busy * schedule.critical
+    weights = ~schedule.is_post, busy, schedule.starts - schedule.reached, busy * schedule.critical
     sums = [np.bincount(op_of_step, weight, len(ops)).tolist() for weight in weights]
     items = [
-        OpTime(op=op, steps=count, busy_us=busy_us, waited_us=waited_us, critical_us=critical_us)
-        for op, count, busy_us, waited_us, critical_us in zip(ops.tolist(), *sums, strict=True)
+        OpTime(op=op, steps=int(count), busy_us=busy_us, waited_us=waited, critical_us=critical)
+        for op, count, busy_us, waited, critical in zip(ops.tolist(), *sums, strict=True)
         if count
     ]
     return OpTimes(extent=prefix.extent, items=sorted(items, key=lambda item: -item.busy_us))
 
 
 def _index(run: Run, steps: int) -> tuple[Schedule, list[_Lane]]:
-    schedule = Schedule(run, steps)
+    schedule = run.look_ahead.prefix(steps).index(Schedule)
     return schedule, [_Lane(schedule, entries) for entries in schedule.lanes]
 
 
@@ -184,6 +189,7 @@ def _slice(run: Run, schedule: Schedule, lane: _Lane, first: int, last: int) -> 
     if source != NO_STEP and last - first == 1:
         stream = run.sink.tasks[schedule.tasks[source]].stream
         cause = Cause(step=source + 1, stream=stream, end_us=float(schedule.ends[source]))
+    is_call = last - first == 1 and schedule.posts[entry] != NO_STEP
     return Slice(
         step=entry + 1,
         count=last - first,
@@ -198,4 +204,6 @@ def _slice(run: Run, schedule: Schedule, lane: _Lane, first: int, last: int) -> 
         busy_us=float(lane.busy_before[last] - lane.busy_before[first]),
         critical=bool(lane.critical_before[last] > lane.critical_before[first]),
         cause=cause,
+        call=int(schedule.calls[entry]) if is_call else None,
+        posted=int(schedule.posts[entry]) + 1 if is_call else None,
     )

@@ -1,16 +1,19 @@
-"""Routes behind the timeline, the memory map, a tensor's plot and a task's neighbours."""
+"""Routes behind the timeline, the memory map, a tensor's plot, neighbours and the rank grid."""
 
 from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from app.service import analysis
 from app.web.api.parameters import LARGEST, MOST_COLUMNS, LastWritten, Paging, TaskIndex, TensorName
 from app.web.api.replies import MAY_BE_ASYNC, Reply
 from app.web.dependencies import CurrentRun, CurrentService, CurrentSink, needs
 from app.workers.calls import bind
+from runtime.checker.rank_grid import RankGrid
 from runtime.errors import InputError
 from runtime.run.look_ahead import MOST_STEPS, Extent
+from runtime.views.communication import Communication, communication
 from runtime.views.memory_map import MemoryMap, PlannedRegion, memory_map
 from runtime.views.neighbours import Neighbours, neighbours
 from runtime.views.tensor_plot import Portrait, tensor_plot
@@ -82,6 +85,14 @@ async def list_op_times(service: CurrentService, run: CurrentRun, steps: Steps =
     return await service.ask_run(run, bind(op_times, steps))
 
 
+@router.get("/runs/{run_id}/communication", dependencies=needs("history", "Communication time"))
+async def get_communication(
+    service: CurrentService, run: CurrentRun, steps: Steps = None
+) -> Communication:
+    """A job's simulated communication time by rank: what compute hides, and who waited for whom."""
+    return await service.ask_run(run, bind(communication, steps))
+
+
 @router.get("/runs/{run_id}/memory", dependencies=needs("history", "The memory map"))
 async def get_memory_map(
     service: CurrentService,
@@ -118,3 +129,9 @@ async def get_neighbours(
 ) -> Neighbours:
     """The task's producers and consumers, through tensors, events and queues."""
     return await service.ask_sink(sink, bind(neighbours, index))
+
+
+@router.get("/sinks/{sink_id}/rank-grid", responses=MAY_BE_ASYNC)
+async def get_rank_grid(service: CurrentService, sink: CurrentSink, reply: Reply) -> RankGrid:
+    """Check a job, and give its ranks against its groups, with those that are alike folded."""
+    return await reply(analysis.grid(service, sink))
