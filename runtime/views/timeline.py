@@ -143,7 +143,8 @@ def timeline(
 ) -> Timeline:
     """`offset` and `limit` choose streams. Each gets at most two slices for a column."""
     prefix = run.look_ahead.prefix(steps, progress)
-    schedule, lanes = prefix.index(_index)
+    schedule = prefix.index(Schedule)
+    lanes = prefix.index(_lanes, schedule)
     end_us = prefix.extent.time_us if end_us is None else end_us
     edges = np.linspace(start_us, max(start_us, end_us), columns + 1)
     tracks = [
@@ -164,7 +165,7 @@ def extent_of(run: Run, steps: int | None = None, progress: Progress | None = No
 def op_times(run: Run, steps: int | None = None, progress: Progress | None = None) -> OpTimes:
     """The op types that ran, the busiest first."""
     prefix = run.look_ahead.prefix(steps, progress)
-    schedule, _ = prefix.index(_index)
+    schedule = prefix.index(Schedule)
     ops, op_of_task = np.unique([task.op_type for task in run.sink.tasks], return_inverse=True)
     op_of_step, busy = op_of_task[schedule.tasks], schedule.ends - schedule.starts
     weights = ~schedule.is_post, busy, schedule.starts - schedule.reached, busy * schedule.critical
@@ -177,9 +178,8 @@ def op_times(run: Run, steps: int | None = None, progress: Progress | None = Non
     return OpTimes(extent=prefix.extent, items=sorted(items, key=lambda item: -item.busy_us))
 
 
-def _index(run: Run, steps: int) -> tuple[Schedule, list[_Lane]]:
-    schedule = run.look_ahead.prefix(steps).index(Schedule)
-    return schedule, [_Lane(schedule, entries) for entries in schedule.lanes]
+def _lanes(_run: Run, _steps: int, schedule: Schedule) -> list[_Lane]:
+    return [_Lane(schedule, entries) for entries in schedule.lanes]
 
 
 def _slice(run: Run, schedule: Schedule, lane: _Lane, first: int, last: int) -> Slice:

@@ -1,5 +1,6 @@
 import { filledFields } from "../lib/api.js";
 import { createAndOpen, isWorking } from "../shared/progress.js";
+import { droppedFiles, folderFiles } from "./dropped.js";
 
 /** An .npz holds inputs, but beside JSON it may hold large constants, so there its name decides. */
 function fieldFor(file, files) {
@@ -15,11 +16,11 @@ function acceptDrops(onFiles) {
     highlight(true);
   });
   addEventListener("dragleave", () => highlight(false));
-  addEventListener("drop", (event) => {
+  addEventListener("drop", async (event) => {
     highlight(false);
     if (event.target.matches("[name=inputs]")) return;
     event.preventDefault();
-    onFiles([...event.dataTransfer.files]);
+    onFiles(await droppedFiles(event.dataTransfer));
   });
 }
 
@@ -27,19 +28,21 @@ export function mountUpload() {
   const form = document.getElementById("upload");
   const retry = document.getElementById("retry");
   const picker = form.elements.file;
+  const folder = document.getElementById("folder");
   let files = [];
 
   function choose(chosen) {
     if (chosen.length === 0 || isWorking()) return;
     files = chosen;
     // Otherwise choosing the same file again, once it is mended, would fire no event.
-    picker.value = "";
-    retry.textContent = `Compile ${files[0].name} again`;
+    picker.value = folder.value = "";
+    retry.textContent = `Compile ${files[0].name.split("/")[0]} again`;
     retry.hidden = false;
     form.requestSubmit();
   }
 
   picker.addEventListener("change", () => choose([...picker.files]));
+  folder.addEventListener("change", () => choose(folderFiles(folder)));
   acceptDrops(choose);
   form.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -101,8 +101,8 @@ async function requireReadable(fields) {
       throw new Problem({
         title: "This file cannot be read",
         place: file.name,
-        problem: "It is a folder, or it has changed since it was chosen.",
-        cure: "Choose the file again. For a folder, choose its files or a zip of them.",
+        problem: "It has changed since it was chosen.",
+        cure: "Choose the file again.",
       });
     }
   }

@@ -13,6 +13,8 @@ export const bytes = (size) => scaled(size, 1024, ["B", "KiB", "MiB", "GiB", "Ti
 
 export const duration = (microseconds) => scaled(microseconds, 1000, ["µs", "ms", "s"], 2);
 
+export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
 export const address = (value) => `0x${value.toString(16)}`;
 
 export const dims = (shape) =>

@@ -6,6 +6,7 @@ import { reportProblems } from "../shared/problem.js";
 import { mountComparison } from "./comparison.js";
 import { mountEditor } from "./editing.js";
 import { mountFindings } from "./findings.js";
+import { mountRankGrid } from "./rank-grid.js";
 import { mountRuns, mountStart } from "./runs.js";
 import { mountSummary } from "./summary.js";
 import { mountTaskList } from "./task-list.js";
@@ -19,6 +20,7 @@ const PANES = [
   mountFindings,
   mountEditor,
   mountVerdict,
+  mountRankGrid,
   mountComparison,
 ];
 

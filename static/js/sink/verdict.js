@@ -39,6 +39,7 @@ function verdict(report, store) {
   const tally = [...Map.groupBy(report.findings, ({ severity }) => severity)]
     .map(([severity, findings]) => count(findings.length, severity))
     .join(", ");
+  const blame = report.findings.find(({ culprit_ranks }) => culprit_ranks.length > 0);
   return callout(
     ...LOOKS[report.verdict],
     h(
@@ -48,6 +49,7 @@ function verdict(report, store) {
       h("span", {}, tally && `${tally}. `, report.headline),
       muted(report.coverage),
     ),
+    blame && h("p", { class: "blame" }, blame.message),
     limits(report),
     report.notices
       .filter((notice) => !store.state.sink.notices.includes(notice))

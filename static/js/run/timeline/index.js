@@ -4,6 +4,7 @@ import { AXIS_HEIGHT } from "../plot/axis.js";
 import { LookAhead } from "../plot/look-ahead.js";
 import { legend, Plot } from "../plot/plot.js";
 import { Range } from "../plot/range.js";
+import { communicationTable } from "./communication.js";
 import { opTable } from "./op-table.js";
 import { GUTTER, laneHeight, paintTimeline } from "./paint.js";
 
@@ -14,6 +15,7 @@ const HANG_SHARE = 0.18;
 
 export function mount(element, context) {
   const { store, moves, runPath } = context;
+  const isJob = store.state.sink.ranks.length > 0;
   // `lanes` counts streams from the top, and only scrolls.
   const view = { time: new Range(NARROWEST_US), lanes: new Range(1), tracks: [], firstLane: 0 };
   const ops = h("div", {
@@ -78,10 +80,20 @@ export function mount(element, context) {
   });
 
   const loadOps = ahead.loader(async (steps) => {
-    fill(ops, opTable((await get(`${runPath}/op-times`, { steps })).items));
+    const [{ items }, times] = await Promise.all([
+      get(`${runPath}/op-times`, { steps }),
+      isJob && get(`${runPath}/communication`, { steps }),
+    ]);
+    fill(ops, isJob && communicationTable(times), opTable(items));
   });
 
-  const looks = { task: "task", critical: "critical chain", wait: "waiting", ahead: "not yet run" };
+  const looks = {
+    task: "task",
+    ...(isJob && { call: "call" }),
+    critical: "critical chain",
+    wait: "waiting",
+    ahead: "not yet run",
+  };
   const bar = h("div", { class: "plot-bar" }, ahead.note, legend(looks), plot.controls());
   fill(element, h("div", { class: "plot-pane timeline" }, bar, plot.element, ops));
 

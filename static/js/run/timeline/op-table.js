@@ -1,4 +1,4 @@
-import { duration, number } from "../../lib/format.js";
+import { duration, number, percent } from "../../lib/format.js";
 import { empty, meter, muted, table } from "../../shared/widgets.js";
 
 const HEADINGS = [
@@ -11,7 +11,7 @@ const HEADINGS = [
   "Waited",
 ];
 
-const unlessZero = (time) => (time > 0 ? duration(time) : muted("–"));
+export const unlessZero = (time) => (time > 0 ? duration(time) : muted("–"));
 
 export function opTable(items) {
   if (!items.length) return empty("No task runs.");
@@ -22,7 +22,7 @@ export function opTable(items) {
       op,
       number(steps),
       duration(busy_us),
-      [`${((100 * busy_us) / total).toFixed(1)}% `, meter(busy_us / total)],
+      [`${percent(busy_us / total)} `, meter(busy_us / total)],
       duration(busy_us / steps),
       unlessZero(critical_us),
       unlessZero(waited_us),

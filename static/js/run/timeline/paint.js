@@ -1,6 +1,7 @@
 import { h } from "../../lib/dom.js";
 import { duration, number } from "../../lib/format.js";
 import { inWords } from "../../shared/diagnostics.js";
+import { rankOf, streamPlace } from "../../shared/ranks.js";
 import { facts } from "../../shared/widgets.js";
 import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/axis.js";
 import { decimalStrides } from "../plot/range.js";
@@ -15,6 +16,7 @@ const COLOURS = {
   label: "flow",
   jump: "flow",
   activate: "activation",
+  call: "flow",
   clean: "good",
   end: "muted",
 };
@@ -38,16 +40,18 @@ export function paintTimeline(brush, view, extent, state, open) {
   drawAxis(brush, time, "Simulated time", timeTicks(time), state.run.time_us);
 
   brush.within({ x: 0, y: AXIS_HEIGHT, width: brush.width, height: brush.height }, () => {
+    drawCalls(brush, view, middleOf, height * 0.3);
     tracks.forEach((track, place) => {
       const top = lanes.pixel(firstLane + place);
       const band = { y: Math.round(top + height * 0.2), height: Math.round(height * 0.6) };
-      drawHeading(brush, track, extent, top, height);
+      drawHeading(brush, track, extent, top, height, state.sink);
+      drawRule(brush, state, firstLane + place, top + height);
       if (extent.status === "deadlocked") drawHang(brush, time, track.stream, band);
       for (const slice of track.slices) {
         if (slice.end_us < time.start || slice.reached_us > time.end) continue;
         const fault = slice.count === 1 && faults.get(slice.task);
         const box = drawSlice(brush, time, slice, band, state, fault);
-        targets.push({ box, describe: () => describe(slice, fault), act: () => open(slice) });
+        targets.push({ box, describe: () => describe(slice, fault, state.sink), act: () => open(slice) });
       }
     });
     const area = { x: time.from, y: 0, width: brush.width, height: brush.height };
@@ -64,12 +68,35 @@ function timeTicks(time) {
   return values.map((at) => [at, `${(at / size).toLocaleString("en-US", digits)} ${unit}`]);
 }
 
-function drawHeading(brush, { stream, busy_us }, extent, top, height) {
+function drawHeading(brush, { stream, busy_us }, extent, top, height, sink) {
   const [middle, isTall] = [top + height / 2, height >= 36];
   const busy = `${Math.round((100 * busy_us) / (extent.time_us || 1))}% busy`;
-  brush.text(`Stream ${stream.id}`, 12, isTall ? middle - 7 : middle, { bold: true });
+  const rank = rankOf(sink, stream.id);
+  const name = rank === null ? `Stream ${stream.id}` : `Rank ${rank} · ${stream.id}`;
+  brush.text(name, 12, isTall ? middle - 7 : middle, { bold: true, room: GUTTER - 14 });
   if (isTall) brush.text(busy, 12, middle + 8, { colour: "muted" });
-  brush.fill({ x: 0, y: Math.round(top + height) - 1, width: brush.width, height: 1 }, "line");
+}
+
+/** The line below a lane, which is darker where a rank ends. */
+function drawRule(brush, { sink, run }, lane, y) {
+  const ranks = run.streams.slice(lane, lane + 2).map(({ id }) => rankOf(sink, id));
+  const colour = ranks[0] === ranks.at(-1) ? "line" : "muted";
+  brush.fill({ x: 0, y: Math.round(y) - 1, width: brush.width, height: 1 }, colour);
+}
+
+/** A band behind each call, from its first member in view to its last. */
+function drawCalls(brush, { time, tracks }, middleOf, reach) {
+  const parts = tracks.flatMap(({ stream, slices }) =>
+    slices
+      .filter(({ call, start_us, end_us }) => call !== null && end_us > time.start && start_us < time.end)
+      .map((slice) => ({ slice, y: middleOf(stream.id) })),
+  );
+  for (const members of Map.groupBy(parts, ({ slice }) => slice.call).values()) {
+    const [{ slice, y }, last] = [members[0], members.at(-1)];
+    const box = boxBetween(time, slice.start_us, slice.end_us, y - reach, last.y - y + 2 * reach);
+    brush.fill(box, "flow", 0.1);
+    brush.fill({ ...box, width: 1 }, "flow", 0.6);
+  }
 }
 
 function drawHang(brush, time, stream, { y, height }) {
@@ -80,7 +107,7 @@ function drawHang(brush, time, stream, { y, height }) {
   brush.tag(words, time.to - brush.measure(words, true) / 2 - 8, y + height / 2, "bad");
 }
 
-function drawSlice(brush, time, slice, { y, height }, { run, selection }, fault) {
+function drawSlice(brush, time, slice, { y, height }, { sink, run, selection }, fault) {
   const isAhead = slice.step > run.step;
   const colour = COLOURS[slice.kind] ?? "accent";
   const whole = boxBetween(time, slice.reached_us, slice.end_us, y, height);
@@ -91,6 +118,9 @@ function drawSlice(brush, time, slice, { y, height }, { run, selection }, fault)
     const inset = Math.round(height / 4);
     const wait = boxBetween(time, slice.reached_us, slice.start_us, y + inset, height - 2 * inset);
     brush.hatch(wait, "warn", isAhead ? 0.4 : 0.8);
+    const words = slice.call !== null && slice.cause && `for rank ${rankOf(sink, slice.cause.stream)}`;
+    if (words && brush.measure(words, true) + 16 < wait.width)
+      brush.tag(words, wait.x + wait.width / 2, y + height / 2, "surface", "warn");
   }
   if (slice.start_us > time.end) return whole;
 
@@ -124,11 +154,12 @@ function drawSlice(brush, time, slice, { y, height }, { run, selection }, fault)
   return whole;
 }
 
-/** From each record, put, pop or activation to the step in another stream that followed it. */
+/** From each record, put, pop, activation or late post to the step elsewhere that followed it. */
 function drawArrows(brush, { time, tracks }, middleOf, reach, selection) {
   const links = tracks.flatMap(({ stream, slices }) =>
     slices
       .filter(({ cause }) => cause && cause.stream !== stream.id)
+      .filter((slice) => slice.call === null || slice.start_us > slice.reached_us)
       .map((slice) => ({ slice, stream: stream.id })),
   );
   for (const { slice, stream } of links) {
@@ -152,7 +183,7 @@ function drawArrows(brush, { time, tracks }, middleOf, reach, selection) {
   }
 }
 
-function describe(slice, fault) {
+function describe(slice, fault, sink) {
   const isOne = slice.count === 1;
   const waited = slice.start_us - slice.reached_us;
   const { cause } = slice;
@@ -161,10 +192,11 @@ function describe(slice, fault) {
     facts([
       ["Name", isOne ? slice.name : null],
       [isOne ? "Step" : "From step", number(slice.step)],
+      ["Posted", slice.posted && `at step ${number(slice.posted)}`],
       ["Starts", `${duration(slice.start_us)} simulated`],
       ["Takes", `${duration(slice.busy_us)} simulated`],
       ["Waited", waited > 0 ? `${duration(waited)} simulated` : null],
-      ["Follows", cause && `step ${number(cause.step)} on stream ${cause.stream}`],
+      ["Follows", cause && `step ${number(cause.step)} on ${streamPlace(sink, cause.stream)}`],
       ["Critical chain", slice.critical ? "yes" : "no"],
       ["Finding", fault ? inWords(fault.kind) : null],
     ]),
