@@ -1,0 +1,58 @@
+// A job's lanes, grouped by rank, below a strip that shows each rank and scrolls to it.
+
+import { fill, h, icon } from "../lib/dom.js";
+
+// The tone and icon of each state of a rank. It has the first that holds for one of its streams.
+const LOOKS = {
+  stuck: ["bad", "wait"],
+  ready: ["active", "play"],
+  blocked: ["warn", "wait"],
+  stopped: ["neutral", "pause"],
+  finished: ["good", "check"],
+  dormant: ["neutral", "idle"],
+};
+
+function stateOf(streams, run) {
+  const state = Object.keys(LOOKS).find((name) => streams.some(({ status }) => status === name));
+  return state === "blocked" && run.status === "deadlocked" ? "stuck" : state;
+}
+
+const byRank = (run) => Map.groupBy(run.streams, ({ device }) => device);
+
+/** `lanes` maps each stream's id to its Lane. */
+export function groupByRank(lanes, store) {
+  const parts = new Map();
+  for (const [rank, streams] of byRank(store.state.run)) {
+    const elements = streams.map(({ id }) => lanes.get(id).element);
+    const heading = h("header", {}, h("strong", {}, `Rank ${rank}`));
+    const group = h(
+      "div",
+      { class: "rank", role: "group", "aria-label": `Rank ${rank}` },
+      heading,
+      elements,
+    );
+    group.style.setProperty("--lanes", streams.length);
+    const onclick = () => group.scrollIntoView({ block: "nearest", inline: "start" });
+    parts.set(rank, { group, button: h("button", { type: "button", onclick }) });
+  }
+
+  store.subscribe(["run"], ({ run }) => {
+    for (const [rank, streams] of byRank(run)) {
+      const { button } = parts.get(rank);
+      const state = stateOf(streams, run);
+      const isNext = streams.some(({ task }) => task !== null && task === run.next_task);
+      const title = `Rank ${rank}: ${isNext ? "next" : state}`;
+      if (button.title === title) continue;
+      const [tone, symbol] = LOOKS[state];
+      const className = `badge ${tone}`;
+      Object.assign(button, { title, ariaLabel: title, ariaCurrent: isNext, className });
+      fill(button, icon(symbol), String(rank));
+    }
+  });
+  const all = [...parts.values()];
+  const buttons = all.map(({ button }) => button);
+  return {
+    groups: all.map(({ group }) => group),
+    strip: h("nav", { class: "rank-strip", "aria-label": "Go to a rank" }, "Ranks", buttons),
+  };
+}
