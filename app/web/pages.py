@@ -16,6 +16,7 @@ from runtime.compare.diff import DEFAULT_ATOL, DEFAULT_RTOL
 from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAMS
 from runtime.dumps.run_dumps import RUN_DUMPS, RunDump
 from runtime.dumps.sink_dumps import SINK_DUMPS, SinkDump
+from runtime.graph.groups import MAX_RANKS
 from runtime.run.capabilities import CAPABILITIES
 from runtime.run.look_ahead import MOST_STEPS
 from runtime.views.sink_views import SinkSummary
@@ -30,6 +31,7 @@ _templates.env.globals["capabilities"] = CAPABILITIES
 _LIMITS = {
     "default_streams": DEFAULT_STREAMS,
     "max_streams": MAX_STREAMS,
+    "max_ranks": MAX_RANKS,
     "max_sink_size": MAX_SINK_SIZE,
     "look_ahead_steps": MOST_STEPS,
     "columns": MOST_COLUMNS,
@@ -87,8 +89,10 @@ def _legend(summary: SinkSummary) -> list[str]:
         return any(op.startswith(prefixes) for op in summary.ops)
 
     present = {
+        "call": summary.ranks,
         "record": summary.events,
         "wait": summary.events,
+        "clear": has("EventReset"),
         "label": summary.labels,
         "jump": summary.labels,
         "activate": has("StreamActive", "StreamSwitch"),

@@ -1,4 +1,4 @@
-// Arrows over the lanes: signal to wait, jump to label, activation to stream.
+// Arrows over the lanes: signal to wait, jump to label, activation to stream, and across a call.
 
 import { fill, svg } from "../lib/dom.js";
 import { oncePerFrame } from "../lib/pacing.js";
@@ -32,12 +32,16 @@ function placeRows(lane, origin) {
 const head = (x, y, direction) =>
   `M${x - direction * HEAD} ${y - 3.5}L${x} ${y}l${-direction * HEAD} 3.5`;
 
+function curve(start, end, from, to) {
+  const middle = (start + end) / 2;
+  return `M${start} ${from.y}C${middle} ${from.y} ${middle} ${to.y} ${end} ${to.y}`;
+}
+
 /** A curve between the facing ends of two rows in different lanes. */
 function across(from, to) {
   const direction = to.left > from.left ? 1 : -1;
   const [start, end] = direction > 0 ? [from.right, to.left] : [from.left, to.right];
-  const middle = (start + end) / 2;
-  return `M${start} ${from.y}C${middle} ${from.y} ${middle} ${to.y} ${end} ${to.y}${head(end, to.y, direction)}`;
+  return curve(start, end, from, to) + head(end, to.y, direction);
 }
 
 /** A bracket in a lane's gutter. An end that is `hidden` runs off the edge of the lane. */
@@ -116,12 +120,29 @@ function activationArrows(rows) {
   );
 }
 
+/** A line through the members of each call in flight, with a dot at each. */
+function callLines(rows, run) {
+  const rowOf = new Map(rows.map((row) => [row.task.index, row]));
+  const dot = (x, y) => `M${x - 2} ${y}a2 2 0 1 0 4 0a2 2 0 1 0 -4 0`;
+  const link = (from, to) =>
+    `${dot(from.right, from.y)}${curve(from.right, to.left - 4, from, to)}${dot(to.left - 4, to.y)}`;
+  return run.communicators.flatMap(({ pending }) =>
+    pending.map(({ tasks }) => {
+      const members = tasks.flatMap((task) => rowOf.get(task) ?? []);
+      const links = members.slice(1).map((to, place) => link(members[place], to));
+      return links.length > 0 && arrow(links.join(""), "call", "next");
+    }),
+  );
+}
+
 export function arrowsOver(lanes, store) {
   const element = svg("svg", { class: "arrows", "aria-hidden": "true" });
   const redraw = oncePerFrame(() => {
     const origin = element.getBoundingClientRect();
     const rows = [...lanes.values()].flatMap((lane) => placeRows(lane, origin));
-    fill(element, signalArrows(rows), jumpArrows(rows, store.state.run), activationArrows(rows));
+    const { run } = store.state;
+    const arrows = [signalArrows(rows), jumpArrows(rows, run), activationArrows(rows)];
+    fill(element, arrows, callLines(rows, run));
   });
   return { element, redraw };
 }

@@ -4,6 +4,7 @@ import { count, duration, number } from "../lib/format.js";
 import { changedOnly } from "../lib/pacing.js";
 import { can } from "../shared/capabilities.js";
 import { inWords, noteList } from "../shared/diagnostics.js";
+import { streamPlace } from "../shared/ranks.js";
 import { callout, showNotices } from "../shared/widgets.js";
 import { failureDumpButton } from "./dumps.js";
 import { taskLink } from "./links.js";
@@ -21,7 +22,7 @@ async function explainHang(box, run, store, moves) {
     onTask: (task) => store.set({ selection: task }),
     onStep: (step) => moves.seek(step),
   };
-  fill(box, ` (${inWords(finding.cause)}). ${finding.message}`);
+  fill(box, ` (${inWords(finding.cause ?? finding.kind)}). ${finding.message}`);
   box.after(noteList(store.state.sink, finding, links) || "");
 }
 
@@ -37,7 +38,7 @@ function failed(run, store) {
   const place = [
     " at ",
     taskLink(store, failure.task),
-    ` (${failure.op}) on stream ${failure.stream}. `,
+    ` (${failure.op}) on ${streamPlace(store.state.sink, failure.stream)}. `,
     can(run, "dumps") && failureDumpButton(run),
   ];
   return callout("bad", "alert", h("strong", {}, "Failed"), place, h("p", {}, failure.message));

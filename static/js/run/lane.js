@@ -1,5 +1,6 @@
 import { fill, h, icon } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
+import { isSame } from "../lib/pacing.js";
 import { VirtualList } from "../lib/virtual-list.js";
 import { fetchTasks, markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
 import { meter, statusBadge } from "../shared/widgets.js";
@@ -57,17 +58,20 @@ function row(task, store, moves) {
   );
 }
 
-function whereabouts({ status, position, tasks, waits_for }) {
+function whereabouts({ status, position, tasks, waits_for, posted }) {
   if (status === "blocked") return `waits for ${waits_for}`;
   if (status === "dormant") return "waits to be activated";
-  return position === null ? count(tasks, "task") : `${number(position + 1)}/${number(tasks)}`;
+  if (position === null) return count(tasks, "task");
+  return `${number(position + 1)}/${number(tasks)}${posted ? ", in flight" : ""}`;
 }
 
 function markOf(index, stream, run) {
   if (index === run.failure?.task) return "failed";
   if (index === stream.task) {
-    if (stream.status === "blocked") return run.status === "deadlocked" ? "stuck" : "blocked";
-    return index === run.next_task ? "next" : "ready";
+    if (run.status === "deadlocked") return "stuck";
+    if (stream.status === "blocked" && !stream.posted) return "blocked";
+    if (index === run.next_task) return "next";
+    return stream.posted ? "in flight" : "ready";
   }
   return index === run.last_task ? "ran" : "";
 }
@@ -123,6 +127,7 @@ export class Lane {
   }
 
   update(stream) {
+    if (isSame(stream, this.#stream)) return;
     this.#stream = stream;
     const place = whereabouts(stream);
     const passed = stream.position ?? (stream.status === "finished" ? stream.tasks : 0);

@@ -7,6 +7,7 @@ import { keepFresh } from "../shared/freshness.js";
 import { reportProblems } from "../shared/problem.js";
 import { mountBanner } from "./banner.js";
 import { mountBreakpoints } from "./breakpoints.js";
+import { mountCommunicators } from "./communicators.js";
 import { mountCompare } from "./compare.js";
 import { mountControls } from "./controls.js";
 import { mountDumps } from "./dumps.js";
@@ -42,7 +43,7 @@ const PANES = [
   mountOutputs,
 ];
 const PANES_BY_CAPABILITY = {
-  tasks: [mountStreams, mountLabels, mountEvents, mountSearch, mountFindings],
+  tasks: [mountStreams, mountLabels, mountEvents, mountCommunicators, mountSearch, mountFindings],
   launches: [mountLaunches],
   breakpoints: [mountBreakpoints],
   dumps: [mountDumps],

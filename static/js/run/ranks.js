@@ -19,12 +19,18 @@ function stateOf(streams, run) {
 
 const byRank = (run) => Map.groupBy(run.streams, ({ device }) => device);
 
+const awaitedRanks = (run) =>
+  run.communicators.flatMap(({ group, pending }) =>
+    pending.flatMap(({ awaited }) => awaited.map((rank) => ({ rank, group }))),
+  );
+
 /** `lanes` maps each stream's id to its Lane. */
 export function groupByRank(lanes, store) {
   const parts = new Map();
   for (const [rank, streams] of byRank(store.state.run)) {
     const elements = streams.map(({ id }) => lanes.get(id).element);
-    const heading = h("header", {}, h("strong", {}, `Rank ${rank}`));
+    const note = h("span");
+    const heading = h("header", {}, h("p", {}, h("strong", {}, `Rank ${rank}`), note));
     const group = h(
       "div",
       { class: "rank", role: "group", "aria-label": `Rank ${rank}` },
@@ -33,12 +39,15 @@ export function groupByRank(lanes, store) {
     );
     group.style.setProperty("--lanes", streams.length);
     const onclick = () => group.scrollIntoView({ block: "nearest", inline: "start" });
-    parts.set(rank, { group, button: h("button", { type: "button", onclick }) });
+    parts.set(rank, { group, note, button: h("button", { type: "button", onclick }) });
   }
 
   store.subscribe(["run"], ({ run }) => {
+    const awaitedIn = Map.groupBy(awaitedRanks(run), ({ rank }) => rank);
     for (const [rank, streams] of byRank(run)) {
-      const { button } = parts.get(rank);
+      const { button, note } = parts.get(rank);
+      const groups = new Set(awaitedIn.get(rank)?.map(({ group }) => group));
+      note.textContent = groups.size > 0 ? `awaited in ${[...groups].join(", ")}` : "";
       const state = stateOf(streams, run);
       const isNext = streams.some(({ task }) => task !== null && task === run.next_task);
       const title = `Rank ${rank}: ${isNext ? "next" : state}`;

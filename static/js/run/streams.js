@@ -4,6 +4,7 @@ import { fetchTask } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
 import { arrowsOver } from "./arrows.js";
 import { Lane } from "./lane.js";
+import { groupByRank } from "./ranks.js";
 
 function wakeWhenSeen(lane) {
   const observer = new IntersectionObserver((entries) => {
@@ -20,11 +21,13 @@ export function mountStreams(store, moves) {
   const arrows = arrowsOver(lanes, store);
   for (const { id } of store.state.run.streams)
     lanes.set(id, new Lane(id, store, moves, () => arrows.redraw()));
-  const elements = [...lanes.values()].map(({ element }) => element);
+  const job = store.state.sink.ranks.length > 0 ? groupByRank(lanes, store) : null;
+  const elements = job?.groups ?? [...lanes.values()].map(({ element }) => element);
+  if (job) body.before(job.strip);
   fill(
     body,
     lanes.size
-      ? h("div", { class: "lanes" }, elements, arrows.element)
+      ? h("div", { class: job ? "lanes of-ranks" : "lanes" }, elements, arrows.element)
       : empty("This sink has no tasks."),
   );
   lanes.forEach(wakeWhenSeen);

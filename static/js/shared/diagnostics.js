@@ -2,6 +2,7 @@
 
 import { fill, h, icon } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
+import { streamPlace } from "./ranks.js";
 import { fetchTask, summaryOf } from "./tasks.js";
 import { badge, linkButton, muted } from "./widgets.js";
 
@@ -28,7 +29,7 @@ export function lookBadge(look, text = look) {
 function taskSummary(sink, index) {
   const [stream, summary] = [muted(), h("code")];
   fetchTask(sink, index).then((task) => {
-    stream.textContent = `stream ${task.stream}`;
+    stream.textContent = streamPlace(sink, task.stream);
     fill(summary, summaryOf(task)).title = task.summary;
   });
   return [stream, summary];

@@ -1,5 +1,6 @@
 import { h, icon } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
+import { streamPlace } from "./ranks.js";
 import { summaryOf } from "./tasks.js";
 import { badge, facts, muted } from "./widgets.js";
 
@@ -13,7 +14,7 @@ const FLAGS = {
 export const section = (title, ...content) => [h("h3", {}, title), content];
 
 /** Everything about a task. `renderTensor` draws each of its operands, which follow `extra`. */
-export function taskDetails(task, renderTensor, extra) {
+export function taskDetails(sink, task, renderTensor, extra) {
   const flags = Object.keys(FLAGS).filter((flag) => task[flag]);
   const attributes = Object.entries(task.attrs).map(([name, value]) => [
     name,
@@ -26,7 +27,7 @@ export function taskDetails(task, renderTensor, extra) {
       { class: "task-heading", "data-kind": task.kind },
       icon(task.kind),
       h("strong", {}, task.op),
-      muted(`task ${task.index} on stream ${task.stream}`),
+      muted(`task ${task.index} on ${streamPlace(sink, task.stream)}`),
       flags.map((flag) =>
         h(
           "span",

@@ -4,16 +4,18 @@ import { getText, Problem } from "../lib/api.js";
 import { fill, h, icon } from "../lib/dom.js";
 import { problemCallout } from "../shared/problem.js";
 import { cancelJob, createAndOpen } from "../shared/progress.js";
+import { rankOf } from "../shared/ranks.js";
 
 const submit = (sink, change) => createAndOpen(`/sinks/${sink.id}/edits`, change, "/sinks");
 
 export function taskEdits(sink, task) {
   const edit = (fields) => submit(sink, { edits: [{ task: task.index, ...fields }] });
   const ids = sink.stream_list.map(({ id }) => id);
+  const isOption = (id) => id !== task.stream && rankOf(sink, id) === rankOf(sink, task.stream);
   const streams = h(
     "select",
     { "aria-label": "Stream to move to" },
-    ids.filter((id) => id !== task.stream).map((id) => h("option", { value: id }, `stream ${id}`)),
+    ids.filter(isOption).map((id) => h("option", { value: id }, `stream ${id}`)),
     h("option", { value: Math.max(...ids) + 1 }, "a new stream"),
   );
   const move = () => edit({ action: "move", stream: Number(streams.value) });

@@ -2,12 +2,18 @@ import { fill, h, pane } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
 import { VirtualList } from "../lib/virtual-list.js";
 import { lookBadge } from "../shared/diagnostics.js";
+import { rankOf, streamPlace } from "../shared/ranks.js";
 import { fetchTasks, markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
 import { badge, empty } from "../shared/widgets.js";
 
-const HEADINGS = ["#", "", "Op", "Name or action", "Stream", "Simulated cost"];
+const headings = ({ ranks }) => [
+  ...["#", "", "Op", "Name or action"],
+  ...(ranks.length > 0 ? ["Rank"] : []),
+  ...["Stream", "Simulated cost"],
+];
 
 function row(task, store) {
+  const rank = rankOf(store.state.sink, task.stream);
   return taskRow(
     task,
     store,
@@ -19,6 +25,7 @@ function row(task, store) {
       markers(task),
       h("span", { class: "flag" }),
     ),
+    rank !== null && h("span", {}, rank),
     h("span", {}, task.stream),
     h("span", {}, duration(task.cost_us)),
   );
@@ -43,8 +50,10 @@ function markFlags(list, flags) {
 function mountFilters(root, store) {
   const search = root.querySelector("[name=q]");
   const streams = root.querySelector("[name=stream]");
-  for (const { id, tasks } of store.state.sink.stream_list) {
-    streams.append(h("option", { value: id }, `Stream ${id} (${number(tasks)})`));
+  const { sink } = store.state;
+  for (const { id, tasks } of sink.stream_list) {
+    const place = streamPlace(sink, id).replace(/^./, (letter) => letter.toUpperCase());
+    streams.append(h("option", { value: id }, `${place} (${number(tasks)})`));
   }
   search.addEventListener("input", () => store.set({ query: search.value }));
   streams.addEventListener("change", () => {
@@ -65,7 +74,7 @@ export function mountTaskList(store) {
     h(
       "div",
       { class: "task-headings" },
-      HEADINGS.map((text) => h("span", {}, text)),
+      headings(sink).map((text) => h("span", {}, text)),
     ),
   );
   fill(body, nothing);

@@ -15,7 +15,7 @@ async function details({ sink, selection }) {
     );
   }
   const task = await fetchTask(sink, selection);
-  return taskDetails(task, (tensor) => tensorCard(tensor), taskEdits(sink, task));
+  return taskDetails(sink, task, (tensor) => tensorCard(tensor), taskEdits(sink, task));
 }
 
 export function mountTask(store) {

@@ -12,6 +12,7 @@ export const GUTTER = 112;
 const COLOURS = {
   record: "event",
   wait: "event",
+  clear: "event",
   queue: "event",
   label: "flow",
   jump: "flow",
