@@ -12,8 +12,8 @@ from runtime.text import ranges
 
 T = TypeVar("T")
 
-MOST_ROWS = 12
-MOST_COLUMNS = 14
+MOST_ROWS = 8
+MOST_COLUMNS = 10
 # Where nothing finer fits, longer chains of waits count as this long.
 _LONGEST_CHAIN = 3
 _ABSENT = RankState(ranks=[], status="absent", is_culprit=False, text="no file")

@@ -247,7 +247,7 @@ class EventRecordTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="event_record
 
 class EventWaitTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="event_wait"):
     node_type, type_number = "StreamRecv", 7
-    wording = "wait for event {event}"
+    wording = "wait for event {event}{kept}"
 
     event: Id
     # It leaves the event set, for any number of waiters.

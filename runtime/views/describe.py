@@ -98,6 +98,7 @@ def task_view(sink: Sink, index: int) -> TaskView:
         target=getattr(task, "target", None),
         targets=list(task.targets),
         queue=getattr(task, "queue", None),
+        group=getattr(task, "group", None),
         waits_on=list(map(_channel_name, task.waits_on)),
         signals=list(map(_channel_name, task.signals)),
         released_by=list(islice(releasers, _MOST_RELEASERS)),
@@ -124,9 +125,11 @@ def task_page(
 def task_kind(task: info.TaskInfo) -> TaskKind:
     """It follows from what the task declares, so a new task type needs no entry here."""
     tests: dict[TaskKind, object] = {
+        "call": task.is_call,
         "queue": any(channel.kind == "queue" for channel in task.channels),
         "wait": task.waits_on,
         "record": task.signals,
+        "clear": task.type == "event_reset",
         "label": task.sets_label,
         "jump": task.labels,
         "activate": task.targets,
@@ -149,6 +152,7 @@ def task_summary(task: info.TaskInfo) -> str:
     }
     fields["plus"] = "+" if fields.get("atomic") else ""
     fields["take"] = "pop" if fields.get("pop") else "peek at"
+    fields["kept"] = ", keep it set" if fields.get("keep") else ""
     fields["choices"] = " or ".join(map(str, task.labels or task.targets))
     summary = (task.wording or task.type.replace("_", " ")).format_map(fields)
     return summary.removesuffix(" → ")

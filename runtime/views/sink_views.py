@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 from runtime.graph.types import Dim
 
 TaskKind: TypeAlias = Literal[
-    "kernel", "copy", "clean", "record", "wait", "queue", "label", "jump", "activate", "end"
+    "kernel", "copy", "clean", "record", "wait", "clear", "queue", "call", "label", "jump", "activate", "end"
 ]
 
 
@@ -76,6 +76,8 @@ class TaskView:
     """The streams that it may start."""
     queue: str | None
     """The name of the queue that it uses."""
+    group: str | None
+    """The group of a call."""
     waits_on: list[str]
     """The channels that can block it, such as `event 1`."""
     signals: list[str]

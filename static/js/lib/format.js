@@ -2,6 +2,8 @@ export const number = (value) => value.toLocaleString("en-US");
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1);
+
 function scaled(value, base, units, minimumFractionDigits = 0) {
   let unit = 0;
   while (value >= base ** (unit + 1) && unit < units.length - 1) unit += 1;

@@ -18,6 +18,7 @@ function finished(run, store) {
 async function explainHang(box, run, store, moves) {
   const { finding } = await get(`/runs/${run.id}/hang`);
   if (!finding || store.state.run !== run) return;
+  store.set({ culprits: finding.culprit_ranks });
   const links = {
     onTask: (task) => store.set({ selection: task }),
     onStep: (step) => moves.seek(step),

@@ -1,6 +1,5 @@
 import { fill, h, icon, pane } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
-import { inWords } from "../shared/diagnostics.js";
 import { tail } from "../shared/tasks.js";
 import { badge, muted, table } from "../shared/widgets.js";
 import { taskLink } from "./links.js";
@@ -25,7 +24,7 @@ export function mountCommunicators(store) {
   const { root, body, note } = pane("communicators");
   store.subscribe(["run"], ({ run }) => {
     const inFlight = (call) =>
-      h("p", {}, state(call, run), ` ${inWords(call.operation)}, `, taskLink(store, call.tasks[0]));
+      h("p", {}, state(call, run), call.operation, taskLink(store, call.tasks[0]));
     const row = ({ group, library, members, completed, pending }) => [
       h("span", { class: "group-name" }, tail(group), muted(library)),
       ranksInWords(members),

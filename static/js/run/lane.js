@@ -39,11 +39,11 @@ function markFindings(flag, findings) {
 }
 
 function row(task, store, moves) {
-  // A narrow lane has room only for a kernel's op and the end of its name.
+  // A narrow lane has room only for the op, and the end of a kernel's name or a call's group.
   const brief =
-    task.type === "kernel" &&
+    (task.type === "kernel" || task.kind === "call") &&
     task.summary.length > FITS_ANY_LANE &&
-    h("span", { class: "brief" }, h("strong", {}, task.op), tail(scopeOf(task)));
+    h("span", { class: "brief" }, h("strong", {}, task.op), tail(task.group ?? scopeOf(task)));
   const summary = h("span", { class: "summary" }, summaryOf(task));
   return taskRow(
     task,

@@ -73,6 +73,8 @@ async function start({ sink: sinkId, run: runId }) {
     lastWritten: false,
     // The sink's findings, once they have arrived.
     findings: null,
+    // The ranks to blame for the hang that the run has reached, once they are known.
+    culprits: [],
     // The label, event or queue whose passes are listed, as in "label:0".
     history: urlParameter("history"),
     // It grows whenever a step of a chosen stream may have changed what lies ahead.

@@ -4,6 +4,7 @@ import { fill, h, icon } from "../lib/dom.js";
 
 // The tone and icon of each state of a rank. It has the first that holds for one of its streams.
 const LOOKS = {
+  culprit: ["bad culprit", "alert"],
   stuck: ["bad", "wait"],
   ready: ["active", "play"],
   blocked: ["warn", "wait"],
@@ -42,13 +43,18 @@ export function groupByRank(lanes, store) {
     parts.set(rank, { group, note, button: h("button", { type: "button", onclick }) });
   }
 
-  store.subscribe(["run"], ({ run }) => {
+  const all = [...parts.values()];
+  const buttons = all.map(({ button }) => button);
+  const strip = h("nav", { class: "rank-strip", "aria-label": "Go to a rank" }, "Ranks", buttons);
+
+  store.subscribe(["run", "culprits"], ({ run, culprits }) => {
+    const blamed = new Set(run.status === "deadlocked" ? culprits : []);
     const awaitedIn = Map.groupBy(awaitedRanks(run), ({ rank }) => rank);
     for (const [rank, streams] of byRank(run)) {
       const { button, note } = parts.get(rank);
       const groups = new Set(awaitedIn.get(rank)?.map(({ group }) => group));
       note.textContent = groups.size > 0 ? `awaited in ${[...groups].join(", ")}` : "";
-      const state = stateOf(streams, run);
+      const state = blamed.has(rank) ? "culprit" : stateOf(streams, run);
       const isNext = streams.some(({ task }) => task !== null && task === run.next_task);
       const title = `Rank ${rank}: ${isNext ? "next" : state}`;
       if (button.title === title) continue;
@@ -57,11 +63,8 @@ export function groupByRank(lanes, store) {
       Object.assign(button, { title, ariaLabel: title, ariaCurrent: isNext, className });
       fill(button, icon(symbol), String(rank));
     }
+    const marked = strip.querySelector("[aria-current=true], .culprit");
+    if (marked) strip.scrollTop = marked.offsetTop - marked.offsetHeight;
   });
-  const all = [...parts.values()];
-  const buttons = all.map(({ button }) => button);
-  return {
-    groups: all.map(({ group }) => group),
-    strip: h("nav", { class: "rank-strip", "aria-label": "Go to a rank" }, "Ranks", buttons),
-  };
+  return { groups: all.map(({ group }) => group), strip };
 }

@@ -95,7 +95,9 @@ export function findingEntry(finding, index, store) {
     else if (store.state.finding === index) store.set({ finding: null });
     if (!target.open || body.hasChildNodes()) return;
     fill(body, explanation(finding, path, store), progress);
-    target.scrollIntoView({ block: "nearest" });
+    // The first finding opens by itself, and must not push the verdict out of view.
+    if (index > 0 || target.contains(document.activeElement))
+      target.scrollIntoView({ block: "nearest" });
     // A report works out fixes and effects only for its first findings.
     if (!finding.fix && !finding.effect) complete();
   }

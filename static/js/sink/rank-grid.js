@@ -48,7 +48,7 @@ function rowHeading({ ranks, label, faults, text, waits_for, is_uniform }) {
     h(
       "p",
       {},
-      h("strong", {}, ranksInWords(label)),
+      h("strong", { title: ranks.join(", ") }, ranksInWords(label)),
       ranks.length > 1 && muted(count(ranks.length, "rank")),
       faults.length > 0 && [
         badge("bad culprit", icon("alert"), "culprit"),

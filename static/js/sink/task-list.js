@@ -1,5 +1,5 @@
 import { fill, h, pane } from "../lib/dom.js";
-import { duration, number } from "../lib/format.js";
+import { duration, number, sentence } from "../lib/format.js";
 import { VirtualList } from "../lib/virtual-list.js";
 import { lookBadge } from "../shared/diagnostics.js";
 import { rankOf, streamPlace } from "../shared/ranks.js";
@@ -52,7 +52,7 @@ function mountFilters(root, store) {
   const streams = root.querySelector("[name=stream]");
   const { sink } = store.state;
   for (const { id, tasks } of sink.stream_list) {
-    const place = streamPlace(sink, id).replace(/^./, (letter) => letter.toUpperCase());
+    const place = sentence(streamPlace(sink, id));
     streams.append(h("option", { value: id }, `${place} (${number(tasks)})`));
   }
   search.addEventListener("input", () => store.set({ query: search.value }));

@@ -6,7 +6,7 @@ import { legend, Plot } from "../plot/plot.js";
 import { Range } from "../plot/range.js";
 import { communicationTable } from "./communication.js";
 import { opTable } from "./op-table.js";
-import { GUTTER, laneHeight, paintTimeline } from "./paint.js";
+import { gutter, laneHeight, paintTimeline } from "./paint.js";
 
 const NARROWEST_US = 0.01;
 const COLUMN_PIXELS = 3;
@@ -57,7 +57,7 @@ export function mount(element, context) {
     const streams = store.state.run.streams.length;
     const room = Math.max(1, height - AXIS_HEIGHT);
     const fitting = room / laneHeight(room, streams);
-    Object.assign(view.time, { from: GUTTER, to: width - 12 });
+    Object.assign(view.time, { from: gutter(store.state.sink), to: width - 12 });
     Object.assign(view.lanes, { from: AXIS_HEIGHT, to: height, whole: Math.max(streams, fitting) });
     view.lanes.show(view.lanes.start, fitting);
   }

@@ -1,12 +1,12 @@
 import { h } from "../../lib/dom.js";
-import { duration, number } from "../../lib/format.js";
+import { duration, number, sentence } from "../../lib/format.js";
 import { inWords } from "../../shared/diagnostics.js";
 import { rankOf, streamPlace } from "../../shared/ranks.js";
 import { facts } from "../../shared/widgets.js";
 import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/axis.js";
 import { decimalStrides } from "../plot/range.js";
 
-export const GUTTER = 112;
+export const gutter = (sink) => (sink.ranks.length > 0 ? 168 : 112);
 
 // As in tasks.css.
 const COLOURS = {
@@ -72,9 +72,8 @@ function timeTicks(time) {
 function drawHeading(brush, { stream, busy_us }, extent, top, height, sink) {
   const [middle, isTall] = [top + height / 2, height >= 36];
   const busy = `${Math.round((100 * busy_us) / (extent.time_us || 1))}% busy`;
-  const rank = rankOf(sink, stream.id);
-  const name = rank === null ? `Stream ${stream.id}` : `Rank ${rank} · ${stream.id}`;
-  brush.text(name, 12, isTall ? middle - 7 : middle, { bold: true, room: GUTTER - 14 });
+  const name = sentence(streamPlace(sink, stream.id));
+  brush.text(name, 12, isTall ? middle - 7 : middle, { bold: true });
   if (isTall) brush.text(busy, 12, middle + 8, { colour: "muted" });
 }
 
