@@ -2,11 +2,15 @@ import { filledFields } from "../lib/api.js";
 import { createAndOpen, isWorking } from "../shared/progress.js";
 import { droppedFiles, folderFiles } from "./dropped.js";
 
-/** An .npz holds inputs, but beside JSON it may hold large constants, so there its name decides. */
-function fieldFor(file, files) {
-  const hasJson = files.some(({ name }) => name.endsWith(".json"));
-  const inputs = hasJson ? /inputs(_\d+)?\.(npz|npy|json)$/i : /\.np[yz]$/i;
-  return files.length > 1 && inputs.test(file.name) ? "inputs" : "file";
+/**
+ * The one file that holds inputs, if any. An .npz does, but beside JSON it may hold large
+ * constants, and in a folder anything, so there its name decides.
+ */
+function inputsAmong(files) {
+  const needsName = files.some(({ name }) => /\.json$|\//.test(name));
+  const pattern = needsName ? /inputs(_\d+)?\.(npz|npy|json)$/i : /\.np[yz]$/i;
+  const found = files.filter(({ name }) => pattern.test(name));
+  return files.length > 1 && found.length === 1 ? found[0] : null;
 }
 
 function acceptDrops(onFiles) {
@@ -48,7 +52,8 @@ export function mountUpload() {
     event.preventDefault();
     if (files.length === 0) return picker.click();
     const fields = filledFields(form);
-    for (const file of files) fields.append(fieldFor(file, files), file);
+    const inputs = fields.has("inputs") ? null : inputsAmong(files);
+    for (const file of files) fields.append(file === inputs ? "inputs" : "file", file);
     return createAndOpen("/sinks", fields, "/sinks");
   });
 }

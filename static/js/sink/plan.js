@@ -14,7 +14,7 @@ function comparison(title, amounts, format) {
   return achieved > 0 && [h("p", {}, muted(title, ratio)), bars(amounts, plain, format)];
 }
 
-function figures(plan) {
+function figures(plan, sink) {
   const best = plan.best_times.map(({ streams, time_us }) => [count(streams, "stream"), time_us]);
   const memory = { planned: plan.planned_bytes, "live at once": plan.live_bytes };
   const time = { taken: plan.time_us, "critical path": plan.critical_path_us };
@@ -23,7 +23,8 @@ function figures(plan) {
       h("p", {}, `The run is ${plan.status} after ${count(plan.steps, "step")}.`),
     comparison("Dynamic memory", memory, bytes),
     comparison("Simulated time", time, duration),
-    plan.work_us > 0 && [
+    // A job's work cannot move between its ranks.
+    plan.work_us > 0 && sink.ranks.length === 0 && [
       h("p", {}, muted("Simulated time at best, by streams")),
       bars(Object.fromEntries(best), plain, duration),
     ],
@@ -35,7 +36,7 @@ export function planFigures(sink) {
   async function measure() {
     const path = `/sinks/${sink.id}/plan`;
     const plan = await paneJob(box, { title: "Running the sink", path, retry: measure });
-    if (plan) fill(box, figures(plan));
+    if (plan) fill(box, figures(plan, sink));
   }
   if (isSmall(sink, sink.sink_size)) measure();
   else fill(box, linkButton("Run the sink once to measure it", measure));
