@@ -6,7 +6,18 @@ from typing import Any, Literal, TypeAlias
 from runtime.graph.types import Dim
 
 TaskKind: TypeAlias = Literal[
-    "kernel", "copy", "clean", "record", "wait", "clear", "queue", "call", "label", "jump", "activate", "end"
+    "kernel",
+    "copy",
+    "clean",
+    "record",
+    "wait",
+    "clear",
+    "queue",
+    "call",
+    "label",
+    "jump",
+    "activate",
+    "end",
 ]
 
 

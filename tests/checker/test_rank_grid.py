@@ -93,7 +93,9 @@ def test_a_thousand_ranks_with_nothing_in_common_still_fit(seed):
 
 def test_a_rank_without_a_file_has_a_row_and_no_blame():
     grid = grid_of(grid_job(4, 1)[:3])
-    assert {row.label: row.status for row in grid.rows if row.status or row.faults} == {"3": "absent"}
+    assert {row.label: row.status for row in grid.rows if row.status or row.faults} == {
+        "3": "absent"
+    }
 
 
 @pytest.mark.parametrize(

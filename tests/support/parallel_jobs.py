@@ -24,7 +24,7 @@ def grid_job(width, height, skips=()):
 
 
 def late_job(ranks=3):
-    """Rank 1 posts at 30 µs, the others at 10. The call takes 20, and a kernel runs from 0 to 35."""
+    """Rank 1 posts at 30 µs, the others at 10. The call takes 20. A kernel runs until 35."""
     tensors = {name: tensor(value=1) for name in "xy"}
     return [
         sink_json(

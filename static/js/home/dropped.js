@@ -6,11 +6,12 @@ const renamed = (file, path) => new File([file], path);
 const isHidden = (path) => path.split("/").some((part) => part.startsWith("."));
 
 async function filesOf(entry) {
-  if (entry.isFile) return [renamed(await new Promise(entry.file.bind(entry)), entry.fullPath.slice(1))];
+  if (entry.isFile)
+    return [renamed(await new Promise(entry.file.bind(entry)), entry.fullPath.slice(1))];
   const reader = entry.createReader();
   const entries = [];
   // A reader gives a hundred entries at a time.
-  for (let some; (some = await new Promise(reader.readEntries.bind(reader))).length > 0; )
+  for (let some; (some = await new Promise(reader.readEntries.bind(reader))).length > 0;)
     entries.push(...some.filter(({ name }) => !isHidden(name)));
   return (await Promise.all(entries.map(filesOf))).flat();
 }

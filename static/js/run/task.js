@@ -22,7 +22,10 @@ async function sinkTaskDetails(store, moves, { sink, run }, index) {
     fetchLatestPass(run, index),
   ]);
   const card = (tensor) => tensorStateCard(store, moves, tensor, states.get(tensor.name));
-  return taskDetails(sink, task, card, [taskActions(store, moves, run, task, latest), dynamicKernel]);
+  return taskDetails(sink, task, card, [
+    taskActions(store, moves, run, task, latest),
+    dynamicKernel,
+  ]);
 }
 
 /** Gives a function that fetches the tasks just ahead of the stream that moves next. */

@@ -78,7 +78,9 @@ function arc(from, to) {
   const bend = side * Math.min(30, 12 + Math.abs(to.y - from.y) / 12);
   const far = (side < 0 ? Math.min(start, end) : Math.max(start, end)) + bend;
   const head = `m${side * 6} -3.5L${end} ${to.y}l${side * 6} 4.5`;
-  return svg("path", { d: `M${start} ${from.y}C${far} ${from.y} ${far} ${to.y} ${end} ${to.y}${head}` });
+  return svg("path", {
+    d: `M${start} ${from.y}C${far} ${from.y} ${far} ${to.y} ${end} ${to.y}${head}`,
+  });
 }
 
 function drawArcs(overlay, table, rows) {

@@ -33,7 +33,9 @@ export function communicationTable(times) {
       "p",
       {},
       h("strong", {}, `${percent(hiddenShare(times))} of communication is hidden behind compute`),
-      muted(` · ${duration(times.hidden_us)} of ${duration(times.communication_us)} over all ranks, simulated`),
+      muted(
+        ` · ${duration(times.hidden_us)} of ${duration(times.communication_us)} over all ranks, simulated`,
+      ),
     ),
     table(HEADINGS, times.items.map(row)),
   );

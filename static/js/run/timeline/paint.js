@@ -52,7 +52,11 @@ export function paintTimeline(brush, view, extent, state, open) {
         if (slice.end_us < time.start || slice.reached_us > time.end) continue;
         const fault = slice.count === 1 && faults.get(slice.task);
         const box = drawSlice(brush, time, slice, band, state, fault);
-        targets.push({ box, describe: () => describe(slice, fault, state.sink), act: () => open(slice) });
+        targets.push({
+          box,
+          describe: () => describe(slice, fault, state.sink),
+          act: () => open(slice),
+        });
       }
     });
     const area = { x: time.from, y: 0, width: brush.width, height: brush.height };
@@ -88,7 +92,9 @@ function drawRule(brush, { sink, run }, lane, y) {
 function drawCalls(brush, { time, tracks }, middleOf, reach) {
   const parts = tracks.flatMap(({ stream, slices }) =>
     slices
-      .filter(({ call, start_us, end_us }) => call !== null && end_us > time.start && start_us < time.end)
+      .filter(
+        ({ call, start_us, end_us }) => call !== null && end_us > time.start && start_us < time.end,
+      )
       .map((slice) => ({ slice, y: middleOf(stream.id) })),
   );
   for (const members of Map.groupBy(parts, ({ slice }) => slice.call).values()) {
@@ -118,7 +124,8 @@ function drawSlice(brush, time, slice, { y, height }, { sink, run, selection }, 
     const inset = Math.round(height / 4);
     const wait = boxBetween(time, slice.reached_us, slice.start_us, y + inset, height - 2 * inset);
     brush.hatch(wait, "warn", isAhead ? 0.4 : 0.8);
-    const words = slice.call !== null && slice.cause && `for rank ${rankOf(sink, slice.cause.stream)}`;
+    const words =
+      slice.call !== null && slice.cause && `for rank ${rankOf(sink, slice.cause.stream)}`;
     if (words && brush.measure(words, true) + 16 < wait.width)
       brush.tag(words, wait.x + wait.width / 2, y + height / 2, "surface", "warn");
   }
