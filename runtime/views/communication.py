@@ -67,7 +67,7 @@ def communication(
         delays[peer] += waited
 
     by_rank = np.argsort(ranks, kind="stable")
-    bounds = ranks[by_rank].searchsorted([sink.ranks, np.add(sink.ranks, 1)])
+    bounds = ranks[by_rank].searchsorted(np.add.outer([0, 1], sink.ranks))
     alike: dict[object, RankTimes] = {}
     for rank, first, last in zip(sink.ranks, *bounds, strict=True):
         own = by_rank[first:last]
