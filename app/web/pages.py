@@ -89,7 +89,7 @@ def _legend(summary: SinkSummary) -> list[str]:
         return any(op.startswith(prefixes) for op in summary.ops)
 
     present = {
-        "call": summary.ranks,
+        "call": summary.groups,
         "record": summary.events,
         "wait": summary.events,
         "clear": has("EventReset"),

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from app.web.api.uploads import MOST_FILES
 from tests.support.pages import (
     download,
     expect_step,
@@ -151,9 +152,9 @@ def test_a_bad_file_gets_a_place_a_problem_and_a_cure_and_is_not_kept(page):
 
 def test_too_many_loose_files_are_to_be_zipped(browser, base_url):
     with home_page(browser, base_url, ["status of 400"]) as page:
-        files = [json_file({}, f"weight_{number}") for number in range(1001)]
+        files = [json_file({}, f"weight_{number}") for number in range(MOST_FILES + 1)]
         page.get_by_label("Model files").set_input_files(files)
-        expect(page.get_by_role("alert")).to_contain_text("Put the model's files in one zip")
+        expect(page.get_by_role("alert")).to_contain_text("Put the files in one zip")
 
 
 def test_keys_that_outrun_the_server_lose_and_reorder_nothing(page):

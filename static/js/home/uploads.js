@@ -22,7 +22,7 @@ export function mountUploads() {
   function row(sink) {
     const source = sink.origin?.change ?? sink.file_name;
     const about = [count(sink.tasks, "task"), count(sink.streams, "stream"), source];
-    if (sink.ranks.length > 0) about.unshift(count(sink.ranks.length, "rank"));
+    if (sink.ranks > 1) about.unshift(count(sink.ranks, "rank"));
     return h(
       "li",
       {},

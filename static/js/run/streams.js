@@ -21,7 +21,7 @@ export function mountStreams(store, moves) {
   const arrows = arrowsOver(lanes, store);
   for (const { id } of store.state.run.streams)
     lanes.set(id, new Lane(id, store, moves, () => arrows.redraw()));
-  const job = store.state.sink.ranks.length > 0 ? groupByRank(lanes, store) : null;
+  const job = store.state.sink.ranks > 1 ? groupByRank(lanes, store) : null;
   const elements = job?.groups ?? [...lanes.values()].map(({ element }) => element);
   if (job) body.before(job.strip);
   fill(

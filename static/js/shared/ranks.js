@@ -5,7 +5,7 @@ let devices = null;
 
 /** A stream's rank, or null if the sink is no job. */
 export function rankOf(sink, stream) {
-  if (sink.ranks.length === 0) return null;
+  if (sink.ranks === 1) return null;
   devices ??= new Map(sink.stream_list.map(({ id, device }) => [id, device]));
   return devices.get(stream);
 }

@@ -23,12 +23,10 @@ function figures(plan, sink) {
       h("p", {}, `The run is ${plan.status} after ${count(plan.steps, "step")}.`),
     comparison("Dynamic memory", memory, bytes),
     comparison("Simulated time", time, duration),
-    // A job's work cannot move between its ranks.
-    plan.work_us > 0 &&
-      sink.ranks.length === 0 && [
-        h("p", {}, muted("Simulated time at best, by streams")),
-        bars(Object.fromEntries(best), plain, duration),
-      ],
+    plan.work_us > 0 && [
+      h("p", {}, muted("Simulated time at best, by streams", sink.ranks > 1 && " per rank")),
+      bars(Object.fromEntries(best), plain, duration),
+    ],
   ];
 }
 

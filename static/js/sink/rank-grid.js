@@ -132,7 +132,7 @@ function legend({ rows }) {
 
 export function mountRankGrid(store) {
   const { sink } = store.state;
-  if (sink.ranks.length === 0) return;
+  if (sink.ranks === 1) return;
   const { body, note } = pane("ranks");
 
   async function draw() {

@@ -8,7 +8,7 @@ import { badge, empty } from "../shared/widgets.js";
 
 const headings = ({ ranks }) => [
   ...["#", "", "Op", "Name or action"],
-  ...(ranks.length > 0 ? ["Rank"] : []),
+  ...(ranks > 1 ? ["Rank"] : []),
   ...["Stream", "Simulated cost"],
 ];
 

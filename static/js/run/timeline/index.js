@@ -15,7 +15,7 @@ const HANG_SHARE = 0.18;
 
 export function mount(element, context) {
   const { store, moves, runPath } = context;
-  const isJob = store.state.sink.ranks.length > 0;
+  const isJob = store.state.sink.ranks > 1;
   // `lanes` counts streams from the top, and only scrolls.
   const view = { time: new Range(NARROWEST_US), lanes: new Range(1), tracks: [], firstLane: 0 };
   const ops = h("div", {

@@ -6,7 +6,7 @@ import { facts } from "../../shared/widgets.js";
 import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/axis.js";
 import { decimalStrides } from "../plot/range.js";
 
-export const gutter = (sink) => (sink.ranks.length > 0 ? 168 : 112);
+export const gutter = (sink) => (sink.ranks > 1 ? 168 : 112);
 
 // As in tasks.css.
 const COLOURS = {
