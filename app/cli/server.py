@@ -2,6 +2,7 @@
 
 import errno
 import socket
+import sys
 from contextlib import closing, suppress
 from dataclasses import replace
 from ipaddress import ip_address
@@ -11,6 +12,7 @@ import uvicorn
 
 from app.main import create_app
 from app.settings import Settings
+from app.web.api.uploads import MOST_FILES
 from app.web.guard import is_loopback, new_token
 from app.workers.jobs import Jobs
 from runtime.errors import InputError
@@ -35,6 +37,7 @@ def serve(host: str, port: int, data_dir: Path | None) -> None:
     settings = Settings.from_environment()
     if data_dir is not None:
         settings = replace(settings, data_dir=data_dir)
+    _allow_open_files(2 * MOST_FILES)
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         if settings.token is None and not is_loopback(address):
@@ -48,6 +51,17 @@ def serve(host: str, port: int, data_dir: Path | None) -> None:
                 app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
             )
             _Server(config, jobs).run([listener])
+
+
+def _allow_open_files(count: int) -> None:
+    """An upload holds each of its large files open, and the usual limit is 1,024 or less."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = count if hard == resource.RLIM_INFINITY else min(count, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -105,7 +105,9 @@ class Source:
 
     @property
     def paths(self) -> list[Path]:
-        return [*self.files, *self.input_files]
+        from runtime.readers.detect import model_paths
+
+        return [*model_paths(self.files), *self.input_files]
 
     def only_inputs(self) -> "dict[str, Array]":
         """The arrays of a command that does one execution."""

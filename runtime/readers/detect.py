@@ -1,5 +1,6 @@
 """Tells a model's format from its content, and reads it."""
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -107,6 +108,12 @@ def read_files(
     return model
 
 
+def model_paths(paths: Sequence[Path]) -> list[Path]:
+    """`paths`, and the models in those that are folders."""
+    found = files_at(list(filter(os.path.isdir, paths)))
+    return [*paths, *(file.path for file in _models_among(found) if file.path)]
+
+
 def _is_joined(model: Graph | Sink) -> bool:
     return isinstance(model, Sink) and bool(model.ranks)
 
@@ -184,13 +191,16 @@ def _with_unread(model: Graph | Sink, unread: list[File]) -> Graph | Sink:
     if not unread:
         return model
     names = [file.name for file in unread]
-    where = "in the zip" if unread[0].is_packed else "in the folder"
     example = next((name for name in names if name.endswith(".npz")), names[0])
+    if not unread[0].is_packed:
+        notice = f"Arrays in the folder, such as {example!r}, are read only if given as the inputs."
+        return replace(model, notices=(*model.notices, notice))
     notice = (
-        f"{example!r} {where} is not read. To use it, give it as the inputs."
+        f"{example!r} in the zip is not read. To use it, give it as the inputs."
         if len(names) == 1
-        else f"{counted(len(names), 'file')} of arrays {where} are not read, such as {example!r}: "
-        "a run ignores them, and computes its own values. To use one, give it as the inputs."
+        else f"{counted(len(names), 'file')} of arrays in the zip are not read, such as "
+        f"{example!r}: a run ignores them, and computes its own values. To use one, give it as "
+        "the inputs."
     )
     return replace(model, notices=(*model.notices, notice), has_unread_arrays=True)
 

@@ -7,6 +7,7 @@ from runtime.device.control import DORMANT, FINISHED, STOPPED
 from runtime.device.past import Past
 from runtime.device.queues import DeviceQueue
 from runtime.device.state import DeviceState
+from runtime.graph.groups import on_rank
 from runtime.run.capabilities import CAPABILITIES
 from runtime.run.communicators import communicator_states
 from runtime.run.replay import Replay
@@ -72,8 +73,12 @@ def _iteration(run: Replay, past: Past) -> int:
     loop = run.sink.loop
     if loop is None:
         return int(run.status == "finished")
-    is_written = past.latest(run.sink.writers.of(loop.counter)[0])
-    return int(run.device.number(loop.counter)) if is_written else 0
+    # A job has come as far as its slowest rank.
+    own = (on_rank(rank, loop.counter.partition("/")[2]) for rank in run.sink.ranks)
+    return min(
+        int(run.device.number(counter)) if past.latest(run.sink.writers.of(counter)[0]) else 0
+        for counter in {loop.counter, *filter(run.sink.tensors.__contains__, own)}
+    )
 
 
 def stream_states(device: DeviceState) -> list[StreamState]:

@@ -82,3 +82,9 @@ def test_a_failure_dump_says_that_the_run_failed(cli):
     archive = zipfile.ZipFile("f.zip")
     assert archive.read("README.txt").startswith(b"The run failed at step 1")
     assert "rank_1/execution_order/ms_execution_order_graph_0.csv" in archive.namelist()
+
+
+def test_a_rank_s_file_in_a_folder_is_not_overwritten(cli):
+    before = Path(write_sum("r1.json")).read_text()
+    result = cli("compile", Path(write_sum("r0.json")).parent, "-o", "r1.json")
+    assert (result.status, Path("r1.json").read_text()) == (2, before)

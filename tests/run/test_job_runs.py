@@ -260,3 +260,13 @@ def test_ranks_may_give_one_dimension_different_sizes():
     inputs = {"rank_0/x": np.ones(2, np.float32), "rank_1/0": np.ones(5, np.float32)}
     sink = compile_graph(Job(ranks={0: graph, 1: graph}), dynamic=["batch"])
     assert [y.tolist() for y in outputs_of(sink, inputs).values()] == [[7], [7]]
+
+
+def test_a_sink_loop_has_come_as_far_as_its_slowest_rank():
+    graph = read(graph_json({"x": tensor()}, "x", "y", node("Neg", "x", "y")))
+    run = Run(compile_graph(Job(ranks={0: graph, 1: graph}), sink_size=2))
+    while ready := [s.id for s in run.state().streams if s.status == "ready" and not s.device]:
+        run.step_stream(ready[0])
+    assert run.state().iteration == 0
+    run.resume()
+    assert run.state().iteration == 2
