@@ -40,7 +40,7 @@ function rowHeading({ ranks, label, faults, text, waits_for, is_uniform }) {
   const doing = text && [
     !is_uniform && muted(`Such as rank ${ranks[0]}: `),
     text,
-    waits_for && h("b", {}, ` → ${ranksInWords(waits_for)}`),
+    waits_for && [" ", h("b", {}, `→ ${ranksInWords(waits_for)}`)],
   ];
   return h(
     "th",

@@ -15,7 +15,7 @@ export function mountSummary(store) {
   const tile = (name) => h("div", {}, h("dt", {}, name), h("dd", {}, number(sink[name])));
   const searchFor = (op) => linkButton(op, () => store.set({ query: op }), `Search for ${op}`);
   const stated = Object.entries(sink.facts);
-  note.textContent = sink.file_name;
+  note.textContent = sink.ranks > 1 ? count(sink.ranks, "rank") : sink.file_name;
   showNotices(sink.notices);
   fill(
     body,

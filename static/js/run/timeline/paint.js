@@ -47,7 +47,6 @@ export function paintTimeline(brush, view, extent, state, open) {
       const band = { y: Math.round(top + height * 0.2), height: Math.round(height * 0.6) };
       drawHeading(brush, track, extent, top, height, state.sink);
       drawRule(brush, state, firstLane + place, top + height);
-      if (extent.status === "deadlocked") drawHang(brush, time, track.stream, band);
       for (const slice of track.slices) {
         if (slice.end_us < time.start || slice.reached_us > time.end) continue;
         const fault = slice.count === 1 && faults.get(slice.task);
@@ -58,6 +57,7 @@ export function paintTimeline(brush, view, extent, state, open) {
           act: () => open(slice),
         });
       }
+      if (extent.status === "deadlocked") drawHang(brush, time, track.stream, band);
     });
     const area = { x: time.from, y: 0, width: brush.width, height: brush.height };
     brush.within(area, () => drawArrows(brush, view, middleOf, height * 0.3, state.selection));
@@ -150,7 +150,8 @@ function drawSlice(brush, time, slice, { y, height }, { sink, run, selection }, 
       brush.text(slice.op.replace(/^TensorsQueue/, ""), box.x + 3, y + height / 2, style),
     );
   }
-  if (fault) {
+  // A call that never completes has the hang's own tag.
+  if (fault && (slice.kind !== "call" || slice.call !== null)) {
     brush.outline(box, "bad", { weight: 2 });
     brush.tag("!", box.x + box.width / 2, y - 7, "bad");
   }
