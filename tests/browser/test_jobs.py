@@ -103,7 +103,7 @@ def test_a_call_is_seen_in_flight_and_in_time(page):
     expect(pane(page, "Communicators")).to_contain_text("waits for rank 1")
     assert serious_faults(page) == []
     press(page, "Continue")
-    expect(pane(page, "Communicators").get_by_role("cell")).to_contain_text(["1", "none"])
+    expect(pane(page, "Communicators").get_by_role("cell")).to_contain_text(["none", "1"])
     expect(page.locator(".arrows [data-kind=call]")).to_have_count(0)
 
     panel = open_tab(page, "Timeline")

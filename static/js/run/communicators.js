@@ -6,7 +6,7 @@ import { taskLink } from "./links.js";
 
 const MOST_ROWS = 100;
 const MOST_NAMED = 4;
-const HEADINGS = ["Group", "Ranks", "Done", "In flight"];
+const HEADINGS = ["Group", "In flight", "Done", "Members"];
 
 const ranksInWords = (ranks) =>
   ranks.length > MOST_NAMED
@@ -27,14 +27,14 @@ export function mountCommunicators(store) {
       h("p", {}, state(call, run), call.operation, taskLink(store, call.tasks[0]));
     const row = ({ group, library, members, completed, pending }) => [
       h("span", { class: "group-name" }, tail(group), muted(library)),
-      ranksInWords(members),
-      number(completed),
       pending.length === 0
         ? muted("none")
         : [
             pending.slice(0, MOST_NAMED).map(inFlight),
             pending.length > MOST_NAMED && muted(count(pending.length - MOST_NAMED, "more call")),
           ],
+      number(completed),
+      ranksInWords(members),
     ];
     const all = run.communicators.toSorted((a, b) => b.pending.length - a.pending.length);
     root.classList.toggle("unused", all.length === 0);

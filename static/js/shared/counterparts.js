@@ -41,7 +41,7 @@ export async function counterpartOffers(sink, run) {
     { class: "offers" },
     can(run, "choices") && offer("Against another seed", { seed: run.seed + 1 }),
     can(run, "tasks")
-      ? sink.kind === "graph" && offer("Against eager", { mode: "eager" })
+      ? sink.kind === "graph" && sink.ranks === 1 && offer("Against eager", { mode: "eager" })
       : offer("Against the sink", {}),
     others.length > 0 && [
       h("button", { type: "button", onclick: againstUpload }, "Against another upload"),

@@ -47,7 +47,7 @@ function results(comparison) {
 }
 
 export function mountComparison({ state: { sink } }) {
-  if (sink.kind !== "graph") return;
+  if (sink.kind !== "graph" || sink.ranks > 1) return;
   const { body } = pane("comparison");
 
   async function compare() {

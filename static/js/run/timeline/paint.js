@@ -34,7 +34,8 @@ export function paintTimeline(brush, view, extent, state, open) {
   const middleOf = (stream) => lanes.pixel(places.get(stream) + 0.5);
   const faults = new Map(
     (state.findings ?? [])
-      .filter(({ severity }) => severity === "error")
+      // A job's hang is tagged where it happens, and not on each earlier pass of its calls.
+      .filter(({ severity, rank_states }) => severity === "error" && rank_states.length === 0)
       .flatMap((finding) => finding.tasks.map((task) => [task, finding])),
   );
   const targets = [];
@@ -109,7 +110,8 @@ function drawHang(brush, time, stream, { y, height }) {
   if (stream.status !== "blocked" || stream.time_us > time.end) return;
   const box = boxBetween(time, stream.time_us, time.whole, y, height);
   brush.hatch(box, "bad", 0.45);
-  const words = `stuck on ${stream.waits_for}`;
+  // A call's own words would cover the steps before it.
+  const words = `stuck on ${stream.posted ? stream.waits_for.split(/ in | on /)[0] : stream.waits_for}`;
   brush.tag(words, time.to - brush.measure(words, true) / 2 - 8, y + height / 2, "bad");
 }
 
@@ -150,8 +152,7 @@ function drawSlice(brush, time, slice, { y, height }, { sink, run, selection }, 
       brush.text(slice.op.replace(/^TensorsQueue/, ""), box.x + 3, y + height / 2, style),
     );
   }
-  // A call that never completes has the hang's own tag.
-  if (fault && (slice.kind !== "call" || slice.call !== null)) {
+  if (fault) {
     brush.outline(box, "bad", { weight: 2 });
     brush.tag("!", box.x + box.width / 2, y - 7, "bad");
   }
