@@ -64,7 +64,8 @@ export function groupByRank(lanes, store) {
       fill(button, icon(symbol), String(rank));
     }
     const marked = strip.querySelector("[aria-current=true], .culprit");
-    if (marked) strip.scrollTop = marked.offsetTop - strip.clientHeight / 2 + marked.offsetHeight / 2;
+    if (marked)
+      strip.scrollTop = marked.offsetTop - strip.clientHeight / 2 + marked.offsetHeight / 2;
   });
   return { groups: all.map(({ group }) => group), strip };
 }
