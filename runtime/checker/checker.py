@@ -60,10 +60,9 @@ class Checker:
 
     def _examine(self, notices: list[str], search: bool) -> Report:
         sink, context = self.sink, self._context
-        # A tensor out of range would also look like a plan that is over budget.
-        out_of_range = [*range_findings(sink)]
-        static = out_of_range or [*budget_findings(sink)]
-        static = [*static, *islice(overlap_findings(sink), MOST_OF_A_KIND), *buffer_findings(sink)]
+        # PyTorch's allocator placed a capture's tensors, and no profile applies to it.
+        out_of_range = [] if sink.capture else [*range_findings(sink)]
+        static = [] if sink.capture else _plan_findings(sink, out_of_range)
         if sink.uncheckable or out_of_range:
             return unexamined(sink.uncheckable or "the sink cannot be loaded", static, notices)
         examination = self._examination = Examination(context, max_search_effort() * search)
@@ -79,7 +78,8 @@ class Checker:
         is_affordable = self._budget()
         groups, findings = self._fixer.groups(is_affordable) if self._fixer else [], []
         for index, finding in enumerate(self.plain.findings):
-            if index < _MOST_ELABORATED and is_affordable():
+            # However long a capture is, it gets the line to add.
+            if (index < _MOST_ELABORATED and is_affordable()) or (self.sink.capture and not index):
                 finding = self.finding(index)
             elif finding.kind != "race":
                 finding = replace(finding, witnesses=self.witnesses(index))
@@ -91,7 +91,7 @@ class Checker:
         witnesses = self.witnesses(index)
         finding = self.plain.findings[index]
         effect = None
-        if finding.kind == "race" and witnesses:
+        if finding.kind == "race" and witnesses and not self.sink.capture:
             effect = race_effect(self._context, finding, witnesses, self.plain.steps)
         return replace(finding, witnesses=witnesses, effect=effect, fix=self.fix(index))
 
@@ -147,6 +147,12 @@ class Checker:
             cure = f"The report has {len(self.plain.findings)} findings, counted from 0."
             raise InputError(f"Finding {index}", "there is no such finding", cure)
         return self.plain.findings[index]
+
+
+def _plan_findings(sink: Sink, out_of_range: list[Finding]) -> list[Finding]:
+    # A tensor out of range would also look like a plan that is over budget.
+    limits = out_of_range or budget_findings(sink)
+    return [*limits, *islice(overlap_findings(sink), MOST_OF_A_KIND), *buffer_findings(sink)]
 
 
 def _printable(finding: Finding) -> Finding:

@@ -8,12 +8,13 @@ import numpy as np
 from runtime.checker.engine.context import CheckContext
 from runtime.checker.engine.happens_before import HappensBefore, UnorderedPair
 from runtime.checker.engine.path_condition import branch_paths
-from runtime.checker.engine.shadow_memory import HOST
 from runtime.checker.engine.state_search import Lead, Search, SearchResult
 from runtime.checker.engine.trace import Trace, choices_for, forced_length
 from runtime.checker.findings import MOST_OF_A_KIND, Finding, Key, Witness
+from runtime.checker.rules.allocations import allocation_findings
 from runtime.checker.rules.bad_reads import bad_read_finding, bad_reads_of
 from runtime.checker.rules.call_order import call_order_findings
+from runtime.checker.rules.captured_races import CapturedRace, captured_race_finding, captured_races
 from runtime.checker.rules.deadlocks import explain_hang
 from runtime.checker.rules.endings import ending_findings, is_unproved_ending
 from runtime.checker.rules.lost_signals import loss_findings
@@ -22,7 +23,6 @@ from runtime.checker.rules.races import (
     Pair,
     race_finding,
     race_witnesses,
-    raced_tensors,
     racing_pairs,
 )
 from runtime.checker.rules.warnings import warning_findings
@@ -55,6 +55,8 @@ class Schedule:
     is_feasible: bool
     # Of all its findings, also those that another schedule had shown already.
     keys: set[Key] = field(default_factory=set)
+    # For a capture: more of each race.
+    captured: dict[Pair, CapturedRace] = field(default_factory=dict)
 
 
 class Examination:
@@ -197,7 +199,12 @@ class Examination:
     ) -> Schedule:
         trace = Trace(self._context, picks, choices, max_steps)
         order = HappensBefore(trace)
-        schedule = Schedule(trace, order, racing_pairs(trace, order), is_feasible)
+        if trace.sink.capture:
+            captured = captured_races(trace, order)
+            races = {pair: race.steps for pair, race in captured.items()}
+            schedule = Schedule(trace, order, races, is_feasible, captured=captured)
+        else:
+            schedule = Schedule(trace, order, racing_pairs(trace, order), is_feasible)
         self.schedules += 1
         self.reached |= trace.reached
         kinds = trace.run.device.channels
@@ -227,28 +234,21 @@ class Examination:
 
         for pair, steps in schedule.races.items():
             if is_wanted("race", pair):
-                race = race_finding(trace, pair, steps)
+                race = (
+                    captured_race_finding(trace, pair, schedule.captured[pair])
+                    if schedule.captured
+                    else race_finding(trace, pair, steps)
+                )
                 if schedule.order.schedulable.precedes(*steps):
                     race.notes.append(_EARLY_FINISH)
                 yield race
-        raced = raced_tensors(trace.context.table, schedule.races)
-        unwritten, bad_readers = [], set()
-        for bad_read in bad_reads_of(trace):
-            root, found = bad_read.operand.root, bad_read.found
-            if bad_read.kind != "stale_accumulation":
-                bad_readers.add(bad_read.task)
-            # What a race explains would only be said twice.
-            is_overwritten = (
-                found
-                and bad_read.wanted
-                and raced & {(found.task, root), (bad_read.task, found.root)}
-            )
-            if (bad_read.task, root) in raced or is_overwritten:
-                continue
-            if bad_read.task == HOST and bad_read.kind == "uninitialized_read":
-                unwritten.append(bad_read.operand.name)
-            elif is_wanted(*bad_read.key):
-                yield bad_read_finding(trace, bad_read)
+        unwritten, bad_readers = list[str](), set[int]()
+        # A program may read what it has not written, and its allocator has rules of its own.
+        if trace.sink.capture:
+            yield from allocation_findings(trace, schedule.order, schedule.captured)
+        else:
+            unexplained, unwritten, bad_readers = bad_reads_of(trace, schedule.races)
+            yield from (bad_read_finding(trace, r) for r in unexplained if is_wanted(*r.key))
         yield from loss_findings(trace, is_wanted)
         if trace.status == "deadlocked" and is_wanted("deadlock", tuple(trace.blocked)):
             yield from filter(None, [explain_hang(trace.run)])

@@ -148,6 +148,8 @@ class Finding:
     """For a job's hang: where each rank stands."""
     sources: list[str] = field(default_factory=list)
     """The `file:line` of each of its tasks, where that is known."""
+    count: int = 1
+    """In a capture: how often these lines have this fault."""
     witnesses: list[Witness] = field(default_factory=list)
     """Schedules that show it: one for most faults; for a race, one for each task going first."""
     fix: Fix | None = None

@@ -11,6 +11,7 @@ from runtime.checker.engine.context import CheckContext
 from runtime.checker.examination import Examination, most_of
 from runtime.checker.findings import Check, Finding, Method, NotChecked, Report, Verdict
 from runtime.checker.rules.endings import is_unproved_ending
+from runtime.checker.rules.sources import in_program
 from runtime.errors import listing
 from runtime.sink.calls import CallTaskInfo
 from runtime.sink.channels import Channel
@@ -21,6 +22,7 @@ from runtime.text import counted
 _SEVERITIES = ("error", "warning", "info")
 _LOCAL: tuple[Check, ...] = ("races", "hangs", "memory")
 _NOUNS = {"races": "race", "hangs": "hang", "memory": "memory fault", "collectives": "collective"}
+_MOST_GAPS = 4
 _DOUBTFUL = Note(
     None,
     "This takes branches on unknown values that have a common source, and may exclude each other.",
@@ -62,14 +64,21 @@ def report_of(
         for f in findings
     ]
     findings += _doubts(context, examination)
+    if capture := sink.capture:
+        findings = [in_program(sink, capture, finding) for finding in findings]
     assumed = ""
     if suspects := [index for index, task in enumerate(context.sink.tasks) if task.is_suspect]:
         # They may give the very order whose lack looks like a fault.
+        findings = [f for f in findings if f.cause != "missing_call"]
         findings = [
             *(replace(f, severity="warning", culprit_ranks=[]) for f in findings),
             _suspicion(suspects),
         ]
         assumed += " The suspect tasks were taken to order nothing."
+    if sink.capture:
+        assumed += (
+            " That is for the calls that were recorded, and kernels that pass the dispatcher."
+        )
     for channel, _ in _host_observers(context, examination, is_slow=False):
         assumed += f" The host was taken to serve {channel} in no time, as the sink declares."
     findings = sorted((_with_ranks(sink, f) for f in (*findings, *static)), key=_precedence)
@@ -170,6 +179,8 @@ def _source_limits(sink: Sink) -> Iterator[_Limit]:
     if "workspaces" in sink.omits:
         reason = "the file leaves out the workspaces, so only inputs and outputs were examined"
         yield _Limit(("races", "memory") if sink.counts.streams > 1 else ("memory",), reason, False)
+    for gap in sink.capture.gaps[:_MOST_GAPS] if sink.capture else ():
+        yield _Limit(_LOCAL, gap)
     tasks = list(enumerate(sink.tasks))
     if calls := [index for index, task in tasks if task.is_collective]:
         reason = f"the collectives of {numbered('task', calls)} wait for devices that are not here"
@@ -246,8 +257,8 @@ def _suspicion(suspects: list[int]) -> Finding:
         severity="warning",
         tasks=suspects,
         message=(
-            f"What {numbered('task', suspects)} may wait for or signal is not known: collectives, "
-            "unknown task types and missing targets are not modelled."
+            f"What {numbered('task', suspects)} may wait for or signal is not known: opaque "
+            "collectives, unknown task types and missing targets are not modelled."
         ),
     )
 

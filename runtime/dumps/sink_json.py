@@ -67,6 +67,7 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "uncheckable": sink.uncheckable or None,
         "has_unread_arrays": sink.has_unread_arrays or None,
         "loop": sink.loop,
+        "capture": sink.capture,
         "inputs": sink.inputs,
         "outputs": sink.outputs,
         "ranks": sink.ranks or None,
@@ -118,6 +119,9 @@ def _tensor_entry(tensor: Tensor, constants: dict[str, Array]) -> TensorEntry:
         sequence=tensor.type.sequence,
         unknown=tensor.unknown,
         address=tensor.address,
+        strides=tensor.strides,
+        graph=tensor.graph,
+        variable=tensor.variable,
     )
 
 

@@ -13,6 +13,8 @@ from runtime.errors import InputError, listing
 from runtime.graph.groups import MAX_RANKS
 from runtime.graph.model import Graph
 from runtime.readers.bundle import Bundle, File, files_at, is_hidden, open_bundle
+from runtime.readers.captures.lines import is_capture
+from runtime.readers.captures.reader import read_capture
 from runtime.readers.json_files.detect import read_json_model
 from runtime.readers.json_text import looks_like_json
 from runtime.readers.limits import check_graph_limits, check_node_limit
@@ -62,6 +64,7 @@ Reader: TypeAlias = Callable[[File, Bundle], Graph | Sink]
 # A test of a file's first bytes, and the reader for a file that passes it.
 _FORMATS: list[tuple[Callable[[bytes], object], Reader]] = [
     (is_task_info, read_task_dump),
+    (is_capture, read_capture),
     (_is_json, read_json_model),
     # ir_version, then the tag of another of ModelProto's fields.
     (re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]").match, _read_onnx),

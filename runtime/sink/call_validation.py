@@ -12,6 +12,9 @@ def check_call(sink: Sink, index: int, task: CallTaskInfo) -> None:
     types = [sink.tensors[name].type for name in task.reads + task.writes]
     if any(operand.sequence for operand in types):
         raise OperandError("an operand is a sequence", "Give it tensors.")
+    if not sink.capture and (task.operation in ("gather", "scatter") or task.count or task.dtype):
+        problem = "a gather, a scatter, a count and a dtype are only for captures"
+        raise OperandError(problem, "Use sends and receives, with typed operands.")
     if not sink.ranks or task.group in sink.unlisted_groups:
         return
     members, rank = sink.members(task.group), sink.rank_of(index)
@@ -25,6 +28,8 @@ def check_call(sink: Sink, index: int, task: CallTaskInfo) -> None:
     elif isinstance(task, CollectiveTaskInfo):
         if task.op in ROOTED_OPS:
             _check_position("root", task.root, task, sink)
+        if sink.capture:
+            return
         _check_counts(task, is_root=task.op in ROOTED_OPS and members[task.root :][:1] == (rank,))
         # A real file gives sizes with padding, and in the chip's own layouts.
         if "values" not in sink.omits and not sink.lack_of_peers(index):

@@ -1,6 +1,8 @@
 """Communication tasks: collectives, send and receive. Each is a post and a completion."""
 
-from typing import ClassVar, Literal, TypeAlias
+from typing import Annotated, ClassVar, Literal, TypeAlias
+
+from msgspec import Meta
 
 from runtime.graph.groups import WORLD, Rank
 from runtime.ops.cost import Profile
@@ -8,11 +10,19 @@ from runtime.sink.channels import Channel
 from runtime.sink.info import Channels, Id, Names, TaskInfo
 
 CollectiveOp: TypeAlias = Literal[
-    "all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "all_to_all", "barrier"
+    "all_reduce",
+    "all_gather",
+    "reduce_scatter",
+    "broadcast",
+    "reduce",
+    "all_to_all",
+    "barrier",
+    "gather",
+    "scatter",
 ]
 Reduction: TypeAlias = Literal["sum", "max", "min", "prod"]
 REDUCING_OPS = ("all_reduce", "reduce_scatter", "reduce")
-ROOTED_OPS = ("broadcast", "reduce")
+ROOTED_OPS = ("broadcast", "reduce", "gather", "scatter")
 
 
 class CallTaskInfo(TaskInfo, frozen=True, kw_only=True):
@@ -25,6 +35,9 @@ class CallTaskInfo(TaskInfo, frozen=True, kw_only=True):
 
     group: str = WORLD
     workspaces: Names = ()
+    # In a capture: what its members must agree on, in place of their operands' types.
+    count: Annotated[int, Meta(ge=0)] = 0
+    dtype: str = ""
 
     @property
     def scratch(self) -> Names:

@@ -51,8 +51,11 @@ class TaskInfo(
     name: str = ""
     cost_us: Duration | None = None
     dump: bool = False
-    # The graph node that this task was made for, where its name does not say.
+    # The graph node that this task was made for, where its name does not say; or its `file:line`.
     source: str = ""
+    # In a capture: the lines that led to `source`, the outermost first; its replay, counted from 1.
+    callers: Names = ()
+    replay: Id = 0
     # Pooled tensors that go back to the pool once this task is done.
     frees: Names = ()
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace as with_fields
 from runtime.errors import InputError
 from runtime.graph.groups import on_rank
 from runtime.graph.model import Graph
+from runtime.sink.capture import Capture
 from runtime.sink.hcom_calls import with_hcom_calls
 from runtime.sink.info import MAX_ID, KernelTaskInfo, TaskInfo
 from runtime.sink.job_groups import job_groups
@@ -21,9 +22,9 @@ from runtime.sink.validation import validate
 # The fields of tasks that name a tensor or a queue, and those that number a stream, event or label.
 _NAME_FIELDS = frozenset(
     {"inputs", "outputs", "output", "workspaces", "tensors", "frees", "src", "dst"}
-    | {"index", "left", "right", "queue"}
+    | {"index", "left", "right", "queue", "tensor"}
 )
-_ID_FIELDS = frozenset({"stream", "target", "targets", "event", "label", "labels"})
+_ID_FIELDS = frozenset({"stream", "target", "targets", "event", "label", "labels", "current"})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -76,9 +77,26 @@ def join_ranks(sinks: Mapping[int, Sink], name: str = "") -> Sink:
         ranks=tuple(sinks),
         groups=groups,
         unlisted_groups=unlisted,
+        capture=_joined_capture(sinks, stride),
     )
     validate(job)
     return job
+
+
+def _joined_capture(sinks: Mapping[int, Sink], stride: int) -> Capture | None:
+    captures = {rank: sink.capture for rank, sink in sinks.items() if sink.capture}
+    if not captures:
+        return None
+    if others := sinks.keys() - captures.keys():
+        problem = f"it is no capture, and that of rank {min(captures)} is"
+        raise InputError(f"The file of rank {min(others)}", problem, "Record all ranks together.")
+    return Capture(
+        module=captures[min(captures)].module,
+        streams={r * stride + s: own for r, c in captures.items() for s, own in c.streams.items()},
+        lines={source: line for c in captures.values() for source, line in c.lines.items()},
+        gaps=tuple(dict.fromkeys(gap for c in captures.values() for gap in c.gaps)),
+        cut_ranks=tuple(rank for rank, capture in captures.items() if capture.cut_ranks),
+    )
 
 
 def _named(rank: int, name: str) -> str:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from runtime.errors import InputError, suggest
 from runtime.sink.info import TaskInfo
+from runtime.sink.strides import Axes, byte_axes, extent, share_bytes
 from runtime.sink.tensor import Tensor, View
 
 ALIGNMENT = 512
@@ -41,6 +42,8 @@ class Placement:
     size: int
     # The address of offset 0, if it is not the region's.
     base: int | None = None
+    # For a strided view with gaps, which `size` spans.
+    axes: Axes = ()
 
     @property
     def address(self) -> int:
@@ -52,7 +55,12 @@ class Placement:
 
     def overlaps(self, other: "Placement") -> bool:
         shared = min(self.end, other.end) - max(self.offset, other.offset)
-        return self.region is other.region and shared > 0
+        if self.region is not other.region or shared <= 0:
+            return False
+        if not (self.axes or other.axes):
+            return True
+        mine, theirs = (place.axes or ((place.size, 1),) for place in (self, other))
+        return share_bytes(mine, theirs, other.offset - self.offset)
 
 
 class Layout:
@@ -160,6 +168,11 @@ class Layout:
         origin = 0 if root.region is Region.DYNAMIC else root.offset
         offset = parent.offset if tensor.offset is None else origin + tensor.offset
         placement = Placement(parent.region, offset, tensor.type.nbytes, parent.base)
+        if tensor.strides is not None:
+            if len(tensor.strides) != len(tensor.type.dims):
+                raise InputError(place, "its strides do not match its shape", "Give each axis one.")
+            axes = byte_axes(tensor.type.dims, tensor.strides, tensor.type.dtype.itemsize)
+            placement = replace(placement, size=extent(axes), axes=axes if axes[1:] else ())
         if placement.offset < parent.offset or placement.end > parent.end:
             problem = (
                 f"its bytes {placement.offset - origin} to {placement.end - origin} are not inside "

@@ -13,6 +13,7 @@ from runtime.graph.groups import CommGroup, Rank
 from runtime.graph.model import DEFAULT_OPSET, Queue
 from runtime.ops.cost import DEFAULT_PROFILE, Profile
 from runtime.sink.calls import CallTaskInfo, PeerTaskInfo, ring_us
+from runtime.sink.capture import Capture
 from runtime.sink.channels import START, Channel
 from runtime.sink.info import (
     Id,
@@ -100,6 +101,8 @@ class Sink:
     groups: Mapping[str, CommGroup] = field(default_factory=dict)
     # The groups whose members are not known, each with its size or 0. A job infers what it can.
     unlisted_groups: Mapping[str, int] = field(default_factory=dict)
+    # If it was recorded from a PyTorch program.
+    capture: Capture | None = None
 
     def __repr__(self) -> str:
         return f"<Sink {self.name!r}: {self.counts}>"
@@ -301,7 +304,13 @@ class Sink:
         return f"Task {index} ({task.op_type}{named}, {self.stream_place(task.stream)})"
 
     def stream_place(self, stream: int) -> str:
+        if captured := self.capture and self.capture.streams.get(stream):
+            return captured.label(stream) + f" of rank {self.devices[stream]}" * bool(self.ranks)
         return f"rank {self.devices[stream]}, stream {stream}" if self.ranks else f"stream {stream}"
+
+    def is_host(self, stream: int) -> bool:
+        captured = self.capture.streams.get(stream) if self.capture else None
+        return captured is not None and captured.role == "host"
 
 
 def _by_channel(channels: Iterable[Iterable[Channel]]) -> dict[Channel, list[int]]:

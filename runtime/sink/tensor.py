@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from runtime.graph.types import Array, ValueType
+from runtime.graph.types import Array, Shape, ValueType
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,6 +33,12 @@ class Tensor:
     unknown: bool = False
     # Where the file that it came from has it. This only changes what is shown.
     address: int | None = None
+    # These are for captures. In elements, if it is not contiguous.
+    strides: Shape | None = None
+    # The graph from whose private pool it comes.
+    graph: int | None = None
+    # The program's name for it.
+    variable: str = ""
 
     @property
     def is_loaded(self) -> bool:

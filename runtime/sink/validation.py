@@ -11,6 +11,7 @@ from runtime.ops import dispatch
 from runtime.sink import info
 from runtime.sink.call_validation import check_call
 from runtime.sink.calls import CallTaskInfo
+from runtime.sink.capture import FreeTaskInfo
 from runtime.sink.sink import Sink
 from runtime.sink.tensor import Tensor
 
@@ -20,6 +21,9 @@ def validate(sink: Sink) -> None:
     for stream, count in Counter(stream.id for stream in sink.streams).items():
         if count > 1:
             raise InputError("Field 'streams'", f"it lists stream {stream} twice", "Keep one.")
+    if sink.capture and "values" not in sink.omits:
+        problem = "a capture has no values, and its kernels are all opaque"
+        raise InputError("Field 'capture'", problem, "Drop it, or what has or makes a value.")
     _check_ranks(sink)
     for name, tensor in sink.tensors.items():
         try:
@@ -85,6 +89,8 @@ def _check_tensor(sink: Sink, name: str, tensor: Tensor) -> None:
     tensor.type.check_size()
     if tensor.type.sequence and name in sink.inputs:
         raise OperandError("an input cannot be a sequence", "Make it with SequenceConstruct.")
+    if tensor.strides is not None and not (sink.capture and tensor.alias_of):
+        raise OperandError("strides are only for the aliases of a capture", "Drop 'strides'.")
     if tensor.view:
         _check_view(sink, name, tensor)
     if tensor.alias_of is not None and tensor.value is not None:
@@ -131,6 +137,8 @@ def _check_task(sink: Sink, index: int, task: info.TaskInfo) -> None:
         _check_kernel(sink, index, task)
     elif isinstance(task, info.MemcpyAsyncTaskInfo):
         _check_copy(task, sink.tensors[task.src].type, sink.tensors[task.dst].type)
+    elif isinstance(task, FreeTaskInfo) and task.tensor not in sink.tensors:
+        raise OperandError(f"there is no tensor {task.tensor!r}", "Add it to 'tensors'.")
     elif isinstance(task, CallTaskInfo):
         check_call(sink, index, task)
     elif isinstance(task, info.QueueTaskInfo):

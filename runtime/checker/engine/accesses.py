@@ -1,8 +1,10 @@
 """Each task's read and write sets, over segments: memory cut at every operand's two ends."""
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+import numpy as np
 
 from runtime.sink.info import CleanTaskInfo, TaskInfo
 from runtime.sink.layout import Placement, Region
@@ -57,7 +59,7 @@ class AccessTable:
             (mine, i_write, theirs, they_write)
             for mine, i_write in self._touched(one)
             for theirs, they_write in self._touched(other)
-            if (i_write or they_write) and overlap(mine.segments, theirs.segments)
+            if (i_write or they_write) and _share_bytes(mine, theirs)
         ]
 
     def _placed(self, name: str, placement: Placement) -> Operand:
@@ -92,26 +94,39 @@ class AccessTable:
     def _contested(self) -> list[tuple[tuple[int, bool], ...]]:
         if self.lane_count < 2:
             return [()] * len(self.of)
-        # Sets of lanes, as bits.
-        writers: defaultdict[int, int] = defaultdict(int)
-        users: defaultdict[int, int] = defaultdict(int)
-        touched = []
-        for task, lane in enumerate(self.lanes):
-            segments = {
-                s: writes for operand, writes in self._touched(task)[::-1] for s in operand.segments
+        touched = list(map(self._touched, range(len(self.of))))
+        # By segment: the lowest and the highest lane that uses it, and that writes it.
+        lowest, highest = (np.full((2, self.segment_count), n) for n in (self.lane_count, -1))
+        for segments, writes, lane in {
+            (operand.segments, writes, lane)
+            for operands, lane in zip(touched, self.lanes, strict=True)
+            for operand, writes in operands
+        }:
+            span = np.s_[: 1 + writes, segments.start : segments.stop]
+            np.minimum(lowest[span], lane, out=lowest[span])
+            np.maximum(highest[span], lane, out=highest[span])
+        shared = np.flatnonzero((lowest[0] < highest[0]) & (highest[1] >= 0)).tolist()
+        only_writer = np.where(lowest[1] == highest[1], lowest[1], -1).tolist()
+
+        def contested(operands: list[tuple[Operand, bool]], lane: int) -> dict[int, bool]:
+            return {
+                segment: writes
+                for operand, writes in reversed(operands)
+                for segment in shared[
+                    bisect_left(shared, operand.segments.start) : bisect_left(
+                        shared, operand.segments.stop
+                    )
+                ]
+                if writes or only_writer[segment] != lane
             }
-            touched.append(segments)
-            for segment, writes in segments.items():
-                users[segment] |= 1 << lane
-                writers[segment] |= writes << lane
-        return [
-            tuple(
-                (s, writes)
-                for s, writes in segments.items()
-                if (users if writes else writers)[s] & ~(1 << lane)
-            )
-            for segments, lane in zip(touched, self.lanes, strict=True)
-        ]
+
+        return [tuple(found.items()) for found in map(contested, touched, self.lanes)]
+
+
+def _share_bytes(one: Operand, other: Operand) -> bool:
+    if one.placement and other.placement:
+        return one.placement.overlaps(other.placement)
+    return one.segments == other.segments
 
 
 def overlap(one: range, other: range) -> range:

@@ -105,8 +105,11 @@ class Trace:
             return is_there and set(tasks) <= set(run.device.cursors)
 
     def _run_to_end(self, limit: int) -> Cycle | None:
-        run = self.run
-        test_at = max(_FIRST_CYCLE_TEST + 2 * len(self.sink.tasks), forced_length(self.choices))
+        # The test takes single steps, and each of those looks at every stream.
+        run, passes = self.run, 2 + len(self.sink.ranks) // 8
+        test_at = max(
+            _FIRST_CYCLE_TEST + passes * len(self.sink.tasks), forced_length(self.choices)
+        )
         while True:
             run.resume(max_steps=min(test_at, limit) - run.position, progress=self.context.progress)
             if run.status != "paused" or run.position >= limit or run.pending_branch:

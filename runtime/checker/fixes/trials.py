@@ -1,18 +1,21 @@
 """Tries each remedy on a copy of the sink, and offers those that cure errors and add none."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 from runtime.checker.examination import Examination, most_of
-from runtime.checker.findings import Finding, Fix, Group, Key, Report
+from runtime.checker.findings import Finding, Fix, Group, Report
+from runtime.checker.fixes.program_lines import program_remedies
 from runtime.checker.fixes.remedies import Remedy, remedies, restored_waits
 from runtime.sink.edits import Edit, apply_edits
 from runtime.sink.sink import Sink
 
+_Identity: TypeAlias = tuple[str, Hashable]
 _Outcome: TypeAlias = Fix | Literal["refused", "needs a search"]
 _MOST_SEARCHED_WAITS = 2
+_CURABLE_WARNINGS = ("unjoined_stream", "missing_record_stream")
 
 
 class Fixer:
@@ -58,13 +61,15 @@ class Fixer:
 
     @cached_property
     def _waits(self) -> list[Remedy]:
+        if self._sink.capture:
+            return []
         schedules = {id(schedule): schedule for schedule in self._examination.origins.values()}
         return restored_waits(self._sink, list(schedules.values()))
 
     def _cures(self, index: int) -> Iterator[tuple[Remedy, Fix]]:
         finding = self._report.findings[index]
         schedule = self._examination.origins.get(finding.key)
-        is_fault = finding.severity == "error" or finding.kind == "unjoined_stream"
+        is_fault = finding.severity == "error" or finding.kind in _CURABLE_WARNINGS
         # Only a full check of the edited sink can promise anything.
         if schedule is None or not is_fault or any(task.is_suspect for task in self._sink.tasks):
             return
@@ -75,7 +80,12 @@ class Fixer:
                     yield remedy, fix
                     if not fix.errors_left:
                         return
-        for remedy in remedies(self._sink, finding, schedule):
+        sink = self._sink
+        for remedy in (
+            program_remedies(sink, sink.capture, finding)
+            if sink.capture
+            else remedies(sink, finding, schedule)
+        ):
             if (fix := self._trial(remedy, search=True)) and index in fix.cures:
                 yield remedy, fix
                 return
@@ -90,13 +100,13 @@ class Fixer:
 
     def _try(self, remedy: Remedy, *, search: bool) -> _Outcome:
         edited, moved = apply_edits(self._sink, remedy.edits)
-        keys = [_moved_key(finding, moved) for finding in self._report.findings]
+        keys = [_identity(finding, moved) for finding in self._report.findings]
         after = self._recheck(edited, search)
         if self._has_new_error(after, keys):
             return "refused"
         if after.method == "partial":
             return "refused" if search else "needs a search"
-        left = {finding.key for finding in after.findings}
+        left = set(map(_identity, after.findings))
         return Fix(
             summary=remedy.summary,
             edits=list(remedy.edits),
@@ -105,14 +115,19 @@ class Fixer:
             cures=[index for index, key in enumerate(keys) if key not in left],
         )
 
-    def _has_new_error(self, after: Report, known: list[Key]) -> bool:
+    def _has_new_error(self, after: Report, known: list[_Identity]) -> bool:
         counts, keys = Counter(kind for kind, _ in known), set(known)
         # Beyond the end of a full list, an error may be old though it was not listed.
-        return any(f.key not in keys and counts[f.kind] < most_of(f.kind) for f in _errors(after))
+        return any(
+            _identity(f) not in keys and counts[f.kind] < most_of(f.kind) for f in _errors(after)
+        )
 
 
-def _moved_key(finding: Finding, moved: dict[int, int]) -> Key:
-    return finding.kind, tuple(moved[task] for task in finding.tasks)
+def _identity(finding: Finding, moved: dict[int, int] | None = None) -> _Identity:
+    """In a capture, other tasks of the same lines may come to stand for a fault."""
+    if finding.sources and not finding.cause:
+        return finding.kind, frozenset(finding.sources)
+    return finding.kind, tuple(moved.get(t) if moved else t for t in finding.tasks)
 
 
 def _errors(report: Report) -> list[Finding]:

@@ -1,15 +1,44 @@
 """Uninitialized reads, reads of overwritten tensors, and accumulations without a clean."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from runtime.checker.engine.shadow_memory import HOST, BadRead, ShadowMemory, Writer
 from runtime.checker.engine.trace import Trace
 from runtime.checker.findings import Finding, Span, bytes_text, shared_bytes
+from runtime.checker.rules.races import Pair, raced_tensors
 from runtime.sink.sink import Sink
 from runtime.sink.wording import Note, alias_chain, sentence, task_at
 
 
-def bad_reads_of(trace: Trace) -> Iterator[BadRead]:
+class BadReads(NamedTuple):
+    # Those that no race explains.
+    unexplained: list[BadRead]
+    # The outputs that nothing wrote.
+    unwritten: list[str]
+    # All tasks that got a wrong value.
+    readers: set[int]
+
+
+def bad_reads_of(trace: Trace, races: Iterable[Pair]) -> BadReads:
+    raced, reads = raced_tensors(trace.context.table, races), BadReads([], [], set())
+    for read in _first_bad_reads(trace):
+        root, found = read.operand.root, read.found
+        if read.kind != "stale_accumulation":
+            reads.readers.add(read.task)
+        is_overwritten = (
+            found and read.wanted and raced & {(found.task, root), (read.task, found.root)}
+        )
+        if (read.task, root) in raced or is_overwritten:
+            continue
+        if read.task == HOST and read.kind == "uninitialized_read":
+            reads.unwritten.append(read.operand.name)
+        else:
+            reads.unexplained.append(read)
+    return reads
+
+
+def _first_bad_reads(trace: Trace) -> Iterator[BadRead]:
     """The first of each kind, for each reader and writer."""
     shadow, seen = ShadowMemory(trace.context.table), set()
     for step, task in enumerate(trace.tasks, 1):

@@ -21,6 +21,9 @@ def call_order_findings(trace: Trace, order: HappensBefore) -> Iterator[Finding]
     for posts in _overlapping_calls(trace, order) if communicators.users else ():
         first, second = pair = min(tasks := [order.tasks[post] for post in posts]), max(tasks)
         rank, groups = sink.rank_of(first), {communicators.call(task).group for task in pair}
+        # PyTorch launches a batch of transfers as one, and a capture splits it by direction.
+        if sink.capture and all(communicators.routes[task].transfer for task in pair):
+            continue
         if len(groups) > 1:
             kind, key = "concurrent_communicators", frozenset[object](groups)
             risk = "If another rank starts them the other way round, both may wait for ever."

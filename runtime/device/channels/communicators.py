@@ -287,7 +287,9 @@ def _flow(call: CallTaskInfo, size: int) -> tuple[Sequence[int], Sequence[int]]:
     if not isinstance(call, CollectiveTaskInfo):
         return [0], [1]
     everyone, root = range(size), [call.root]
-    return root if call.op == "broadcast" else everyone, root if call.op == "reduce" else everyone
+    if call.op not in ROOTED_OPS:
+        return everyone, everyone
+    return (root, everyone) if call.op in ("broadcast", "scatter") else (everyone, root)
 
 
 @TASK_FACTORY.register(CollectiveTaskInfo)
@@ -331,6 +333,8 @@ class CallTask(Task[CallTaskInfo]):
             types = list(map(ValueType.of, arrays)) or types
         counts = tuple(operand.size if operand.is_static else None for operand in types)
         dtypes = tuple(operand.dtype.name for operand in types)
+        if context.sink.capture:
+            counts, dtypes = (call.count,), (call.dtype,)
         signature = Signature("transfer", counts, dtypes)
         if isinstance(call, CollectiveTaskInfo):
             for operand in types if arrays else ():

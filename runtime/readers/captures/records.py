@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from runtime.graph.groups import Rank
 from runtime.sink.calls import CollectiveOp
 
-Count: TypeAlias = Annotated[int, Meta(ge=0, lt=2**63)]
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**62)]
 Dims: TypeAlias = Annotated[tuple[Count, ...], Meta(max_length=64)]
 
 
@@ -163,7 +163,7 @@ class Group(Record, frozen=True, tag="group"):
 class Call(Record, frozen=True, tag="call"):
     """A collective or a transfer. The waits that PyTorch puts around it are lines of their own."""
 
-    op: CollectiveOp | Literal["gather", "scatter", "send", "recv"]
+    op: CollectiveOp | Literal["send", "recv"]
     group: str
     stream: Count
     reads: tuple[Operand, ...] = ()

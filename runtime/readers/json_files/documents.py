@@ -10,6 +10,7 @@ from runtime.graph.groups import CommGroup, Rank
 from runtime.graph.model import DEFAULT_OPSET
 from runtime.ops.cost import DEFAULT_PROFILE, Duration, Profile
 from runtime.sink.calls import CollectiveTaskInfo, RecvTaskInfo, SendTaskInfo
+from runtime.sink.capture import Capture
 from runtime.sink.info import Id, TaskInfo
 from runtime.sink.sink import NonTask, Omission, SinkLoop, StreamInfo
 
@@ -51,6 +52,9 @@ class TensorEntry(Entry, frozen=True, kw_only=True):
     sequence: bool = False
     unknown: bool = False
     address: Size | None = None
+    strides: tuple[Size, ...] | None = None
+    graph: Id | None = None
+    variable: str = ""
 
 
 class QueueEntry(Entry, frozen=True, kw_only=True):
@@ -128,4 +132,5 @@ class SinkDocument(Document, frozen=True, kw_only=True):
     streams: tuple[StreamInfo, ...] = ()
     non_tasks: tuple[NonTask, ...] = ()
     loop: SinkLoop | None = None
+    capture: Capture | None = None
     tasks: list[AnyTaskInfo]

@@ -50,6 +50,7 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
         tasks=tuple(document.tasks),
         non_tasks=document.non_tasks,
         loop=document.loop,
+        capture=document.capture,
         profile=document.profile,
         notices=document.notices,
         default_dims=document.default_dims,
@@ -68,7 +69,8 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
 def _has_no_values(sink: Sink) -> bool:
     """It is worked out at each reading, since an edit of the JSON may add a value."""
     tensors = sink.tensors
-    if not sink.has_unknowns or sink.queues or any(t.value is not None for t in tensors.values()):
+    may_lack = sink.has_unknowns or sink.capture
+    if not may_lack or sink.queues or any(t.value is not None for t in tensors.values()):
         return False
     require_tensors(sink)
     is_opaque = all(task.opaque for task in sink.tasks if isinstance(task, KernelTaskInfo))
@@ -127,6 +129,9 @@ def _read_tensor(name: str, entry: TensorEntry, opset: int, values: ValueReader)
         alias_of=entry.alias_of,
         unknown=entry.unknown,
         address=entry.address,
+        strides=entry.strides,
+        graph=entry.graph,
+        variable=entry.variable,
         view=view,
     )
 

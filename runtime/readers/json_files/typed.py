@@ -34,7 +34,7 @@ _JSON_TYPES: dict[Any, tuple[tuple[type, ...], str]] = {
 def typed(raw: Any, kind: type[Document], where: str = "") -> Document:
     """`raw` as a `kind`. `where` is its path in the file. 2.0 may stand for 2."""
     with suppress(msgspec.ValidationError):
-        return msgspec.convert(raw, kind)
+        return msgspec.convert(raw, kind, str_keys=True)
     try:
         return msgspec.convert(raw := _with_whole_numbers(raw), kind)
     except msgspec.ValidationError as error:
