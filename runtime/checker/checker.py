@@ -15,6 +15,7 @@ from runtime.checker.rules.budgets import budget_findings, range_findings
 from runtime.checker.rules.buffers import buffer_findings
 from runtime.checker.rules.overlaps import overlap_findings
 from runtime.checker.rules.race_effects import race_effect
+from runtime.checker.rules.recorded.report import recorded_report
 from runtime.errors import InputError
 from runtime.limits import max_history_steps, max_search_effort
 from runtime.run.execution import Progress, history_notice, step_limit
@@ -60,6 +61,8 @@ class Checker:
 
     def _examine(self, notices: list[str], search: bool) -> Report:
         sink, context = self.sink, self._context
+        if sink.recording:
+            return recorded_report(sink, sink.recording)
         # PyTorch's allocator placed a capture's tensors, and no profile applies to it.
         out_of_range = [] if sink.capture else [*range_findings(sink)]
         static = [] if sink.capture else _plan_findings(sink, out_of_range)

@@ -73,6 +73,7 @@ def _encode(sink: Sink, constants_name: str) -> tuple[bytes, dict[str, Array]]:
         "ranks": sink.ranks or None,
         "groups": dict(sink.groups) or None,
         "unlisted_groups": dict(sink.unlisted_groups) or None,
+        "recording": sink.recording,
         "streams": [
             {"id": stream, "wait_active": stream in sink.wait_active}
             | ({"device": sink.devices[stream]} if sink.ranks else {})

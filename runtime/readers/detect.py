@@ -15,6 +15,8 @@ from runtime.graph.model import Graph
 from runtime.readers.bundle import Bundle, File, files_at, is_hidden, open_bundle
 from runtime.readers.captures.lines import is_capture
 from runtime.readers.captures.reader import read_capture
+from runtime.readers.flight_recorder.dump_file import is_dump
+from runtime.readers.flight_recorder.reader import read_dumps
 from runtime.readers.json_files.detect import read_json_model
 from runtime.readers.json_text import looks_like_json
 from runtime.readers.limits import check_graph_limits, check_node_limit
@@ -77,7 +79,9 @@ _FORMATS: list[tuple[Callable[[bytes], object], Reader]] = [
 
 # A test of one rank's file, and the reader that takes the files of all ranks at once. It also gets
 # a file that fails the test but is named like the others, and it reports missing ranks itself.
-_JOB_FORMATS: list[tuple[Callable[[File], object], Callable[[Mapping[int, File]], Sink]]] = []
+_JOB_FORMATS: list[tuple[Callable[[File], object], Callable[[Mapping[int, File]], Sink]]] = [
+    (is_dump, read_dumps),
+]
 
 
 def read_model(*paths: str | Path, ranks: int | None = None) -> Graph | Sink | Job:

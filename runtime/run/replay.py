@@ -68,6 +68,9 @@ class Replay(Execution):
         draws: Mapping[int, int] | None = None,
         observers: Sequence[Observer] = (),
     ) -> None:
+        if sink.recording:
+            problem = "flight-recorder dumps say where a real job stood, and hold no program to run"
+            raise InputError(f"Sink {sink.name!r}", problem, "Check it, or inspect it.")
         if host_interval_us is not None:
             sink = replace(sink, queues=paced(sink.queues, host_interval_us))
         self.sink = sink

@@ -22,6 +22,7 @@ from runtime.sink.info import (
 )
 from runtime.sink.kernels import KernelTable
 from runtime.sink.layout import Layout
+from runtime.sink.recording import Recording
 from runtime.sink.tensor import Tensor
 from runtime.sink.writers import Writers
 
@@ -35,6 +36,7 @@ _NO_VALUES = (
     "The kernels of this task list do not run here, so no tensor has a value. "
     "Times are estimated from the sizes of operands."
 )
+_RECORDED = "These are the last and the unfinished calls of a real job. They cannot be run."
 
 
 class StreamInfo(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -99,6 +101,8 @@ class Sink:
     ranks: tuple[int, ...] = ()
     # A group that is not listed holds every rank.
     groups: Mapping[str, CommGroup] = field(default_factory=dict)
+    # For the dumps of a real job, which are checked and cannot be run.
+    recording: Recording | None = None
     # The groups whose members are not known, each with its size or 0. A job infers what it can.
     unlisted_groups: Mapping[str, int] = field(default_factory=dict)
     # If it was recorded from a PyTorch program.
@@ -284,7 +288,10 @@ class Sink:
 
     @property
     def all_notices(self) -> list[str]:
-        return [*self.notices, *[_NO_VALUES] * ("values" in self.omits)]
+        return [
+            *self.notices,
+            *[_RECORDED if self.recording else _NO_VALUES] * ("values" in self.omits),
+        ]
 
     def require_task(self, index: int) -> TaskInfo:
         if not 0 <= index < len(self.tasks):

@@ -25,6 +25,8 @@ def validate(sink: Sink) -> None:
         problem = "a capture has no values, and its kernels are all opaque"
         raise InputError("Field 'capture'", problem, "Drop it, or what has or makes a value.")
     _check_ranks(sink)
+    if sink.recording:
+        sink.recording.validate(sink.ranks, len(sink.tasks))
     for name, tensor in sink.tensors.items():
         try:
             _check_tensor(sink, name, tensor)

@@ -12,6 +12,7 @@ from runtime.ops.cost import DEFAULT_PROFILE, Duration, Profile
 from runtime.sink.calls import CollectiveTaskInfo, RecvTaskInfo, SendTaskInfo
 from runtime.sink.capture import Capture
 from runtime.sink.info import Id, TaskInfo
+from runtime.sink.recording import Recording
 from runtime.sink.sink import NonTask, Omission, SinkLoop, StreamInfo
 
 VERSION = 1
@@ -127,6 +128,7 @@ class SinkDocument(Document, frozen=True, kw_only=True):
     has_unread_arrays: bool = False
     # For a whole job: the ranks whose files it was made of.
     ranks: tuple[Rank, ...] = ()
+    recording: Recording | None = None
     # The groups whose members are not known, each with its size or 0.
     unlisted_groups: dict[str, Rank] = {}
     streams: tuple[StreamInfo, ...] = ()

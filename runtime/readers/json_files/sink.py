@@ -45,6 +45,7 @@ def read_sink(raw: Any, file: File, bundle: Bundle) -> Sink:
         queues=read_queues(document.queues),
         streams=document.streams,
         ranks=document.ranks,
+        recording=document.recording,
         groups=document.groups,
         unlisted_groups=document.unlisted_groups,
         tasks=tuple(document.tasks),

@@ -1,0 +1,1 @@
+"""Judges the flight-recorder dumps of a real job."""

@@ -1,0 +1,1 @@
+"""PyTorch's flight-recorder dumps, one for each rank of a real job."""
