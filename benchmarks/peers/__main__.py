@@ -2,6 +2,7 @@ import sys
 
 import click
 
+from benchmarks.peers.jobs import measure_dumps, measure_ranks
 from benchmarks.peers.networks import measure_plans, measure_speed
 from benchmarks.peers.processes import measure_footprint, measure_growth
 from benchmarks.peers.small_tasks import measure_small_tasks
@@ -13,6 +14,8 @@ PARTS = {
     "tasks": measure_small_tasks,
     "growth": measure_growth,
     "footprint": measure_footprint,
+    "dumps": measure_dumps,
+    "ranks": measure_ranks,
 }
 
 

@@ -1,7 +1,7 @@
 """Runs a made-up job with one injected fault, and writes the dumps that its ranks would leave.
 
-It shares nothing with the reader or the rule. Each rank has a host, which issues calls, and a device,
-which runs them in order. With gloo the host waits for each call, and transfers leave no entry.
+It shares nothing with the reader or the rule. Each rank has a host, which issues calls, and a
+device, which runs them in order. With gloo the host waits for each call, and makes no transfers.
 """
 
 import json
@@ -201,7 +201,10 @@ def hung_job(random, fault, library, mess):
     dumps = [job.dump(rank, **options) for rank in range(len(job.ranks))]
     if mess == "early":
         dumps[odd] = early
-    elif mess == "no_entries":
+    elif mess == "no_entries" and all(
+        op.peer < 0 for op, _ in job.ranks[odd].issued[job.ranks[odd].done :]
+    ):
+        # With a transfer unfinished, the counters alone can equal those of a rank in no call.
         del dumps[odd]["entries"]
     writers = [lambda dump: pickle.dumps(dump, 2), pickle.dumps, lambda d: json.dumps(d).encode()]
     files = {f"trace_{rank}": random.choice(writers)(dump) for rank, dump in enumerate(dumps)}

@@ -5,6 +5,7 @@ from typing import Literal
 
 from runtime.errors import InputError, listing
 from runtime.gc_pause import gc_paused
+from runtime.graph.groups import CommGroup
 from runtime.readers.bundle import File
 from runtime.readers.flight_recorder.dump_file import read_dump
 from runtime.readers.flight_recorder.groups import Group, find_groups
@@ -52,6 +53,11 @@ def read_dumps(files: Mapping[int, File]) -> Sink:
         ranks=tuple(histories),
         streams=tuple(StreamInfo(rank, device=rank) for rank in histories),
         tasks=tuple(_task(call, recording.routes[call.route]) for call in recording.calls),
+        # gloo, too, keeps a rank's calls in the order of issue.
+        groups={
+            name: CommGroup(group.members, "hccl" if "hccl" in libraries else "nccl")
+            for name, group in groups.items()
+        },
         recording=recording,
         omits=frozenset({"values"}),
         notices=(*notices, *_inferences(histories, groups, recording)),

@@ -1,4 +1,7 @@
-"""Makes the dumps beside it, from real four-rank gloo jobs: `python record.py [JOB...]`."""
+"""Makes the dumps beside it, from real four-rank gloo jobs: `python record.py [JOB...]`.
+
+Those of `slow_loader` are kept as examples/jobs/hung.
+"""
 
 import os
 import pickle
