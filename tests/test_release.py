@@ -178,6 +178,8 @@ def test_no_name_is_gone(surface):
 def pin():
     runs = {}
     for example in json.loads((EXAMPLES / "index.json").read_text("utf-8")):
+        if example["name"] == "hung_job":
+            continue
         recipe = {key: example[key] for key in ("file", "inputs", "streams") if key in example}
         if "sink_size" in example:
             recipe["sink_size"] = min(example["sink_size"], MOST_ITERATIONS)

@@ -54,6 +54,7 @@ def summarize(sink: Sink) -> SinkSummary:
         sink_size=sink.loop.size if sink.loop else 1,
         ranks=max(1, len(sink.ranks)),
         groups={group: list(sink.members(group)) for group in sink.channel_tasks("communicator")},
+        is_runnable=not sink.recording,
     )
 
 

@@ -161,3 +161,5 @@ class SinkSummary:
     """How many ranks it has."""
     groups: dict[str, list[int]] = field(default_factory=dict)
     """The ranks of each group that a call uses."""
+    is_runnable: bool = True
+    """False for the flight-recorder dumps of a real job, which are only checked."""

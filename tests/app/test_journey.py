@@ -123,6 +123,9 @@ def test_every_example_runs_to_an_end(api):
     assert examples
     for example in examples:
         sink = api.example(example["name"])
+        if not sink["is_runnable"]:
+            problem_in(api.send("POST", f"/sinks/{sink['id']}/runs"), 422)
+            continue
         ends = ["failed"] if example["name"] == "padded_batch" else ["finished", "deadlocked"]
         assert api.move(api.start(sink), "continue")["status"] in ends
     problem_in(api.send("POST", "/examples/none/sinks"), 404)

@@ -88,6 +88,10 @@ def _noun(op: str) -> str:
     return {"recv": "receive", "coalesced": "batch", "": "call"}.get(op, op.replace("_", "-"))
 
 
+def _aside(op: str) -> str:
+    return f" ({_noun(op)})" if op else ""
+
+
 def _group(waits: Waits, task: int) -> str:
     route = waits.route(task)
     return f"group {route.group!r}" + f" ({route.description})" * bool(route.description)
@@ -97,11 +101,10 @@ def call_words(waits: Waits, task: int) -> str:
     """ "call 4 (all-reduce) on group '0'", or "a send to rank 3 on group '2'"."""
     call, route = waits.calls[task], waits.route(task)
     if not route.is_transfer:
-        return (
-            f"call {call.number:,}{f' ({_noun(call.op)})' * bool(call.op)} on {_group(waits, task)}"
-        )
+        return f"call {call.number:,}{_aside(call.op)} on {_group(waits, task)}"
     peers = [f"rank {rank}" for rank in route.members if rank != call.rank] or ["a hidden peer"]
-    return f"a {'send to' if call.op == 'send' else 'receive from'} {peers[0]} on {_group(waits, task)}"
+    action = "send to" if call.op == "send" else "receive from"
+    return f"a {action} {peers[0]} on {_group(waits, task)}"
 
 
 def _mismatch(waits: Waits, mismatch: Mismatch) -> tuple[str, list[int]]:
@@ -137,7 +140,7 @@ def _never_issued(waits: Waits, blame: Blame) -> Iterator[tuple[str, list[int]]]
             )
         else:
             done = f"{counted(min(counts), 'call')} on {_group(waits, task)}"
-            which = f"the {ordinal(call.number)}{f' ({_noun(call.op)})' * bool(call.op)}"
+            which = f"the {ordinal(call.number)}{_aside(call.op)}"
             yield f"{_ranks(ranks, 'stopped')} after {done}; {waiters} in {which}.", tasks
 
 
