@@ -133,6 +133,6 @@ def test_a_group_named_like_markup_stays_text_on_a_phone(page):
 def test_the_dumps_of_a_real_hang_show_the_culprit_and_offer_no_run(page):
     page.get_by_role("button", name="A stalled rank").click()
     expect_verdict(page, "Faulty")
-    expect(pane(page, "findings")).to_contain_text("Rank 1 stopped after 2 calls")
-    expect(pane(page, "ranks")).to_contain_text("never issued call 3")
+    expect(pane(page, "Findings")).to_contain_text("Rank 1 stopped after 2 calls")
+    expect(pane(page, "Ranks and groups")).to_contain_text("never issued call 3")
     expect(page.get_by_role("button", name="Start a run")).to_be_hidden()

@@ -1,7 +1,4 @@
-"""Makes the dumps beside it, from real four-rank gloo jobs: `python record.py [JOB...]`.
-
-Those of `slow_loader` are kept as examples/jobs/hung.
-"""
+"""Makes the dumps beside it, from real four-rank gloo jobs: `python record.py [JOB...]`."""
 
 import os
 import pickle
@@ -38,7 +35,7 @@ def every_call(rank):
 
 
 def slow_loader(rank):
-    """Rank 1 never gets its third batch."""
+    """Rank 1 never gets its third batch. Its dumps are kept as examples/jobs/hung."""
     rows = [dist.new_group(ranks) for ranks in ([0, 1], [2, 3])]
     for step in range(4):
         if rank == 1 and step == 2:
