@@ -1,7 +1,6 @@
 """Picks the stream that moves next, and carries out its task."""
 
 from collections.abc import Mapping, Sequence
-from hashlib import blake2b
 from heapq import heapify, heappop, heappush, heappushpop
 from itertools import pairwise
 
@@ -9,11 +8,11 @@ import numpy as np
 
 from runtime.device.control import FINISHED, ControlState
 from runtime.device.history import History
+from runtime.device.lottery import Lottery
 from runtime.device.stream import NEVER, NO_OUTCOME, Command, NoPickError, Stream
 from runtime.sink.channels import START
 from runtime.sink.sink import Sink
 
-_MASK = 2**64 - 1
 _CROWD = 16
 
 
@@ -63,7 +62,7 @@ class Scheduler:
         due = self._forecast()[1]
         if min(due, default=NEVER) == NEVER:
             return None
-        return _draw(due, *_dice(seed, len(due)), step) if seed else due.index(min(due))
+        return Lottery(seed, due).draw(step) if seed else due.index(min(due))
 
     def advance(
         self, count: int, log: History, *, seed: int = 0, step: int = 0, lane: int | None = None
@@ -88,7 +87,7 @@ class Scheduler:
         costs, gates, following = self._costs, self._gates, self._following
         launches, effects, affected = self._launches, self._effects, self._affected
         begins, due = self._forecast()
-        key, weights = _dice(seed, len(due))
+        lottery = Lottery(seed, due) if seed and forced is None else None
         refresh, is_by_time = self._refresh, forced is None and not seed
         # A heap of the other lanes. An entry that no longer matches `due` is stale.
         waiting = [(NEVER, 0), *((end, lane) for lane, end in enumerate(due) if end != NEVER)]
@@ -96,14 +95,11 @@ class Scheduler:
         end, lane = NEVER, 0
         for number in numbers:
             if is_by_time:
-                if end != NEVER:
-                    end, lane = heappushpop(waiting, (end, lane))
-                else:
-                    end, lane = heappop(waiting)
+                end, lane = heappushpop(waiting, (end, lane)) if end != NEVER else heappop(waiting)
                 while end != due[lane] and end != NEVER:
                     end, lane = heappop(waiting)
             else:
-                lane = _draw(due, key, weights, number) if forced is None else forced
+                lane = lottery.draw(number) if lottery else forced or 0
                 end = due[lane]
             if end == NEVER:
                 return
@@ -130,12 +126,14 @@ class Scheduler:
                 entries += task, NO_OUTCOME, begin, end
                 raise TaskFailedError(task) from error
             # The commonest case of `refresh`, inline.
-            task = cursors[lane]
+            done, task = task, cursors[lane]
             if task >= 0 and gates[task] is None:
                 begins[lane] = end
                 due[lane] = end = end + costs[task]
             else:
                 end = refresh(lane, begins, due)
+            if lottery:
+                lottery.update((lane, *affected[done]))
 
     def _forecast(self) -> tuple[list[float], list[float]]:
         """When each lane's next task would begin and end."""
@@ -174,30 +172,3 @@ def _affected_lanes(sink: Sink, known: Mapping[str, list[int]]) -> list[Sequence
                     kind, (*affected[user], *others) if affected[user] else others
                 )
     return affected
-
-
-def _dice(seed: int, lanes: int) -> tuple[int, list[int]]:
-    """A seed's key and lane weights. Uneven weights find the faults that need a slow stream."""
-    if not seed:
-        return 0, []
-    key = int.from_bytes(blake2b(str(seed).encode(), digest_size=8).digest())
-    return key, [4 ** (_mix(key - lane - 1) % 3) for lane in range(lanes)]
-
-
-def _draw(due: list[float], key: int, weights: list[int], step: int) -> int:
-    ready = [lane for lane, end in enumerate(due) if end != NEVER]
-    if len(ready) > 1:
-        ticket = _mix(key + step) % sum([weights[lane] for lane in ready])
-        for lane in ready:
-            ticket -= weights[lane]
-            if ticket < 0:
-                return lane
-    return ready[0] if ready else 0
-
-
-def _mix(counter: int) -> int:
-    """SplitMix64: a random number for any step, without the ones before it."""
-    bits = counter * 0x9E3779B97F4A7C15 & _MASK
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK
-    return bits ^ bits >> 31

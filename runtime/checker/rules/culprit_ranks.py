@@ -114,7 +114,11 @@ def _chain(
         )
         if holders[first]:
             text += f", behind {numbered('task', sorted(holders[first]))}"
-        yield Note(first, text if roots.intersection(members[first]) else f"a victim: {text}")
+        if roots.intersection(members[first]):
+            yield Note(first, text)
+        # A rank's other streams only wait behind its call.
+        elif sink.tasks[first].is_call or not set(map(sink.rank_of, holders[first])) <= {*ranks}:
+            yield Note(first, f"a victim: {text}")
         queue += (later for later in dict.fromkeys(behind[first]) if later not in seen)
         seen.update(behind[first])
 
