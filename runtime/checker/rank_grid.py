@@ -72,17 +72,16 @@ class RankGrid:
 def rank_grid(sink: Sink, report: Report) -> RankGrid:
     """It is empty for a sink that is no job."""
     hang = next((at for at, found in enumerate(report.findings) if found.rank_states), None)
-    states = dict.fromkeys(sink.absent_ranks if sink.ranks else (), _ABSENT)
+    absent = sink.recording.absent if sink.recording else sink.absent_ranks
+    states = dict.fromkeys(absent if sink.ranks else (), _ABSENT)
     for state in () if hang is None else report.findings[hang].rank_states:
         states |= dict.fromkeys(state.ranks, state)
     faults: defaultdict[int, set[str]] = defaultdict(set)
     for finding in report.findings:
         for rank in finding.culprit_ranks:
             faults[rank].add(finding.kind)
-    in_use = (state.group for state in states.values() if state.group is not None)
-    names = dict.fromkeys((*sink.groups, *sink.channel_tasks("communicator"), *in_use))
-    groups = {name: sink.members(name) for name in names if sink.ranks}
 
+    groups = _groups(sink)
     rows = _fold_ranks(sorted({*sink.ranks, *states}), groups, states, faults)
     row_of = {rank: row for row, ranks in enumerate(rows) for rank in ranks}
     columns = _fold_groups(groups, states, row_of)
@@ -95,6 +94,16 @@ def rank_grid(sink: Sink, report: Report) -> RankGrid:
         ],
         columns=[GridColumn(groups=names, members=ranges(groups[names[0]])) for names in columns],
     )
+
+
+def _groups(sink: Sink) -> dict[str, Sequence[int]]:
+    if not sink.recording:
+        names = (*sink.groups, *sink.channel_tasks("communicator")) if sink.ranks else ()
+        return {name: sink.members(name) for name in names}
+    seen = defaultdict(set[int])
+    for route in sink.recording.routes:
+        seen[route.group].update(route.members)
+    return {name: sorted(members) for name, members in seen.items() if members}
 
 
 def _fold(items: Sequence[T], most: int, *keys: Callable[[T], Hashable]) -> list[list[T]]:
@@ -153,6 +162,7 @@ def _fold_ranks(
         MOST_ROWS,
         lambda rank: (state(rank), *joined[rank]),
         lambda rank: (state(rank), len(joined[rank])),
+        lambda rank: state(rank) if rank in faults else activity(rank),
         activity,
         lambda rank: (role(rank), min(lengths[rank], _LONGEST_CHAIN)),
         role,

@@ -136,3 +136,7 @@ def test_the_dumps_of_a_real_hang_show_the_culprit_and_offer_no_run(page):
     expect(pane(page, "Findings")).to_contain_text("Rank 1 stopped after 2 calls")
     expect(pane(page, "Ranks and groups")).to_contain_text("never issued call 3")
     expect(page.get_by_role("button", name="Start a run")).to_be_hidden()
+    expect(pane(page, "Ranks and groups").locator(".grid-arcs path").first).to_be_attached()
+    pane(page, "Tasks").locator(".task-row").first.click()
+    expect(pane(page, "Task")).to_contain_text("on rank 0")
+    expect(page.locator("main")).not_to_contain_text(re.compile("simulated|Drop", re.IGNORECASE))

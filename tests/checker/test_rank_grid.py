@@ -3,11 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from runtime import check
+from runtime import check, read_model
 from runtime.checker.findings import Finding, RankState
 from runtime.checker.rank_grid import MOST_COLUMNS, MOST_ROWS, rank_grid
 from runtime.graph.groups import CommGroup
 from runtime.text import ranges
+from tests.support.documents import DATA
 from tests.support.parallel_jobs import grid_job
 from tests.support.random_jobs import job_of, random_job
 
@@ -89,6 +90,21 @@ def test_a_thousand_ranks_with_nothing_in_common_still_fit(seed):
     job = replace(small, ranks=ranks, groups=groups, tasks=())
     report = replace(check(small), findings=[hang], culprit_ranks=culprits)
     assert_faithful(rank_grid(job, report), job, report)
+
+
+@pytest.mark.parametrize(
+    "name", ["died", "every_call", "in_recv", "other_dtype", "ring", "wrapped"]
+)
+def test_the_grid_of_real_dumps_has_every_rank_and_blames_as_the_report_does(name):
+    job = read_model(DATA / "flight_recorder" / name)
+    grid = rank_grid(job, report := check(job))
+    ranks = sorted(rank for row in grid.rows for rank in row.ranks)
+    assert ranks == sorted([*job.ranks, *job.recording.absent])
+    assert sorted(r for row in grid.rows if row.faults for r in row.ranks) == report.culprit_ranks
+    cells = [cell for row in grid.rows for cell in row.cells]
+    states = [state for finding in report.findings for state in finding.rank_states]
+    assert sum(c.waiting for c in cells) == sum(len(s.ranks) for s in states if s.group is not None)
+    assert all(cell.members >= cell.waiting for cell in cells)
 
 
 def test_a_rank_without_a_file_has_a_row_and_no_blame():

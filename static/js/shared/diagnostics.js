@@ -30,7 +30,7 @@ function taskSummary(sink, index) {
   const [stream, summary] = [muted(), h("code")];
   fetchTask(sink, index).then((task) => {
     stream.textContent = streamPlace(sink, task.stream);
-    fill(summary, summaryOf(task)).title = task.summary;
+    fill(summary, sink.is_runnable ? summaryOf(task) : task.op).title = task.summary;
   });
   return [stream, summary];
 }

@@ -12,5 +12,7 @@ export function rankOf(sink, stream) {
 
 export function streamPlace(sink, stream) {
   const rank = rankOf(sink, stream);
+  // A flight recorder sees no streams: each rank's calls are listed as one.
+  if (!sink.is_runnable && rank !== null) return `rank ${rank}`;
   return `${rank === null ? "" : `rank ${rank}, `}stream ${stream}`;
 }

@@ -15,7 +15,7 @@ export const section = (title, ...content) => [h("h3", {}, title), content];
 
 /** Everything about a task. `renderTensor` draws each of its operands, which follow `extra`. */
 export function taskDetails(sink, task, renderTensor, extra) {
-  const flags = Object.keys(FLAGS).filter((flag) => task[flag]);
+  const flags = Object.keys(FLAGS).filter((flag) => task[flag] && sink.is_runnable);
   const attributes = Object.entries(task.attrs).map(([name, value]) => [
     name,
     JSON.stringify(value),
@@ -40,7 +40,12 @@ export function taskDetails(sink, task, renderTensor, extra) {
       ["Name", task.name],
       ["Source", task.source === task.name ? null : task.source],
       ["Does", task.type === "kernel" ? null : summaryOf(task)],
-      ["Cost", `${duration(task.cost_us)} simulated${task.engine ? `, on ${task.engine}` : ""}`],
+      [
+        "Cost",
+        !sink.is_runnable
+          ? null
+          : `${duration(task.cost_us)} simulated${task.engine ? `, on ${task.engine}` : ""}`,
+      ],
     ]),
     extra,
     Object.entries(operands).map(

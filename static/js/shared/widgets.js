@@ -95,13 +95,13 @@ export function bars(amounts, renderName, formatAmount) {
 }
 
 /** The first notice on one line, which opens to show them all. */
-export function showNotices(notices) {
+export function showNotices(notices, { open = false } = {}) {
   const [first, ...others] = notices;
   const lead = [first, others.length > 0 && muted(` (${count(others.length, "more notice")})`)];
   const content = others.length
     ? h(
         "details",
-        {},
+        { open },
         h("summary", {}, lead),
         others.map((notice) => h("p", {}, notice)),
       )

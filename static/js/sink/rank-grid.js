@@ -65,7 +65,8 @@ function columnHeading({ groups, members }) {
   return h(
     "th",
     { scope: "col", title: groups.length > NAMES_IN_TIP ? `${names}, …` : names },
-    h("strong", {}, groups[0]),
+    // PyTorch's groups have only numbers, which would pass for ranks.
+    h("strong", {}, /^\d+$/.test(groups[0]) ? `group ${groups[0]}` : groups[0]),
     h("span", {}, members),
     others > 0 && h("b", {}, `+ ${number(others)} alike`),
   );

@@ -16,7 +16,11 @@ export function mountSummary(store) {
   const searchFor = (op) => linkButton(op, () => store.set({ query: op }), `Search for ${op}`);
   const stated = Object.entries(sink.facts);
   note.textContent = sink.ranks > 1 ? count(sink.ranks, "rank") : sink.file_name;
-  showNotices(sink.notices);
+  showNotices(sink.notices, { open: !sink.is_runnable });
+  if (!sink.is_runnable) {
+    fill(body, facts(stated), section("Calls by op", bars(sink.ops, searchFor, number)));
+    return;
+  }
   fill(
     body,
     h("dl", { class: "counts" }, COUNTS.map(tile)),

@@ -6,10 +6,10 @@ import { rankOf, streamPlace } from "../shared/ranks.js";
 import { fetchTasks, markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
 import { badge, empty } from "../shared/widgets.js";
 
-const headings = ({ ranks }) => [
+const headings = ({ ranks, is_runnable }) => [
   ...["#", "", "Op", "Name or action"],
   ...(ranks > 1 ? ["Rank"] : []),
-  ...["Stream", "Simulated cost"],
+  ...(is_runnable ? ["Stream", "Simulated cost"] : []),
 ];
 
 function row(task, store) {
@@ -26,8 +26,10 @@ function row(task, store) {
       h("span", { class: "flag" }),
     ),
     rank !== null && h("span", {}, rank),
-    h("span", {}, task.stream),
-    h("span", {}, duration(task.cost_us)),
+    store.state.sink.is_runnable && [
+      h("span", {}, task.stream),
+      h("span", {}, duration(task.cost_us)),
+    ],
   );
 }
 
@@ -68,6 +70,7 @@ function mountFilters(root, store) {
 export function mountTaskList(store) {
   const { sink } = store.state;
   const { root, body, note } = pane("tasks");
+  root.classList.toggle("recorded", !sink.is_runnable);
   let flags = new Map();
   const nothing = empty("No task matches.");
   body.before(

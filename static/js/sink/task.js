@@ -15,7 +15,12 @@ async function details({ sink, selection }) {
     );
   }
   const task = await fetchTask(sink, selection);
-  return taskDetails(sink, task, (tensor) => tensorCard(tensor), taskEdits(sink, task));
+  return taskDetails(
+    sink,
+    task,
+    (tensor) => tensorCard(tensor),
+    sink.is_runnable && taskEdits(sink, task),
+  );
 }
 
 export function mountTask(store) {

@@ -39,7 +39,9 @@ function verdict(report, store) {
   const tally = [...Map.groupBy(report.findings, ({ severity }) => severity)]
     .map(([severity, findings]) => count(findings.length, severity))
     .join(", ");
-  const blame = report.findings.find(({ culprit_ranks }) => culprit_ranks.length > 0);
+  const blame = report.findings.find(
+    ({ culprit_ranks, rank_states }) => culprit_ranks.length + rank_states.length > 0,
+  );
   return callout(
     ...LOOKS[report.verdict],
     h(
