@@ -100,7 +100,7 @@ def _groups(sink: Sink) -> dict[str, Sequence[int]]:
     if not sink.recording:
         names = (*sink.groups, *sink.channel_tasks("communicator")) if sink.ranks else ()
         return {name: sink.members(name) for name in names}
-    seen = defaultdict(set[int])
+    seen: defaultdict[str, set[int]] = defaultdict(set)
     for route in sink.recording.routes:
         seen[route.group].update(route.members)
     return {name: sorted(members) for name, members in seen.items() if members}

@@ -22,6 +22,7 @@ function placeRows(lane, origin) {
         left: element.querySelector(".task-index").getBoundingClientRect().left - origin.left,
         right: element.querySelector(".mark").getBoundingClientRect().right - origin.left + 4,
         y: box.top + box.height / 2 - origin.top,
+        below: box.bottom - origin.top,
         top,
         bottom: origin.height,
       };
@@ -32,16 +33,12 @@ function placeRows(lane, origin) {
 const head = (x, y, direction) =>
   `M${x - direction * HEAD} ${y - 3.5}L${x} ${y}l${-direction * HEAD} 3.5`;
 
-function curve(start, end, from, to) {
-  const middle = (start + end) / 2;
-  return `M${start} ${from.y}C${middle} ${from.y} ${middle} ${to.y} ${end} ${to.y}`;
-}
-
 /** A curve between the facing ends of two rows in different lanes. */
 function across(from, to) {
   const direction = to.left > from.left ? 1 : -1;
   const [start, end] = direction > 0 ? [from.right, to.left] : [from.left, to.right];
-  return curve(start, end, from, to) + head(end, to.y, direction);
+  const middle = (start + end) / 2;
+  return `M${start} ${from.y}C${middle} ${from.y} ${middle} ${to.y} ${end} ${to.y}${head(end, to.y, direction)}`;
 }
 
 /** A bracket in a lane's gutter. An end that is `hidden` runs off the edge of the lane. */
@@ -120,12 +117,12 @@ function activationArrows(rows) {
   );
 }
 
-/** A line through the members of each call in flight, with a dot at each. */
+/** A line joins the members of each call in flight. It runs between rows, to cross no text. */
 function callLines(rows, run) {
   const rowOf = new Map(rows.map((row) => [row.task.index, row]));
   const dot = (x, y) => `M${x - 2} ${y}a2 2 0 1 0 4 0a2 2 0 1 0 -4 0`;
   const link = (from, to) =>
-    `${dot(from.right, from.y)}${curve(from.right, to.left - 4, from, to)}${dot(to.left - 4, to.y)}`;
+    `${dot(from.left, from.below)}M${from.left} ${from.below}H${to.left}V${to.below}${dot(to.left, to.below)}`;
   return run.communicators.flatMap(({ pending }) =>
     pending.map(({ tasks }) => {
       const members = tasks.flatMap((task) => rowOf.get(task) ?? []);
