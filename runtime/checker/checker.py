@@ -6,6 +6,7 @@ from itertools import islice
 
 from numpy.typing import ArrayLike
 
+from runtime.checker.acl.report import acl_report
 from runtime.checker.engine.context import CheckContext
 from runtime.checker.examination import Examination
 from runtime.checker.findings import MOST_OF_A_KIND, Finding, Fix, Report, Witness
@@ -61,6 +62,8 @@ class Checker:
 
     def _examine(self, notices: list[str], search: bool) -> Report:
         sink, context = self.sink, self._context
+        if "operands" in sink.omits:
+            return acl_report(sink)
         if sink.recording:
             return recorded_report(sink, sink.recording)
         # PyTorch's allocator placed a capture's tensors, and no profile applies to it.
@@ -99,8 +102,8 @@ class Checker:
         return replace(finding, witnesses=witnesses, effect=effect, fix=self.fix(index))
 
     def witnesses(self, index: int) -> list[Witness]:
-        key = self._find(index).key
-        return self._examination.witnesses(key) if self._examination else []
+        finding = self._find(index)
+        return self._examination.witnesses(finding.key) if self._examination else finding.witnesses
 
     def witness(self, index: int, order: int = 0) -> Witness:
         """For a race, `order` 0 lets its first task go first, and 1 its second."""

@@ -12,6 +12,7 @@ from typing import NoReturn, TypeAlias
 from runtime.errors import InputError, listing
 from runtime.graph.groups import MAX_RANKS
 from runtime.graph.model import Graph
+from runtime.readers.ascend.acl_dump import ACL_PROCESS
 from runtime.readers.bundle import Bundle, File, files_at, is_hidden, open_bundle
 from runtime.readers.captures.lines import is_capture
 from runtime.readers.captures.reader import read_capture
@@ -240,7 +241,8 @@ def _reader_of(file: File) -> Reader | None:
 def _is_model(file: File, json_format: re.Pattern[str]) -> bool:
     reader = _reader_of(file)
     if reader is read_json_model:
-        return bool(json_format.search(decoded(file.read())))
+        text = decoded(file.read())
+        return bool(json_format.search(text) or ACL_PROCESS.search(text))
     return reader not in (None, read_task_dump)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from runtime.errors import InputError
@@ -26,8 +27,9 @@ def looks_like_json(head: bytes) -> bool:
     return bool(_START.match(text)) and not re.search(r"[\0-\x08]", text)
 
 
-def parse_json(file: File) -> Any:
-    text = _text_of(file)
+def parse_json(file: File, mend: Callable[[str], str] = str) -> Any:
+    """`mend` corrects what the file's writer is known to get wrong."""
+    text = mend(_text_of(file))
     try:
         document = json.loads(text, object_pairs_hook=_unique)
     except _RepeatedKeyError:

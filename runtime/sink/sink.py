@@ -27,10 +27,11 @@ from runtime.sink.tensor import Tensor
 from runtime.sink.writers import Writers
 
 # What the format of a source file leaves out.
+# `operands`: all of them, as in an ACL graph, which is checked for hangs over its replays.
 # `sizes`: a read may be sized for the largest batch, or span the padding between its parts.
 # `tensors`: which addresses belong to one tensor.
 # `values`: all of them, so that the sink needs no memory.
-Omission: TypeAlias = Literal["sizes", "tensors", "values", "workspaces"]
+Omission: TypeAlias = Literal["operands", "sizes", "tensors", "values", "workspaces"]
 
 _NO_VALUES = (
     "The kernels of this task list do not run here, so no tensor has a value. "

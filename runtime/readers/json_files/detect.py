@@ -6,12 +6,16 @@ from typing import Any
 
 from runtime.errors import InputError, listing, suggest
 from runtime.graph.model import Graph
+from runtime.readers.ascend.acl_dump import ACL_PROCESS, Entry, mended
+from runtime.readers.ascend.acl_graph import read_acl_graph
 from runtime.readers.bundle import Bundle, File
 from runtime.readers.json_files.entries import require_readable
 from runtime.readers.json_files.graph import read_graph
 from runtime.readers.json_files.sink import read_sink
+from runtime.readers.json_files.typed import typed
 from runtime.readers.json_text import parse_json
 from runtime.sink.sink import Sink
+from runtime.text import decoded
 
 _READERS: dict[str, Callable[[Any, File, Bundle], Graph | Sink]] = {
     "tasksink.graph": read_graph,
@@ -20,6 +24,9 @@ _READERS: dict[str, Callable[[Any, File, Bundle], Graph | Sink]] = {
 
 
 def read_json_model(file: File, bundle: Bundle) -> Graph | Sink:
+    head = decoded(file.head()).lstrip()
+    if head.startswith("[") and ACL_PROCESS.search(head):
+        return read_acl_graph(typed(parse_json(file, mended), list[Entry]), file.place)
     raw = parse_json(file)
     if isinstance(raw, dict) and "format" not in raw and isinstance(raw.get("graph"), list):
         from runtime.readers.ascend.atc_json import read_atc_json

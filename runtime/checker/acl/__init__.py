@@ -1,0 +1,1 @@
+"""Hangs in an ACL graph, which is replayed with its events as the last replay left them."""
