@@ -55,6 +55,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "record":
+        return import_module("runtime.record")
     if name not in _HOMES:
         raise AttributeError(f"module 'runtime' has no attribute {name!r}")
     return getattr(import_module(f"runtime.{_HOMES[name]}"), name)

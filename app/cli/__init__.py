@@ -12,6 +12,7 @@ from app.cli.dump import dump_command
 from app.cli.explore import explore_command
 from app.cli.files import compile_command, inspect_command
 from app.cli.output import BAD_INPUT, print_error, warn
+from app.cli.record import record_command
 from app.cli.run import run_command
 from app.cli.serve import serve_command
 from runtime.errors import InputError
@@ -37,6 +38,7 @@ for command in (
     serve_command,
     run_command,
     check_command,
+    record_command,
     explore_command,
     diff_command,
     compile_command,
