@@ -72,12 +72,17 @@ def report_of(
         findings = [f for f in findings if f.cause != "missing_call"]
         findings = [
             *(replace(f, severity="warning", culprit_ranks=[]) for f in findings),
-            _suspicion(suspects),
+            _suspicion(sink, suspects),
         ]
         assumed += " The suspect tasks were taken to order nothing."
     if sink.capture:
         assumed += (
             " That is for the calls that were recorded, and kernels that pass the dispatcher."
+        )
+    if guessed := [name for name, group in sink.groups.items() if group.guessed]:
+        assumed += (
+            f" The members of {listing(guessed)} were guessed: one that never uses its group may "
+            "have gone unseen."
         )
     for channel, _ in _host_observers(context, examination, is_slow=False):
         assumed += f" The host was taken to serve {channel} in no time, as the sink declares."
@@ -251,16 +256,17 @@ def _coverage(examination: Examination, *, is_proof: bool) -> str:
     return f"The check took {paths} through the switches on unknown values. {coverage}"
 
 
-def _suspicion(suspects: list[int]) -> Finding:
-    return Finding(
-        kind="suspect",
-        severity="warning",
-        tasks=suspects,
-        message=(
-            f"What {numbered('task', suspects)} may wait for or signal is not known: opaque "
-            "collectives, unknown task types and missing targets are not modelled."
-        ),
+def _suspicion(sink: Sink, suspects: list[int]) -> Finding:
+    message = (
+        f"What {numbered('task', suspects)} may wait for or signal is not known: opaque "
+        "collectives, unknown task types and missing targets are not modelled."
     )
+    if all(sink.tasks[index].is_call for index in suspects):
+        message = (
+            f"What {numbered('task', suspects)} may wait for is not known without the other "
+            "ranks. Give the file of each rank, or check copies with --ranks."
+        )
+    return Finding(kind="suspect", severity="warning", tasks=suspects, message=message)
 
 
 def _doubts(context: CheckContext, examination: Examination) -> Iterator[Finding]:

@@ -90,7 +90,7 @@ class UnknownValues:
         return command.branches[min(pick, len(command.branches) - 1)](time)
 
     def _compute(self, task: TaskInfo, command: Command, time: float) -> int:
-        sources = self._sink.kernels.data_reads(task) + task.accumulates
+        sources = self._sink.data_reads(task) + task.accumulates
         is_unknown = task.is_opaque or any(name in self for name in sources)
         outcome = NO_OUTCOME if is_unknown else command.apply(time)
         for name in task.writes + task.scratch:

@@ -135,7 +135,9 @@ def _task_entry(sink: Sink, index: int) -> TaskInfo:
     task = sink.tasks[index]
     # With its costs written down, a stored run keeps its order if the cost model changes. That
     # of a dynamic task is known only at run time, so tests/data/version_1 pins it.
-    if task.cost_us is None and not sink.kernels.is_dynamic(index):
+    # A call's cost depends on the job that its rank has yet to join.
+    is_open = sink.kernels.is_dynamic(index) or (task.is_call and not sink.ranks)
+    if task.cost_us is None and not is_open:
         task = with_fields(task, cost_us=sink.cost_us(index))
     if isinstance(task, KernelTaskInfo) and task.attrs:
         return with_fields(task, attrs={key: _attr_entry(attr) for key, attr in task.attrs.items()})

@@ -20,6 +20,8 @@ class CommGroup(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
 
     ranks: Annotated[tuple[Rank, ...], Meta(min_length=1)]
     library: Literal["hccl", "nccl"] = "hccl"
+    # No file lists its ranks, and they were guessed from its name or its users.
+    guessed: bool = False
 
 
 def on_rank(rank: int, name: str) -> str:

@@ -183,7 +183,7 @@ def _files_below(root: Path) -> list[File]:
 
 def is_hidden(name: str) -> bool:
     """What file managers, editors and version control leave in a folder."""
-    return any(part == "__MACOSX" or re.match(r"\.[^.]", part) for part in name.split("/"))
+    return any(part == "__MACOSX" or re.search(r"^\.[^.]|~$", part) for part in name.split("/"))
 
 
 @contextmanager

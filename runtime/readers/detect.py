@@ -33,8 +33,14 @@ _WHAT_TO_GIVE = "Give an ONNX, MindIR or .om model, graph JSON, sink JSON or a t
 _LOG_LEVELS = ("[DEBUG]", "[INFO]", "[WARNING]", "[ERROR]", "[EVENT]")
 _MANY_BYTE_VALUES = 250
 _ARRAY_MAGIC = (b"PK", b"\x93NUMPY")
-_MODEL_FORMAT = re.compile(r'"format"\s*:\s*"tasksink\.(graph|sink)"')
-_ANY_FORMAT = re.compile(r"tasksink\.")
+# What makes a JSON file a model. Each mark counts only where no file is a model without it.
+_JSON_MARKS = (
+    re.compile(r'"format"\s*:\s*"tasksink\.(graph|sink)"'),
+    # The JSON of ATC, which often lies beside its .om file.
+    re.compile('"task_index_op_name"'),
+    # A misspelt format is for the reader to report.
+    re.compile(r"tasksink\."),
+)
 _ONNX_TEXT_START = re.compile(r"(\s*#.*\n)*+\s*<\s*(ir_version|opset_import)")
 
 
@@ -214,10 +220,10 @@ def _with_unread(model: Graph | Sink, unread: list[File]) -> Graph | Sink:
 
 
 def _models_among(files: list[File]) -> list[File]:
-    models = [file for file in files if _is_model(file, _MODEL_FORMAT)]
-    # A misspelt format is for the reader to report.
-    models = models or [file for file in files if _is_model(file, _ANY_FORMAT)]
-    return with_namesakes(models, files)
+    for mark in _JSON_MARKS:
+        if models := [file for file in files if _is_model(file, mark)]:
+            return with_namesakes(models, files)
+    return []
 
 
 def _task_dump_among(files: list[File]) -> File:

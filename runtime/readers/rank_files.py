@@ -9,7 +9,7 @@ from runtime.graph.groups import MAX_RANKS
 from runtime.readers.bundle import File
 
 _NUMBER = re.compile("[0-9]+")
-_CURE = "Give one model, or one file for each rank, named like rank_0.json or rank_0/model.json."
+_CURE = "Give one file, or one for each rank of one job, named like rank_0.json or rank_0/trace."
 
 
 def with_namesakes(found: Sequence[File], files: Sequence[File]) -> list[File]:
@@ -27,14 +27,14 @@ def files_by_rank(files: Sequence[File]) -> dict[int, File]:
     for file in files:
         numbers = _NUMBER.findall(posixpath.dirname(file.name) if by_folder else file.name)
         if not numbers and len(files) > 1:
-            problem = f"each of them is a model, and no number tells the rank of {file.name!r}"
+            problem = f"they would be the ranks of a job, but no number tells that of {file.name!r}"
             raise InputError(f"Files {listing(file.name for file in files)}", problem, _CURE)
         rank = int(numbers[-1][-99:]) if numbers else 0
         if rank >= MAX_RANKS:
             problem = f"its last number makes it rank {rank}, and ranks end at {MAX_RANKS - 1:,}"
             raise InputError(file.place, problem, _CURE)
         if (other := found.setdefault(rank, file)) is not file:
-            problem = f"each of them is a model, and its last number makes each rank {rank}"
+            problem = f"the last number in their names makes each of them rank {rank}"
             raise InputError(f"Files {other.name!r} and {file.name!r}", problem, _CURE)
     return dict(sorted(found.items()))
 

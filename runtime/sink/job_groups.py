@@ -37,7 +37,7 @@ def job_groups(models: Models) -> JobGroups:
         size = max(sizes.values())
         members, guess = infer_members(name, list(sizes), size, least.get(name, 0), world)
         if members:
-            found.groups[name] = CommGroup(members)
+            found.groups[name] = CommGroup(members, guessed=bool(guess))
             guesses += filter(None, [guess])
         else:
             found.unlisted[name] = size

@@ -12,7 +12,7 @@ from runtime.errors import InputError, listing
 from runtime.graph.groups import CommGroup, Rank
 from runtime.graph.model import DEFAULT_OPSET, Queue
 from runtime.ops.cost import DEFAULT_PROFILE, Profile
-from runtime.sink.calls import CallTaskInfo, PeerTaskInfo, ring_us
+from runtime.sink.calls import CallTaskInfo, CollectiveTaskInfo, PeerTaskInfo, ring_us
 from runtime.sink.capture import Capture
 from runtime.sink.channels import START, Channel
 from runtime.sink.info import (
@@ -185,6 +185,13 @@ class Sink:
             return self.members(call.group)
         ends = self.rank_of(index), self.members(call.group)[call.peer]
         return ends if call.is_sender else ends[::-1]
+
+    def data_reads(self, task: TaskInfo) -> tuple[str, ...]:
+        """The inputs whose bytes a task reads. Away from its root, a broadcast needs only sizes."""
+        if not isinstance(task, CollectiveTaskInfo) or task.op != "broadcast" or not self.ranks:
+            return self.kernels.data_reads(task)
+        is_root = self.members(task.group)[task.root :][:1] == (self.devices[task.stream],)
+        return tuple(n for n in task.reads if is_root or not self.tensors[n].type.is_static)
 
     @cached_property
     def absent_ranks(self) -> frozenset[int]:

@@ -75,6 +75,13 @@ HANGS = [
         "Rank 2 calls broadcast with root 1",
     ),
     (job([add()], [add("short")]), [0, 1], "Rank 0 calls all-reduce of float32[4]; rank 1"),
+    # One rank calls the wrong group, or the wrong peer.
+    (job([A], [B], [B]), [0], "Rank 0 has no matching call; ranks 1 and 2 wait"),
+    (job([add()], [A], [NEGATE], a=[0, 1]), [0], "Rank 0 has no matching call; rank 1 waits"),
+    (job([send(2)], [receive(0), send(2)], [receive(1)]), [0], "Rank 0 has no matching send"),
+    # Two faults: rank 1 skips a call, and rank 2 ends early.
+    (job([A], [B], [NEGATE], a=[0, 1], b=[1, 2]), [1, 2], "Rank 1 has no matching call; rank 0"),
+    (job([send(1)], [send(2)], [send(0)]), ALL, "Rank 1 has no matching receive; rank 0 waits"),
 ]
 
 
@@ -129,6 +136,35 @@ def test_one_communicator_on_unordered_streams_is_a_fault_only_under_hccl():
     }
 
 
+def test_nccl_keeps_the_order_of_issue_on_a_stream_that_is_started():
+    tasks = [task("stream_active", target=1), add(), add("y", 1)]
+    document = sink_json(
+        TENSORS | {"y": tensor(value=10)},
+        *tasks,
+        outputs="x y",
+        groups={"world": {"ranks": [0, 1], "library": "nccl"}},
+        streams=[{"id": 0}, {"id": 1, "wait_active": True}],
+    )
+    sink = job_of([document] * 2)
+    assert check(sink).verdict == "proved"
+    for seed in range(8):
+        assert [value[0] for value in outputs_of(sink, seed=seed).values()] == [2, 20, 2, 20]
+
+
+def test_a_jump_after_its_calls_does_not_hide_a_hang_in_nccls_order():
+    cycle = [task("event_wait", event=0), add(), add("y", 1), task("event_record", 1, event=0)]
+    tasks = [*cycle, task("label_goto", label=0), task("label_set", label=0)]
+    error = only_error(job(tasks, tasks, library="nccl", world=[0, 1]))
+    assert error.message.startswith("Rank 0 waits for itself: for task 1, which NCCL runs before")
+
+
+@pytest.mark.parametrize(("root", "verdict"), [(0, "proved"), (1, "faulty")])
+def test_a_broadcast_in_place_reads_only_the_roots_buffer(root, verdict):
+    call = collective("broadcast", "x", "x", root=root)
+    documents = [sink_json({"x": x}, call, outputs="x") for x in (tensor(value=1), tensor())]
+    assert check(job_of(documents)).verdict == verdict
+
+
 def test_unordered_communicators_leave_hangs_unchecked():
     tasks = [A, add("y", 1, group="b")]
     report = check(job(tasks, tasks, a=[0, 1], b=[0, 1]))
@@ -165,6 +201,8 @@ def test_a_kept_event_serves_two_waiters_until_it_is_reset():
     assert check(read(sink_json({}, *tasks))).verdict == "proved"
     early_reset = check(read(sink_json({}, *tasks, task("event_reset", event=0))))
     assert {f.cause for f in early_reset.findings if f.kind == "deadlock"} == {"reset_record"}
+    (lost,) = check(read(sink_json({}, *tasks, tasks[0]))).findings
+    assert "needs an event_reset" in lost.message
 
 
 def test_every_fix_offered_for_a_random_job_cures_its_finding():

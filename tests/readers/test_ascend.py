@@ -76,6 +76,14 @@ def test_each_container_gives_the_tasks_with_their_ops_and_addresses(container):
     ]
 
 
+def test_atcs_json_files_make_a_job_unless_their_om_file_is_there(tmp_path):
+    for rank in range(2):
+        (tmp_path / f"rank_{rank}.json").write_bytes((DATA / "atc.json").read_bytes())
+    assert read_model(tmp_path).ranks == (0, 1)
+    (tmp_path / "model.om").write_bytes(om.two_streams().build())
+    assert not read_model(tmp_path).ranks
+
+
 def test_atcs_json_gives_the_tasks_by_their_names():
     sink = read_model(DATA / "atc.json")
     assert [(task.op_type, task.stream) for task in sink.tasks] == [

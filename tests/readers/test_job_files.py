@@ -66,6 +66,7 @@ def test_a_job_is_read_among_other_files(pattern, given):
     for name in "README.md", "worker_1.log", ".DS_Store", "__MACOSX/._rank_0.json":
         write(f"run7/{name}", "Some text")
     write("run7/.ipynb_checkpoints/rank_1-checkpoint.json", gathering(9))
+    write(f"{files[1]}~", gathering(9))
     write("run7/expected.json", {"culprit_ranks": [], "by": "tasksink.check"})
     np.savez("run7/inputs_rank_0.npz", x=[1])
     paths = {"files": files[::-1], "folder": ["run7"]}.get(given)
@@ -121,16 +122,23 @@ def test_a_gap_is_noticed_and_blames_nobody():
     assert "no file for rank 1" in sink.notices[0]
     report = check(sink)
     assert (report.verdict, report.culprit_ranks) == ("inconclusive", [])
+    assert "Give the file of each rank" in report.findings[0].message
+
+
+def test_a_rank_that_was_saved_alone_gets_the_costs_of_its_job():
+    path = write("model.json", gathering(5))
+    write_sink(read_model(path), "saved.json")
+    assert read_model("saved.json", ranks=3).cost_us(0) == read_model(path, ranks=3).cost_us(0)
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("old/rank_1.json", gathering(1), "makes each rank 1"),
+        ("old/rank_1.json", gathering(1), "makes each of them rank 1"),
         ("rank_3.json", "", r"rank_3\.json.*empty"),
         ("rank_3.json", {"format": "tasksink.snk"}, r"rank_3\.json.*Did you mean"),
         ("rank_3.json", sink_json({}, collective("all_reduce", "x", "x")), r"rank_3\.json.*'x'"),
-        ("model.json", gathering(1), "no number tells the rank of 'job/model.json'"),
+        ("model.json", gathering(1), "no number tells that of 'job/model.json'"),
         ("rank_20240101.json", gathering(1), "ranks end at"),
     ],
 )

@@ -125,7 +125,9 @@ def test_a_groups_members_are_inferred_and_one_that_skips_is_blamed(
 ):
     sink = four_ranks(users, **attrs)
     assert (sink.members(attrs["group"]), bool(sink.notices)) == (members, is_guess)
-    assert check(sink).culprit_ranks == sorted(set(members) - set(users))
+    report = check(sink)
+    assert report.culprit_ranks == sorted(set(members) - set(users))
+    assert (f"{attrs['group']!r} were guessed" in report.coverage) == is_guess
 
 
 @pytest.mark.parametrize(

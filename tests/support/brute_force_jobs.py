@@ -49,6 +49,11 @@ class JobWalk(Walk):
         needed = {"broadcast": [root], "reduce": ranks if me == root else []}
         return group, ranks, needed.get(entry["op"], ranks)
 
+    def reads(self, index):
+        entry = self.tasks[index]
+        is_receiver = entry.get("op") == "broadcast" and self.route(index)[2] != [entry["rank"]]
+        return [] if is_receiver else super().reads(index)
+
     def signature(self, index):
         entry = self.tasks[index]
         names = entry.get("inputs") or entry.get("outputs", ())

@@ -83,7 +83,7 @@ class AccessTable:
             written := self.sink.layout.written(task, writes[0].name)
         ):
             writes = (self._placed(writes[0].name, written),)
-        groups = self.sink.kernels.data_reads(task), task.accumulates, task.frees, task.scratch
+        groups = self.sink.data_reads(task), task.accumulates, task.frees, task.scratch
         reads, accumulates, frees, scratch = (self.operands_of(g) if g else () for g in groups)
         return Accesses(reads, accumulates, writes, frees, scratch, isinstance(task, CleanTaskInfo))
 

@@ -138,7 +138,7 @@ class PathCondition:
     def _apply(self, index: int) -> None:
         sink = self._table.sink
         task, writes = sink.tasks[index], self._table.of[index].writes
-        names = sink.kernels.data_reads(task) + task.accumulates
+        names = sink.data_reads(task) + task.accumulates
         read = [self._symbol_of(part) for name in names for part in sink.layout.backing(name)]
         read += (self._symbols.get(channel.whole) for channel in task.channels)
         sources = _sources(read)

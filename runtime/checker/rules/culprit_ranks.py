@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from runtime.checker.findings import Finding, RankState, folded
+from runtime.checker.rules.stray_calls import stray_calls
 from runtime.device.channel import Explanation
 from runtime.device.state import DeviceState
 from runtime.graph.strong_components import strong_components
@@ -28,15 +29,19 @@ def blame_ranks(
     sink, cycles = device.sink, _cycles(causes, holders, firsts)
     culprits = {sink.rank_of(task) for cycle in cycles for task in cycle}
     sentences = [_cycle_words(device, cycle) for cycle in cycles]
-    for task in sorted({firsts[task] for task in causes}):
+    strays = stray_calls(sink, causes, firsts)
+    for task in sorted({firsts[task] for task in causes} - strays.keys()):
         rank, cause = sink.rank_of(task), causes[task]
         culprits.update(cause.ranks or [rank])
         own = f"On rank {rank}, task {task} waits for {device.awaited(task)}, {cause.text}."
         sentences.append(cause.headline or own)
+    for task, ranks in sorted(strays.items()):
+        who = f"{numbered('rank', sorted(ranks))} wait{'s' * (len(ranks) == 1)}"
+        sentences.append(f"Instead, {who} {_activity(device, task)}, {causes[task].text}.")
     message, told = " ".join(sentences[:_MOST_SENTENCES]), set(map(sink.rank_of, causes))
     if len(sentences) > _MOST_SENTENCES:
         message, told = (
-            f"{message} In all, {numbered('rank', sorted(culprits))} share the blame.",
+            f"{message} In all, the blame lies with {numbered('rank', sorted(culprits))}.",
             set(),
         )
     if others := sorted(set(map(sink.rank_of, holders)) - culprits - told):
@@ -76,8 +81,9 @@ def _cycles(
 
 
 def _activity(device: DeviceState, task: int) -> str:
-    is_call = device.sink.tasks[task].is_call
-    return f"in {call_words(device.sink, task)}" if is_call else f"for {device.awaited(task)}"
+    if device.sink.tasks[task].is_call and device.communicators.queued_behind(task) is None:
+        return f"in {call_words(device.sink, task)}"
+    return f"for {device.awaited(task)}"
 
 
 def _cycle_words(device: DeviceState, cycle: list[int]) -> str:
@@ -87,7 +93,9 @@ def _cycle_words(device: DeviceState, cycle: list[int]) -> str:
         by_activity[_activity(device, task)].append(sink.rank_of(task))
     parts = [f"{numbered('rank', ranks)} {activity}" for activity, ranks in by_activity.items()]
     ranks = sorted(set(map(sink.rank_of, cycle)))
-    act = "wait for each other" if len(ranks) > 1 else "waits for itself"
+    act = "wait for each other"
+    if len(ranks) == 1:
+        act, parts = "waits for itself", [*by_activity]
     more = [f"{len(parts) - _MOST_PARTS} more"] * (len(parts) > _MOST_PARTS)
     return f"{sentence(numbered('rank', ranks))} {act}: {joined(parts[:_MOST_PARTS] + more)}."
 

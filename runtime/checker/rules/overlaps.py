@@ -33,7 +33,7 @@ def overlap_findings(sink: Sink) -> Iterator[Finding]:
 
 def _overlapping(sink: Sink, task: TaskInfo) -> Iterator[tuple[_Operand, _Operand]]:
     layout = sink.layout
-    stored = (layout.backing(name)[0] for name in sink.kernels.data_reads(task))
+    stored = (layout.backing(name)[0] for name in sink.data_reads(task))
     inputs = [_Operand("input", n, place) for n in stored if (place := layout.placements.get(n))]
     written = [
         _Operand(role, name, place)

@@ -1,1 +1,1 @@
-"""One module for each kind of channel, with the tasks that wait on it and signal it."""
+"""The kinds of channel, and the tasks that wait on them and signal them."""

@@ -7,34 +7,23 @@ the matching call, and writes the outputs. Calls that match but disagree never c
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any, NamedTuple, cast
-
-import numpy as np
 
 from runtime.device.channel import ChannelKind, Deadlock, Dependency, Explanation, Link
 from runtime.device.collectives import exchange
-from runtime.device.context import ModelContext
-from runtime.device.factory import TASK_FACTORY, Task
-from runtime.device.memory import nbytes_of
 from runtime.device.past import Past
 from runtime.device.snapshots import Part
-from runtime.device.stream import BLOCKED, NEVER, NO_OUTCOME, POSTED, Command
-from runtime.errors import OperandError
-from runtime.graph.types import Array, ValueType
-from runtime.sink.call_validation import result_type
+from runtime.device.stream import BLOCKED, NEVER, NO_OUTCOME, POSTED
+from runtime.graph.types import Array
 from runtime.sink.call_wording import Signature, call_words, mismatch, missing_call
 from runtime.sink.calls import (
-    REDUCING_OPS,
     ROOTED_OPS,
     CallTaskInfo,
     CollectiveTaskInfo,
     PeerTaskInfo,
-    RecvTaskInfo,
-    SendTaskInfo,
-    ring_us,
 )
 from runtime.sink.channels import Channel
+from runtime.sink.issue_order import issue_order
 from runtime.sink.wording import numbered
 
 
@@ -46,7 +35,7 @@ class Route(NamedTuple):
     transfer: tuple[int, ...] = ()
 
 
-class _Post(NamedTuple):
+class Post(NamedTuple):
     task: int
     signature: Signature
     # Its inputs, or None if they are unknown.
@@ -54,7 +43,7 @@ class _Post(NamedTuple):
     time: float
 
 
-class _Match(NamedTuple):
+class Match(NamedTuple):
     # When the last member posted; NEVER if they disagree.
     time: float
     arrays: tuple[Array, ...] | None
@@ -70,8 +59,8 @@ class Communicators(ChannelKind, name="communicator"):
         super().__init__(*args)
         self.woken = []
         # By lane: the call that is in flight, before and after it is matched.
-        self.posts: dict[int, _Post] = {}
-        self.matches: dict[int, _Match] = {}
+        self.posts: dict[int, Post] = {}
+        self.matches: dict[int, Match] = {}
         # By route and rank: the lanes whose posts are not matched yet, the oldest first.
         self._unmatched: dict[tuple[Route, int], tuple[int, ...]] = {}
         # By route: how many ranks have such a post.
@@ -102,18 +91,7 @@ class Communicators(ChannelKind, name="communicator"):
 
     @cached_property
     def issued_after(self) -> dict[int, int]:
-        """NCCL runs a rank's calls in the order of issue, which without jumps is the list's."""
-        sink, previous = self.sink, dict[int, int]()
-        jumping = {task.stream for task in sink.tasks if task.labels} | sink.wait_active
-        for group, users in self.users.items():
-            by_rank = defaultdict(list)
-            for index in users if sink.library(group) == "nccl" else ():
-                by_rank[sink.rank_of(index)].append(index)
-            for calls in by_rank.values():
-                if jumping.isdisjoint(sink.tasks[index].stream for index in calls):
-                    pairs = (p for p in pairwise(calls) if sink.lanes[p[0]] != sink.lanes[p[1]])
-                    previous |= {later: earlier for earlier, later in pairs}
-        return previous
+        return issue_order(self.sink)
 
     @cached_property
     def issued_before(self) -> dict[int, int]:
@@ -133,7 +111,7 @@ class Communicators(ChannelKind, name="communicator"):
         yield Part(self.completed, key=lambda: sorted(self.completed))
         yield Part(self.completed, "time")
 
-    def post(self, lane: int, post: _Post) -> None:
+    def post(self, lane: int, post: Post) -> None:
         route, rank = self.routes[post.task], self.sink.rank_of(post.task)
         self.posts[lane], earlier = post, self._unmatched.get((route, rank), ())
         self._unmatched[route, rank] = (*earlier, lane)
@@ -153,19 +131,19 @@ class Communicators(ChannelKind, name="communicator"):
             self._arrived[route] -= 1
         return first
 
-    def _matched(self, posts: list[_Post]) -> list[_Match]:
+    def _matched(self, posts: list[Post]) -> list[Match]:
         call, time = self.call(posts[0].task), max(post.time for post in posts)
         if not Signature.agree([post.signature for post in posts]):
             conflict = tuple((post.task, post.signature) for post in posts)
-            return [_Match(NEVER, None, conflict)] * len(posts)
+            return [Match(NEVER, None, conflict)] * len(posts)
         sources = [posts[place].arrays for place in _flow(call, len(posts))[0]]
         known = [arrays for arrays in sources if arrays is not None]
         if len(known) < len(sources):
-            return [_Match(time, None)] * len(posts)
+            return [Match(time, None)] * len(posts)
         if not isinstance(call, CollectiveTaskInfo) or call.op in ("broadcast", "barrier"):
-            return [_Match(time, known[0])] * len(posts)
+            return [Match(time, known[0])] * len(posts)
         results = [exchange(call, arrays) for arrays in zip(*known, strict=True)]
-        return [_Match(time, arrays) for arrays in zip(*results, strict=True)]
+        return [Match(time, arrays) for arrays in zip(*results, strict=True)]
 
     def _arrays(self, held: dict[int, Any], group: str) -> dict[int, Any]:
         cursors = self.control.cursors
@@ -225,6 +203,11 @@ class Communicators(ChannelKind, name="communicator"):
             if outcome != BLOCKED:
                 lanes[self.sink.lanes[index]] = entry
 
+    def queued_behind(self, index: int) -> int | None:
+        """For a blocked call that has yet to post: the call that NCCL runs first."""
+        lane = self.sink.lanes[index]
+        return None if lane in self.posts or lane in self.matches else self.issued_after.get(index)
+
     def needed_signals(self, index: int) -> list[Sequence[int]]:
         if self.sink.lanes[index] not in self.posts:
             return [[self.issued_after[index]]] if index in self.issued_after else []
@@ -269,6 +252,8 @@ class Communicators(ChannelKind, name="communicator"):
     def awaited(self, index: int) -> str:
         if self.sink.lanes[index] in self.matches and self.matches[self.sink.lanes[index]].conflict:
             return f"a call on group {self.routes[index].group!r} whose members disagree"
+        if (earlier := self.queued_behind(index)) is not None:
+            return f"task {earlier}, which NCCL runs before task {index}"
         call = call_words(self.sink, index)
         missing = [] if self.routes[index].transfer else self.missing_ranks(index)
         return f"{numbered('rank', missing)} in {call}" if missing else call
@@ -290,78 +275,3 @@ def _flow(call: CallTaskInfo, size: int) -> tuple[Sequence[int], Sequence[int]]:
     if call.op not in ROOTED_OPS:
         return everyone, everyone
     return (root, everyone) if call.op in ("broadcast", "scatter") else (everyone, root)
-
-
-@TASK_FACTORY.register(CollectiveTaskInfo)
-@TASK_FACTORY.register(SendTaskInfo)
-@TASK_FACTORY.register(RecvTaskInfo)
-class CallTask(Task[CallTaskInfo]):
-    def __init__(self, context: ModelContext, info: CallTaskInfo, index: int) -> None:
-        super().__init__(context, info, index)
-        self._kind, self._lane = context.channel_kind(Communicators), self.stream.lane
-
-    def distribute(self) -> None:
-        # Its completion bears its cost.
-        self.stream.append(Command(effect=self._step, gate=self._gate, cost_us=0.0))
-
-    def _gate(self) -> float:
-        kind = self._kind
-        if match := kind.matches.get(self._lane):
-            return match.time
-        if self._lane in kind.posts:
-            return NEVER
-        earlier = kind.issued_after.get(self.index)
-        return 0.0 if earlier is None else kind.completed.get(earlier, NEVER)
-
-    def _step(self, time: float) -> int:
-        self._kind.woken.clear()
-        if self._lane in self._kind.matches:
-            self._complete(self._kind.matches.pop(self._lane), time)
-            return NO_OUTCOME
-        if lack := self.context.sink.lack_of_peers(self.index):
-            raise OperandError(lack, "Give the file of each rank, or run copies with --ranks.")
-        self.context.control.cursors[self._lane] = self.index
-        self._kind.post(self._lane, self._post(time))
-        return POSTED
-
-    def _post(self, time: float) -> _Post:
-        call, context = self.info, self.context
-        arrays = None
-        types = [context.sink.tensors[name].type for name in call.reads or call.writes]
-        if context.memory.holds_values and not any(name in context.unknown for name in call.reads):
-            arrays = tuple(np.array(context.memory.load(name)) for name in call.reads)
-            types = list(map(ValueType.of, arrays)) or types
-        counts = tuple(operand.size if operand.is_static else None for operand in types)
-        dtypes = tuple(operand.dtype.name for operand in types)
-        if context.sink.capture:
-            counts, dtypes = (call.count,), (call.dtype,)
-        signature = Signature("transfer", counts, dtypes)
-        if isinstance(call, CollectiveTaskInfo):
-            for operand in types if arrays else ():
-                result_type(call.op, operand, len(context.sink.members(call.group)))
-            reduction = call.reduction if call.op in REDUCING_OPS else ""
-            signature = Signature(
-                call.op, counts, dtypes, reduction, call.root * (call.op in ROOTED_OPS)
-            )
-        return _Post(self.index, signature, arrays, time)
-
-    def _complete(self, match: _Match, time: float) -> None:
-        call, kind, context = self.info, self._kind, self.context
-        sink = context.sink
-        for place, name in enumerate(call.writes if context.memory.holds_values else ()):
-            if match.arrays is not None:
-                planned, result = sink.tensors[name].type, match.arrays[place]
-                fits = planned.is_static and planned.size == result.size
-                context.memory.store(name, result.reshape(planned.dims) if fits else result)
-            context.unknown.mark(name, match.arrays is None)
-        cost = sink.cost_us(self.index)
-        if call.cost_us is None and sink.kernels.is_dynamic(self.index):
-            size = len(sink.participants(self.index))
-            moved = nbytes_of(match.arrays or ()) * (
-                size if call.operation == "reduce_scatter" else 1
-            )
-            cost += ring_us(sink.profile, call.operation, size, moved)
-        context.control.clocks[self._lane] = time + cost
-        if later := kind.issued_before.get(self.index):
-            kind.completed[self.index] = time + cost
-            kind.woken.append(sink.lanes[later])

@@ -133,6 +133,9 @@ class Events(ChannelKind, name="event"):
     def describe_loss(self, entry: int, past: Past) -> tuple[str, list[Note]]:
         (event,) = self.sink.channels_of(past.tasks[entry])
         text = f"records {event} while it is still set, so two records release one wait"
+        waits = (self.sink.tasks[index] for index in self.users[event.key])
+        if any(isinstance(task, EventWaitTaskInfo) and task.keep for task in waits):
+            text = f"records {event} while it is still set; a wait with keep needs an event_reset"
         return text, self._history(event, past, entry)
 
     def _uses(self, past: Past) -> Iterator[tuple[int, EventTaskInfo, int]]:

@@ -20,7 +20,7 @@ function figures(plan, sink) {
   const time = { taken: plan.time_us, "critical path": plan.critical_path_us };
   return [
     plan.status !== "finished" &&
-      h("p", {}, `The run is ${plan.status} after ${count(plan.steps, "step")}.`),
+      h("p", {}, `After ${count(plan.steps, "step")}, the run's status is ${plan.status}.`),
     comparison("Dynamic memory", memory, bytes),
     comparison("Simulated time", time, duration),
     plan.work_us > 0 && [
