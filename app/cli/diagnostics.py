@@ -23,7 +23,7 @@ def show_report(sink: Sink, report: Report) -> None:
         heading = click.style("culprit", "red", bold=True)
         click.echo(f"{heading}: {numbered('rank', report.culprit_ranks, _MOST_CULPRITS)}\n")
     for group in report.groups:
-        _show_group(report, group)
+        _show_group(sink, report, group)
     # Of each group, one error is enough to show what its cause does.
     folded = {index for group in report.groups for index in group.findings[1:]}
     shown = [index for index in range(len(report.findings)) if index not in folded]
@@ -51,18 +51,19 @@ def show_report(sink: Sink, report: Report) -> None:
     click.echo(f"{verdict}: {tally or 'no findings'}. {report.headline} {report.coverage}")
 
 
-def _show_group(report: Report, group: Group) -> None:
+def _show_group(sink: Sink, report: Report, group: Group) -> None:
     heading = click.style(f"cause of {len(group.findings):,} errors", "red", bold=True)
     click.echo(f"{heading}: {one_line(group.message)}")
     kinds = Counter(report.findings[index].kind for index in group.findings)
     _show_note("errors", ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items()))
-    _show_fix(group.fix)
+    _show_fix(sink, group.fix)
     click.echo()
 
 
-def _show_fix(fix: Fix) -> None:
+def _show_fix(sink: Sink, fix: Fix) -> None:
     left = f", with {counted(fix.errors_left, 'error')} left" if fix.errors_left else ""
-    _show_note("fix", f"{fix.summary} The sink is then {fix.verdict}{left}.")
+    fixed = "capture" if sink.capture else "sink"
+    _show_note("fix", f"{fix.summary} The {fixed} is then {fix.verdict}{left}.")
 
 
 def show_finding(sink: Sink, finding: Finding) -> None:
@@ -87,7 +88,7 @@ def show_finding(sink: Sink, finding: Finding) -> None:
     if finding.effect:
         _show_note("effect", finding.effect.summary)
     if finding.fix:
-        _show_fix(finding.fix)
+        _show_fix(sink, finding.fix)
 
 
 def _place(sink: Sink, index: int) -> str:
@@ -96,7 +97,7 @@ def _place(sink: Sink, index: int) -> str:
 
 def _summary(sink: Sink, index: int) -> str:
     task = sink.tasks[index]
-    text = one_line(task_summary(task)).replace("→", "->")
+    text = one_line(task_summary(task, sink.capture)).replace("→", "->")
     text = text if len(text) <= _WIDEST_TASK else text[: _WIDEST_TASK - 3] + "..."
     return f"{text} [{one_line(task.name)}]" if task.name else text
 

@@ -11,7 +11,7 @@ from runtime.text import counted
 
 if TYPE_CHECKING:
     from runtime.sink.sink import Sink
-    from runtime.views.sink_views import TensorView
+    from runtime.views.sink_views import TaskView, TensorView
 
 _MOST_LINES_OF_JOB = 8
 
@@ -68,16 +68,27 @@ def inspect_command(source: Source, with_tasks: bool, as_json: bool) -> int:
         say_some(lines, _MOST_LINES_OF_JOB if sink.ranks else None)
     if summary.dynamic_tasks:
         say(f"  driven by the host: {counted(summary.dynamic_tasks, 'task')}")
-    say("  bytes: " + ", ".join(f"{size:,} {region}" for region, size in summary.memory.items()))
+    if not sink.capture:
+        say(
+            "  bytes: " + ", ".join(f"{size:,} {region}" for region, size in summary.memory.items())
+        )
     say("  ops: " + ", ".join(f"{op} {count}" for op, count in summary.ops.items()))
     for task in tasks:
-        say(f"{task.index:>6}  stream {task.stream:<3} {task.summary}  [{task.name}]")
+        say(f"{task.index:>6}  {_task_line(sink, task)}")
     return FINE
+
+
+def _task_line(sink: "Sink", task: "TaskView") -> str:
+    if not sink.capture:
+        return f"stream {task.stream:<3} {task.summary}  [{task.name}]"
+    replay = f" (replay {task.replay})" * bool(task.replay)
+    line = f"  [{task.source}: {task.source_text}]" * bool(task.source)
+    return f"{sink.stream_place(task.stream):<20} {task.summary}{replay}{line}"
 
 
 def _counts(sink: "Sink") -> str:
     counts = sink.counts
-    nouns = ("task", "stream", "event", "label")
+    nouns = ("task", "stream", "event", *["label"] * (not sink.capture))
     ranks = f"{counted(len(sink.ranks), 'rank')}, " if sink.ranks else ""
     return ranks + ", ".join(counted(getattr(counts, f"{noun}s"), noun) for noun in nouns)
 

@@ -96,7 +96,7 @@ def report_of(
         reason = "the search let no send, broadcast or reduce finish before its peers had joined"
         limits.append(_Limit(_LOCAL, reason))
     conclusion = _conclusion(findings, limits, has_calls="communicator" in sink.channel_users)
-    coverage = _coverage(examination, is_proof=bool(conclusion["checked"]))
+    coverage = _coverage(sink, examination, is_proof=bool(conclusion["checked"]))
     counts = Counter(finding.kind for finding in findings)
     capped = [kind for kind, count in sorted(counts.items()) if count >= most_of(kind)]
     return Report(
@@ -231,7 +231,7 @@ def _has_unproved_ending(examination: Examination) -> bool:
     return any(map(is_unproved_ending, examination.findings.values()))
 
 
-def _coverage(examination: Examination, *, is_proof: bool) -> str:
+def _coverage(sink: Sink, examination: Examination, *, is_proof: bool) -> str:
     if _has_unproved_ending(examination) and not examination.has_errors:
         return "The run did not finish with the sizes and values that were made up for it."
     search, steps = examination.search, counted(examination.steps, "step")
@@ -243,7 +243,8 @@ def _coverage(examination: Examination, *, is_proof: bool) -> str:
             f"The search stopped after {states}, and {ran} ran in full. "
             "Others may have other faults."
         )
-    coverage = f"One pass of {steps} stands for every schedule, with these inputs."
+    given = "" if sink.capture else ", with these inputs"
+    coverage = f"One pass of {steps} stands for every schedule{given}."
     if not (examination.is_complete and is_proof):
         coverage = f"One schedule of {steps} was examined. Others may have other faults."
     if examination.is_cut_short:

@@ -55,7 +55,7 @@ def _events(run: Run) -> Iterator[dict[str, Any]]:
                 "type": task.op_type,
                 "task": index,
                 "step": step + 1,
-                "does": task_summary(task),
+                "does": task_summary(task, sink.capture),
             },
         }
     for number, (cause, step) in enumerate(links):

@@ -46,12 +46,15 @@ class Capture(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omi
     # The ranks that were stopped, and would have gone on.
     cut_ranks: tuple[Rank, ...] = ()
 
+    def stream_label(self, stream: int) -> str:
+        return self.streams[stream].label(stream) if stream in self.streams else f"stream {stream}"
+
 
 class SetStreamTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="set_stream"):
     """On the host: the stream that later work goes to."""
 
     node_type, type_number = "SetStream", 0
-    wording = "make stream {current} current"
+    wording = "make {current} current"
 
     current: Id
     # It leaves a `with` block.
@@ -62,7 +65,7 @@ class GraphLaunchTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="graph_launch
     """On the host: the first task of a replay."""
 
     node_type, type_number = "GraphLaunch", 0
-    wording = "replay graph {graph} on stream {current}"
+    wording = "replay graph {graph} on {current}"
 
     graph: Id
     current: Id

@@ -37,6 +37,7 @@ _NO_VALUES = (
     "The kernels of this task list do not run here, so no tensor has a value. "
     "Times are estimated from the sizes of operands."
 )
+_CAPTURED = "A capture holds only the order of the work. Times are estimated from operands' sizes."
 _RECORDED = "These are the last and the unfinished calls of a real job. They cannot be run."
 
 
@@ -296,10 +297,8 @@ class Sink:
 
     @property
     def all_notices(self) -> list[str]:
-        return [
-            *self.notices,
-            *[_RECORDED if self.recording else _NO_VALUES] * ("values" in self.omits),
-        ]
+        no_values = _RECORDED if self.recording else _CAPTURED if self.capture else _NO_VALUES
+        return [*self.notices, *[no_values] * ("values" in self.omits)]
 
     def require_task(self, index: int) -> TaskInfo:
         if not 0 <= index < len(self.tasks):

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
@@ -14,10 +13,13 @@ from runtime.graph.groups import on_rank
 from runtime.graph.types import ValueType
 from runtime.run.statistics import HEAD_LENGTH, json_numbers
 from runtime.sink import info
+from runtime.sink.capture import Capture
 from runtime.sink.channels import Channel
 from runtime.sink.layout import Region
 from runtime.sink.sink import Sink
+from runtime.sink.wording import sentence
 from runtime.views.counterparts import counterparts
+from runtime.views.replays import folded_tasks, listed_tasks
 from runtime.views.sink_views import (
     SinkSummary,
     StreamSummary,
@@ -42,6 +44,7 @@ def summarize(sink: Sink) -> SinkSummary:
                 wait_active=stream in sink.wait_active,
                 tasks=len(tasks),
                 device=sink.devices[stream],
+                name=sink.capture.stream_label(stream) if sink.capture else "",
             )
             for stream, tasks in sink.stream_tasks.items()
         ],
@@ -55,6 +58,8 @@ def summarize(sink: Sink) -> SinkSummary:
         ranks=max(1, len(sink.ranks)),
         groups={group: list(sink.members(group)) for group in sink.channel_tasks("communicator")},
         is_runnable=not sink.recording,
+        is_capture=sink.capture is not None,
+        gaps=[f"{sentence(gap)}." for gap in sink.capture.gaps] if sink.capture else [],
     )
 
 
@@ -85,8 +90,11 @@ def task_view(sink: Sink, index: int) -> TaskView:
         stream=task.stream,
         device=sink.rank_of(index),
         position=bisect_left(sink.stream_tasks[task.stream], index),
-        summary=task_summary(task),
+        summary=task_summary(task, sink.capture),
         source=task.source,
+        source_text=_source_text(sink, task),
+        callers=list(task.callers),
+        replay=task.replay,
         engine=sink.kernels.engine(index),
         dynamic=sink.kernels.is_dynamic(index),
         atomic=bool(task.accumulates),
@@ -111,12 +119,17 @@ def task_view(sink: Sink, index: int) -> TaskView:
 
 
 def task_page(
-    sink: Sink, *, offset: int, limit: int, query: str = "", stream: int | None = None
+    sink: Sink,
+    *,
+    offset: int,
+    limit: int,
+    query: str = "",
+    stream: int | None = None,
+    fold: bool = False,
+    unfold: int | None = None,
 ) -> TaskPage:
     """Tasks in list order. Each word of `query` must occur in a task's names or summary."""
-    found: Sequence[int] = range(len(sink.tasks))
-    if stream is not None:
-        found = sink.stream_tasks.get(stream, [])
+    found = folded_tasks(sink, stream, unfold) if fold else listed_tasks(sink, stream)
     if words := query.casefold().split():
         found = [index for index in found if _matches(sink, index, words)]
     items = [task_view(sink, index) for index in found[offset : offset + limit]]
@@ -145,7 +158,12 @@ def _channel_name(channel: Channel) -> str:
     return f"{channel.side} in {channel}" if channel.side else str(channel)
 
 
-def task_summary(task: info.TaskInfo) -> str:
+def _source_text(sink: Sink, task: info.TaskInfo) -> str:
+    line = sink.capture.lines.get(task.source) if sink.capture else None
+    return line.text if line else ""
+
+
+def task_summary(task: info.TaskInfo, capture: Capture | None = None) -> str:
     fields = msgspec.structs.asdict(task) | {
         "op_type": task.op_type,
         "reads": ", ".join(task.reads),
@@ -153,7 +171,9 @@ def task_summary(task: info.TaskInfo) -> str:
     }
     fields["plus"] = "+" if fields.get("atomic") else ""
     fields["take"] = "pop" if fields.get("pop") else "peek at"
-    fields["kept"] = ", keep it set" if fields.get("keep") else ""
+    fields["kept"] = ", keep it set" if fields.get("keep") and not capture else ""
+    if (current := getattr(task, "current", None)) is not None:
+        fields["current"] = capture.stream_label(current) if capture else f"stream {current}"
     fields["choices"] = " or ".join(map(str, task.labels or task.targets))
     summary = (task.wording or task.type.replace("_", " ")).format_map(fields)
     return summary.removesuffix(" → ")
@@ -163,7 +183,8 @@ def _matches(sink: Sink, index: int, words: list[str]) -> bool:
     task = sink.tasks[index]
     parts = (f"#{index}", sink.task_name(index), task.type, task.op_type, task.source)
     rank = on_rank(sink.rank_of(index), "") if sink.ranks else ""
-    text = " ".join((*parts, task_summary(task), rank)).casefold()
+    said = task_summary(task, sink.capture), _source_text(sink, task)
+    text = " ".join((*parts, *said, rank)).casefold()
     return all(word in text for word in words)
 
 

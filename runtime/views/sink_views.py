@@ -62,7 +62,13 @@ class TaskView:
     summary: str
     """What it does, in a few words, such as `wait for event 1`."""
     source: str
-    """The graph node that it was made for, where its name does not say."""
+    """The graph node that it was made for, where its name does not say; or its `file:line`."""
+    source_text: str
+    """In a capture: the text of that line."""
+    callers: list[str]
+    """In a capture: the `file:line`s that led to `source`, the outermost first."""
+    replay: int
+    """In a capture: which graph replay it is part of, from 1; or else 0."""
     engine: Literal["aicore", "aicpu"] | None
     """The engine that runs a kernel."""
     dynamic: bool
@@ -123,6 +129,8 @@ class StreamSummary:
     """How many tasks it has."""
     device: int = 0
     """The rank that it belongs to."""
+    name: str = ""
+    """In a capture: what it is to the program, such as `the host` or `stream 'side'`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -163,3 +171,7 @@ class SinkSummary:
     """The ranks of each group that a call uses."""
     is_runnable: bool = True
     """False for the flight-recorder dumps of a real job, which are only checked."""
+    is_capture: bool = False
+    """It was recorded from a PyTorch program."""
+    gaps: list[str] = field(default_factory=list)
+    """The notices that say why a capture is not the whole program, such as being cut short."""

@@ -30,9 +30,14 @@ from runtime.graph.groups import MAX_RANKS
 from runtime.readers.json_files.profile import parse_profile
 from runtime.views.describe import task_page, task_view
 from runtime.views.plan import PlanFigures
+from runtime.views.replays import ReplayGroups, replay_groups
 from runtime.views.sink_views import TaskPage, TaskView
 
 router = APIRouter(prefix="/sinks", tags=["sinks"], route_class=UploadRoute)
+
+OfStream = Annotated[
+    int | None, Query(ge=0, le=LARGEST, description="Keep the tasks of this stream.")
+]
 
 _DUMPS = [*SINK_DUMPS, "sink"]
 _OPTIONS = ("streams", "dims", "dynamic", "sink_size", "dump", "profile", "ranks")
@@ -137,13 +142,31 @@ async def list_tasks(
     sink: CurrentSink,
     window: Paging,
     q: Annotated[str, Query(description="Keep the tasks that match this text.")] = "",
-    stream: Annotated[
-        int | None, Query(ge=0, le=LARGEST, description="Keep the tasks of this stream.")
+    stream: OfStream = None,
+    fold: Annotated[bool, Query(description="Leave out the tasks of `replays`.")] = False,
+    unfold: Annotated[
+        int | None, Query(ge=0, le=LARGEST, description="The `first` task of one to keep.")
     ] = None,
 ) -> TaskPage:
     """In the order of the task list."""
-    call = bind(task_page, offset=window.offset, limit=window.limit, query=q, stream=stream)
+    call = bind(
+        task_page,
+        offset=window.offset,
+        limit=window.limit,
+        query=q,
+        stream=stream,
+        fold=fold,
+        unfold=unfold,
+    )
     return await service.ask_sink(sink, call)
+
+
+@router.get("/{sink_id}/replays")
+async def list_replays(
+    service: CurrentService, sink: CurrentSink, stream: OfStream = None
+) -> ReplayGroups:
+    """Where a capture's graph replays are in its task list."""
+    return await service.ask_sink(sink, bind(replay_groups, stream))
 
 
 @router.get("/{sink_id}/tasks/{index}")

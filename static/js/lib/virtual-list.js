@@ -30,9 +30,14 @@ export class VirtualList {
 
   /** Forget every row and fetch again from the top, as after a change of filter. */
   reload() {
-    this.#pages = new Map();
     this.viewport.scrollTop = 0;
-    return this.#load(0);
+    return this.refetch();
+  }
+
+  /** Fetch the rows again, and stay at this place in the list. */
+  refetch() {
+    this.#pages = new Map();
+    return this.#fetch(Math.floor(this.viewport.scrollTop / ROW_HEIGHT / PAGE_SIZE));
   }
 
   /** Scroll as little as keeps a row in view with some of its neighbours. */
@@ -86,7 +91,9 @@ export class VirtualList {
     this.#canvas.style.height = `${total * ROW_HEIGHT}px`;
   }
 
-  #load = newestOnly(async (page) => {
+  #load = newestOnly((page) => this.#fetch(page));
+
+  async #fetch(page) {
     const pages = this.#pages;
     if (pages.has(page)) return;
     const { total, items } = await this.#options.fetchPage(page * PAGE_SIZE, PAGE_SIZE);
@@ -95,5 +102,5 @@ export class VirtualList {
     if (pages.size > PAGES_KEPT) pages.delete(pages.keys().next().value);
     this.#setTotal(total);
     this.render();
-  });
+  }
 }

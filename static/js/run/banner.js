@@ -61,8 +61,8 @@ const BANNERS = { paused, finished, deadlocked, failed };
 export function mountBanner(store, moves) {
   const banner = document.getElementById("banner");
   const drawNotices = changedOnly(showNotices);
-  store.subscribe(["run"], ({ run }) => {
+  store.subscribe(["run"], ({ sink, run }) => {
     fill(banner, BANNERS[run.status]?.(run, store, moves));
-    drawNotices(run.notices);
+    drawNotices(run.notices.filter((notice) => !sink.gaps.includes(notice)));
   });
 }

@@ -20,6 +20,7 @@ export const failureDumpButton = (run) =>
 
 export function mountDumps(store) {
   const form = document.getElementById("dump");
+  if (!form) return;
   const [chosen, all] = form.querySelectorAll("button");
   const dump = (button, patterns) =>
     save(button, store.state.run, "tensors", patterns).finally(() =>

@@ -57,7 +57,7 @@ function shortcuts(store, moves, help) {
     { keys: ["G"], does: "Go to a step by number", act: () => stepField.select() },
     ...(can(store.state.run, "tasks") ? taskShortcuts(store, moves) : []),
     { keys: ["T"], does: "Next tab", act: nextTab },
-    { keys: ["O"], does: "Inputs and options", act: open("options") },
+    { keys: ["O"], does: "Options for another run", act: open("options") },
     { keys: ["Escape"], does: "Cancel the move, or follow the next task", act: escape },
     { keys: ["?"], does: "Show or hide this list", act: () => help.togglePopover() },
   ];

@@ -1,8 +1,10 @@
 import { fill, h, icon } from "../lib/dom.js";
-import { count, duration, number } from "../lib/format.js";
+import { count, duration, number, sentence } from "../lib/format.js";
 import { isSame } from "../lib/pacing.js";
-import { VirtualList } from "../lib/virtual-list.js";
-import { fetchTasks, markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
+import { FoldingList } from "../shared/folding-list.js";
+import { streamName } from "../shared/ranks.js";
+import { actionOf, sourceLine } from "../shared/sources.js";
+import { markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
 import { meter, statusBadge } from "../shared/widgets.js";
 import { findingsOf, toneOf } from "./findings.js";
 import { stopOf, toggleStop } from "./stops.js";
@@ -38,19 +40,23 @@ function markFindings(flag, findings) {
   fill(flag, findings.length > 0 && icon("alert"));
 }
 
-function row(task, store, moves) {
+function description(task) {
   // A narrow lane has room only for the op, and the end of a kernel's name or a call's group.
   const brief =
     (task.type === "kernel" || task.kind === "call") &&
     task.summary.length > FITS_ANY_LANE &&
     h("span", { class: "brief" }, h("strong", {}, task.op), tail(task.group ?? scopeOf(task)));
-  const summary = h("span", { class: "summary" }, summaryOf(task));
+  return [brief, h("span", { class: "summary" }, summaryOf(task))];
+}
+
+function row(task, store, moves) {
   return taskRow(
     task,
     store,
     gutter(task, moves),
-    brief,
-    summary,
+    store.state.sink.is_capture
+      ? [h("strong", { class: "action" }, actionOf(task)), sourceLine(task)]
+      : description(task),
     markers(task),
     h("span", { class: "flag" }),
     h("span", { class: "hits" }),
@@ -81,6 +87,7 @@ export class Lane {
   header = h("header");
   #store;
   #moves;
+  #name;
   #onRender;
   #state = h("div", { class: "lane-state" });
   #stepButton;
@@ -93,7 +100,8 @@ export class Lane {
     this.#store = store;
     this.#moves = moves;
     this.#onRender = onRender;
-    const label = `Step stream ${id}`;
+    this.#name = streamName(store.state.sink, id);
+    const label = `Step ${this.#name}`;
     const onclick = () => this.#stream.status === "ready" && moves.stepStream(id);
     this.#stepButton = h(
       "button",
@@ -103,7 +111,7 @@ export class Lane {
     fill(this.header, this.#state, this.#stepButton);
     this.element = h(
       "section",
-      { class: "lane", "aria-label": `Stream ${id}` },
+      { class: "lane", "aria-label": sentence(this.#name) },
       this.header,
       this.#viewport,
     );
@@ -111,15 +119,14 @@ export class Lane {
 
   /** The rows in the document, as `{item, element}`. */
   get rows() {
-    return [...(this.#list?.rows.values() ?? [])];
+    return this.#list?.rows ?? [];
   }
 
   /** Begin to fetch tasks. A lane that is never scrolled into view costs no request. */
   wake() {
-    this.#list ??= new VirtualList(this.#viewport, {
+    this.#list ??= new FoldingList(this.#viewport, this.#store.state.sink, {
       total: this.#stream.tasks,
-      fetchPage: (offset, limit) =>
-        fetchTasks(this.#store.state.sink, { offset, limit, stream: this.id }),
+      filter: () => ({ stream: this.id }),
       renderRow: (task) => row(task, this.#store, this.#moves),
       onRender: () => this.markRows(),
     });
@@ -132,10 +139,12 @@ export class Lane {
     const place = whereabouts(stream);
     const passed = stream.position ?? (stream.status === "finished" ? stream.tasks : 0);
     this.element.dataset.status = stream.status;
+    // Such as the stream on which a graph was captured, whose work shows in its replays.
+    this.element.hidden = this.#store.state.sink.is_capture && stream.tasks === 0;
     this.#stepButton.setAttribute("aria-disabled", stream.status !== "ready");
     fill(
       this.#state,
-      h("h3", {}, `Stream ${stream.id}`),
+      h("h3", { title: this.#name }, sentence(this.#name)),
       statusBadge(stream.status),
       h("span", { class: "whereabouts", title: place }, place),
       h("span", { class: "lane-time" }, `${duration(stream.time_us)} simulated`),
@@ -143,12 +152,13 @@ export class Lane {
     );
   }
 
-  /** Bring the cursor into view. */
+  /** Bring the cursor into view. A replay unfolds once it is next, or has begun. */
   follow() {
-    const { status, position, tasks } = this.#stream;
+    const { status, position, task, tasks } = this.#stream;
+    const unfold = task !== null && task === this.#store.state.run.next_task;
     const target = position ?? { dormant: 0, finished: tasks - 1 }[status];
     if (target === undefined) this.#list?.render();
-    else this.#list?.reveal(target);
+    else this.#list?.reveal(target, { unfold });
   }
 
   reveal(position) {
@@ -170,6 +180,19 @@ export class Lane {
       setText(element.querySelector(".mark"), mark);
       setText(element.querySelector(".hits"), label?.hits ? `×${number(label.hits)}` : "");
     }
+    for (const row of this.#list.groupRows) this.#markGroup(row);
     this.#onRender();
+  }
+
+  /** A folded replay bears the marks of its tasks. */
+  #markGroup({ group, isOpen, element }) {
+    const { run, findings } = this.#store.state;
+    const { task } = this.#stream;
+    const hides = (index) =>
+      !isOpen && index !== null && group.first <= index && index <= group.last;
+    element.dataset.mark = hides(task) ? markOf(task, this.#stream, run) : "";
+    setText(element.querySelector(".mark"), element.dataset.mark);
+    const inside = (findings ?? []).filter(({ tasks }) => tasks.some(hides));
+    markFindings(element.querySelector(".flag"), inside);
   }
 }

@@ -34,14 +34,13 @@ const PANES = [
   mountScrubber,
   mountOptions,
   mountKeys,
-  mountCompare,
   mountWitness,
   mountBanner,
   mountUsage,
   mountQueues,
   mountTask,
-  mountOutputs,
 ];
+const PANES_OF_VALUES = [mountCompare, mountOutputs];
 const PANES_BY_CAPABILITY = {
   tasks: [mountStreams, mountLabels, mountEvents, mountCommunicators, mountSearch, mountFindings],
   launches: [mountLaunches],
@@ -84,6 +83,7 @@ async function start({ sink: sinkId, run: runId }) {
   });
   const moves = new Moves(store);
   const optional = run.capabilities.flatMap((name) => PANES_BY_CAPABILITY[name] ?? []);
+  if (!sink.is_capture) optional.push(...PANES_OF_VALUES);
   for (const mount of [...PANES, ...optional]) mount(store, moves);
 
   // A restored address may be older than moves made elsewhere, and must not undo them.

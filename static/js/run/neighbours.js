@@ -4,6 +4,7 @@ import { get } from "../lib/api.js";
 import { fill, h, svg } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { newestOnly } from "../lib/pacing.js";
+import { streamPlace } from "../shared/ranks.js";
 import { tail } from "../shared/tasks.js";
 import { linkButton, muted } from "../shared/widgets.js";
 import { shownTask } from "./selection.js";
@@ -50,7 +51,7 @@ function mountGraph(element, { store, sinkPath }) {
       {
         type: "button",
         class: "neighbour",
-        title: `${name}: task ${index} on stream ${stream}, through ${via}`,
+        title: `${name}: task ${index} on ${streamPlace(store.state.sink, stream)}, through ${via}`,
         onclick: () => store.set({ selection: index }),
       },
       h("span", {}, muted(`${index} `), h("strong", {}, op)),

@@ -28,6 +28,7 @@ function template({ inputs }) {
 /** The file of inputs that the form asks for, or null to keep the run's. */
 function inputsIn({ source, file, typed }) {
   const json = (text) => new File([text], "Typed inputs");
+  if (!source) return null;
   return { file: file.files[0], typed: json(typed.value), generated: json("{}") }[source.value];
 }
 
@@ -51,8 +52,7 @@ async function startRun(form, run, recompiles) {
   return runJob(`/sinks/${sinkId}/runs`, { body: fieldsOf(form, RUN_FIELDS, run) });
 }
 
-export function mountOptions(store) {
-  const form = document.getElementById("options");
+function mountInputs(form, sink) {
   const { source, file, typed, mode, seed } = form.elements;
 
   function adapt() {
@@ -61,10 +61,15 @@ export function mountOptions(store) {
     seed.disabled = mode?.selectedOptions[0].hasAttribute("data-one-order");
   }
 
-  typed.value = template(store.state.sink);
+  typed.value = template(sink);
   adapt();
   form.addEventListener("change", adapt);
   form.addEventListener("toggle", () => mountProfile(form.dataset.profile), { once: true });
+}
+
+export function mountOptions(store) {
+  const form = document.getElementById("options");
+  if (!store.state.sink.is_capture) mountInputs(form, store.state.sink);
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (isWorking()) return;

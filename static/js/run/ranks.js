@@ -38,7 +38,10 @@ export function groupByRank(lanes, store) {
       heading,
       elements,
     );
-    group.style.setProperty("--lanes", streams.length);
+    group.style.setProperty(
+      "--lanes",
+      streams.filter(({ tasks }) => tasks > 0 || !store.state.sink.is_capture).length || 1,
+    );
     const onclick = () => group.scrollIntoView({ block: "nearest", inline: "start" });
     parts.set(rank, { group, note, button: h("button", { type: "button", onclick }) });
   }

@@ -20,7 +20,8 @@ export function mountStateTable(store, moves, kind, { headings, cells, tasks, or
       ],
       ...cells(entry),
     ];
-    root.classList.toggle("unused", total === 0);
+    // A capture's events stand for its order, and are none of the program's.
+    root.classList.toggle("unused", total === 0 || sink.is_capture);
     if (entries.length < total)
       note.textContent = `${entries.length} most relevant of ${number(total)}`;
     else note.textContent = total || "";

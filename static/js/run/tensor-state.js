@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { count, element, number } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
 import { can } from "../shared/capabilities.js";
-import { lengthOf, tensorCard } from "../shared/tensor.js";
+import { lengthOf, operandCard, tensorCard } from "../shared/tensor.js";
 import { badge, figure, linkButton, muted } from "../shared/widgets.js";
 import { occurrenceLinks } from "./links.js";
 
@@ -74,7 +74,11 @@ function downloadLink(run, { name }) {
 
 function watchLink(store, { name, region }) {
   if (!can(store.state.run, "breakpoints") || region === "host") return null;
-  return linkButton("watch", () => store.set({ watchDraft: { name } }), `Stop when ${name} changes`);
+  return linkButton(
+    "watch",
+    () => store.set({ watchDraft: { name } }),
+    `Stop when ${name} changes`,
+  );
 }
 
 /** A button that opens the value which a tensor had, if it has had one and lost it. */
@@ -100,9 +104,14 @@ export function tensorStateCard(store, moves, tensor, state, chart) {
   const { shape, address, size, last_write } = state;
   const isValid = state.content === "valid";
   const writer = last_write && [
-    muted(isValid ? "Written by " : "Bytes from "),
+    muted(isValid || state.content === "unknown" ? "Written by " : "Bytes from "),
     occurrenceLinks(store, moves, last_write),
   ];
+  if (store.state.sink.is_capture)
+    return operandCard(
+      tensor,
+      h("p", { class: "tensor-line" }, h("span", {}, writer), watchLink(store, tensor)),
+    );
   return tensorCard(
     { ...tensor, shape: shape ?? tensor.shape, address, size },
     {

@@ -4,17 +4,21 @@ import { fill, h } from "../lib/dom.js";
 import { bytes, number } from "../lib/format.js";
 import { meter } from "../shared/widgets.js";
 
+const costs = (usage) => [
+  ["Launches", number(usage.launches)],
+  ["Host waits", number(usage.syncs)],
+  ["Planned memory", bytes(usage.planned_bytes)],
+  ["Pool", bytes(usage.pool_bytes)],
+  ["Pool peak", bytes(usage.pool_peak_bytes)],
+];
+
 export function mountUsage(store) {
-  store.subscribe(["run"], ({ run: { usage, iteration, sink_size, forced_steps } }) => {
+  store.subscribe(["run"], ({ sink, run: { usage, iteration, sink_size, forced_steps } }) => {
     const loop = [`${number(iteration)} of ${number(sink_size)} `, meter(iteration / sink_size)];
     const figures = [
       ...(sink_size > 1 ? [["Iteration", loop]] : []),
       ...(forced_steps > 0 ? [["Forced steps", number(forced_steps)]] : []),
-      ["Launches", number(usage.launches)],
-      ["Host waits", number(usage.syncs)],
-      ["Planned memory", bytes(usage.planned_bytes)],
-      ["Pool", bytes(usage.pool_bytes)],
-      ["Pool peak", bytes(usage.pool_peak_bytes)],
+      ...(sink.is_capture ? [] : costs(usage)),
     ];
     fill(
       document.getElementById("usage"),

@@ -3,6 +3,7 @@
 import { fill, h, icon } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { streamPlace } from "./ranks.js";
+import { sourceLine } from "./sources.js";
 import { fetchTask, summaryOf } from "./tasks.js";
 import { badge, linkButton, muted } from "./widgets.js";
 
@@ -35,33 +36,41 @@ function taskSummary(sink, index) {
   return [stream, summary];
 }
 
+/** A note about a capture's task: the program's line, and below it what that does. */
+function quotedNote(sink, { task: index, text }, links) {
+  const quote = h("li", { class: "quote" }, h("p", {}, text, " ", links));
+  fetchTask(sink, index).then((task) => {
+    // The checker ends a note with the line, for those who have only its text.
+    const [remark] = task.source ? text.split(`, at ${task.source}`) : [text];
+    const from = task.callers.length > 0 && muted(`, from ${task.callers.at(-1)}`);
+    fill(quote, sourceLine(task), h("p", {}, remark, from, remark && muted(" · "), links));
+  });
+  return quote;
+}
+
 /** A line for each note, as a compiler quotes source. `onTask` and `onStep` follow its links. */
 export function noteList(sink, finding, { onTask, onStep }) {
   const namesTasks = finding.notes.some(({ task }) => task !== null);
   const bare = namesTasks ? [] : finding.tasks.map((task) => ({ task, text: "", step: null }));
   const notes = [...bare, ...finding.notes];
-  const line = ({ task, text, step }) =>
-    h(
-      "li",
-      { class: task === null ? "aside" : null },
-      task !== null && [
-        linkButton(`task ${task}`, () => onTask(task), "Show this task"),
-        taskSummary(sink, task),
-      ],
-      h(
-        "span",
-        {},
-        text,
-        step !== null &&
-          onStep && [muted(" at "), linkButton(`step ${number(step)}`, () => onStep(step))],
-      ),
-    );
+  const taskLink = (task) => linkButton(`task ${task}`, () => onTask(task), "Show this task");
+  const stepLink = (step) =>
+    step !== null &&
+    onStep && [muted(" at "), linkButton(`step ${number(step)}`, () => onStep(step))];
+
+  function line(note) {
+    const { task, text, step } = note;
+    const remark = h("span", {}, text, stepLink(step));
+    if (task === null) return h("li", { class: "aside" }, remark);
+    if (sink.is_capture) return quotedNote(sink, note, [taskLink(task), stepLink(step)]);
+    return h("li", {}, taskLink(task), taskSummary(sink, task), remark);
+  }
   const others = notes.length - MOST_NOTES;
   return (
     notes.length > 0 &&
     h(
       "ul",
-      { class: "notes" },
+      { class: sink.is_capture ? "quotes" : "notes" },
       notes.slice(0, MOST_NOTES).map(line),
       others > 0 && h("li", { class: "aside" }, `The JSON has ${count(others, "more note")}.`),
     )

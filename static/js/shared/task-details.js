@@ -1,6 +1,7 @@
 import { h, icon } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { streamPlace } from "./ranks.js";
+import { sourceLine } from "./sources.js";
 import { summaryOf } from "./tasks.js";
 import { badge, facts, muted } from "./widgets.js";
 
@@ -13,9 +14,23 @@ const FLAGS = {
 
 export const section = (title, ...content) => [h("h3", {}, title), content];
 
+function origins(sink, { name, source, callers, replay }) {
+  if (!sink.is_capture)
+    return [
+      ["Name", name],
+      ["Source", source === name ? null : source],
+    ];
+  return [
+    ["Called from", [...new Set(callers.toReversed())].join(", ")],
+    ["Replay", replay || null],
+  ];
+}
+
 /** Everything about a task. `renderTensor` draws each of its operands, which follow `extra`. */
 export function taskDetails(sink, task, renderTensor, extra) {
-  const flags = Object.keys(FLAGS).filter((flag) => task[flag] && sink.is_runnable);
+  const flags = Object.keys(FLAGS).filter(
+    (flag) => task[flag] && sink.is_runnable && !sink.is_capture,
+  );
   const attributes = Object.entries(task.attrs).map(([name, value]) => [
     name,
     JSON.stringify(value),
@@ -36,15 +51,17 @@ export function taskDetails(sink, task, renderTensor, extra) {
         ),
       ),
     ),
+    sink.is_capture &&
+      task.source !== "" &&
+      h("div", { class: "quotes" }, h("p", { class: "quote" }, sourceLine(task))),
     facts([
-      ["Name", task.name],
-      ["Source", task.source === task.name ? null : task.source],
+      ...origins(sink, task),
       ["Does", task.type === "kernel" ? null : summaryOf(task)],
       [
         "Cost",
         !sink.is_runnable
           ? null
-          : `${duration(task.cost_us)} simulated${task.engine ? `, on ${task.engine}` : ""}`,
+          : `${duration(task.cost_us)} simulated${task.engine && !sink.is_capture ? `, on ${task.engine}` : ""}`,
       ],
     ]),
     extra,

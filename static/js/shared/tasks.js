@@ -63,6 +63,7 @@ export function taskRow(task, store, ...cells) {
       class: "task-row",
       title: task.summary,
       "data-kind": task.kind,
+      "data-replay": task.replay || null,
       onclick: () => store.set({ selection: task.index }),
     },
     h("span", { class: "task-index" }, task.index),
@@ -72,7 +73,7 @@ export function taskRow(task, store, ...cells) {
 }
 
 export function markSelection(list, selection) {
-  for (const { item, element } of list.rows.values()) {
+  for (const { item, element } of list.rows) {
     element.setAttribute("aria-pressed", item.index === selection);
   }
 }

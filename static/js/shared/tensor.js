@@ -14,6 +14,16 @@ function placeOf({ address, size, region, alias_of }) {
   return parts.filter(Boolean).join(" · ");
 }
 
+/** A capture's operand, which has no value, and no address of the program's. */
+export const operandCard = (tensor, content) =>
+  h(
+    "div",
+    { class: "tensor" },
+    h("p", { class: "tensor-line" }, tail(tensor.name), h("code", {}, format.tensorType(tensor))),
+    tensor.alias_of && h("p", { class: "tensor-place" }, `a view of ${tensor.alias_of}`),
+    content,
+  );
+
 /**
  * A tensor's name, type and place, with `link` beside the place and `content` below it. With
  * `onSelect`, the name is a button.

@@ -6,6 +6,7 @@ import { openDiff } from "../shared/counterparts.js";
 import { inWords, lookBadge, noteList } from "../shared/diagnostics.js";
 import { paneJob } from "../shared/pane-job.js";
 import { createAndOpen, isWorking } from "../shared/progress.js";
+import { withCode } from "../shared/sources.js";
 import { lengthOf } from "../shared/tensor.js";
 import { facts, figure, muted } from "../shared/widgets.js";
 import { createWitness, findingPath, openWitness } from "../shared/witnesses.js";
@@ -48,12 +49,22 @@ function raceOrders({ orders }, path) {
 const span = ({ size, address, region }) =>
   `${format.bytes(size)} at ${format.address(address)}, ${region}`;
 
-function outcome({ verdict, errors_left }) {
+function outcome({ verdict, errors_left }, { is_capture }) {
   const left = errors_left > 0 ? `, with ${format.count(errors_left, "error")} left` : "";
-  return muted(` The sink is then ${verdict}${left}.`);
+  return muted(` The ${is_capture ? "capture" : "sink"} is then ${verdict}${left}.`);
+}
+
+/** Where a race has no values to compare, each of its two orders can still be opened. */
+function witnessButtons({ witnesses, tasks, sources }, path) {
+  const lines = [...new Set(sources.map((source) => `line ${source.split(":").at(-1)}`))];
+  const first = (order) => (lines.length === 2 ? lines[order] : `task ${tasks[order]}`);
+  const title = (order) =>
+    witnesses.length === 1 ? "Open the witness" : `Open with ${first(order)} first`;
+  return witnesses.map((_, order) => action("play", title(order), () => openWitness(path, order)));
 }
 
 function explanation(finding, path, store) {
+  const { sink } = store.state;
   const { bytes, conflict, cause, effect, fix, witnesses } = finding;
   const links = {
     onTask: (task) => store.set({ sought: { task } }),
@@ -61,20 +72,29 @@ function explanation(finding, path, store) {
   };
   const applyFix = () => createAndOpen(`${path}/fix`, undefined, "/sinks");
   return [
-    noteList(store.state.sink, finding, links),
+    noteList(sink, finding, links),
+    sink.is_capture &&
+      fix &&
+      h(
+        "div",
+        { class: "quote good" },
+        h("p", {}, h("strong", {}, "Fix. "), withCode(fix.summary), outcome(fix, sink)),
+      ),
     facts([
       ["Cause", cause && inWords(cause)],
-      ["Bytes", bytes && [span(bytes), conflict && muted(` · ${conflict}`)]],
+      [
+        "Bytes",
+        bytes && !sink.is_capture ? [span(bytes), conflict && muted(` · ${conflict}`)] : null,
+      ],
       ["Effect", effect && [effect.summary, raceOrders(effect, path)]],
-      ["Fix", fix && [fix.summary, outcome(fix)]],
+      ["Fix", fix && !sink.is_capture ? [fix.summary, outcome(fix, sink)] : null],
     ]),
     h(
       "p",
       { class: "actions" },
-      fix && action("check", "Apply the fix", applyFix, "primary"),
-      !effect &&
-        witnesses.length > 0 &&
-        action("play", "Open the witness", () => openWitness(path, 0)),
+      fix &&
+        action("check", sink.is_capture ? "Try the fix" : "Apply the fix", applyFix, "primary"),
+      !effect && witnessButtons(finding, path),
       effect?.differs && action("diff", "Diff the two orders", () => diffOrders(path)),
     ),
   ];

@@ -16,9 +16,19 @@ export function mountSummary(store) {
   const searchFor = (op) => linkButton(op, () => store.set({ query: op }), `Search for ${op}`);
   const stated = Object.entries(sink.facts);
   note.textContent = sink.ranks > 1 ? count(sink.ranks, "rank") : sink.file_name;
-  showNotices(sink.notices, { open: !sink.is_runnable });
+  const notices = sink.notices.filter((notice) => !sink.gaps.includes(notice));
+  showNotices(notices, { open: !sink.is_runnable });
   if (!sink.is_runnable) {
     fill(body, facts(stated), section("Calls by op", bars(sink.ops, searchFor, number)));
+    return;
+  }
+  if (sink.is_capture) {
+    fill(
+      body,
+      h("dl", { class: "counts" }, COUNTS.filter((name) => name !== "labels").map(tile)),
+      section("Recording", facts(stated)),
+      section("Tasks by op", bars(sink.ops, searchFor, number)),
+    );
     return;
   }
   fill(

@@ -1,9 +1,10 @@
 import { fill, h, pane } from "../lib/dom.js";
 import { duration, number, sentence } from "../lib/format.js";
-import { VirtualList } from "../lib/virtual-list.js";
 import { lookBadge } from "../shared/diagnostics.js";
+import { FoldingList } from "../shared/folding-list.js";
 import { rankOf, streamPlace } from "../shared/ranks.js";
-import { fetchTasks, markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
+import { actionOf, sourceLine } from "../shared/sources.js";
+import { markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
 import { badge, empty } from "../shared/widgets.js";
 
 const headings = ({ ranks, is_runnable }) => [
@@ -11,6 +12,19 @@ const headings = ({ ranks, is_runnable }) => [
   ...(ranks > 1 ? ["Rank"] : []),
   ...(is_runnable ? ["Stream", "Simulated cost"] : []),
 ];
+
+const CAPTURE_HEADINGS = ["#", "", "Op", "Source line", "Stream"];
+
+function capturedRow(task, store) {
+  const place = streamPlace(store.state.sink, task.stream);
+  return taskRow(
+    task,
+    store,
+    h("strong", {}, actionOf(task)),
+    h("span", { class: "task-name" }, sourceLine(task), h("span", { class: "flag" })),
+    h("span", { title: place }, place),
+  );
+}
 
 function row(task, store) {
   const rank = rankOf(store.state.sink, task.stream);
@@ -43,9 +57,13 @@ function flagsOf({ findings, unreached }) {
 }
 
 function markFlags(list, flags) {
-  for (const { item, element } of list.rows.values()) {
+  for (const { item, element } of list.rows) {
     const place = element.querySelector(".flag");
     if (flags.has(item.index) && !place.hasChildNodes()) place.append(flags.get(item.index)());
+  }
+  for (const { group, element } of list.groupRows) {
+    const flagged = [...flags.keys()].find((task) => group.first <= task && task <= group.last);
+    fill(element.querySelector(".flag"), flags.get(flagged)?.());
   }
 }
 
@@ -71,22 +89,22 @@ export function mountTaskList(store) {
   const { sink } = store.state;
   const { root, body, note } = pane("tasks");
   root.classList.toggle("recorded", !sink.is_runnable);
+  root.classList.toggle("captured", sink.is_capture);
   let flags = new Map();
   const nothing = empty("No task matches.");
   body.before(
     h(
       "div",
       { class: "task-headings" },
-      headings(sink).map((text) => h("span", {}, text)),
+      (sink.is_capture ? CAPTURE_HEADINGS : headings(sink)).map((text) => h("span", {}, text)),
     ),
   );
   fill(body, nothing);
 
-  const list = new VirtualList(body, {
+  const list = new FoldingList(body, sink, {
     total: sink.tasks,
-    fetchPage: (offset, limit) =>
-      fetchTasks(sink, { offset, limit, q: store.state.query.trim(), stream: store.state.stream }),
-    renderRow: (task) => row(task, store),
+    filter: () => ({ q: store.state.query.trim(), stream: store.state.stream }),
+    renderRow: (task) => (sink.is_capture ? capturedRow : row)(task, store),
     onRender() {
       nothing.hidden = list.total > 0;
       note.textContent =

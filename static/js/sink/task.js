@@ -2,7 +2,7 @@ import { fill, h, icon, pane } from "../lib/dom.js";
 import { newestOnly } from "../lib/pacing.js";
 import { taskDetails } from "../shared/task-details.js";
 import { fetchTask } from "../shared/tasks.js";
-import { tensorCard } from "../shared/tensor.js";
+import { operandCard, tensorCard } from "../shared/tensor.js";
 import { empty } from "../shared/widgets.js";
 import { taskEdits } from "./editing.js";
 
@@ -11,15 +11,15 @@ async function details({ sink, selection }) {
     return empty(
       icon("kernel"),
       h("strong", {}, "No task selected"),
-      "Choose one to see its operands and their addresses.",
+      `Choose one to see its operands and ${sink.is_capture ? "its line" : "their addresses"}.`,
     );
   }
   const task = await fetchTask(sink, selection);
   return taskDetails(
     sink,
     task,
-    (tensor) => tensorCard(tensor),
-    sink.is_runnable && taskEdits(sink, task),
+    (tensor) => (sink.is_capture ? operandCard(tensor) : tensorCard(tensor)),
+    sink.is_runnable && !sink.is_capture && taskEdits(sink, task),
   );
 }
 

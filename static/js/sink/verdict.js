@@ -71,7 +71,7 @@ function origin(sink) {
     "edit",
     ["Made from ", h("a", { href: `/sinks/${parent_id}`, class: "link" }, "its parent")],
     ` by this change: ${change} `,
-    linkButton("Diff against the parent", diffWithParent),
+    !sink.is_capture && linkButton("Diff against the parent", diffWithParent),
   );
 }
 

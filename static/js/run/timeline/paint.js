@@ -6,7 +6,7 @@ import { facts } from "../../shared/widgets.js";
 import { AXIS_HEIGHT, boxBetween, drawAxis, drawPosition } from "../plot/axis.js";
 import { decimalStrides } from "../plot/range.js";
 
-export const gutter = (sink) => (sink.ranks > 1 ? 168 : 112);
+export const gutter = (sink) => 112 + (sink.ranks > 1 ? 56 : 0) + (sink.is_capture ? 72 : 0);
 
 // As in tasks.css.
 const COLOURS = {
@@ -78,7 +78,9 @@ function drawHeading(brush, { stream, busy_us }, extent, top, height, sink) {
   const [middle, isTall] = [top + height / 2, height >= 36];
   const busy = `${Math.round((100 * busy_us) / (extent.time_us || 1))}% busy`;
   const name = sentence(streamPlace(sink, stream.id));
-  brush.text(name, 12, isTall ? middle - 7 : middle, { bold: true });
+  brush.within({ x: 0, y: top, width: gutter(sink) - 4, height }, () =>
+    brush.text(name, 12, isTall ? middle - 7 : middle, { bold: true }),
+  );
   if (isTall) brush.text(busy, 12, middle + 8, { colour: "muted" });
 }
 
@@ -199,7 +201,7 @@ function describe(slice, fault, sink) {
   return [
     h("strong", {}, isOne ? `${slice.op}, task ${slice.task}` : `${number(slice.count)} steps`),
     facts([
-      ["Name", isOne ? slice.name : null],
+      ["Name", isOne && !sink.is_capture ? slice.name : null],
       [isOne ? "Step" : "From step", number(slice.step)],
       ["Posted", slice.posted && `at step ${number(slice.posted)}`],
       ["Starts", `${duration(slice.start_us)} simulated`],
