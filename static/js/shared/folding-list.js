@@ -28,18 +28,19 @@ export class FoldingList {
     this.#list = new VirtualList(viewport, {
       ...options,
       fetchPage: (offset, limit) => this.#fetchPage(offset, limit),
-      renderRow: (item) => (item.group ? this.#groupRow(item.group) : options.renderRow(item)),
+      renderRow: (item) =>
+        item.replayGroup ? this.#groupRow(item.replayGroup) : options.renderRow(item),
     });
   }
 
   /** The rows of tasks that are in the document, as `{item, element}`. */
   get rows() {
-    return [...this.#list.rows.values()].filter(({ item }) => !item.group);
+    return [...this.#list.rows.values()].filter(({ item }) => !item.replayGroup);
   }
 
   /** The rows of groups that are in the document, as `{group, isOpen, element}`. */
   get groupRows() {
-    return [...this.#list.rows.values()].flatMap(({ item: { group }, element }) =>
+    return [...this.#list.rows.values()].flatMap(({ item: { replayGroup: group }, element }) =>
       group ? { group, isOpen: group === this.#open, element } : [],
     );
   }
@@ -106,7 +107,8 @@ export class FoldingList {
       limit,
     });
     for (const { group, row } of rows)
-      if (row >= offset && row < offset + limit) items.splice(row - offset, 0, { group });
+      if (row >= offset && row < offset + limit)
+        items.splice(row - offset, 0, { replayGroup: group });
     this.total = total + hidden;
     return { total: total + rows.length, items: items.slice(0, limit) };
   }
