@@ -65,7 +65,7 @@ class Calls:
             stream = recorder.internal_stream(_words(call, "thread", call.is_transfer), PAGEABLE)
             recorder.access("call", stream, reads, writes, **fields)
             if not call.is_async:
-                recorder.write("synchronize", streams=[stream])
+                recorder.synchronize([stream])
             return
         device = device if device >= 0 else torch.cuda.current_device()
         current = recorder.current_stream(device)

@@ -81,13 +81,14 @@ class Hooks:
             self._write("wait", event=event, stream=self._recorder.named_stream(handle))
 
     def _on_event_done(self, event: int) -> None:
+        self._recorder.arrays.find_writes()
         self._write("wait", event=event, stream=None)
 
     def _on_stream_done(self, handle: int) -> None:
-        self._write("synchronize", streams=[self._recorder.named_stream(handle)])
+        self._recorder.synchronize([self._recorder.named_stream(handle)])
 
     def _on_device_done(self) -> None:
-        self._write("synchronize", streams=self._recorder.streams_of(torch.cuda.current_device()))
+        self._recorder.synchronize(self._recorder.streams_of(torch.cuda.current_device()))
 
     def _new_event(self, new: Original, *args: Any, **kwargs: Any) -> Any:
         if kwargs.get("external") or kwargs.get("interprocess"):
@@ -103,7 +104,7 @@ class Hooks:
     def _query_stream(self, query: Original, stream: Any) -> Any:
         is_done = query(stream)
         if is_done:
-            self._write("synchronize", streams=[self._id(stream)])
+            self._recorder.synchronize([self._id(stream)])
         return is_done
 
     def _id(self, stream: Any) -> int:
@@ -141,6 +142,7 @@ class Hooks:
     def _replay(self, replay: Original, graph: Any) -> None:
         if graph in self._graphs:
             stream = self._id(torch.cuda.current_stream())
+            self._recorder.arrays.find_writes()
             self._write("replay", graph=self._graphs[graph], stream=stream)
         else:
             self._unseen("a graph that was captured before the recording began")
@@ -154,16 +156,21 @@ class Hooks:
 
     def _read(self, read: Original, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
         """These read a tensor with no operator. A device's hook tells of the wait."""
-        name = read.__name__.strip("_")
+        recorder, name = self._recorder, read.__name__.strip("_")
         is_plain = type(tensor) in (Tensor, torch.nn.Parameter) and torch._C._has_storage(tensor)
+        pinned = None
         # Printing turns the mode off, and then reads row by row.
         if is_plain and torch._C._len_torch_dispatch_stack():
             with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-                for operand in self._recorder.operands([tensor]):
+                for operand in recorder.operands([tensor]):
                     place = operand.block.memory.place
-                    stream = None if place == PINNED else self._recorder.current_stream(place)
-                    self._recorder.access("op", stream, [operand], [], name=name)
-        return read(tensor, *args, **kwargs)
+                    pinned = operand if place == PINNED else None
+                    stream = None if pinned else recorder.current_stream(place)
+                    recorder.access("op", stream, [operand], [], name=name)
+        result = read(tensor, *args, **kwargs)
+        if pinned and name == "numpy":
+            recorder.arrays.watch(result, tensor, pinned.fields)
+        return result
 
     def _backward(self, run: Original, *args: Any, **kwargs: Any) -> Any:
         writer = self._recorder.writer

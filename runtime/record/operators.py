@@ -92,7 +92,7 @@ class Operators(TorchDispatchMode):
         stream = recorder.current_stream(device)
         recorder.access("op", stream, reads, writes, name=name)
         if name in READ_BACKS:
-            recorder.write("synchronize", streams=[stream])
+            recorder.synchronize([stream])
 
     def _copy(
         self, name: str, reads: list[Operand], writes: list[Operand], non_blocking: bool
@@ -104,11 +104,15 @@ class Operators(TorchDispatchMode):
         other = recorder.current_stream(target) if target >= 0 else stream
         if other != stream:
             recorder.order(other, stream)
+        for block, _ in writes if target == PINNED else ():
+            recorder.arrays.device_writes(block.id, is_waited_for=not non_blocking)
+        if source == PINNED:
+            recorder.arrays.find_writes()
         recorder.access("op", stream, reads, writes, name=name)
         if other != stream:
             recorder.order(stream, other)
         if blocks_host(source, target, non_blocking):
-            recorder.write("synchronize", streams=[stream])
+            recorder.synchronize([stream])
 
     def _note_thread(self) -> None:
         if threading.get_ident() != self._thread and torch._C._current_graph_task_id() == -1:

@@ -8,10 +8,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from .arrays import Arrays
 from .device import PINNED, Device, Memory, stream_handle
 from .names import expression_for
 from .schemas import dense_parts
 from .writer import Writer
+
+# CUDA's events are addresses, so none is 0.
+_OWN_EVENT = 0
 
 
 @dataclass(eq=False, slots=True)
@@ -37,6 +41,7 @@ class Recorder:
         self.writer = writer
         self.device = device
         self.write = writer.write
+        self.arrays = Arrays(writer)
         # The graph that is being captured.
         self.graph: int | None = None
         # By handle, or for a library's stream by its words.
@@ -49,8 +54,6 @@ class Recorder:
         self._origins: dict[int, tuple[int, int | None]] = {
             address: (handle, None) for address, handle in device.owners().items()
         }
-        # CUDA's own events are addresses, which are never this small.
-        self._own_event = 0
 
     def stream(self, handle: int, device: int | None = None) -> int:
         """The id for a stream's handle. A hook's 0 is the current device's default stream."""
@@ -105,8 +108,12 @@ class Recorder:
     def order(self, earlier: int, later: int) -> None:
         """Make one stream wait for all that another was given so far."""
         with self.writer.lock:
-            self.write("record", event=self._own_event, stream=earlier)
-            self.write("wait", event=self._own_event, stream=later)
+            self.write("record", event=_OWN_EVENT, stream=earlier)
+            self.write("wait", event=_OWN_EVENT, stream=later)
+
+    def synchronize(self, streams: list[int]) -> None:
+        self.arrays.find_writes()
+        self.write("synchronize", streams=streams)
 
     def capturing(self) -> int | None:
         """The graph that the current stream's work joins."""
@@ -172,6 +179,8 @@ class Recorder:
     ) -> None:
         """Write an `op` or a `call`. The blocks that a fix may have to speak of get their names."""
         graph = self.capturing()
+        for block, _ in reads if stream is None else ():
+            self.arrays.host_reads(block.id)
         for block, _ in reads + writes if stream is not None else ():
             is_foreign = block.stream != stream
             if is_foreign or kind == "call" or (graph is not None and block.graph != graph):

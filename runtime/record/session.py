@@ -86,7 +86,7 @@ class Session:
     def _listen(self, patches: Patches, device: Device) -> None:
         self._start["device"] = device.name
         self.writer.start(**self._start)
-        recorder = Recorder(self.writer, device)
+        recorder = self._recorder = Recorder(self.writer, device)
         calls = Calls(recorder, self._start)
         calls.install(patches)
         Hooks(recorder, calls).install(patches)
@@ -116,6 +116,7 @@ class Session:
                 print(text, file=sys.stderr)
 
     def close(self, failure: str) -> None:
+        self._recorder.arrays.close()
         if not self.writer.operators and not failure:
             self.writer.notice("The program gave the device no work.")
         self.writer.end("error" if failure else "finished", failure)

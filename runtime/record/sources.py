@@ -13,9 +13,11 @@ from types import FrameType
 
 import torch
 
-_LIBRARIES = tuple(
-    f"{folder}{os.sep}"
-    for folder in (sysconfig.get_path("stdlib"), Path(torch.__file__).parent, Path(__file__).parent)
+PACKAGE = f"{Path(__file__).parent}{os.sep}"
+_LIBRARIES = (
+    PACKAGE,
+    f"{sysconfig.get_path('stdlib')}{os.sep}",
+    f"{Path(torch.__file__).parent}{os.sep}",
 )
 
 

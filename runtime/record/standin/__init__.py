@@ -14,7 +14,7 @@ from ..device import Memory
 from ..patches import Patches
 from ..schemas import Schema
 from ..writer import Writer
-from . import api, kernels, memory, streams, tensors
+from . import api, kernels, memory, methods, streams, tensors
 
 
 class StandIn:
@@ -35,7 +35,7 @@ class StandIn:
             self._nccl = Nccl(Exchange(writer, broker))
             self._nccl.install(patches)
         api.install(patches, self._nccl.settle if self._nccl else lambda: None)
-        tensors.install(patches)
+        methods.install(patches)
         memory.empty_cache()
         patches.callback(streams.captures.clear)
         patches.callback(streams.thread.switch, {})

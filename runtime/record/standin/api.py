@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import repeat
 from types import SimpleNamespace
 from typing import Any
 
@@ -64,6 +65,9 @@ def install(patches: Patches, settle: Callable[[], None]) -> None:
     patches.set(torch.backends.cudnn, is_acceptable=lambda tensor: False)
     for name in ("set_autocast_enabled", "set_autocast_dtype"):
         patches.wrap(torch, name, _also_on_cpu)
+    # The attention kernel that a script picks may be CUDA's alone.
+    patches.wrap(torch._C, "_set_sdp_use_math", lambda allow, _: allow(True))
+    patches.set(torch._C, _scatter=_scatter)
     patches.wrap(torch._C, "_group_tensors_by_device_and_dtype", _group_tensors)
     patches.wrap(torch.autograd, "_engine_run_backward", autograd.run_backward)
     if find_spec("triton"):
@@ -187,6 +191,16 @@ def _group_tensors(group: Callable[..., Any], lists: Any, with_indices: bool = F
         for (_, dtype), (members, at) in group(chosen, with_indices).items():
             groups[device, dtype] = members, [indices[i] for i in at]
     return groups
+
+
+def _scatter(tensor: Any, devices: Any, sizes: Any, dim: int, copiers: Any) -> list[Any]:
+    """What DataParallel does with its inputs, even for one device."""
+    chunks = tensor.split(sizes, dim) if sizes else tensor.chunk(len(devices), dim)
+    parts = []
+    for chunk, device, stream in zip(chunks, devices, copiers or repeat(None), strict=False):
+        with torch.cuda.stream(stream):
+            parts.append(chunk.to(device, non_blocking=True))
+    return parts
 
 
 def _old_type(name: str) -> type:

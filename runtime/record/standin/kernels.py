@@ -2,7 +2,9 @@
 
 import sys
 import threading
+import traceback
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,12 +13,14 @@ from torch import Tensor
 from ..device import PAGEABLE, PINNED
 from ..operators import blocks_host
 from ..schemas import READ_BACKS, Schema, dense_parts, tensors_in
+from ..sources import PACKAGE
 from .errors import refuse
 from .graphs import add_step, keep_contents, result_in_capture
 from .memory import allocate, allocation_of
 from .streams import Stream, block_host, current_device, current_stream, device_index, thread
 
 CPU = torch.device("cpu")
+_DISTRIBUTED = tuple(str(Path(torch.__file__).parent / n) for n in ("nn/parallel", "distributed"))
 # On CUDA these read a size or a check back to the host before their last kernel.
 _SYNCHRONISE = {
     *("nonzero", "masked_select", "bincount", "_unique", "_unique2", "unique_dim"),
@@ -129,12 +133,10 @@ def _inherited_place() -> int:
         return max([PAGEABLE, *map(_place, tensors_in(request.arguments))])
     if thread.backward and (place := thread.backward.place()) >= 0:
         return int(place)
-    frame: Any = sys._getframe()
-    while frame.f_globals.get("__package__", "").startswith(__package__.rpartition(".")[0]):
-        frame = frame.f_back
-    # DistributedDataParallel's buckets.
-    is_reducer = frame.f_globals["__name__"].startswith(("torch.nn.parallel", "torch.distributed"))
-    return current_device() if is_reducer else PAGEABLE
+    # DistributedDataParallel's reducer makes its buckets with no Python call of a tensor.
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    caller = next((file for file in files if not file.startswith(PACKAGE)), "")
+    return current_device() if caller.startswith(_DISTRIBUTED) else PAGEABLE
 
 
 def _place_results(schema: Schema, result: Any, place: int) -> list[Tensor]:

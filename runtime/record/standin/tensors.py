@@ -1,19 +1,19 @@
-"""The function mode that lets tensors and storages be on "cuda", and move there and back."""
+"""The function mode that lets tensors be on "cuda", and move there and back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FunctionType
 from typing import Any
 
 import torch
-from torch import Tensor, UntypedStorage
+from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device as default_device
 
-from ..device import PAGEABLE, PINNED
-from ..patches import Patches
+from ..device import PAGEABLE
 from ..schemas import tensors_in
 from .kernels import CPU, request
-from .memory import allocate, allocation_of, place_of
+from .memory import place_of, unobserved
 from .streams import current_stream, device_index
 
 Function = Callable[..., Any]
@@ -77,17 +77,25 @@ def _named_device(func: Function, kwargs: dict[str, Any]) -> Any:
     return device
 
 
-def _move(tensor: Tensor, place: int, copy: bool = False, **options: Any) -> Tensor:
-    source = max(place_of(tensor), PAGEABLE)
+@contextmanager
+def _placing(place: int | None) -> Iterator[None]:
+    """With None, a result is where its operands are."""
     outer = request.place, request.arguments
     request.place, request.arguments = place, ()
     try:
-        moved: Tensor = _BASE.to(tensor, CPU, copy=copy or source != place, **options)
+        yield
     finally:
         request.place, request.arguments = outer
+
+
+def _move(tensor: Tensor, place: int, copy: bool = False, **options: Any) -> Tensor:
+    source = max(place_of(tensor), PAGEABLE)
+    with _placing(place):
+        moved = _BASE.to(tensor, CPU, copy=copy or source != place, **options)
     if source != place and moved.grad_fn:
+        home = as_device(source) if source >= 0 else CPU
         moved.grad_fn.register_hook(
-            lambda grads, _: tuple(grad if grad is None else _move(grad, source) for grad in grads)
+            lambda grads, _: tuple(grad if grad is None else grad.to(home) for grad in grads)
         )
     return moved
 
@@ -145,11 +153,8 @@ def _from_data(make: Function, *args: Any, **kwargs: Any) -> Tensor:
     if not is_like_first and max(given, default=PAGEABLE) >= 0:
         current_stream(max(given)).synchronize()
     is_pinned, needs_grad = kwargs.pop("pin_memory", False), kwargs.pop("requires_grad", False)
-    outer, request.place = request.place, None
-    try:
+    with _placing(None):
         tensor = make(*args, **{**kwargs, "device": CPU})
-    finally:
-        request.place = outer
     tensor = _move(tensor, asked)
     tensor = tensor.pin_memory() if is_pinned else tensor
     return tensor.requires_grad_() if needs_grad else tensor
@@ -160,11 +165,26 @@ def _one_hot(one_hot: Function, tensor: Tensor, num_classes: int = -1) -> Tensor
     if place_of(tensor) < 0:
         return one_hot(tensor, num_classes)
     classes = int(tensor.max()) + 1 if num_classes == -1 else num_classes
-    outer, request.place = request.place, None
-    try:
+    with _placing(None):
         return tensor.new_zeros((*tensor.shape, classes)).scatter_(-1, tensor.unsqueeze(-1), 1)
-    finally:
-        request.place = outer
+
+
+def _new(new: Function, tensor: Tensor, *args: Any, device: Any = None) -> Tensor:
+    """It takes sizes, or data."""
+    if all(isinstance(size, int | torch.Size) for size in args):
+        sizes = args[0] if len(args) == 1 else args or 0
+        with Tensors():
+            return tensor.new_empty(sizes, device=device)
+    made = new(tensor, *args)
+    return _move(made, max(place_of(tensor), PAGEABLE)) if made.is_cpu else made
+
+
+def _pad_packed(pad: Function, data: Tensor, *args: Any) -> tuple[Tensor, Tensor]:
+    """The lengths stay on the host."""
+    with _placing(place_of(data) if place_of(data) >= 0 else None):
+        padded, lengths = pad(data, *args)
+    with unobserved():
+        return padded, lengths.clone()
 
 
 def _device(get: Function, tensor: Tensor) -> Any:
@@ -186,81 +206,9 @@ _SPECIAL: dict[Any, Function] = {
     _BASE.type: _type,
     _BASE.type_as: lambda _, tensor, other: _to(_BASE.to, tensor, other),
     torch._C._nn._parse_to: _parse_to,
+    _BASE.new: _new,
+    torch._pad_packed_sequence: _pad_packed,
     torch.device: _new_device,
     torch.nn.functional.one_hot: _one_hot,
     **dict.fromkeys((torch.tensor, torch.as_tensor, torch.asarray, _BASE.new_tensor), _from_data),
 }
-
-
-def install(patches: Patches) -> None:
-    patches.set(Tensor, record_stream=_record_stream, tolist=tolist, numpy=numpy)
-    patches.wrap(Tensor, "__repr__", _print)
-    patches.set(
-        UntypedStorage,
-        device=property(_storage_device),
-        to=_storage_to,
-        cuda=lambda self, device=None, non_blocking=False: _storage_to(
-            self, device=device_index(device), non_blocking=non_blocking
-        ),
-        clone=lambda self: _as_tensor(self).clone().untyped_storage(),
-    )
-    patches.wrap(UntypedStorage, "resize_", _resize_storage)
-
-
-def _record_stream(tensor: Tensor, stream: Any) -> None:
-    if place_of(tensor) < 0:
-        raise NotImplementedError("record_stream needs a tensor on the device.")
-    with torch._C.DisableTorchFunction():
-        if allocation := allocation_of(tensor):
-            allocation.has_other_streams |= allocation.stream != stream.cuda_stream
-
-
-def _read_back(tensor: Tensor) -> None:
-    if torch._C._len_torch_dispatch_stack() and (place := place_of(tensor)) >= 0:
-        current_stream(place).synchronize()
-
-
-def tolist(tensor: Tensor) -> Any:
-    _read_back(tensor)
-    with torch._C.DisableTorchFunction():
-        return _BASE.tolist(tensor)
-
-
-def numpy(tensor: Tensor, *, force: bool = False) -> Any:
-    if (place := place_of(tensor)) >= 0:
-        if not force:
-            raise TypeError(
-                f"can't convert cuda:{place} device type tensor to numpy. "
-                "Use Tensor.cpu() to copy the tensor to host memory first."
-            )
-        tensor = tensor.cpu()
-    with torch._C.DisableTorchFunction():
-        return _BASE.numpy(tensor, force=force)
-
-
-def _print(_: Function, tensor: Tensor, *, tensor_contents: Any = None) -> str:
-    _read_back(tensor)
-    return str(torch._tensor_str._str(tensor, tensor_contents=tensor_contents))
-
-
-def _storage_device(storage: Any) -> Any:
-    allocation = getattr(storage, "allocation", None)
-    if allocation and allocation.place != PINNED:
-        return as_device(allocation.place)
-    return torch._C.StorageBase.device.__get__(storage)
-
-
-def _as_tensor(storage: Any) -> Tensor:
-    device = torch._C.StorageBase.device.__get__(storage)
-    return torch.empty(0, dtype=torch.uint8, device=device).set_(storage)
-
-
-def _storage_to(storage: Any, *, device: Any, non_blocking: bool = False) -> Any:
-    return _to(_BASE.to, _as_tensor(storage), device, non_blocking=non_blocking).untyped_storage()
-
-
-def _resize_storage(resize: Function, storage: Any, size: int) -> Any:
-    resize(storage, size)
-    if allocation := getattr(storage, "allocation", None):
-        allocate(storage, allocation.place)
-    return storage
