@@ -5,6 +5,7 @@ import click
 from benchmarks.peers.jobs import measure_dumps, measure_ranks
 from benchmarks.peers.networks import measure_plans, measure_speed
 from benchmarks.peers.processes import measure_footprint, measure_growth
+from benchmarks.peers.recording import measure_recording
 from benchmarks.peers.small_tasks import measure_small_tasks
 from benchmarks.table import print_table
 
@@ -16,6 +17,7 @@ PARTS = {
     "footprint": measure_footprint,
     "dumps": measure_dumps,
     "ranks": measure_ranks,
+    "recording": measure_recording,
 }
 
 

@@ -69,7 +69,7 @@ def asynchronous(rank):
     dist.all_reduce(on_device(1), async_op=True)
     dist.all_reduce(x, async_op=True)
     torch.cuda.synchronize()
-    assert x.item() == 24 + on_device(0).item()
+    assert x.item() == 24
 
 
 def graphed(rank):
@@ -134,7 +134,7 @@ def dies(rank):
 
 
 def idles(rank):
-    print(os.getpid(), flush=True)
+    os.write(1, b"%d\n" % os.getpid())
     time.sleep(600)
 
 

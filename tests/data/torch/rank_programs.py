@@ -1,6 +1,6 @@
 """Four-rank programs, as for torchrun. Usage: rank_programs.py NAME
 
-The dumps of the same names in ../ranks/gloo/ come from these on gloo, and ../ranks/expected.json names the ranks to blame.
+The culprits of each are in tests/record/test_ranks.py.
 """
 
 import os
