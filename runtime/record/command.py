@@ -11,6 +11,7 @@ import time
 from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
+from os import _exit
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -107,6 +108,12 @@ def _record(options: argparse.Namespace, output: Path, parent: int, broker: Any)
     )
     # By then the script's threads have ended, and its own exit handlers have run.
     atexit.register(lambda: session.close(failure))
+
+    def end_and_exit(status: int) -> NoReturn:
+        session.writer.end("error" if status else "finished", f"os._exit({status})" * bool(status))
+        _exit(status)
+
+    os._exit = end_and_exit
     try:
         _run(str(script.absolute()))
     except SystemExit as error:
@@ -157,4 +164,4 @@ def _leave(status: int) -> NoReturn:
     """At once, since the script could catch an exception."""
     for worker in multiprocessing.active_children():
         worker.kill()
-    os._exit(status)
+    _exit(status)

@@ -95,11 +95,12 @@ class Writer:
             self.end("stopped", message)
             self._on_stop()
 
-    def end(self, status: str, message: str = "", frame: int | None = None) -> None:
+    def end(self, status: str, message: str) -> None:
         with self.lock:
-            self.write("end", frame=frame, status=status, message=message)
-            self.is_open = False
-            self._file.close()
+            if self.is_open:
+                self.write("end", status=status, message=message)
+                self.is_open = False
+                self._file.close()
 
     def _abandon(self) -> None:
         """A forked process, such as a DataLoader's worker, writes nothing."""

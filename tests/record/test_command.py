@@ -68,6 +68,7 @@ def test_an_error_is_shown_as_python_shows_it(command):
     ("tail", "status", "end"),
     [
         ("sys.exit()", 0, ["finished"]),
+        ("os._exit(0)", 0, ["finished"]),
         ("sys.exit(7)", 7, ["error"]),
         ("os.kill(os.getpid(), 9)", -9, []),
         ("while True:\n    try: x += 1\n    except BaseException: pass", 3, ["stopped"]),

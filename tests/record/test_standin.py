@@ -201,8 +201,8 @@ def test_memory_is_counted_as_pytorch_rounds_it(record):
 
 
 def test_what_it_cannot_run_is_named_with_its_line(record, capsys):
-    with pytest.raises(NotImplementedError, match=r"test_standin.py:\d+: .*aten::batch_norm_stats"):
-        record(lambda: torch.batch_norm_stats(torch.ones(2, 2, device="cuda"), 0.1))
+    with pytest.raises(NotImplementedError, match=r"test_standin.py:\d+: .*aten::_fused_dropout"):
+        record(lambda: torch._fused_dropout(torch.ones(2, 2, device="cuda"), 0.1))
     with pytest.raises(RuntimeError):
         record(lambda: torch.cuda.ExternalStream(1))
     assert "cannot run `record(lambda: torch.cuda.ExternalStream(1))`" in capsys.readouterr().err

@@ -14,7 +14,7 @@ from ..device import Memory
 from ..patches import Patches
 from ..schemas import Schema
 from ..writer import Writer
-from . import api, kernels, memory, methods, streams, tensors
+from . import api, batch_norm, kernels, memory, methods, streams, tensors
 
 
 class StandIn:
@@ -36,6 +36,7 @@ class StandIn:
             self._nccl.install(patches)
         api.install(patches, self._nccl.settle if self._nccl else lambda: None)
         methods.install(patches)
+        batch_norm.install(patches)
         memory.empty_cache()
         patches.callback(streams.captures.clear)
         patches.callback(streams.thread.switch, {})

@@ -19,7 +19,9 @@ _LACKS_CUDA = re.compile(
 
 
 def refuse(call: str, cure: str = _CURE) -> NoReturn:
-    raise NotImplementedError(f"{user_line()}: the stand-in device cannot run {call}. {cure}")
+    raise NotImplementedError(
+        f"{user_line()}: the stand-in device cannot run {call}. {cure}"
+    ) from None
 
 
 def refusing(call: str) -> Callable[..., NoReturn]:

@@ -18,7 +18,6 @@ from .streams import current_stream, device_index
 
 Function = Callable[..., Any]
 _BASE: Any = torch._C.TensorBase
-_PLAIN = {Tensor, torch.nn.Parameter}
 
 
 def as_device(device: Any) -> torch.device:
@@ -58,7 +57,7 @@ class Tensors(TorchFunctionMode):
                 if (device := _named_device(func, kwargs)) is not None:
                     request.place = _asked_place(device)
                     kwargs = kwargs if request.place is None else {**kwargs, "device": CPU}
-            if not _PLAIN.issuperset(types):
+            if any(map(_has_own_functions, types)):
                 return func(*args, **kwargs)
             # The mode stays on for the Python code inside, such as hooks and backward passes.
             torch._C._push_on_torch_function_stack(self)
@@ -68,6 +67,11 @@ class Tensors(TorchFunctionMode):
                 torch._C._pop_torch_function_stack()
         finally:
             request.place, request.arguments, self._passing = outer
+
+
+def _has_own_functions(kind: Any) -> bool:
+    is_off = kind.__torch_function__ is torch._C._disabled_torch_function_impl
+    return kind is not Tensor and not is_off
 
 
 def _named_device(func: Function, kwargs: dict[str, Any]) -> Any:

@@ -100,8 +100,21 @@ def data_parallel(rank):
             assert torch.allclose(model[0].weight.grad, whole[0].weight.grad, atol=1e-2)
 
 
+def shared_statistics(rank):
+    torch.manual_seed(0)
+    x, dy = torch.randn(2, 2, 3, 4, 5, device="cuda")
+    whole, shared = nn.BatchNorm1d(4).cuda(), nn.SyncBatchNorm(4).cuda()
+    expected, y = whole(x.requires_grad_().flatten(0, 1)).view_as(x), shared(x[rank])
+    torch.testing.assert_close(y, expected[rank])
+    torch.testing.assert_close(shared.state_dict(), whole.state_dict())
+    dx, weight = torch.autograd.grad(y, (x, shared.weight), dy[rank])
+    dist.all_reduce(dx), dist.all_reduce(weight)
+    torch.testing.assert_close((dx, weight), torch.autograd.grad(expected, (x, whole.weight), dy))
+
+
 def sound(rank):
-    for program in (collectives, transfers, asynchronous, graphed, data_parallel):
+    calls = collectives, transfers, asynchronous, graphed
+    for program in (*calls, data_parallel, shared_statistics):
         program(rank)
 
 
