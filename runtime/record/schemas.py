@@ -126,6 +126,9 @@ def _composite_key(function: Any, namespace: str) -> DispatchKey | None:
         return None
     if namespace == "_c10d_functional" and has(DispatchKey.CompositeExplicitAutograd):
         return DispatchKey.CompositeExplicitAutograd
+    if namespace == "fsdp" and has(DispatchKey.CPU):
+        # One Python function serves all devices, and its schema hides what it writes.
+        return DispatchKey.CPU
     # These arrive whole only in inference mode.
     own = (DispatchKey.CPU, DispatchKey.CUDA, DispatchKey.CompositeExplicitAutograd)
     if has(DispatchKey.CompositeImplicitAutograd) and not any(map(has, own)):

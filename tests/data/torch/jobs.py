@@ -112,9 +112,22 @@ def shared_statistics(rank):
     torch.testing.assert_close((dx, weight), torch.autograd.grad(expected, (x, whole.weight), dy))
 
 
+def sharded(rank):
+    from torch.distributed.fsdp import fully_shard
+
+    torch.manual_seed(0)
+    whole, x = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4)).cuda(), torch.randn(2, 4).cuda()
+    model = copy.deepcopy(whole)
+    fully_shard(model[0])
+    fully_shard(model)
+    for module in (whole, model):
+        module(x).pow(2).sum().backward()
+    torch.testing.assert_close(model[0].weight.grad.full_tensor(), whole[0].weight.grad)
+
+
 def sound(rank):
     calls = collectives, transfers, asynchronous, graphed
-    for program in (*calls, data_parallel, shared_statistics):
+    for program in (*calls, data_parallel, shared_statistics, sharded):
         program(rank)
 
 
