@@ -61,6 +61,8 @@ def dump_command(
                 status = FAULT
                 warn(f"Notice: The run {ending(run)} at step {run.position}, where the dump ends.")
             name, content = RUN_DUMPS[kind].file_name(run), RUN_DUMPS[kind].render(run)
+            if notice := RUN_DUMPS[kind].notice(run, content):
+                warn(f"Notice: {notice}")
     if output is None and name.endswith(".zip") and sys.stdout.isatty():
         output = Path()
         warn(f"Writing {name}")

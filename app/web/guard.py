@@ -140,16 +140,18 @@ def _limited(request: Request, receive: Receive, settings: Settings) -> Receive:
 
 
 def _with_policy(scope: Scope, send: Send) -> Send:
-    is_docs = scope["path"].removeprefix(scope.get("root_path", "")) == "/docs"
+    path = scope["path"].removeprefix(scope.get("root_path", ""))
+    # The same address gives another answer after a step, or after an upgrade. A browser's Back
+    # uses a stored answer without asking, so the API's are not stored.
+    caching = "no-store" if path.startswith("/api/") else "no-cache"
 
     async def secured(message: Message) -> None:
         if message["type"] == "http.response.start":
             headers = MutableHeaders(scope=message)
-            headers["Content-Security-Policy"] = _DOCS_POLICY if is_docs else _POLICY
+            headers["Content-Security-Policy"] = _DOCS_POLICY if path == "/docs" else _POLICY
             headers["X-Content-Type-Options"] = "nosniff"
             headers["Referrer-Policy"] = "same-origin"
-            # The same address gives another answer after a step, or after an upgrade.
-            headers["Cache-Control"] = "no-cache"
+            headers["Cache-Control"] = caching
         await send(message)
 
     return secured

@@ -17,6 +17,7 @@ from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAM
 from runtime.dumps.run_dumps import RUN_DUMPS, RunDump
 from runtime.dumps.sink_dumps import SINK_DUMPS, SinkDump
 from runtime.graph.groups import MAX_RANKS
+from runtime.limits import max_steps
 from runtime.run.capabilities import CAPABILITIES
 from runtime.run.look_ahead import MOST_STEPS
 from runtime.views.sink_views import SinkSummary
@@ -123,5 +124,8 @@ def _downloads(
 def _render(request: Request, page: str, *, status: int = 200, **values: object) -> Response:
     # Paths without a host, so that links hold behind a tunnel or a proxy.
     shared = {"path_for": request.app.url_path_for, "api": PREFIX, "page": page, "status": status}
-    shared["limits"] = _LIMITS | {"page_size": request.app.state.backend.settings.max_page_size}
+    shared["limits"] = _LIMITS | {
+        "page_size": request.app.state.backend.settings.max_page_size,
+        "max_steps": max_steps(),
+    }
     return _templates.TemplateResponse(request, f"{page}.html", shared | values, status)

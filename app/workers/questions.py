@@ -23,6 +23,7 @@ class Download:
     file_name: str
     media_type: str
     content: bytes
+    notice: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,8 @@ def run_dump(
     run: Run, kind: str, patterns: list[str], progress: Progress | None = None
 ) -> Download:
     dump = RUN_DUMPS[kind]
-    return Download(dump.file_name(run), dump.media_type, dump.render(run, patterns, progress))
+    content = dump.render(run, patterns, progress)
+    return Download(dump.file_name(run), dump.media_type, content, dump.notice(run, content))
 
 
 def dynamic_kernel(run: Run, task: int) -> DynamicKernelState:

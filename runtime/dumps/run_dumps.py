@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from runtime.dumps.tensor_dump import failure_dump, tensor_dump
+from runtime.dumps.tensor_dump import empty_dump_notice, failure_dump, tensor_dump
 from runtime.dumps.trace import chrome_trace
 from runtime.run.execution import Progress
 from runtime.run.run import Run
@@ -16,6 +16,8 @@ class RunDump:
     # With {} for the graph id.
     name_pattern: str
     make: Callable[[Run, Collection[str], Progress | None], bytes]
+    # A warning about the content that was made, or nothing.
+    notice: Callable[[Run, bytes], str] = lambda *_: ""
 
     def file_name(self, run: Run) -> str:
         return self.name_pattern.format(run.sink.graph_id)
@@ -36,8 +38,14 @@ RUN_DUMPS = {
         "trace_graph_{}.json",
         lambda run, *_: chrome_trace(run),
     ),
-    "tensors": RunDump("Tensor dump", _ZIP, "tensor_dump_graph_{}.zip", tensor_dump),
+    "tensors": RunDump(
+        "Tensor dump", _ZIP, "tensor_dump_graph_{}.zip", tensor_dump, empty_dump_notice
+    ),
     "failure": RunDump(
-        "The failing task's tensors", _ZIP, "task_error_dump_graph_{}.zip", failure_dump
+        "The failing task's tensors",
+        _ZIP,
+        "task_error_dump_graph_{}.zip",
+        failure_dump,
+        empty_dump_notice,
     ),
 }

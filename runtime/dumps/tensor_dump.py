@@ -25,6 +25,7 @@ from runtime.sink.sink import Sink
 
 # What a file costs beyond its data, so that the limit also bounds a flood of tiny tensors.
 _FILE_OVERHEAD_BYTES = 4096
+_STATISTICS = "/statistic.csv"
 _ERROR_FOLDER = "task_error_dump/0"
 
 
@@ -45,6 +46,17 @@ def failure_dump(
     if run.failure is None:
         raise InputError("Dump 'failure'", "the run has not failed", "Ask for 'tensors' instead.")
     return _archive(run, with_dump_flags(run.sink, patterns), progress, with_tensors=False)
+
+
+def empty_dump_notice(run: Run, content: bytes) -> str:
+    """What to say of a tensor dump that has only the files to reproduce the run."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if any(name.endswith(_STATISTICS) for name in archive.namelist()):
+            return ""
+    return (
+        f"The dump holds no tensors: up to step {run.position:,}, "
+        "no chosen task has read or written one that has a value."
+    )
 
 
 def _archive(run: Run, sink: Sink, progress: Progress | None, *, with_tensors: bool) -> bytes:
@@ -119,7 +131,7 @@ class _TensorWriter:
     def finish(self) -> None:
         for folder, rows in self._rows.items():
             table = "".join([STATISTICS_HEADER, *rows])
-            _write(self._archive, f"{folder}/statistic.csv", table.encode())
+            _write(self._archive, folder + _STATISTICS, table.encode())
 
 
 def _add_reproduction(archive: zipfile.ZipFile, run: Run, sink: Sink) -> None:

@@ -10,6 +10,7 @@ from runtime.device.state import DeviceState
 from runtime.graph.groups import on_rank
 from runtime.run.capabilities import CAPABILITIES
 from runtime.run.communicators import communicator_states
+from runtime.run.picks import latest_picks
 from runtime.run.replay import Replay
 from runtime.run.state import (
     EventState,
@@ -50,6 +51,7 @@ def run_state(run: Replay, stops: Stops, most: int | None) -> RunState:
         failure=run.failure,
         notices=run.notices,
         pending_branch=run.pending_branch,
+        picks=latest_picks(run),
         breakpoints=stops.points,
         hits=stops.hits(),
         forced_steps=sum(choice.count for choice in run.choices),

@@ -185,6 +185,16 @@ class PendingBranch:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Pick(PendingBranch):
+    """A switch on an unknown value that has been given its branch."""
+
+    step: int
+    """The position at which it is next, and can be given another."""
+    branch: int
+    """The index of the option that it takes."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Breakpoint:
     """The first four kinds stop before a task. The others watch a tensor, and stop after one."""
 
@@ -256,6 +266,8 @@ class RunState:
     """The steps whose stream was chosen by hand or by a witness, and not by the seed."""
     communicators: list[CommunicatorState] = field(default_factory=list)
     """Its communicators."""
+    picks: list[Pick] = field(default_factory=list)
+    """The latest three branches that were picked, up to and with the next task."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -104,6 +104,12 @@ class OpTimes:
     """The op types, the busiest first."""
 
 
+@dataclass(frozen=True, slots=True)
+class Position:
+    step: int
+    """The position just after the last step that has begun by then."""
+
+
 class _Lane:
     """One stream's steps, with each call as one. Times never decrease, so windows are bisected."""
 
@@ -160,6 +166,13 @@ def timeline(
 
 def extent_of(run: Run, steps: int | None = None, progress: Progress | None = None) -> Extent:
     return run.look_ahead.prefix(steps, progress).extent
+
+
+def position_at(
+    run: Run, time_us: float, steps: int | None = None, progress: Progress | None = None
+) -> Position:
+    begun = np.flatnonzero(run.look_ahead.prefix(steps, progress).index(Schedule).starts <= time_us)
+    return Position(int(begun.max(initial=-1)) + 1)
 
 
 def op_times(run: Run, steps: int | None = None, progress: Progress | None = None) -> OpTimes:

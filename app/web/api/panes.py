@@ -17,7 +17,15 @@ from runtime.views.communication import Communication, communication
 from runtime.views.memory_map import MemoryMap, PlannedRegion, memory_map
 from runtime.views.neighbours import Neighbours, neighbours
 from runtime.views.tensor_plot import Portrait, tensor_plot
-from runtime.views.timeline import OpTimes, Timeline, extent_of, op_times, timeline
+from runtime.views.timeline import (
+    OpTimes,
+    Position,
+    Timeline,
+    extent_of,
+    op_times,
+    position_at,
+    timeline,
+)
 
 router = APIRouter(tags=["panes"])
 
@@ -77,6 +85,17 @@ async def get_timeline(
         limit=streams.limit,
     )
     return await service.ask_run(run, call)
+
+
+@router.get("/runs/{run_id}/position", dependencies=needs("history", "The timeline"))
+async def get_position(
+    service: CurrentService,
+    run: CurrentRun,
+    time_us: Annotated[float, _time(description="A moment, in simulated microseconds.")],
+    steps: Steps = None,
+) -> Position:
+    """Where the run stands at a moment of simulated time. It does not go there."""
+    return await service.ask_run(run, bind(position_at, time_us, steps))
 
 
 @router.get("/runs/{run_id}/op-times", dependencies=needs("history", "The time by op type"))

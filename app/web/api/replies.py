@@ -100,7 +100,10 @@ def _attachment(file_name: str) -> dict[str, str]:
 
 
 def download(file: Download) -> Response:
-    return Response(file.content, headers=_attachment(file.file_name), media_type=file.media_type)
+    headers = _attachment(file.file_name) | (
+        {"Tasksink-Notice": file.notice} if file.notice else {}
+    )
+    return Response(file.content, headers=headers, media_type=file.media_type)
 
 
 def streamed_download(file_name: str, media_type: str, content: BinaryIO) -> Response:

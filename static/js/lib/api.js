@@ -83,13 +83,14 @@ async function fetchFile(path, query) {
 
 export const getText = async (path) => (await fetchFile(path)).text();
 
-/** Save a file. Unlike a plain link, this rejects with the Problem if the server refuses. */
+/** Save a file, and give the server's notice about it, if any. A refusal rejects. */
 export async function download(path, query) {
   const response = await fetchFile(path, query);
   const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*?)"/);
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), SAVE_MS);
+  return response.headers.get("Tasksink-Notice");
 }
 
 /** A browser fails the upload of a file that has changed as if the network were down. */

@@ -1,12 +1,15 @@
 // Builds elements. Strings become text nodes, so a name from a user's file is never markup.
 
+import { keepingFocus } from "./focus.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 
 const isAbsent = (value) => value === null || value === undefined || value === false;
 
 /** Replace an element's children. Lists are flattened; null, undefined and false are left out. */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => !isAbsent(child)));
+  const given = children.flat(Infinity).filter((child) => !isAbsent(child));
+  keepingFocus(element, () => element.replaceChildren(...given));
   return element;
 }
 

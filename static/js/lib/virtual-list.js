@@ -1,7 +1,7 @@
 import { h } from "./dom.js";
 import { newestOnly } from "./pacing.js";
 
-const ROW_HEIGHT = 24;
+export const ROW_HEIGHT = 24;
 const SPARE_ROWS = 4;
 const PAGE_SIZE = 100;
 const PAGES_KEPT = 20;

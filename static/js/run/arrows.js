@@ -2,20 +2,26 @@
 
 import { fill, svg } from "../lib/dom.js";
 import { oncePerFrame } from "../lib/pacing.js";
+import { ROW_HEIGHT } from "../lib/virtual-list.js";
+import { across, alongGutter, below } from "./arrow-routes.js";
 
-const HEAD = 5;
-const GUTTER_TRACKS = 4;
-const TRACK_WIDTH = 5;
-const CORNER = 4;
+/** Where a lane is, relative to `origin`. `seam` is one of the lines between its rows. */
+function placeLane(lane, origin) {
+  const { left, bottom } = lane.header.getBoundingClientRect();
+  const top = bottom - origin.top;
+  const seam = top - lane.header.nextElementSibling.scrollTop;
+  return { rows: lane.rows, left: left - origin.left, top, seam, rowHeight: ROW_HEIGHT };
+}
 
-/** Where each row is, relative to `origin`. A row scrolled out of its lane is left out. */
+/** Where each of its rows is. A row scrolled out of its lane is left out. */
 function placeRows(lane, origin) {
-  const top = lane.header.getBoundingClientRect().bottom - origin.top;
+  const { top } = lane;
   return lane.rows
     .filter(({ item }) => item.kind !== "kernel" || item.position === 0)
     .map(({ item, element }) => {
       const box = element.getBoundingClientRect();
       return {
+        lane,
         task: item,
         kind: item.kind,
         mark: element.dataset.mark,
@@ -30,53 +36,30 @@ function placeRows(lane, origin) {
     .filter(({ y }) => y > top && y < origin.height);
 }
 
-const head = (x, y, direction) =>
-  `M${x - direction * HEAD} ${y - 3.5}L${x} ${y}l${-direction * HEAD} 3.5`;
-
-/** A curve between the facing ends of two rows in different lanes. */
-function across(from, to) {
-  const direction = to.left > from.left ? 1 : -1;
-  const [start, end] = direction > 0 ? [from.right, to.left] : [from.left, to.right];
-  const middle = (start + end) / 2;
-  return `M${start} ${from.y}C${middle} ${from.y} ${middle} ${to.y} ${end} ${to.y}${head(end, to.y, direction)}`;
-}
-
-/** A bracket in a lane's gutter. An end that is `hidden` runs off the edge of the lane. */
-function alongGutter(from, to, track) {
-  const left = from.left ?? to.left;
-  const x = left - 9 - (track % GUTTER_TRACKS) * TRACK_WIDTH;
-  const turn = to.y > from.y ? CORNER : -CORNER;
-  const leave = from.hidden
-    ? `M${x} ${from.y}`
-    : `M${left} ${from.y}H${x + CORNER}q${-CORNER} 0 ${-CORNER} ${turn}`;
-  if (to.hidden) return `${leave}V${to.y}`;
-  return `${leave}V${to.y - turn}q0 ${turn} ${CORNER} ${turn}H${left}${head(left, to.y, 1)}`;
-}
-
 /** The edge of a row's lane beyond which the task at `index` lies. */
 const edgeTowards = (index, row) => ({
   hidden: true,
   y: index < row.task.index ? row.top : row.bottom,
 });
 
-const between = (from, to, track) =>
-  from.task.stream === to.task.stream ? alongGutter(from, to, track) : across(from, to);
+const between = (from, to, lanes, track) =>
+  from.lane === to.lane ? alongGutter(from, to, track) : across(from, to, lanes, from.task.index);
 
 function arrow(outline, kind, emphasis) {
   return svg("path", { d: outline, "data-kind": kind, "data-emphasis": emphasis || null });
 }
 
-function signalArrows(rows) {
+function signalArrows(rows, lanes) {
   return rows
     .filter(({ kind }) => kind === "wait")
     .flatMap((wait) =>
       rows
         .filter(({ task }) => task.signals.some((channel) => wait.task.waits_on.includes(channel)))
-        .map((signal) => arrow(between(signal, wait, 0), "record", wait.mark)),
+        .map((signal) => arrow(between(signal, wait, lanes, 0), "record", wait.mark)),
     );
 }
 
-function jumpArrows(rows, run) {
+function jumpArrows(rows, lanes, run) {
   const places = rows.filter(({ kind }) => kind === "label");
   const jumps = rows.filter(({ kind }) => kind === "jump");
   const stateOf = (id) => run.labels.find((label) => label.id === id);
@@ -86,7 +69,7 @@ function jumpArrows(rows, run) {
     const label = stateOf(id);
     const place = places.find(({ task }) => task.label === id);
     const look = label?.last_jump?.task === jump.task.index && emphasis(label.last_jump);
-    if (place) return arrow(between(jump, place, id), "jump", look);
+    if (place) return arrow(between(jump, place, lanes, id), "jump", look);
     if (label?.stream !== jump.task.stream) return null;
     return arrow(alongGutter(jump, edgeTowards(label.task, jump), id), "jump", look);
   }
@@ -106,27 +89,26 @@ function jumpArrows(rows, run) {
   return [jumps.map((jump) => targets(jump).map((id) => leaving(jump, id))), places.map(arriving)];
 }
 
-function activationArrows(rows) {
+function activationArrows(rows, lanes) {
   const firstOf = (stream) =>
     rows.find(({ task }) => task.stream === stream && task.position === 0);
   return rows.flatMap((from) =>
     from.task.targets
       .map(firstOf)
       .filter(Boolean)
-      .map((to) => arrow(between(from, to, 0), "activate", from.mark)),
+      .map((to) => arrow(between(from, to, lanes, 0), "activate", from.mark)),
   );
 }
 
-/** A line joins the members of each call in flight. It runs between rows, to cross no text. */
-function callLines(rows, run) {
+/** A line joins the members of each call in flight. */
+function callLines(rows, lanes, run) {
   const rowOf = new Map(rows.map((row) => [row.task.index, row]));
-  const dot = (x, y) => `M${x - 2} ${y}a2 2 0 1 0 4 0a2 2 0 1 0 -4 0`;
-  const link = (from, to) =>
-    `${dot(from.left, from.below)}M${from.left} ${from.below}H${to.left}V${to.below}${dot(to.left, to.below)}`;
   return run.communicators.flatMap(({ pending }) =>
     pending.map(({ tasks }) => {
-      const members = tasks.flatMap((task) => rowOf.get(task) ?? []);
-      const links = members.slice(1).map((to, place) => link(members[place], to));
+      const members = tasks
+        .flatMap((task) => rowOf.get(task) ?? [])
+        .sort((a, b) => a.left - b.left);
+      const links = members.slice(1).map((to, place) => below(members[place], to, lanes));
       return links.length > 0 && arrow(links.join(""), "call", "next");
     }),
   );
@@ -136,10 +118,15 @@ export function arrowsOver(lanes, store) {
   const element = svg("svg", { class: "arrows", "aria-hidden": "true" });
   const redraw = oncePerFrame(() => {
     const origin = element.getBoundingClientRect();
-    const rows = [...lanes.values()].flatMap((lane) => placeRows(lane, origin));
+    const shown = [...lanes.values()].filter(({ element }) => !element.hidden);
+    const places = shown.map((lane) => placeLane(lane, origin));
+    const rows = places.flatMap((lane) => placeRows(lane, origin));
     const { run } = store.state;
-    const arrows = [signalArrows(rows), jumpArrows(rows, run), activationArrows(rows)];
-    fill(element, arrows, callLines(rows, run));
+    const kinds = [signalArrows, jumpArrows, activationArrows, callLines];
+    fill(
+      element,
+      kinds.map((arrows) => arrows(rows, places, run)),
+    );
   });
   return { element, redraw };
 }

@@ -45,15 +45,41 @@ function failed(run, store) {
   return callout("bad", "alert", h("strong", {}, "Failed"), place, h("p", {}, failure.message));
 }
 
+/** A button for each way of a switch that is next at `step`. The one taken is pressed. */
+function branchButtons({ options, step, branch }, moves) {
+  return options.map((option, way) => [
+    " ",
+    h(
+      "button",
+      {
+        type: "button",
+        "aria-pressed": branch !== undefined && String(way === branch),
+        onclick: () => moves.takeBranch(way, step),
+      },
+      option,
+    ),
+  ]);
+}
+
 function paused(run, store, moves) {
   if (!run.pending_branch) return null;
   const { task, options } = run.pending_branch;
-  const pick = (option, branch) => [
-    " ",
-    h("button", { type: "button", onclick: () => moves.takeBranch(branch) }, option),
-  ];
   const reason = [": ", taskLink(store, task), " switches on a value that is unknown here."];
-  return callout("warn", "jump", h("strong", {}, "Pick a branch"), reason, options.map(pick));
+  const buttons = branchButtons({ options, step: run.step }, moves);
+  return callout("warn", "jump", h("strong", {}, "Pick a branch"), reason, buttons);
+}
+
+function picks(run, store, moves) {
+  const line = (pick) =>
+    h(
+      "p",
+      {},
+      "The branch picked for ",
+      taskLink(store, pick.task),
+      ` after step ${number(pick.step)}:`,
+      branchButtons(pick, moves),
+    );
+  return run.picks.length > 0 && callout("neutral", "jump", run.picks.map(line));
 }
 
 const BANNERS = { paused, finished, deadlocked, failed };
@@ -61,8 +87,13 @@ const BANNERS = { paused, finished, deadlocked, failed };
 export function mountBanner(store, moves) {
   const banner = document.getElementById("banner");
   const drawNotices = changedOnly(showNotices);
-  store.subscribe(["run"], ({ sink, run }) => {
-    fill(banner, BANNERS[run.status]?.(run, store, moves));
+  store.subscribe(["run", "shortfall"], ({ sink, run, shortfall }) => {
+    fill(
+      banner,
+      shortfall && callout("warn", "pause", shortfall),
+      BANNERS[run.status]?.(run, store, moves),
+      picks(run, store, moves),
+    );
     drawNotices(run.notices.filter((notice) => !sink.gaps.includes(notice)));
   });
 }

@@ -38,6 +38,12 @@ function mountForm(store, moves) {
   }
 
   kind.addEventListener("change", adapt);
+  // What is left of the last breakpoint would narrow this one unnoticed.
+  form.addEventListener("beforetoggle", ({ newState }) => {
+    if (newState !== "open") return;
+    form.reset();
+    adapt();
+  });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     const point = pointIn(form.elements);
@@ -45,11 +51,10 @@ function mountForm(store, moves) {
     form.hidePopover();
   });
   store.subscribe(["watchDraft"], ({ watchDraft }) => {
-    if (watchDraft) {
-      kind.value = "write";
-      target.value = watchDraft.name;
-      form.showPopover();
-    }
+    if (!watchDraft) return;
+    form.showPopover();
+    kind.value = "write";
+    target.value = watchDraft.name;
     adapt();
   });
 }
@@ -76,7 +81,9 @@ function row(point, isHit, moves) {
 }
 
 export function mountBreakpoints(store, moves) {
-  const { body, note } = pane("breakpoints");
+  const { root, body, note } = pane("breakpoints");
+  // It takes the focus from the last breakpoint that is removed.
+  root.tabIndex = -1;
   const draw = changedOnly((breakpoints, hits) => {
     note.textContent = breakpoints.length || "none";
     body.hidden = breakpoints.length === 0;

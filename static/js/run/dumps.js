@@ -1,17 +1,22 @@
 // Tensor dumps. The server may refuse one, so they are not plain links.
 
 import { download } from "../lib/api.js";
+import { fill } from "../lib/dom.js";
 import { clearProblem } from "../shared/problem.js";
-import { linkButton } from "../shared/widgets.js";
+import { callout, dismissible, linkButton } from "../shared/widgets.js";
 
 /** Save a dump, with `button` disabled while the server makes it. */
 async function save(button, run, kind, dump = null) {
+  if (button.ariaDisabled) return;
+  const box = fill(document.getElementById("dump-notice"));
   clearProblem();
-  button.disabled = true;
+  // Not `disabled`, which would take the focus away.
+  button.ariaDisabled = true;
   try {
-    await download(`/runs/${run.id}/dumps/${kind}`, { dump });
+    const notice = await download(`/runs/${run.id}/dumps/${kind}`, { dump });
+    fill(box, notice && dismissible(callout("warn", "alert", notice)));
   } finally {
-    button.disabled = false;
+    button.ariaDisabled = null;
   }
 }
 

@@ -24,16 +24,21 @@ export const historyLink = (store, kind, id) =>
     kind === "queue" ? tail(id) : id,
   );
 
-export const causeInWords = ({ released }) => (released ? "released by " : "reached from ");
+/** What led to a pass. A get that no put released has an entry of the host's. */
+export function causeOf(store, moves, { type, released, cause }) {
+  if (type === "queue_get" && !released) return muted("fed by the host");
+  const words = released ? "released by " : "reached from ";
+  return cause && [muted(words), occurrenceLinks(store, moves, cause)];
+}
 
 function cells(store, moves, kind, entry) {
   return [
     h("strong", {}, number(entry.number)),
-    [kind !== "label" && muted(`${entry.type.split("_").at(-1)}, `), occurrenceLinks(store, moves, entry)],
     [
-      entry.lost && badge("bad", "lost"),
-      entry.cause && [muted(causeInWords(entry)), occurrenceLinks(store, moves, entry.cause)],
+      kind !== "label" && muted(`${entry.type.split("_").at(-1)}, `),
+      occurrenceLinks(store, moves, entry),
     ],
+    [entry.lost && badge("bad", "lost"), causeOf(store, moves, entry)],
     duration(entry.end_us),
   ];
 }

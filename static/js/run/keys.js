@@ -1,9 +1,10 @@
 import { fill, h } from "../lib/dom.js";
 import { can } from "../shared/capabilities.js";
 import { isWorking } from "../shared/progress.js";
+import { fetchTask } from "../shared/tasks.js";
 import { facts } from "../shared/widgets.js";
 import { shownTask } from "./selection.js";
-import { toggleStop } from "./stops.js";
+import { stopAt } from "./stops.js";
 import { tabNames } from "./tabs.js";
 
 const STRIDE = 10;
@@ -29,7 +30,7 @@ function taskShortcuts(store, moves) {
     {
       keys: ["X"],
       does: "Set or clear a breakpoint on it",
-      act: onTask((task) => toggleStop(moves, "task", task)),
+      act: onTask(async (task) => stopAt(await fetchTask(store.state.sink, task)).toggle(moves)),
     },
     { keys: ["Shift+X"], does: "Add a breakpoint or watchpoint", act: open("add-breakpoint") },
     // The timeline listens for these itself.

@@ -7,7 +7,7 @@ import { actionOf, sourceLine } from "../shared/sources.js";
 import { markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
 import { meter, statusBadge } from "../shared/widgets.js";
 import { findingsOf, toneOf } from "./findings.js";
-import { stopOf, toggleStop } from "./stops.js";
+import { stopAt, stopOf } from "./stops.js";
 
 const FITS_ANY_LANE = 18;
 
@@ -20,8 +20,8 @@ function scopeOf({ name, op }) {
 function gutter(task, moves) {
   const toggle = (event) => {
     event.stopPropagation();
-    if (task.kind === "label") toggleStop(moves, "label", task.label);
-    else toggleStop(moves, "task", task.index);
+    const onLabel = task.kind === "label" ? { kind: "label", target: task.label } : undefined;
+    stopAt(task, onLabel).toggle(moves);
   };
   const title = "Set or clear a breakpoint";
   return h("span", { class: "gutter", title, onclick: toggle }, h("span", { class: "stop" }));
@@ -161,8 +161,15 @@ export class Lane {
     else this.#list?.reveal(target, { unfold });
   }
 
+  /** Scroll the lanes sideways to this one. Unlike `scrollIntoView`, that leaves the page alone. */
+  bringIntoView() {
+    const viewport = this.element.closest(".pane-body");
+    const [own, room] = [this.element, viewport].map((box) => box.getBoundingClientRect());
+    viewport.scrollLeft += Math.min(own.left - room.left, Math.max(0, own.right - room.right));
+  }
+
   reveal(position) {
-    this.element.scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.bringIntoView();
     this.wake();
     this.#list.reveal(position);
   }

@@ -61,6 +61,8 @@ async function start({ sink: sinkId, run: runId }) {
     // The run at the position that every pane shows.
     run,
     moving: false,
+    // Why the last move did not get where it was sent, if it did not.
+    shortfall: null,
     // An eager run's latest launches, once they have arrived.
     launches: null,
     // A task's index, or "next" or "last" to follow the position.

@@ -3,6 +3,7 @@ import { isSame, newestOnly, pause } from "../lib/pacing.js";
 import { announce } from "../shared/freshness.js";
 import { clearProblem } from "../shared/problem.js";
 import { cancelJob, isWorking, joinJob, runJob } from "../shared/progress.js";
+import { missedTask, stoppedAtLimit } from "./shortfall.js";
 
 // A state carries only this many labels and events: the most relevant ones.
 const query = { most: 100 };
@@ -77,7 +78,9 @@ export class Moves {
     this.#add("step-stream", { stream });
   }
 
-  takeBranch(branch) {
+  /** Of the switch that is next at `step`. */
+  takeBranch(branch, step) {
+    if (step !== this.#store.state.run.step) this.seek(step);
     this.#add("branch", { branch });
   }
 
@@ -112,10 +115,10 @@ export class Moves {
     return run.status === "running";
   }
 
-  #show(run, mayHaveDiverged) {
+  #show(run, mayHaveDiverged, shortfall = null) {
     const { run: shown, order } = this.#store.state;
     const isOtherOrder = mayHaveDiverged || run.forced_steps !== shown.forced_steps;
-    this.#store.set({ run, order: isOtherOrder ? order + 1 : order });
+    this.#store.set({ run, shortfall, order: isOtherOrder ? order + 1 : order });
   }
 
   /** Edits of breakpoints stay, since they mean the same at any position. */
@@ -140,7 +143,7 @@ export class Moves {
     while (this.#waiting.length) {
       const move = this.#waiting.shift();
       try {
-        this.#show(await this.#send(move), CHOICES.includes(move.route));
+        await this.#make(move);
         announce(this.#store.state.run.id);
       } catch (error) {
         failure ??= error;
@@ -152,6 +155,16 @@ export class Moves {
     if (failure) throw failure;
     // A move that was cancelled while it waited leaves the one ahead of it running.
     if (this.#store.state.run.status === "running") this.refresh();
+  }
+
+  async #make({ route, body }) {
+    const from = this.#store.state.run;
+    const to = await this.#send({ route, body });
+    const miss = missedTask(body, from, to);
+    const isOpenEnded = route === "continue" || route === "seek";
+    if (miss)
+      this.#show(await this.#send({ route: "seek", body: { step: from.step } }), false, miss);
+    else this.#show(to, CHOICES.includes(route), isOpenEnded && stoppedAtLimit(body, from, to));
   }
 
   async #send({ route, body }) {

@@ -3,7 +3,7 @@ import { number } from "../lib/format.js";
 import { table } from "../shared/widgets.js";
 import { findingFlag } from "./findings.js";
 import { historyLink, withHistory } from "./history.js";
-import { stopButton } from "./stops.js";
+import { stopButton, stopOn } from "./stops.js";
 
 /** A pane with a row for each label or event of the run, sorted by `order`. */
 export function mountStateTable(store, moves, kind, { headings, cells, tasks, order }) {
@@ -14,7 +14,7 @@ export function mountStateTable(store, moves, kind, { headings, cells, tasks, or
     const total = sink[name];
     const row = (entry) => [
       [
-        stopButton(run, moves, kind, entry.id),
+        stopButton(run, moves, stopOn(kind, entry.id)),
         historyLink(store, kind, entry.id),
         findingFlag(store, tasks(entry)),
       ],

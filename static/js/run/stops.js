@@ -39,24 +39,37 @@ export function stopOf({ breakpoints }, task) {
 
 const isOn = (kind, target) => (point) => point.kind === kind && point.target === target;
 
-export function toggleStop(moves, kind, target) {
-  moves.editBreakpoints((shown) => {
-    const remove = shown.filter(isOn(kind, target));
-    return remove.length > 0 ? { remove } : { add: [{ kind, target }] };
-  });
+/** A switch for the breakpoints that `fits`. With none of them enabled, it sets `fresh`. */
+function stopSwitch(fresh, fits) {
+  const enabled = (points) => points.filter((point) => point.enabled && fits(point));
+  return {
+    label: `Break on ${fresh.kind} ${fresh.target}`,
+    isSet: (run) => enabled(run.breakpoints).length > 0,
+    toggle: (moves) =>
+      moves.editBreakpoints((shown) => {
+        const remove = enabled(shown);
+        return remove.length > 0 ? { remove } : { add: [fresh] };
+      }),
+  };
 }
 
-export function stopButton(run, moves, kind, target, text) {
-  const label = `Break on ${kind} ${target}`;
+/** The switch of a label or an event. */
+export const stopOn = (kind, target) => stopSwitch({ kind, target }, isOn(kind, target));
+
+/** The switch of a task's dot, which a breakpoint by index, name, op, label or event may set. */
+export const stopAt = (task, fresh = { kind: "task", target: task.index }) =>
+  stopSwitch(fresh, (point) => !isWatch(point) && concerns(point, task));
+
+export function stopButton(run, moves, stop, text) {
   return h(
     "button",
     {
       type: "button",
       class: text ? "stop-toggle" : "stop-toggle bare",
-      title: label,
-      "aria-label": label,
-      "aria-pressed": String(run.breakpoints.some(isOn(kind, target))),
-      onclick: () => toggleStop(moves, kind, target),
+      title: stop.label,
+      "aria-label": stop.label,
+      "aria-pressed": String(stop.isSet(run)),
+      onclick: () => stop.toggle(moves),
     },
     icon("idle"),
     text,

@@ -1,10 +1,11 @@
 import { fill, h, pane } from "../lib/dom.js";
-import { newestOnly } from "../lib/pacing.js";
+import { changedOnly, newestOnly } from "../lib/pacing.js";
 import { fetchTask } from "../shared/tasks.js";
 import { empty } from "../shared/widgets.js";
 import { arrowsOver } from "./arrows.js";
 import { Lane } from "./lane.js";
 import { groupByRank } from "./ranks.js";
+import { shownTask } from "./selection.js";
 
 function wakeWhenSeen(lane) {
   const observer = new IntersectionObserver((entries) => {
@@ -43,6 +44,14 @@ export function mountStreams(store, moves) {
     lanes.get(stream).reveal(position);
   }
 
+  async function followSideways({ sink, run, selection, tab }) {
+    const [index] = shownTask({ run, selection: selection === "last" ? "last" : "next" });
+    // A stream that is being stepped by its button must stay under the pointer.
+    if (tab !== "streams" || index === null || body.querySelector(".lane-step:hover:focus")) return;
+    const standing = run.streams.find(({ task }) => task === index);
+    lanes.get(standing?.id ?? (await fetchTask(sink, index)).stream).bringIntoView();
+  }
+
   // A hidden lane cannot scroll, so it catches up when it is shown.
   store.subscribe(["run", "tab"], ({ run, tab }) => {
     if (tab !== "streams" && drawn) return;
@@ -51,6 +60,10 @@ export function mountStreams(store, moves) {
     // Scrolling forces a layout, so it comes after every header has changed.
     for (const lane of lanes.values()) lane.follow();
   });
+  const follow = newestOnly(followSideways);
+  // An edit of the breakpoints is no move, and leaves the lanes where they are.
+  const followMoves = changedOnly(() => follow(store.state));
+  store.subscribe(["run", "tab"], ({ run, tab }) => followMoves(run.step, run.next_task, tab));
   store.subscribe(["findings"], () => lanes.forEach((lane) => lane.markRows()));
   store.subscribe(["selection", "tab"], newestOnly(revealSelection));
 }

@@ -5,19 +5,20 @@ import { h, icon } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { muted } from "../shared/widgets.js";
 import { findingLinks } from "./findings.js";
-import { causeInWords } from "./history.js";
-import { occurrenceLinks, stepLink, taskLink } from "./links.js";
-import { stopButton } from "./stops.js";
+import { causeOf } from "./history.js";
+import { stepLink, taskLink } from "./links.js";
+import { stopAt, stopButton } from "./stops.js";
 
 function latestPass(store, moves, latest) {
   if (!latest) return h("p", {}, muted("It has not run yet."));
-  const { number: passes, step, cause } = latest;
+  const { number: passes, step } = latest;
+  const cause = causeOf(store, moves, latest);
   return h(
     "p",
     {},
     muted(`Pass ${number(passes)} was `),
     stepLink(moves, step),
-    cause && [muted(`, ${causeInWords(latest)}`), occurrenceLinks(store, moves, cause)],
+    cause && [muted(", "), cause],
   );
 }
 
@@ -49,7 +50,7 @@ export function taskActions(store, moves, run, task, latest) {
       { class: "task-moves" },
       move("reverse", "Back to it", "Go back to just before its last pass (Shift+U)", true),
       move("play", "Run to it", "Run until it is next (U)", false),
-      stopButton(run, moves, "task", task.index, "Break"),
+      stopButton(run, moves, stopAt(task), "Break"),
     ),
     latestPass(store, moves, latest),
     awaitedSignals(store, run, task),

@@ -35,9 +35,10 @@ export function mount(element, context) {
       return ahead.extent ? paintTimeline(brush, view, ahead.extent, store.state, open) : [];
     },
     onView: () => loadWindow(),
-    goTo(time) {
-      const begun = view.tracks.flatMap(({ slices }) => slices).filter((s) => s.start_us <= time);
-      moves.seek(begun.reduce((latest, { step }) => Math.max(latest, step), 0));
+    async goTo(time_us) {
+      if (!ahead.extent) return;
+      const { step } = await get(`${runPath}/position`, { time_us, steps: ahead.extent.steps });
+      moves.seek(step);
     },
   });
 
