@@ -230,3 +230,36 @@ def test_the_focus_stays_on_a_button_that_is_drawn_again(page, open_run):
         breakpoints.get_by_role("button", name="Remove").first.press("Enter")
         expect(breakpoints.locator(".pane-note")).to_have_text(left)
         assert breakpoints.evaluate("pane => pane.contains(document.activeElement)")
+
+
+CUT_OFF = """(selectors) => [...document.querySelectorAll(selectors)].filter((element) => {
+  const room = (element.closest(".pane") ?? document.documentElement).getBoundingClientRect();
+  const { right, width } = element.getBoundingClientRect();
+  return width > 0 && (element.scrollWidth > element.clientWidth + 1
+    || right > Math.min(room.right, innerWidth) + 1);
+}).map((element) => element.textContent)"""
+WHOLE = (
+    "h1, #controls button, .track > *, .shelf th, .queue, .tensor-values, .tensor-place, "
+    ".launch-headings > *, #launches .tail, .notes li > span"
+)
+
+
+@pytest.mark.parametrize(
+    ("example", "mode", "step", "shown"),
+    [
+        ("training", "sink", 130, "Last record"),
+        ("while_if", "sink", 25, "Last jump"),
+        ("eager_views", "eager", 4, "Name"),
+        ("crossed_groups", "sink", 4, "Members"),
+    ],
+)
+def test_nothing_is_cut_off_at_any_width(page, open_run, example, mode, step, shown):
+    open_run(example, f"?step={step}", mode=mode)
+    expect_step(page, step)
+    expect(page.locator(".task-row").first).to_be_visible()
+    page.wait_for_load_state("networkidle")
+    for width in 1280, 1024, 360:
+        page.set_viewport_size({"width": width, "height": 720})
+        expect(page.locator(".column").first.get_by_text(shown, exact=True)).to_be_visible()
+        assert page.evaluate(CUT_OFF, WHOLE) == [], width
+        assert page.evaluate("document.documentElement.scrollWidth") <= width

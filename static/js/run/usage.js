@@ -22,7 +22,7 @@ export function mountUsage(store) {
     ];
     fill(
       document.getElementById("usage"),
-      figures.map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]),
+      figures.map(([term, value]) => h("div", {}, h("dt", {}, term), " ", h("dd", {}, value))),
     );
   });
 }
