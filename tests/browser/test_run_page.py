@@ -24,6 +24,8 @@ def base_url():
 @pytest.fixture(scope="module")
 def page(browser, base_url):
     with home_page(browser, base_url) as home:
+        # While requests are routed, the browser has no cache.
+        home.context.unroute_all()
         yield home
 
 
@@ -68,20 +70,16 @@ def add_breakpoint(page, kind, target=None, on_pass=None):
     press(page, "Add breakpoint")
 
 
-def test_the_browsers_back_shows_the_run_as_it_is(browser, base_url, page, open_run):
+def test_the_browsers_back_shows_the_run_as_it_is(page, open_run):
     open_run("label_loop")
-    # A context of its own, since one whose requests are routed has no cache.
-    with browser.new_context(base_url=base_url) as context:
-        tab = context.new_page()
-        tab.goto(page.url)
-        press(tab, "Break on task 0")
-        tab.get_by_label("Step number").fill("7")
-        tab.keyboard.press("Enter")
-        tab.wait_for_url(re.compile("step=7"))
-        tab.goto("/")
-        tab.go_back()
-        expect(pane(tab, "Breakpoints")).to_contain_text("task 0")
-        expect_step(tab, 7)
+    press(page, "Break on task 0")
+    page.get_by_label("Step number").fill("7")
+    page.keyboard.press("Enter")
+    page.wait_for_url(re.compile("step=7"))
+    page.goto("/")
+    page.go_back()
+    expect(pane(page, "Breakpoints")).to_contain_text("task 0")
+    expect_step(page, 7)
 
 
 def test_the_breakpoint_form_starts_afresh(page, open_run):
