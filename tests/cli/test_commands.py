@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support.captures import Script
 from tests.support.documents import DATA
 
 SINKS = DATA / "sinks"
@@ -109,3 +110,14 @@ def test_running_a_tiny_sink_loads_no_heavy_library():
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert printed.startswith("finished after 16 steps")
     assert not heavy & set(printed.split())
+
+
+def test_inspect_lists_a_capture_in_its_programs_names(cli, tmp_path):
+    script = Script()
+    script.within(5, 1, [script.block(0, name="a")])
+    (tmp_path / "step.jsonl").write_text(script.text())
+    out = cli("inspect", "--tasks", "step.jsonl").out
+    *_, switch, work, _ = (" ".join(line.split()) for line in out.splitlines())
+    assert switch == "1 the host make stream 'side' current [train.py:5: code 5]"
+    assert work == "2 stream 'side' add(a#1) [train.py:6: code 6]"
+    assert "bytes" not in out
