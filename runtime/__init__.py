@@ -14,14 +14,17 @@ if TYPE_CHECKING:
     from runtime.eager.run import EagerRun
     from runtime.errors import InputError
     from runtime.graph.model import Graph
+    from runtime.nan_trace.trace import trace_nan
     from runtime.readers.detect import read_model
     from runtime.run.execution import StaleTensorWarning
     from runtime.run.run import Run
+    from runtime.run.state import Breakpoint
     from runtime.sink.jobs import Job
     from runtime.sink.sink import Sink
 
 # Imported on first use, so that running a sink does not load the compiler.
 _HOMES = {
+    "Breakpoint": "run.state",
     "EagerRun": "eager.run",
     "Graph": "graph.model",
     "InputError": "errors",
@@ -34,10 +37,12 @@ _HOMES = {
     "compile_graph": "compiler.pipeline",
     "plan_graph": "compiler.pipeline",
     "read_model": "readers.detect",
+    "trace_nan": "nan_trace.trace",
     "write_sink": "dumps.sink_json",
 }
 
 __all__ = [
+    "Breakpoint",
     "EagerRun",
     "Graph",
     "InputError",
@@ -50,6 +55,7 @@ __all__ = [
     "compile_graph",
     "plan_graph",
     "read_model",
+    "trace_nan",
     "write_sink",
 ]
 

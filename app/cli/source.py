@@ -165,7 +165,8 @@ class Source:
         return start(choices=found.choices or ())
 
     def eager_run(self) -> "EagerRun":
-        from runtime.eager.run import EagerRun, require_graph
+        from runtime.eager.interface import require_graph
+        from runtime.eager.run import EagerRun
 
         options = self.compile_options()
         options.pop("streams", None)

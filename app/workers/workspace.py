@@ -18,7 +18,8 @@ from app.workers.messages import (
 )
 from runtime.checker import findings
 from runtime.checker.checker import Checker
-from runtime.eager.run import EagerRun, require_graph
+from runtime.eager.interface import require_graph
+from runtime.eager.run import EagerRun
 from runtime.graph.types import Array
 from runtime.readers.arrays import read_arrays
 from runtime.readers.bundle import File

@@ -44,6 +44,8 @@ class DeviceQueue(TensorsQueue):
             raise error.at(f"Queue {name!r}") from None
         self._feed: Sequence[Array] = ()
         self._traffic = Traffic()
+        # For observers: the puts and pops just before the latest task's own move.
+        self.last_turn = 0, 0
         # By slot: whether each tensor of its entry has an unknown value.
         self.unknown = np.zeros((spec.size, len(spec.entry)), bool)
 
@@ -79,6 +81,7 @@ class DeviceQueue(TensorsQueue):
 
         def effect(time: float) -> int:
             self._serve(time)
+            self.last_turn = self.puts, self.pops
             self._stamp(action, time)
             self._serve(time)
             return NO_OUTCOME

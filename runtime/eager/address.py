@@ -27,6 +27,8 @@ class DeviceAddress:
     contiguous: bool = True
     # Nothing ever writes it, so the host needs no wait to know its value.
     constant: bool = False
+    # For an observer to fill in: the step that last wrote it, and as which of its targets.
+    writer: tuple[int, int] | None = None
 
 
 class DeviceContext:

@@ -1,12 +1,13 @@
 """Pushes the host's launches to the worker, keeping the host one launch ahead."""
 
-from collections.abc import Iterator, Set
+from collections import Counter
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from time import monotonic
 
 from runtime.eager.async_queue import AsyncQueue
 from runtime.eager.host import Host
-from runtime.eager.kernel_task import KernelTask
+from runtime.eager.kernel_task import KernelTask, Observer
 from runtime.eager.launches import Launch, Request
 from runtime.eager.timeline import KEPT_LAUNCHES, Timeline
 from runtime.errors import OperandError
@@ -25,7 +26,12 @@ class Driver:
     """One execution, which can only go forwards."""
 
     def __init__(
-        self, host: Host, timeline: Timeline, variables: Set[str], iterations: int
+        self,
+        host: Host,
+        timeline: Timeline,
+        variables: Set[str],
+        iterations: int,
+        observer: Observer | None,
     ) -> None:
         self.host, self.timeline = host, timeline
         self.position = 0
@@ -35,7 +41,10 @@ class Driver:
         self.upcoming: Launch | None = None
         # The names whose task failed or was dropped.
         self.unwritten: set[str] = set()
-        self.last_writes: tuple[str, ...] = ()
+        self.last: KernelTask | None = None
+        # By the id of a node: how often it has been launched.
+        self.passes = Counter[int]()
+        self._observer = observer
         self._variables = variables
         self._requests = host.requests(iterations)
         self._worker = AsyncQueue()
@@ -47,20 +56,25 @@ class Driver:
     def is_blocked(self) -> bool:
         return self.upcoming is not None and self.timeline.is_blocked(self.upcoming)
 
-    def slices(self, target: int) -> Iterator[None]:
-        """Advance to `target`, and yield whenever the device is idle. Call `finish` afterwards."""
+    def slices(self, target: int, stops: Callable[[], object] | None) -> Iterator[None]:
+        """Advance to `target`, or until `stops`, and yield whenever the device is idle.
+
+        Call `finish` afterwards.
+        """
         began = monotonic()
         while self.position < target and self.upcoming and not self.is_blocked:
             self._push(self.upcoming)
             self._prepare_next()
+            if stops and stops():
+                return
             if self._is_backlogged() or monotonic() - began > _SLICE_SECONDS:
-                if self._wait():
+                if self.wait():
                     yield
                 began = monotonic()
 
     def finish(self) -> None:
         """Let the device catch up, and end the worker's thread."""
-        self._wait()
+        self.wait()
         self._worker.worker_join()
 
     def _is_backlogged(self) -> bool:
@@ -73,7 +87,8 @@ class Driver:
         self._in_flight.append(task)
         written = (address.type for address in task.context.output_addrs if address)
         self._bytes_in_flight += sum(made.nbytes for made in written if made.is_static)
-        self.last_writes = task.results
+        self.last, task.observer = task, self._observer
+        self.passes[id(task.node)] += task.is_node
         self._worker.push(task)
         self.position += 1
 
@@ -85,14 +100,14 @@ class Driver:
                 if isinstance(request, Launch):
                     self.upcoming = request
                     return
-                if not self._wait():
+                if not self.wait():
                     return
                 self.timeline.sync()
         except Exception as error:
-            if self._wait():
+            if self.wait():
                 self._fail(self.position, self.host.node, error)
 
-    def _wait(self) -> bool:
+    def wait(self) -> bool:
         """Wait for the worker, and say whether all tasks have succeeded."""
         in_flight, self._in_flight, self._bytes_in_flight = self._in_flight, [], 0
         try:

@@ -21,7 +21,7 @@ class Host:
         self, program: Program, launcher: Launcher, values: Mapping[str, Array], watched: str = ""
     ) -> None:
         """`values` has the constants, the variables and the inputs."""
-        self._watched = watched
+        self.watched = watched
         # The last address of the `watched` name, which outlives its place in the pool.
         self.watched_address: DeviceAddress | None = None
         # The names that have had an address.
@@ -115,7 +115,7 @@ class Host:
                 self._drop([name])
                 self.addresses[name] = address
                 self.made.add(name)
-                if name == self._watched:
+                if name == self.watched:
                     self.watched_address = address
 
     def _drop(self, names: Iterable[str]) -> None:

@@ -18,6 +18,7 @@ from runtime.ops.kernel import Buffers, ComputeDependentKernel, Kernel, RandomSo
 from runtime.text import counted
 
 Addresses = Sequence[DeviceAddress | None]
+Observer = Callable[["KernelTask"], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,15 +57,33 @@ class KernelTask(AsyncTask):
     def __init__(self, node: Node, context: KernelTaskContext) -> None:
         self.node = node
         self.context = context
+        # It is called in place of `launch`, which it must call.
+        self.observer: Observer | None = None
+
+    @property
+    def is_node(self) -> bool:
+        """It does its node's own work, rather than prepare an operand."""
+        return True
+
+    @property
+    def sources(self) -> Addresses:
+        return self.context.input_addrs
+
+    @property
+    def targets(self) -> Addresses:
+        return self.context.output_addrs
 
     @property
     def results(self) -> tuple[str, ...]:
         """The tensors of the graph that it gives a value."""
-        return tuple(filter(None, self.node.outputs))
+        return tuple(filter(None, self.node.outputs)) if self.is_node else ()
 
     def run(self) -> None:
         with np.errstate(all="ignore"):
-            self.launch()
+            if self.observer:
+                self.observer(self)
+            else:
+                self.launch()
 
     @abstractmethod
     def launch(self) -> None: ...
@@ -126,8 +145,8 @@ class ContiguousKernelTask(KernelTask):
     kind = "contiguous"
 
     @property
-    def results(self) -> tuple[str, ...]:
-        return ()
+    def is_node(self) -> bool:
+        return False
 
     def launch(self) -> None:
         np.copyto(_array(self.context.get_output_addr(0)), _array(self.context.get_input_addr(0)))
@@ -139,9 +158,17 @@ class CopyKernelTask(KernelTask):
     kind = "copy"
 
     @property
-    def results(self) -> tuple[str, ...]:
+    def is_node(self) -> bool:
         # Any other copy is of a jump's argument.
-        return super().results if self.node.op == "Assign" else ()
+        return self.node.op == "Assign"
+
+    @property
+    def sources(self) -> Addresses:
+        return self.context.input_addrs[1:]
+
+    @property
+    def targets(self) -> Addresses:
+        return self.context.input_addrs[:1]
 
     def launch(self) -> None:
         np.copyto(_array(self.context.get_input_addr(0)), _array(self.context.get_input_addr(1)))

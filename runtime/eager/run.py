@@ -1,8 +1,9 @@
 """An eager run, which moves like a run of a sink: one step is one kernel task."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,24 +18,28 @@ from runtime.compiler.pipeline import (
 from runtime.device.memory import DeviceMemory
 from runtime.device.queues import DeviceQueue
 from runtime.device.stream import Stream
-from runtime.eager.address import DeviceContext
+from runtime.eager.address import DeviceAddress, DeviceContext
 from runtime.eager.driver import Driver
 from runtime.eager.host import Host
+from runtime.eager.interface import interface_of, refuse_communication
+from runtime.eager.kernel_task import Observer
 from runtime.eager.launches import Launcher
 from runtime.eager.state import LaunchView
+from runtime.eager.stops import EagerStops
 from runtime.eager.timeline import Timeline
 from runtime.errors import InputError, OperandError
-from runtime.graph.blocks import Program
 from runtime.graph.model import Graph
-from runtime.graph.op_traits import COMMUNICATION_OPS
-from runtime.graph.types import Value
+from runtime.graph.types import Array, Value
+from runtime.limits import max_history_steps
 from runtime.ops.cost import Profile
 from runtime.run.capabilities import CAPABILITIES
 from runtime.run.execution import FREED_CURE, Execution, Progress, require_array
+from runtime.run.executions import Recipe, still_needed
 from runtime.run.failures import node_sources, with_input_advice
-from runtime.run.inputs import complete_inputs, paced
+from runtime.run.inputs import complete_inputs
 from runtime.run.inspection import queue_state
 from runtime.run.state import (
+    Breakpoint,
     Content,
     RunState,
     Status,
@@ -44,11 +49,14 @@ from runtime.run.state import (
     Usage,
 )
 from runtime.run.tensors import host_state, require_tensor, state_of
-from runtime.sink.jobs import Job
 from runtime.sink.sink import Sink
-from runtime.sink.tensor import Tensor
 
 _STREAM_STATUS: dict[Status, StreamStatus] = {"finished": "finished", "deadlocked": "blocked"}
+
+
+class Beginning(NamedTuple):
+    values: dict[str, Array]
+    draws: Counter[str]
 
 
 class EagerRun(Execution):
@@ -71,21 +79,59 @@ class EagerRun(Execution):
         profile: Profile | None = None,
     ) -> None:
         check_range("sink_size", sink_size, MAX_SINK_SIZE)
-        _refuse_communication(graph)
+        refuse_communication(graph)
         self._sink_size = sink_size
-        program = self._program = build_program(graph, inputs, dims or {}, dynamic)
+        program = self.program = build_program(graph, inputs, dims or {}, dynamic)
         self.input_names, self.output_names = tuple(program.inputs), program.outputs
         self.has_unread_arrays = graph.has_unread_arrays
-        self._interface = _interface(program, host_interval_us, profile or Profile())
+        self._interface = interface_of(program, host_interval_us, profile or Profile())
         self._values, self._draws = dict(program.values), Counter[str]()
+        self._stops = EagerStops(program, ())
+        self._execution = 1
+        self._recipes: list[Recipe[Beginning]] = []
         self._begin(next(iter(executions_in(inputs)), None))
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution. Variables keep their values."""
-        for name in self._program.variables & self._program.values.keys():
-            self._values[name] = require_array(name, self.value(name))
-        self._draws = self._launcher.draws
+        names = self.program.variables & self.program.values.keys()
+        variables = {name: require_array(name, self.value(name)) for name in names}
+        self._recipes = still_needed(self.recipes(), variables.values())
+        self._values, self._draws = self._values | variables, self._launcher.draws
+        self._execution += 1
         self._begin(inputs)
+
+    def recipes(self) -> list[Recipe[Beginning]]:
+        """The earlier executions that are kept, then this one up to its position."""
+        variables = self.program.variables & self._values.keys()
+        own = Recipe(
+            number=self._execution,
+            inputs=self.inputs,
+            state=Beginning(self._values, self._draws),
+            nbytes=sum(self._values[name].nbytes for name in variables),
+            steps=self.failure.task if self.failure else self.position,
+        )
+        return [*self._recipes, own]
+
+    def replica(
+        self, recipe: Recipe[Beginning], watched: str, observer: Observer | None = None
+    ) -> Self:
+        """That execution at its start, on a device of its own. It keeps the `watched` tensor."""
+        other = copy(self)
+        other.inputs, (other._values, other._draws) = recipe.inputs, recipe.state
+        other._rewind(watched, observer)
+        return other
+
+    def last_address(self, name: str) -> DeviceAddress | None:
+        """Of a tensor that is alive, or that a replica watches."""
+        host = self._driver.host
+        return host.addresses.get(name) or (host.watched_address if name == host.watched else None)
+
+    @property
+    def breakpoints(self) -> list[Breakpoint]:
+        return self._stops.points
+
+    def set_breakpoints(self, points: list[Breakpoint]) -> None:
+        self._stops = EagerStops(self.program, points)
 
     def close(self) -> None:
         self._driver.host.close()
@@ -155,6 +201,8 @@ class EagerRun(Execution):
             sink_size=self._sink_size,
             failure=self.failure,
             notices=self.notices,
+            breakpoints=self.breakpoints,
+            hits=self._stops.hits(self._driver),
         )
 
     @property
@@ -168,12 +216,12 @@ class EagerRun(Execution):
         return next((view.name for view in reversed(recent) if view.index == index), "")
 
     def last_writes(self) -> tuple[str, ...]:
-        return self._driver.last_writes
+        return self._driver.last.results if self._driver.last else ()
 
     def value(self, name: str) -> Value:
-        if name not in self._program.types and name in (drained := self.drained()):
+        if name not in self.program.types and name in (drained := self.drained()):
             return drained[name]
-        require_tensor(name, self._program.types)
+        require_tensor(name, self.program.types)
         address = self._driver.host.addresses.get(name)
         if address is None or address.value is None:
             raise InputError(f"Tensor {name!r}", "no tensor has that name at this step", FREED_CURE)
@@ -181,10 +229,10 @@ class EagerRun(Execution):
         return value if isinstance(value, tuple) else np.array(value, order="C")
 
     def tensor_state(self, name: str) -> TensorState:
-        if name not in self._program.types and name in (drained := self.drained()):
+        if name not in self.program.types and name in (drained := self.drained()):
             return host_state(name, drained[name])
-        require_tensor(name, self._program.types)
-        planned, address = self._program.types[name], self._driver.host.addresses.get(name)
+        require_tensor(name, self.program.types)
+        planned, address = self.program.types[name], self._driver.host.addresses.get(name)
         if address is None or address.value is None or name in self._driver.unwritten:
             was_made = name in self._driver.host.made and name not in self._driver.unwritten
             return state_of(name, planned, (), None, "freed" if was_made else "unwritten", None)
@@ -202,23 +250,22 @@ class EagerRun(Execution):
             return state, self.value(name)
         if state.content == "unwritten" and name not in self._driver.unwritten:
             return state, None
-        # Rewinding gives the copy a device of its own.
-        with copy(self) as replay:
-            replay._rewind(watched=name)
-            replay._move(self.failure.task if self.failure else self.position, progress)
-            address = replay._driver.host.watched_address
+        recipe = self.recipes()[-1]
+        with self.replica(recipe, name) as replica:
+            replica.replay(recipe.steps, progress)
+            address = replica.last_address(name)
         if address is None or address.value is None:
             return state, None
         value = address.value
         value = value if isinstance(value, tuple) else np.array(value, order="C")
-        return state_of(name, self._program.types[name], value, None, "valid", None), value
+        return state_of(name, self.program.types[name], value, None, "valid", None), value
 
     def _begin(self, inputs: Mapping[str, ArrayLike] | None) -> None:
         self.inputs, notices = complete_inputs(self._interface, inputs or {})
-        self._load_notices = [*self._program.notices, *notices]
+        self._load_notices = [*self.program.notices, *notices]
         self._rewind()
 
-    def _rewind(self, watched: str = "") -> None:
+    def _rewind(self, watched: str = "", observer: Observer | None = None) -> None:
         interface = self._interface
         self.memory = DeviceMemory(Sink(tensors={}, tasks=()))
         self._queues = {
@@ -233,18 +280,41 @@ class EagerRun(Execution):
         )
         given = {name: self.inputs[name] for name in interface.inputs if name in self.inputs}
         try:
-            host = Host(self._program, self._launcher, self._values | given, watched)
+            host = Host(self.program, self._launcher, self._values | given, watched)
         except OperandError as error:
             raise error.at(f"Graph {interface.name!r}") from None
         timeline = Timeline(interface.profile)
-        self._driver = Driver(host, timeline, self._program.variables, self._sink_size)
+        self._driver = Driver(host, timeline, self.program.variables, self._sink_size, observer)
         self._catch_up()
 
+    def _move_to_stop(self, limit: int, task: int | None, progress: Progress | None) -> None:
+        stops = self._stops
+        if task is not None:
+            stops = EagerStops(self.program, [Breakpoint(kind="task", target=task)])
+        if not stops.points or limit >= self.position:
+            self.replay(min(limit, max_history_steps()), progress, lambda: stops.hits(self._driver))
+            return
+        start, found = self.position, [limit]
+
+        def note_stop() -> None:
+            if self._driver.position > limit and stops.hits(self._driver):
+                found[0] = self._driver.position
+
+        self._rewind()
+        self.replay(start - 1, progress, note_stop)
+        self.replay(found[0], progress)
+
     def _move(self, target: int, progress: Progress | None) -> None:
+        self.replay(target, progress)
+
+    def replay(
+        self, target: int, progress: Progress | None, stops: Callable[[], object] | None = None
+    ) -> None:
+        """Go to `target` however far that is, or until `stops` holds after a step."""
         if target < self.position:
             self._rewind()
         try:
-            for _ in self._driver.slices(target):
+            for _ in self._driver.slices(target, stops):
                 self._catch_up()
                 if progress:
                     progress(self.position)
@@ -255,41 +325,6 @@ class EagerRun(Execution):
     def _catch_up(self) -> None:
         self.position, self.failure = self._driver.position, self._driver.failure
         node = self._driver.failed_node
-        if self.failure and node and node.op not in self._program.unsupported:
-            sources = node_sources(self._program, node)
+        if self.failure and node and node.op not in self.program.unsupported:
+            sources = node_sources(self.program, node)
             self.failure = with_input_advice(self.failure, self._driver.error, self.inputs, sources)
-
-
-def _interface(program: Program, host_interval_us: float | None, profile: Profile) -> Sink:
-    """The model as the host sees it from outside: inputs and queues, and no tasks."""
-    queues = program.queues
-    return Sink(
-        name=program.name,
-        tensors={
-            name: Tensor(type=program.types[name], value=program.values.get(name))
-            for name in program.inputs
-        },
-        inputs=tuple(program.inputs),
-        queues=queues if host_interval_us is None else paced(queues, host_interval_us),
-        tasks=(),
-        profile=profile,
-        default_dims=program.default_dims,
-    )
-
-
-def require_graph(model: Graph | Sink | Job) -> Graph:
-    if isinstance(model, Job):
-        raise InputError("Eager mode", "it runs one device, and this is a job", "Run it as a sink.")
-    if isinstance(model, Sink):
-        problem = "it runs a graph, and this file is a task list"
-        raise InputError("Eager mode", problem, "Give the graph that the sink was compiled from.")
-    return model
-
-
-def _refuse_communication(graph: Graph | Job) -> None:
-    cure = "Run it in sink mode."
-    if isinstance(graph, Job):
-        raise InputError("The job", "eager mode runs one device only", cure)
-    for node in graph.walk():
-        if node.op in COMMUNICATION_OPS:
-            raise InputError(node.place, "eager mode has no other ranks to communicate with", cure)

@@ -7,23 +7,24 @@ import numpy as np
 
 from runtime.device.state import DeviceState
 from runtime.errors import InputError, OperandError, listing, suggest
-from runtime.graph.types import Array
+from runtime.graph.types import Array, Value
 from runtime.run.state import Breakpoint
-from runtime.run.statistics import as_reals
+from runtime.run.statistics import as_reals, is_finite, parts_of
 from runtime.run.tensors import require_tensor
 from runtime.sink.sink import Sink
 
-_ON_VALUES = ("non_finite", "above", "below")
+ON_VALUES = ("non_finite", "above", "below")
+WATCHES = ("write", *ON_VALUES)
 
 
 class Trigger:
     """A breakpoint stops before one of its tasks, and a watchpoint just after one."""
 
     def __init__(self, sink: Sink, point: Breakpoint) -> None:
-        _require_fitting_fields(point)
+        require_fitting_fields(point)
         self.point = point
-        self.tests_values = point.kind in _ON_VALUES
-        self.is_watch = self.tests_values or point.kind == "write"
+        self.tests_values = point.kind in ON_VALUES
+        self.is_watch = point.kind in WATCHES
         self._sink = sink
         self._tasks = self._writers() if self.is_watch else tasks_of(sink, point.kind, point.target)
         # Whether it matters how many steps a task has taken.
@@ -54,17 +55,7 @@ class Trigger:
         """Whether what `task` has just written meets the condition, if there is one."""
         if not self.tests_values:
             return True
-        return any(
-            self._meets(part) for name in self._written(task) for part in _parts(device, name)
-        )
-
-    def _meets(self, array: Array) -> bool:
-        if array.dtype.kind in "OSU":
-            return False
-        reals, threshold = as_reals(array), self.point.threshold
-        if threshold is None:
-            return not np.isfinite(reals).all()
-        return bool((reals > threshold if self.point.kind == "above" else reals < threshold).any())
+        return any(meets(self.point, _value(device, name)) for name in self._written(task))
 
     def _writers(self) -> list[int]:
         sink, name = self._sink, self.point.target
@@ -110,24 +101,30 @@ def tasks_of(sink: Sink, kind: str, target: int | str | None) -> list[int]:
     return groups[target]
 
 
-def _parts(device: DeviceState, name: str) -> tuple[Array, ...]:
-    if device.is_unknown(name):
-        return ()
+def meets(point: Breakpoint, value: Value) -> bool:
+    """Whether an element meets the condition of a watchpoint on values."""
+    if point.threshold is None:
+        return not is_finite(value)
+    compare = np.greater if point.kind == "above" else np.less
+    numbers = (as_reals(part) for part in parts_of(value) if part.dtype.kind not in "OSU")
+    return any(compare(reals, point.threshold).any() for reals in numbers)
+
+
+def _value(device: DeviceState, name: str) -> Value:
     try:
-        value = device.value(name)
+        return () if device.is_unknown(name) else device.value(name)
     except OperandError:  # Nothing reads it, so its own writer freed it.
         return ()
-    return value if isinstance(value, tuple) else (value,)
 
 
-def _require_fitting_fields(point: Breakpoint) -> None:
+def require_fitting_fields(point: Breakpoint) -> None:
     place = f"A breakpoint of kind {point.kind!r}"
     if point.kind not in ("above", "below"):
         if point.threshold is not None:
             raise InputError(place, "it takes no threshold", "Leave 'threshold' out.")
     elif point.threshold is None or not isfinite(point.threshold):
         raise InputError(place, "it needs a threshold", "Give a finite number as 'threshold'.")
-    if point.target is None and point.kind not in ("write", *_ON_VALUES):
+    if point.target is None and point.kind not in WATCHES:
         raise InputError(place, "it has no target", f"Give the {point.kind} as 'target'.")
     if point.on_pass is not None and point.on_pass < 1:
         raise InputError(place, "passes are counted from 1", "Give 1 or more as 'on_pass'.")

@@ -9,7 +9,7 @@ Capability: TypeAlias = Literal["tasks", "launches", "history", "breakpoints", "
 
 CAPABILITIES: dict[Mode, tuple[Capability, ...]] = {
     "sink": ("tasks", "history", "breakpoints", "choices", "dumps"),
-    "eager": ("launches",),
+    "eager": ("launches", "breakpoints"),
 }
 # The problem and its cure, where a run of this mode lacks a capability.
 _REFUSALS: dict[Mode, tuple[str, str]] = {

@@ -30,6 +30,10 @@ class Checkpoints:
     def nbytes(self) -> int:
         return sum(snapshot.nbytes for snapshot in self._snapshots.values())
 
+    @property
+    def first(self) -> Snapshot:
+        return self._snapshots[0]
+
     def latest(self, position: int) -> int:
         """The last position with a checkpoint that is not after `position`."""
         return self._positions[bisect_right(self._positions, position) - 1]

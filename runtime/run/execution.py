@@ -11,7 +11,7 @@ from runtime.device.queues import DeviceQueue
 from runtime.errors import InputError, OperandError
 from runtime.graph.types import Array, Value
 from runtime.limits import max_history_steps, max_steps
-from runtime.run.capabilities import Mode, require_capability
+from runtime.run.capabilities import Mode
 from runtime.run.inputs import Feed
 from runtime.run.state import (
     Breakpoint,
@@ -39,7 +39,7 @@ class StaleTensorWarning(UserWarning):
 class Execution(ABC):
     """A model at some step. A task that fails counts as a step, and is the last.
 
-    The defaults here suit a run that has no breakpoints, choices or history.
+    The defaults here suit a run that has no choices or history.
     """
 
     mode: ClassVar[Mode]
@@ -86,14 +86,6 @@ class Execution(ABC):
     def choices(self) -> list[Choice]:
         return []
 
-    @property
-    def breakpoints(self) -> list[Breakpoint]:
-        return []
-
-    def set_breakpoints(self, points: list[Breakpoint]) -> None:
-        """Replace the breakpoints. Only `run_to_stop` heeds them."""
-        require_capability(self.mode, "breakpoints", "A breakpoint")
-
     def run_to_stop(
         self,
         *,
@@ -103,13 +95,8 @@ class Execution(ABC):
         progress: Progress | None = None,
     ) -> None:
         """Continue to the nearest breakpoint or, if `task` is given, until that task is next."""
-        if task is not None:
-            require_capability(self.mode, "breakpoints", "Field 'task'")
         steps = -step_limit(max_steps) if backwards else step_limit(max_steps)
         self._move_to_stop(max(0, self.position + steps), task, progress)
-
-    def _move_to_stop(self, limit: int, task: int | None, progress: Progress | None) -> None:
-        self._move(min(limit, max_history_steps()), progress)
 
     def length(self, seconds: float | None = None, progress: Progress | None = None) -> Length:
         """The steps of the whole run, as far as a look-ahead of about `seconds` finds them."""
@@ -196,6 +183,17 @@ class Execution(ABC):
         self, name: str, progress: Progress | None = None
     ) -> tuple[TensorState, Value | None]:
         """The tensor's state and value as last written. Only a valid one has a value."""
+
+    @property
+    @abstractmethod
+    def breakpoints(self) -> list[Breakpoint]: ...
+
+    @abstractmethod
+    def set_breakpoints(self, points: list[Breakpoint]) -> None:
+        """Replace the breakpoints. Only `run_to_stop` heeds them."""
+
+    @abstractmethod
+    def _move_to_stop(self, limit: int, task: int | None, progress: Progress | None) -> None: ...
 
     @abstractmethod
     def _move(self, target: int, progress: Progress | None) -> None: ...

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from time import perf_counter
 
 import numpy as np
@@ -22,6 +23,7 @@ from runtime.limits import max_history_steps
 from runtime.run.checkpoints import Checkpoints
 from runtime.run.choices import Choices
 from runtime.run.execution import Execution, Progress, history_notice, reason_for
+from runtime.run.executions import Beginning, Recipe, still_needed
 from runtime.run.failures import task_sources, with_input_advice
 from runtime.run.inputs import complete_inputs, paced
 from runtime.run.state import (
@@ -84,13 +86,43 @@ class Replay(Execution):
             raise with_defaults_named(error, sink.default_dims) from None
         self.device = self.model.state
         self.earlier_executions = 0
+        self._recipes: list[Recipe[Beginning]] = []
         self._begin(inputs, draws)
         self._choose(choices)
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution on the same loaded model. Variables keep their values."""
+        recipes = still_needed(self.recipes(), map(self.device.value, self.variables))
         self._begin(inputs)
+        self._recipes = recipes
         self.earlier_executions += 1
+
+    @cached_property
+    def variables(self) -> set[str]:
+        """The tensors that have a first value, and that tasks may change."""
+        sink = self.sink
+        loaded = (name for name, tensor in sink.tensors.items() if tensor.value is not None)
+        return {name for name in loaded if not sink.layout.is_constant(name)}
+
+    def recipes(self) -> list[Recipe[Beginning]]:
+        """The earlier executions that are kept, then this one up to its position."""
+        first = self._checkpoints.first
+        own = Recipe(
+            number=self.earlier_executions + 1,
+            inputs=self.inputs,
+            state=(first, self.choices),
+            nbytes=first.nbytes,
+            steps=self.position - bool(self.failure),
+        )
+        return [*self._recipes, own]
+
+    def begin_as(self, recipe: Recipe[Beginning]) -> None:
+        """Stand at the start of an execution of another run of this sink."""
+        snapshot, choices = recipe.state
+        self._begin(recipe.inputs)
+        self.model.restore(snapshot)
+        self._checkpoints = Checkpoints(self.model)
+        self._choose(choices)
 
     def _begin(
         self, inputs: Mapping[str, ArrayLike] | None, draws: Mapping[int, int] | None = None

@@ -1,10 +1,11 @@
 """Figures about a tensor's values."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from runtime.graph.types import Array, is_float
+from runtime.graph.types import Array, DType, Value, is_float
 
 HEAD_LENGTH = 16
 # From here on a float64 cannot tell an integer from its neighbour.
@@ -33,11 +34,11 @@ def statistics_of(array: Array) -> Statistics:
     lows, highs, shares = [], [], []
     for start in range(0, flat.size, _CHUNK):
         chunk = as_reals(flat[start : start + _CHUNK])
-        if not (is_finite := np.isfinite(chunk)).all():
+        if not (kept := np.isfinite(chunk)).all():
             found.nans += _count(np.isnan(chunk))
             found.negative_infinities += _count(chunk == -np.inf)
             found.positive_infinities += _count(chunk == np.inf)
-            chunk = chunk[is_finite]
+            chunk = chunk[kept]
         if chunk.size:
             found.negatives += _count(chunk < 0)
             found.zeros += _count(chunk == 0)
@@ -58,6 +59,19 @@ def statistics_of(array: Array) -> Statistics:
 def has_large_integers(array: Array, low: float | None, high: float | None) -> bool:
     """Whether `as_reals` may lose digits of an array with these extremes."""
     return array.dtype.kind in "iu" and max(-(low or 0), high or 0) >= _LARGE_INTEGER
+
+
+@cache
+def is_inexact(dtype: DType) -> bool:
+    return dtype.kind == "c" or is_float(dtype)
+
+
+def parts_of(value: Value) -> tuple[Array, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def is_finite(value: Value) -> bool:
+    return all(not is_inexact(part.dtype) or np.isfinite(part).all() for part in parts_of(value))
 
 
 def as_reals(array: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Follows a NaN back to the task that made it."""
