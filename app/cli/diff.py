@@ -21,6 +21,7 @@ _TOLERANCE = click.FloatRange(min=0)
 @click.option(
     "--against-seed", type=click.IntRange(min=0), help="The other run's seed. [default: --seed]"
 )
+@click.option("--find-seed", is_flag=True, help="Look for a seed whose run differs, and take that.")
 @click.option("--against-mode", type=click.Choice(["sink", "eager"]), default="sink")
 @click.option("--rtol", type=_TOLERANCE, default=1e-3, show_default=True)
 @click.option("--atol", type=_TOLERANCE, default=1e-5, show_default=True)
@@ -29,6 +30,7 @@ def diff_command(
     source: Source,
     against: tuple[Path, ...],
     against_seed: int | None,
+    find_seed: bool,
     against_mode: str,
     rtol: float,
     atol: float,
@@ -39,16 +41,25 @@ def diff_command(
     The other run may have another seed, run op by op, or come from another file, such as the
     graph that a sink was made from. --witness and --replay force the first run's order.
     """
-    from runtime.compare.diff import diff_runs, inputs_for
+    from runtime.compare.diff import diff_runs
+    from runtime.compare.seeds import search_seeds
+    from runtime.compare.setups import inputs_for
 
     seed = source.seed if against_seed is None else against_seed
     is_forced = source.witness or source.replay
-    if not (against or is_forced) and against_mode == "sink" and seed == source.seed:
-        cure = "Give --against FILE, --against-seed S or --against-mode eager."
+    if find_seed and (against or against_seed is not None or against_mode != "sink"):
+        problem = "it chooses the other run itself"
+        raise InputError("Option --find-seed", problem, "Leave out the --against options.")
+    if not (against or is_forced or find_seed) and against_mode == "sink" and seed == source.seed:
+        cure = "Give --against FILE, --against-seed S, --find-seed or --against-mode eager."
         raise InputError("The other run", "it would be the same as the first", cure)
     source.only_inputs()
     first = source.run()
     give_notices(first.notices)
+    if find_seed:
+        search = search_seeds(first, rtol=rtol, atol=atol)
+        give_notices([search.summary])
+        seed = search.seed
     other = replace(source, files=against or source.files, dump_patterns=())
     arrays = inputs_for(other.model, first)
     other = replace(other, arrays=arrays, seed=seed, witness=None, replay=None)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from app.cli.debugging import stop_words
 from app.cli.output import say, say_some
 from runtime.run.execution import Execution, history_notice
 from runtime.run.run import Run
@@ -39,6 +40,7 @@ def outcome_of(run: Execution) -> dict[str, Any]:
         "blocked": blocked,
         "hang": hang,
         "pending_branch": state.pending_branch,
+        "hits": [state.breakpoints[index] for index in state.hits],
         "outputs": run.output_states(),
         "notices": state.notices,
     }
@@ -58,6 +60,8 @@ def show_outcome(run: Execution, outcome: dict[str, Any]) -> None:
     if pending := outcome["pending_branch"]:
         ways = ", ".join(f"{number} ({way})" for number, way in enumerate(pending.options))
         say(f"  Task {pending.task} switches on an unknown value. Pick with --branch: {ways}.")
+    elif outcome["hits"]:
+        say(f"  {stop_words(run, outcome['hits'][0])}")
     elif status == "paused" and run.is_at_history_limit:
         say(f"  {history_notice()}")
     elif status == "paused":

@@ -21,6 +21,7 @@ from app.cli.source import A_PATH, Source, json_option, run_options, takes_sourc
 from runtime.errors import InputError
 
 if TYPE_CHECKING:
+    from runtime.nan_trace.result import NanTrace
     from runtime.run.execution import Execution
 
 
@@ -35,12 +36,29 @@ if TYPE_CHECKING:
     default="sink",
     help="eager runs a graph op by op, with control flow on the host.",
 )
+@click.option(
+    "--break",
+    "breaks",
+    multiple=True,
+    metavar="KIND[:THRESHOLD][@PASS][=TARGET]",
+    help="Stop at a breakpoint, such as op=MatMul, task@3=12, non_finite or above:100=loss.",
+)
+@click.option(
+    "--trace-nan",
+    "traced",
+    is_flag=False,
+    flag_value="",
+    metavar="[TENSOR]",
+    help="At the end, follow a NaN in this tensor or queue, or else in an output, to its origin.",
+)
 @run_options
 @json_option
 def run_command(
     source: Source,
     outputs: Sequence[Path],
     mode: str,
+    breaks: Sequence[str],
+    traced: str | None,
     branches: Sequence[int],
     max_steps: int,
     as_json: bool,
@@ -49,8 +67,10 @@ def run_command(
 
     --inputs and --output may repeat: one execution each, on the same loaded model.
     """
+    from app.cli.debugging import parse_breakpoint, show_trace
     from app.cli.outcome import outcome_of, show_outcome
 
+    points = list(map(parse_breakpoint, breaks))
     _check_outputs(outputs, source)
     has_order = source.seed or source.witness or source.replay
     if mode == "eager" and (has_order or source.dump_patterns or source.streams is not None):
@@ -58,7 +78,9 @@ def run_command(
     loaded = source.eager_run() if mode == "eager" else source.run()
     executions = list(zip_longest(source.inputs, outputs)) or [(None, None)]
     outcomes = []
+    trace = None
     with loaded:
+        loaded.set_breakpoints(points)
         for number, (inputs, output) in enumerate(executions):
             if number:
                 loaded.restart(inputs)
@@ -70,9 +92,13 @@ def run_command(
                 _write_outputs(loaded, output)
             if loaded.status != "finished":
                 break
+        if traced is not None:
+            trace = _trace(loaded, traced)
+            if not as_json:
+                show_trace(loaded, trace, len(outcomes))
     if as_json:
         steps = sum(outcome["steps"] for outcome in outcomes)
-        print_json({**outcomes[-1], "steps": steps, "executions": outcomes})
+        print_json({**outcomes[-1], "steps": steps, "executions": outcomes, "nan_trace": trace})
     return FINE if outcomes[-1]["status"] == "finished" else FAULT
 
 
@@ -81,13 +107,25 @@ def run_to_end(loaded: "Execution", max_steps: int, branches: Sequence[int] = ()
 
     give_notices(loaded.notices)
     with progress_bar("steps") as progress:
-        loaded.resume(max_steps=max_steps, progress=progress)
+        if not (loaded.breakpoints and loaded.state(most=0).hits):
+            loaded.run_to_stop(max_steps=max_steps, progress=progress)
         for taken, branch in enumerate(branches):
             if not isinstance(loaded, Run) or not loaded.pending_branch:
                 warn(f"Notice: The run needs only {taken} of the {len(branches)} --branch values.")
                 break
             loaded.take_branch(branch)
-            loaded.resume(max_steps=max(max_steps - loaded.position, 0), progress=progress)
+            loaded.run_to_stop(max_steps=max(max_steps - loaded.position, 0), progress=progress)
+
+
+def _trace(loaded: "Execution", name: str) -> "NanTrace":
+    from runtime.nan_trace.trace import trace_nan
+
+    # A watchpoint has stopped it just after the write that is of interest.
+    written = loaded.last_writes() if loaded.state(most=0).hits and loaded.position else ()
+    with progress_bar("steps") as progress:
+        traces = (trace_nan(loaded, tensor, progress=progress) for tensor in written if not name)
+        found = next((trace for trace in traces if trace.index is not None), None)
+        return found or trace_nan(loaded, name or None, progress=progress)
 
 
 def _check_outputs(outputs: Sequence[Path], source: Source) -> None:

@@ -14,6 +14,7 @@ from app.workers.workspace import Workspace
 from runtime.checker.findings import Finding, Report
 from runtime.checker.rank_grid import RankGrid
 from runtime.compare.diff import Diff
+from runtime.compare.seeds import SeedSearch
 from runtime.run.capabilities import Mode
 from runtime.views.plan import PlanFigures
 
@@ -120,6 +121,11 @@ def diff(
     one, other = map(service.run_ref, (first, second), sinks)
     call = bind(analyses.diff, one, other, rtol, atol)
     return _ask(service, sinks[0], call, first.id, second.id, second.sink_id)
+
+
+def seeds(service: Service, run: RunRecord, rtol: float, atol: float) -> Job[SeedSearch]:
+    sink = service.sink(run.sink_id)
+    return _ask(service, sink, bind(analyses.seeds, service.run_ref(run, sink), rtol, atol), run.id)
 
 
 def _ask(service: Service, sink: SinkRecord, call: Call[Workspace, R], *about: str) -> Job[R]:

@@ -1,6 +1,7 @@
 """The work behind checks, edits and diffs. It runs in a worker, and stores nothing."""
 
 from pathlib import Path
+from typing import cast
 
 from msgspec import Struct
 
@@ -11,7 +12,9 @@ from app.workers.workspace import Workspace, read_inputs
 from runtime.checker.checker import Checker
 from runtime.checker.findings import Finding
 from runtime.checker.rank_grid import RankGrid, rank_grid
-from runtime.compare.diff import Diff, diff_runs, inputs_for
+from runtime.compare.diff import Diff, diff_runs
+from runtime.compare.seeds import SeedSearch, search_seeds
+from runtime.compare.setups import inputs_for
 from runtime.dumps.arrays import write_arrays
 from runtime.dumps.sink_json import write_sink_archive
 from runtime.errors import InputError
@@ -124,6 +127,11 @@ def carry_inputs(workspace: Workspace, source: RunRef, target: SinkRef, path: st
 def diff(workspace: Workspace, first: RunRef, second: RunRef, rtol: float, atol: float) -> Diff:
     with workspace.fresh_run(first) as one, workspace.fresh_run(second) as other:
         return diff_runs(one, other, rtol=rtol, atol=atol, progress=workspace.report_step)
+
+
+def seeds(workspace: Workspace, ref: RunRef, rtol: float, atol: float) -> SeedSearch:
+    with workspace.fresh_run(ref) as run:
+        return search_seeds(cast(Run, run), rtol=rtol, atol=atol, progress=workspace.report_step)
 
 
 def _checker_with(workspace: Workspace, ref: CheckRef, index: int) -> Checker:

@@ -14,18 +14,14 @@ from runtime.compare.pairing import (
     paired_outputs,
     paired_results,
 )
+from runtime.compare.parting import Parting, parting
 from runtime.compare.setups import differing_inputs, forced_steps, setup_notices
 from runtime.errors import InputError, listing
-from runtime.graph.groups import on_rank
-from runtime.graph.inputs import feed_names
-from runtime.graph.model import Graph
 from runtime.graph.types import Array, is_float
 from runtime.run.execution import MOST_STUDIED_STEPS, Execution, Progress
 from runtime.run.run import Run
 from runtime.run.state import Status
 from runtime.run.statistics import json_numbers
-from runtime.sink.jobs import Job
-from runtime.sink.sink import Sink
 from runtime.text import counted
 
 DEFAULT_RTOL, DEFAULT_ATOL = 1e-3, 1e-5
@@ -69,11 +65,17 @@ class Difference:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Diff:
     same: bool
-    """Both runs finish, every output has a counterpart and a value, and no pair differs."""
+    """Both runs finish, every output has a counterpart and is not all NaN, and none differs."""
     summary: str
     """The outcome, in words."""
     statuses: list[Status]
     """How the first and the second run ended."""
+    ends: list[int]
+    """For each run: the step at which it ended, hung or reached the step limit."""
+    parting: Parting | None
+    """For two runs of one task list: where they stop running the same tasks."""
+    nan_outputs: list[str]
+    """The outputs that hold a NaN at the same place in both runs, where agreement says nothing."""
     compared: int
     """How many results of tasks were paired between the runs."""
     difference: Difference | None
@@ -122,11 +124,20 @@ def diff_runs(
     differences = filter(None, (_difference(pair, rtol, atol) for pair in results.pairs))
     difference = next(differences, differing[0] if differing else None)
 
+    parted, nans = parting(first, second), _shared_nans(outputs)
     caveats = list(_caveats(statuses, unpaired, outputs, results))
+    if hollow := [name for name, is_all in nans.items() if is_all]:
+        caveats.append(f"the output {listing(hollow)} is all NaN in both runs")
     notices = [*setup_notices(first, second, inputs), *_coverage(results)]
+    if partly := [name for name, is_all in nans.items() if not is_all]:
+        notices.append(f"The output {listing(partly)} holds NaNs in both runs.")
+    if parted and (difference or statuses[0] == statuses[1]):
+        notices.insert(0, parted.message)
     if difference:
         summary = _summary(difference)
         notices += [f"{text[0].upper()}{text[1:]}." for text in caveats]
+    elif parted and statuses[0] != statuses[1]:
+        summary = f"{parted.message} The first run is {statuses[0]}, and the second {statuses[1]}."
     elif caveats:
         summary = f"No compared result differs, but {'; and '.join(caveats)}."
     else:
@@ -138,6 +149,9 @@ def diff_runs(
         same=difference is None and not caveats,
         summary=summary,
         statuses=statuses,
+        ends=[first.position, second.position],
+        parting=parted,
+        nan_outputs=list(nans),
         compared=len(results.pairs),
         difference=difference,
         differing_outputs=[output.tensor for output in differing],
@@ -149,6 +163,16 @@ def diff_runs(
         forced_steps=[forced_steps(first), forced_steps(second)],
         notices=notices,
     )
+
+
+def _shared_nans(outputs: OutputPairs) -> dict[str, bool]:
+    """The outputs with a NaN in the same place on both sides, and whether they have no other."""
+    found = {}
+    for pair in outputs.pairs:
+        one, other = pair.first.value, pair.second.value
+        if one.shape == other.shape and (both := (one != one) & (other != other)).any():
+            found[pair.first.tensor] = bool(both.all())
+    return found
 
 
 def _caveats(
@@ -255,21 +279,3 @@ def _summary(found: Difference) -> str:
         return f"{subject}: its shape is {first.shape} against {second.shape}."
     example = f"{found.index or 'it'} is {first.value} against {second.value}"
     return f"{subject}, in {counted(found.differing, 'element')}: {example}."
-
-
-def inputs_for(model: Graph | Sink | Job, run: Run) -> dict[str, Array]:
-    """The inputs of `run` for another model: by name, or by position if no name is shared."""
-    if isinstance(model, Job):
-        ranks = model.ranks.items()
-        inputs = [on_rank(rank, name) for rank, own in ranks for name in own.inputs]
-        queues = {on_rank(rank, name): q for rank, own in ranks for name, q in own.queues.items()}
-    else:
-        inputs, queues = list(model.inputs), dict(model.queues)
-    values = {name: run.inputs.get(name, run.sink.tensors[name].value) for name in run.sink.inputs}
-    if not values.keys() & set(inputs):
-        values = dict(zip(inputs, values.values(), strict=False))
-    feeds = [feed for item in queues.items() for feed in feed_names(*item)]
-    # A hand-written sink often holds as a constant what its graph takes as an input.
-    constants = {name: tensor.value for name, tensor in run.sink.tensors.items()}
-    known = constants | run.inputs | values
-    return {name: value for name in (*inputs, *feeds) if (value := known.get(name)) is not None}

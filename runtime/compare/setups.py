@@ -5,8 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from runtime.errors import InputError, listing
+from runtime.graph.groups import on_rank
+from runtime.graph.inputs import feed_names
+from runtime.graph.model import Graph
 from runtime.graph.types import Array
 from runtime.run.execution import Execution
+from runtime.run.run import Run
+from runtime.sink.jobs import Job
+from runtime.sink.sink import Sink
 
 
 def differing_inputs(first: Execution, second: Execution) -> list[str]:
@@ -56,3 +62,21 @@ def _is_equal(one: Array | None, other: Array | None) -> bool:
     if one is None or other is None:
         return one is other
     return np.array_equal(one, other, equal_nan=True)
+
+
+def inputs_for(model: Graph | Sink | Job, run: Run) -> dict[str, Array]:
+    """The inputs of `run` for another model: by name, or by position if no name is shared."""
+    if isinstance(model, Job):
+        ranks = model.ranks.items()
+        inputs = [on_rank(rank, name) for rank, own in ranks for name in own.inputs]
+        queues = {on_rank(rank, name): q for rank, own in ranks for name, q in own.queues.items()}
+    else:
+        inputs, queues = list(model.inputs), dict(model.queues)
+    values = {name: run.inputs.get(name, run.sink.tensors[name].value) for name in run.sink.inputs}
+    if not values.keys() & set(inputs):
+        values = dict(zip(inputs, values.values(), strict=False))
+    feeds = [feed for item in queues.items() for feed in feed_names(*item)]
+    # A hand-written sink often holds as a constant what its graph takes as an input.
+    constants = {name: tensor.value for name, tensor in run.sink.tensors.items()}
+    known = constants | run.inputs | values
+    return {name: value for name in (*inputs, *feeds) if (value := known.get(name)) is not None}

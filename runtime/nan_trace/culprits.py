@@ -66,7 +66,7 @@ class Culprits:
     ) -> tuple[list[tuple[Operand, int]], list[Iterator[tuple[Operand, int]]]]:
         """The first culprit in each operand, and searches for the others."""
         operands = cast(Sequence[Operand], step.operands)
-        found, searches = [], []
+        found, searches = [], list[Iterator[tuple[Operand, int]]]()
         if (pairs := paired_elements(step, slot, element)) is not None:
             made = element_at(cast(Value, step.results[slot]), element)
             # An infinity of the other sign lost the comparison.
@@ -95,7 +95,8 @@ class Culprits:
         has_sequence = any(isinstance(value, tuple) for value in values)
         if has_sequence or sum(array.nbytes for array in arrays) > _MOST_REMEMBERED_BYTES:
             return trial.searches()
-        key = step.name, step.op, slot, element, nan, *((a.shape, a.tobytes()) for a in arrays)
+        contents = ((array.shape, array.dtype, array.tobytes()) for array in arrays)
+        key = step.name, step.op, step.rank, id(step.attrs), slot, element, nan, *contents
         if key not in self._known:
             if len(self._known) >= _MOST_REMEMBERED:
                 self._known.clear()

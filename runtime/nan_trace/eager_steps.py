@@ -88,7 +88,7 @@ class EagerSteps(Steps):
                 self._first_nan = self._number
             values += (held.value for held in operands if held and held.name not in self._constants)
             record = node, task.kind, operands, results, entry
-            self._records.add(self._number, record, owned_bytes(values))
+            self._records.add(self._number, record, owned_bytes(node.op, values))
 
     def _held(self, address: DeviceAddress) -> _Held:
         value = cast(Value, address.value)

@@ -85,7 +85,9 @@ class Recorder(Observer):
         if self._records is not None:
             results = [read() for read in plan.results]
             entry = 0 if plan.queue is None else device.queues[plan.queue].last_turn[1]
-            pooled = owned_bytes((*self._operands, *results)) if plan.is_pooled else 0
+            pooled = 0
+            if plan.is_pooled:
+                pooled = owned_bytes(self._sink.tasks[index].op_type, (*self._operands, *results))
             record = Record(self._operands, self._sums, results, entry)
             self._records.add(self._number, record, plan.nbytes + pooled)
         elif self._logs is not None:

@@ -92,10 +92,12 @@ class Records:
             self._nbytes -= self._kept.popitem(last=False)[1][1]
 
 
-def owned_bytes(values: Iterable[Value | None]) -> int:
-    """A view counts as one row, since a scan output shares the others with its earlier passes."""
-    parts = (part for value in values if value is not None for part in parts_of(value)[-1:])
-    return sum(p.nbytes if p.base is None or not p.ndim else p[:1].nbytes for p in parts)
+def owned_bytes(op: str, values: Iterable[Value | None]) -> int:
+    """Those that a record keeps alive. What grows in a loop shares all but its last part."""
+    if op == "ScanAppend":
+        return 0
+    sequences = (parts_of(value) for value in values if value is not None)
+    return sum(8 * len(parts) + parts[-1].nbytes for parts in sequences if parts)
 
 
 @dataclass(slots=True)

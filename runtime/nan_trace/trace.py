@@ -8,6 +8,7 @@ import numpy as np
 
 from runtime.eager.run import EagerRun
 from runtime.errors import InputError
+from runtime.gc_pause import gc_paused
 from runtime.graph.inputs import feed_names
 from runtime.graph.types import Array, Value
 from runtime.nan_trace import result
@@ -50,7 +51,7 @@ def trace_nan(
         if isinstance(run, EagerRun)
         else SinkSteps(cast(Run, run), progress)
     )
-    with closing(steps):
+    with closing(steps), gc_paused():
         operand = _operand(run, steps, name, progress)
         if operand is None:
             return _nothing(name, f"Nothing has written {name!r} by step {run.position:,}.")

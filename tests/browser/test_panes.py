@@ -19,19 +19,16 @@ def test_a_nan_is_traced_to_its_source(page):
     press(page, "Continue")
     expect(panel).to_contain_text("2 NaN")
 
-    sources = panel.get_by_role("group", name="Made from")
-    for op, source in ("MatMul", "squashed"), ("Tanh", "root"):
-        expect(panel).to_contain_text(f"{op}, task")
-        press(page, "Who wrote this?")
-        expect(pane(page, "Task").locator(".task-heading")).to_contain_text(op)
-        expect(panel).not_to_contain_text("It starts here")
-        sources.get_by_role("button", name="NaN").click()
-        expect(panel.get_by_label("Tensor name")).to_have_value(source)
-    expect(panel).to_contain_text("Sqrt, task")
     press(page, "Who wrote this?")
-    expect(panel).to_contain_text("It starts here")
+    expect(pane(page, "Task").locator(".task-heading")).to_contain_text("MatMul")
+    panel.get_by_role("button", name="Trace the NaN").click()
+    chain = pane(page, "Trace").get_by_role("listitem")
+    expect(chain.locator("strong")).to_have_text(["MatMul", "Tanh", "Sqrt"])
+    chain.last.get_by_role("button").click()
+    expect(panel).to_contain_text("Sqrt, task")
 
-    sources.get_by_role("button", name="centred").click()
+    panel.get_by_label("Tensor name").fill("centred")
+    page.keyboard.press("Enter")
     expect(panel.get_by_role("cell")).to_have_text(["-2", "-1", "0", "3"])
     with page.expect_download() as started:
         panel.get_by_role("link", name="Download .npy").click()

@@ -13,6 +13,8 @@ from app.web.dependencies import CurrentRun, CurrentService, CurrentSink, needs
 from app.workers import debugging
 from app.workers.calls import bind
 from runtime.errors import InputError
+from runtime.nan_trace.result import NanTrace
+from runtime.nan_trace.trace import trace_nan
 from runtime.run.execution import Execution
 from runtime.run.run import Run
 from runtime.run.state import Breakpoint, BreakpointKind, Length
@@ -156,6 +158,23 @@ async def list_passes(
     kind, target = given[0]
     call = bind(debugging.passes, kind, target, window.offset, window.limit)
     return await service.ask_run(run, call)
+
+
+@router.get("/runs/{run_id}/nan-trace", responses=MAY_BE_ASYNC)
+async def get_nan_trace(
+    service: CurrentService,
+    run: CurrentRun,
+    reply: Reply,
+    name: Annotated[
+        str | None,
+        Query(description="A tensor or a queue. By default, the first output that is not finite."),
+    ] = None,
+    element: Annotated[
+        int | None, Query(ge=0, le=LARGEST, description="One element, in row-major order.")
+    ] = None,
+) -> NanTrace:
+    """Follow a NaN or an infinity back to the task that made it. The run's position stays."""
+    return await reply(service.ask_run(run, bind(trace_nan, name, element)))
 
 
 @router.post("/sinks/{sink_id}/search")

@@ -9,8 +9,9 @@ from app.service import analysis
 from app.service.views import RunView
 from app.web.api.parameters import LARGEST, LONGEST_TEXT, Body, Most, require_one_order
 from app.web.api.replies import MAY_BE_ASYNC, Reply
-from app.web.dependencies import CurrentRun, CurrentService
+from app.web.dependencies import CurrentRun, CurrentService, needs
 from runtime.compare.diff import DEFAULT_ATOL, DEFAULT_RTOL, Diff
+from runtime.compare.seeds import SeedSearch
 from runtime.run.capabilities import Mode
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["diffs"], responses=MAY_BE_ASYNC)
@@ -25,10 +26,21 @@ class Counterpart(Body, frozen=True):
     mode: Mode = Field(default="sink", description="`eager` runs the graph op by op.")
 
 
-class DiffRequest(Body, frozen=True):
-    against: StoredId = Field(description="The id of the second run.")
+class Tolerances(Body, frozen=True):
     rtol: Tolerance = Field(default=DEFAULT_RTOL, description="The relative tolerance for floats.")
     atol: Tolerance = Field(default=DEFAULT_ATOL, description="The absolute tolerance for floats.")
+
+
+class DiffRequest(Tolerances, frozen=True):
+    against: StoredId = Field(description="The id of the second run.")
+
+
+@router.post("/seed-search", dependencies=needs("choices", "Another seed"))
+async def search_seeds(
+    service: CurrentService, run: CurrentRun, reply: Reply, body: Tolerances
+) -> SeedSearch:
+    """Look for a seed whose run differs from this one. Nothing is stored or moved."""
+    return await reply(analysis.seeds(service, run, body.rtol, body.atol))
 
 
 @router.post("/counterparts", status_code=201)

@@ -6,8 +6,16 @@ import { counterpartOffers, runTitle } from "../shared/counterparts.js";
 import { paneJob } from "../shared/pane-job.js";
 import { callout, empty, facts, figure, muted, statusBadge } from "../shared/widgets.js";
 
+const runLink = (run, query, text) =>
+  h("a", { href: `/runs/${run.id}${queryString(query)}` }, icon("play"), ` ${text}`);
+
+/** How many seeds were tried in vain, while the page shows the runs that were searched for. */
+export function seedsTried({ first, second, tolerances, search }) {
+  const isSearched = [first, second].every((side, at) => side?.run.id === search.runs[at]);
+  return isSearched && tolerances === search.tolerances ? search.tried : null;
+}
+
 function writeFacts({ tensor, index }, { task, name, step, shape, value }, run) {
-  const href = `/runs/${run.id}${queryString({ step, task })}`;
   const place = index === null ? `Shape of ${tensor}` : tensor + (index.length ? dims(index) : "");
   return [
     h("code", {}, place),
@@ -16,12 +24,25 @@ function writeFacts({ tensor, index }, { task, name, step, shape, value }, run) 
       ["Written by", task === null ? null : `${taskNoun(run)} ${task} (${name})`],
       ["Shape", dims(shape)],
     ]),
-    h("a", { href }, icon("play"), ` Open this run at step ${number(step)}`),
+    runLink(run, { step, task }, `Open this run at step ${number(step)}`),
   ];
 }
 
-function sideCard(diff, side, { sink, run }, status) {
+function placeLinks({ statuses, ends, parting, nan_outputs: [spoilt] }, at, run) {
+  const [status, step, parted] = [statuses[at], ends[at], parting?.steps[at]];
+  const fault = { deadlocked: "hang", failed: "failure" }[status];
+  const trace = { step, tab: "tensor", tensor: spoilt, trace: spoilt };
+  return [
+    fault && runLink(run, { step }, `Open this run at its ${fault}, step ${number(step)}`),
+    parted &&
+      runLink(run, { step: parted, task: parting.task }, `Where they part: step ${number(parted)}`),
+    spoilt && runLink(run, trace, `Trace the NaN in ${spoilt}`),
+  ].filter(Boolean);
+}
+
+function sideCard(diff, side, { sink, run }, at) {
   const { difference } = diff;
+  const links = placeLinks(diff, at, run);
   return h(
     "section",
     { class: "pane", "aria-label": `Result of the ${side} run` },
@@ -30,29 +51,41 @@ function sideCard(diff, side, { sink, run }, status) {
       {},
       h("h2", {}, runTitle(run)),
       h("a", { class: "pane-note", href: `/sinks/${sink.id}` }, sink.name),
-      statusBadge(status),
+      statusBadge(diff.statuses[at]),
     ),
     h(
       "div",
       { class: "side" },
       difference
         ? writeFacts(difference, difference[side], run)
-        : h("a", { href: `/runs/${run.id}` }, icon("play"), " Open this run"),
+        : links.length === 0 && runLink(run, {}, "Open this run"),
+      links,
     ),
   );
 }
 
-function headline({ same, difference, statuses, ignored_arrays, complete }) {
-  if (difference) return ["bad", "cross", "The runs differ"];
+function headline(diff, isFaulty) {
+  const { same, difference, statuses, ignored_arrays, complete, nan_outputs } = diff;
+  const endOtherwise = statuses[0] !== statuses[1] && !statuses.includes("paused");
+  if (difference || endOtherwise) return ["bad", "cross", "The runs differ"];
   const haveFinished = statuses.every((status) => status === "finished");
   if (!haveFinished) return ["warn", "alert", "Not both finished"];
+  if (nan_outputs.length > 0) return ["warn", "alert", "Both runs give NaN"];
   if (!same) return ["warn", "alert", "Not everything could be compared"];
   if (ignored_arrays.includes(true)) return ["warn", "alert", "The zip's arrays were not compared"];
+  if (isFaulty) return ["warn", "alert", "These runs agree, but the sink is faulty"];
   return ["good", "check", complete ? "The runs agree" : "The runs agree as far as compared"];
 }
 
-function results(diff, state) {
-  const [tone, symbol, title] = headline(diff);
+function searchNote(state, verdict) {
+  const tried = seedsTried(state);
+  const link = h("a", { href: `/sinks/${state.first.sink.id}` }, verdict ?? "not run yet");
+  const search = tried && `No seed differs, of ${count(tried, "seed")} tried. `;
+  return (tried || verdict === "faulty") && h("p", {}, search, "The check of every order: ", link, ".");
+}
+
+function results(diff, state, verdict) {
+  const [tone, symbol, title] = headline(diff, verdict === "faulty");
   const gap = diff.difference?.largest_gap;
   const details = [
     `${count(diff.compared, "result")} compared.`,
@@ -63,10 +96,10 @@ function results(diff, state) {
   const lead = h("p", { class: "headline" }, h("strong", {}, title));
   const paragraphs = [diff.summary, ...diff.notices].map((text) => h("p", {}, text));
   const cards = ["first", "second"].map((side, at) =>
-    sideCard(diff, side, state[side], diff.statuses[at]),
+    sideCard(diff, side, state[side], at),
   );
   return [
-    callout(tone, symbol, lead, paragraphs, h("p", {}, muted(details))),
+    callout(tone, symbol, lead, paragraphs, searchNote(state, verdict), h("p", {}, muted(details))),
     h("div", { class: "sides" }, cards),
   ];
 }
@@ -74,7 +107,6 @@ function results(diff, state) {
 export function mountResult(store) {
   const result = document.getElementById("result");
   const offers = document.getElementById("offers");
-  const form = document.getElementById("tolerances");
   let current = null;
 
   async function compare() {
@@ -85,22 +117,30 @@ export function mountResult(store) {
       fill(result, empty(icon("diff"), h("strong", {}, "Choose two runs")));
       return;
     }
-    const { rtol, atol } = form.elements;
+    const { signal } = current;
     const diff = await paneJob(result, {
       title: "Running both",
       method: "POST",
       path: `/runs/${state.first.run.id}/diff`,
-      body: { against: state.second.run.id, rtol: Number(rtol.value), atol: Number(atol.value) },
-      signal: current.signal,
+      body: { against: state.second.run.id, ...state.tolerances },
+      signal,
       retry: compare,
     });
-    if (diff) fill(result, results(diff, state));
+    if (!diff) return;
+    const { sink } = state.first;
+    let verdict = sink.id === state.second.sink.id ? sink.verdict : null;
+    // Seeds only sample the orders.
+    if (seedsTried(state) && !verdict) {
+      const path = `/sinks/${sink.id}/findings`;
+      verdict = (await paneJob(result, { title: "Checking", path, signal, retry: compare }))?.verdict;
+    }
+    if (!signal.aborted) fill(result, results(diff, state, verdict));
   }
 
-  form.addEventListener("change", () => form.reportValidity() && compare());
-  store.subscribe(["first", "second"], compare);
+  store.subscribe(["first", "second", "tolerances"], compare);
   store.subscribe(["first"], async ({ first }) => {
-    const buttons = first && (await counterpartOffers(first.sink, first.run));
+    const tolerances = () => store.state.tolerances;
+    const buttons = first && (await counterpartOffers(first.sink, first.run, tolerances));
     if (first === store.state.first)
       fill(offers, first && [muted("Or start a second run on the first one's inputs:"), buttons]);
   });

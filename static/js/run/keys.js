@@ -32,7 +32,6 @@ function taskShortcuts(store, moves) {
       does: "Set or clear a breakpoint on it",
       act: onTask(async (task) => stopAt(await fetchTask(store.state.sink, task)).toggle(moves)),
     },
-    { keys: ["Shift+X"], does: "Add a breakpoint or watchpoint", act: open("add-breakpoint") },
     // The timeline listens for these itself.
     { keys: [], caps: ["W", "S"], does: "Timeline: zoom in, out" },
     { keys: [], caps: ["A", "D"], does: "Timeline: pan left, right" },
@@ -57,6 +56,7 @@ function shortcuts(store, moves, help) {
     { keys: ["E"], does: "Go to the end, past any breakpoint", act: () => moves.end() },
     { keys: ["G"], does: "Go to a step by number", act: () => stepField.select() },
     ...(can(store.state.run, "tasks") ? taskShortcuts(store, moves) : []),
+    { keys: ["Shift+X"], does: "Add a breakpoint or watchpoint", act: open("add-breakpoint") },
     { keys: ["T"], does: "Next tab", act: nextTab },
     { keys: ["O"], does: "Options for another run", act: open("options") },
     { keys: ["Escape"], does: "Cancel the move, or follow the next task", act: escape },

@@ -5,6 +5,7 @@ import { duration } from "../lib/format.js";
 import { section } from "../shared/task-details.js";
 import { tensorCard } from "../shared/tensor.js";
 import { badge, empty, facts, muted } from "../shared/widgets.js";
+import { stopButton } from "./stops.js";
 import { fetchStates, tensorStateCard } from "./tensor-state.js";
 
 const KINDS = {
@@ -46,6 +47,7 @@ export async function launchDetails(store, moves, { run, launches }, index) {
       muted(`launch ${index} on stream ${launch.stream}`),
       badge("neutral", launch.kind),
     ),
+    h("p", { class: "task-actions" }, stopButton(run, moves, "task", launch.name, "Break")),
     facts([
       ["Name", launch.name],
       ["Does", KINDS[launch.kind]],

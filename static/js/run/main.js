@@ -72,6 +72,8 @@ async function start({ sink: sinkId, run: runId }) {
     tensor: urlParameter("tensor"),
     // The tensor pane shows the value as last written, and not the bytes as they are now.
     lastWritten: false,
+    // The `name` and `element` whose NaN the tensor pane traces.
+    trace: urlParameter("trace") && { name: urlParameter("trace") },
     // The sink's findings, once they have arrived.
     findings: null,
     // The ranks to blame for the hang that the run has reached, once they are known.

@@ -2,7 +2,7 @@ import { fill, h, pane } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
 import { can } from "../shared/capabilities.js";
 import { tail } from "../shared/tasks.js";
-import { badge, muted } from "../shared/widgets.js";
+import { badge, linkButton, muted } from "../shared/widgets.js";
 import { historyLink, withHistory } from "./history.js";
 import { cursorKey, ring } from "./ring.js";
 
@@ -20,6 +20,7 @@ function queueCard(store, queue) {
     h("p", {}, cursorKey(name), `${name} ${queue[name]}`, muted(` · ${count(moves, noun)}`));
   const hasHistory = can(store.state.run, "history");
   const title = hasHistory ? historyLink(store, "queue", queue.name) : tail(queue.name);
+  const trace = () => store.set({ tab: "tensor", trace: { name: queue.name } });
   const extreme = queue.stored === 0 ? "empty" : queue.stored === queue.size && "full";
   return h(
     "div",
@@ -32,6 +33,7 @@ function queueCard(store, queue) {
       cursor("front", queue.pops, "pop"),
       cursor("rear", queue.puts, "put"),
       hostSide(queue),
+      queue.stored > 0 && h("p", {}, linkButton("Trace a NaN", trace, "Look in its entries")),
     ),
   );
 }

@@ -49,6 +49,14 @@ export const faultBadges = ({ nans, infinities, unwritten_bytes }) => [
   infinities > 0 && badge("bad", `${number(infinities)} infinite`),
 ];
 
+/** A sequence shows no values, so it may hold a NaN unseen. */
+export function traceButton(store, { name, shape, content, nans, infinities }) {
+  const trace = () => store.set({ tensor: name, tab: "tensor", trace: { name } });
+  const button = (text) => linkButton(text, trace, "Find the task that made it");
+  if (nans + infinities > 0) return button(nans > 0 ? "Trace the NaN" : "Trace the infinity");
+  return shape === null && content === "valid" && button("Trace a NaN");
+}
+
 function values(state, chart) {
   if (state.shape === null) return h("p", {}, muted("A sequence shows no values."));
   const length = lengthOf(state.shape);
@@ -103,6 +111,7 @@ const absence = (store, state) =>
 export function tensorStateCard(store, moves, tensor, state, chart) {
   const { shape, address, size, last_write } = state;
   const isValid = state.content === "valid";
+  const trace = traceButton(store, state);
   const writer = last_write && [
     muted(isValid || state.content === "unknown" ? "Written by " : "Bytes from "),
     occurrenceLinks(store, moves, last_write),
@@ -122,7 +131,11 @@ export function tensorStateCard(store, moves, tensor, state, chart) {
         watchLink(store, tensor),
         isValid && !tensor.sequence && downloadLink(store.state.run, tensor),
       ),
-      content: [isValid ? values(state, chart) : absence(store, state), h("p", {}, writer)],
+      content: [
+        isValid ? values(state, chart) : absence(store, state),
+        h("p", {}, writer),
+        trace && h("p", {}, trace),
+      ],
     },
   );
 }

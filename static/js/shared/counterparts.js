@@ -7,15 +7,23 @@ import { queryString } from "../lib/url.js";
 import { can } from "./capabilities.js";
 import { isWorking, runJob } from "./progress.js";
 
-export function openDiff(first, second) {
-  location.assign(`/diff${queryString({ first: first.id, second: second.id })}`);
+export function openDiff(first, second, query = {}) {
+  location.assign(`/diff${queryString({ first: first.id, second: second.id, ...query })}`);
 }
 
-/** `other` holds what differs: a `seed`, a `mode` or a `sink_id`. */
-export async function diffAgainst(run, other) {
+/** `other` holds what differs: a `seed`, a `mode` or a `sink_id`. `query` is for the diff page. */
+export async function diffAgainst(run, other, query) {
   if (isWorking()) return;
   const second = await runJob(`/runs/${run.id}/counterparts`, { body: other });
-  if (second) openDiff(run, second);
+  if (second) openDiff(run, second, query);
+}
+
+async function diffAgainstAnotherSeed(run, tolerances) {
+  if (isWorking()) return;
+  const found = await runJob(`/runs/${run.id}/seed-search`, { body: tolerances, endsWithPage: true });
+  if (!found) return;
+  const tried = found.differs ? null : found.tried;
+  await diffAgainst(run, { seed: found.seed }, { ...tolerances, tried });
 }
 
 export const sinkTitle = ({ name, origin, created }) =>
@@ -26,25 +34,26 @@ export function runTitle({ mode, seed, witness }) {
   return mode === "eager" ? "Eager" : `Seed ${seed}`;
 }
 
-export async function counterpartOffers(sink, run) {
-  const offer = (text, other) =>
-    h("button", { type: "button", onclick: () => diffAgainst(run, other) }, text);
+export async function counterpartOffers(sink, run, tolerances = () => ({})) {
+  const button = (text, onclick) => h("button", { type: "button", onclick }, text);
+  const offer = (text, other) => button(text, () => diffAgainst(run, other, tolerances()));
   const others = (await get("/sinks")).items.filter(({ id }) => id !== sink.id);
   const uploads = h(
     "select",
     { "aria-label": "The other upload" },
     others.map((other) => h("option", { value: other.id }, sinkTitle(other))),
   );
-  const againstUpload = () => diffAgainst(run, { sink_id: uploads.value });
+  const againstUpload = () => diffAgainst(run, { sink_id: uploads.value }, tolerances());
   return h(
     "div",
     { class: "offers" },
-    can(run, "choices") && offer("Against another seed", { seed: run.seed + 1 }),
+    can(run, "choices") &&
+      button("Against another seed", () => diffAgainstAnotherSeed(run, tolerances())),
     can(run, "tasks")
       ? sink.kind === "graph" && sink.ranks === 1 && offer("Against eager", { mode: "eager" })
       : offer("Against the sink", {}),
     others.length > 0 && [
-      h("button", { type: "button", onclick: againstUpload }, "Against another upload"),
+      button("Against another upload", againstUpload),
       uploads,
     ],
   );

@@ -5,9 +5,10 @@ import { problemCallout } from "../../shared/problem.js";
 import { lengthOf } from "../../shared/tensor.js";
 import { badge, empty, facts, figure, linkButton, muted } from "../../shared/widgets.js";
 import { whenAtRest } from "../moves.js";
-import { faultBadges, lastWrittenLink, NO_VALUE } from "../tensor-state.js";
+import { faultBadges, lastWrittenLink, NO_VALUE, traceButton } from "../tensor-state.js";
 import { HeatMap } from "./heat-map.js";
 import { histogram } from "./histogram.js";
+import { nanTrace } from "./nan-trace.js";
 import { origin } from "./origin.js";
 import { coordinates, Values } from "./values.js";
 
@@ -56,7 +57,7 @@ export function mount(element, context) {
     h("label", { class: "tensor-option" }, lastWritten, "As last written"),
     heading,
   );
-  const body = h("div", { class: "tensor-body" }, history, absence, pictures);
+  const body = h("div", { class: "tensor-body" }, history, nanTrace(context), absence, pictures);
   const root = h("div", { class: "plot-pane tensor-pane" }, bar, body);
   fill(element, root);
 
@@ -69,9 +70,8 @@ export function mount(element, context) {
     const query = { name, last_written: store.state.lastWritten || null };
     const plot = await get(`${runPath}/portrait`, { ...query, plane: heatMap.planeOf(name) });
     const { state } = plot;
-    // Most steps leave a tensor alone, and then only its writer's inputs can come or go.
-    const { run, order } = store.state;
-    const key = JSON.stringify([plot, query, order, run.step === state.last_write?.step]);
+    // Most steps leave a tensor alone.
+    const key = JSON.stringify([plot, query, store.state.order]);
     if (key === shownKey) return;
     const [writer] = await Promise.all([
       origin(context, state),
@@ -79,7 +79,7 @@ export function mount(element, context) {
     ]);
     shownKey = key;
     fill(heading, describe(runPath, state, query));
-    fill(history, writer);
+    fill(history, writer, traceButton(store, state));
     showAbsence(!plot.heat_map && whyNothing(store, state));
     if (!plot.heat_map) return;
     fill(
