@@ -47,13 +47,17 @@ export async function launchDetails(store, moves, { run, launches }, index) {
       muted(`launch ${index} on stream ${launch.stream}`),
       badge("neutral", launch.kind),
     ),
-    h("p", { class: "task-actions" }, stopButton(run, moves, "task", launch.name, "Break")),
     facts([
       ["Name", launch.name],
       ["Does", KINDS[launch.kind]],
       ["Time", `${duration(launch.start_us)} to ${duration(launch.end_us)} simulated`],
       ["Host", launch.after_sync ? "Waited for the device first" : null],
     ]),
+    h(
+      "div",
+      { class: "task-actions" },
+      h("p", { class: "task-moves" }, stopButton(run, moves, "task", launch.name, "Break")),
+    ),
     launch.inputs.length > 0 && section("Input addresses", launch.inputs.map(card)),
     launch.outputs.length > 0 && section("Output addresses", launch.outputs.map(output)),
   ];

@@ -84,9 +84,7 @@ export function nanTrace(context) {
       signal: current.signal,
       retry: trace,
     });
-    if (!found) return;
-    fill(box, results(context, request, run.step, found));
-    box.querySelector("ol")?.scrollTo({ top: Number.MAX_SAFE_INTEGER });
+    if (found) fill(box, results(context, request, run.step, found));
   }
 
   store.subscribe(["trace"], trace);
