@@ -12,7 +12,19 @@ from fastapi_offline import FastAPIOffline
 from app.resources import STATIC
 from app.settings import Settings
 from app.web import pages
-from app.web.api import PREFIX, bundled, debugging, diffs, edits, findings, jobs, panes, runs, sinks
+from app.web.api import (
+    PREFIX,
+    bundled,
+    debugging,
+    diffs,
+    edits,
+    findings,
+    jobs,
+    logs,
+    panes,
+    runs,
+    sinks,
+)
 from app.web.api.parameters import only_known_parameters
 from app.web.dependencies import Backend
 from app.web.guard import Guard
@@ -45,7 +57,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.backend = backend
     app.add_middleware(Guard, settings=lambda: backend.settings)
     handle_errors(app)
-    api = sinks, findings, edits, runs, debugging, diffs, panes, jobs, bundled
+    api = sinks, findings, edits, runs, debugging, diffs, panes, logs, jobs, bundled
     routers = [module.router for module in api]
     for router in routers:
         app.include_router(

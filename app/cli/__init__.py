@@ -9,6 +9,7 @@ import click
 from app.cli.check import check_command
 from app.cli.diff import diff_command
 from app.cli.dump import dump_command
+from app.cli.explain import explain_command
 from app.cli.explore import explore_command
 from app.cli.files import compile_command, inspect_command
 from app.cli.output import BAD_INPUT, print_error, warn
@@ -38,6 +39,7 @@ for command in (
     serve_command,
     run_command,
     check_command,
+    explain_command,
     record_command,
     explore_command,
     diff_command,

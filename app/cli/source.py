@@ -27,7 +27,6 @@ A_PATH = click.Path(path_type=Path, readable=False)
 Command = Callable[..., int]
 
 _PARAMETERS = (
-    click.argument("files", metavar="FILE...", nargs=-1, required=True, type=A_PATH),
     click.option(
         "--inputs",
         "input_files",
@@ -76,6 +75,8 @@ class Source:
     host_interval_us: float | None = None
     # Arrays to use instead of `input_files`.
     arrays: "dict[str, Array] | None" = None
+    # A log among the files gets a notice.
+    notes_logs: bool = True
 
     @cached_property
     def model(self) -> "Graph | Sink | Job":
@@ -137,8 +138,18 @@ class Source:
             checked_inputs(sink, arrays)
         if announce:
             give_notices(sink.notices)
+        self._note_logs(sink)
         sink = with_dump_flags(sink, self.dump_patterns)
         return sink if self.graph_id is None else replace(sink, graph_id=self.graph_id)
+
+    def _note_logs(self, sink: "Sink | None") -> None:
+        from runtime.readers.bundle import files_at
+        from runtime.readers.given_logs import log_beside, log_notice
+
+        # A pipe can be read only once.
+        paths = [path for path in self.files if self.notes_logs and not path.is_fifo()]
+        if log := log_beside(files_at(paths)):
+            give_notices([f"{log_notice(log, sink)} `tasksink explain` says more."])
 
     def run(self) -> "Run":
         from runtime.run.run import Run
@@ -170,6 +181,7 @@ class Source:
 
         options = self.compile_options()
         options.pop("streams", None)
+        self._note_logs(None)
         options |= {"profile": self.device_profile(), "host_interval_us": self.host_interval_us}
         return EagerRun(require_graph(self.model), self.inputs, **options)
 
@@ -195,7 +207,7 @@ def _with(*parameters: Callable[[Command], Command]) -> Callable[[Command], Comm
     return lambda command: reduce(lambda inner, add: add(inner), reversed(parameters), command)
 
 
-def takes_source(command: Command) -> Command:
+def takes_source(command: Command, *, required: bool = True) -> Command:
     """Adds the model's parameters, and gathers all that `Source` has into the first argument."""
 
     @wraps(command)
@@ -203,9 +215,12 @@ def takes_source(command: Command) -> Command:
         own = {field.name: given.pop(field.name) for field in fields(Source) if field.name in given}
         return command(Source(**own), **given)
 
-    return _with(*_PARAMETERS)(gather)
+    metavar = "FILE..." if required else "[FILE...]"
+    files = click.argument("files", metavar=metavar, nargs=-1, required=required, type=A_PATH)
+    return _with(files, *_PARAMETERS)(gather)
 
 
+may_take_source = partial(takes_source, required=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 max_steps_option = click.option(
     "--max-steps",

@@ -218,13 +218,14 @@ class Service:
         return self.jobs.start(then_discard, about=about)
 
     @contextmanager
-    def lease(self, job: Job[Any], sink_id: str, keys: list[str]) -> Iterator[Worker]:
+    def lease(self, job: Job[Any], sink_id: str | None, keys: list[str]) -> Iterator[Worker]:
         try:
             with self._pool.lease(job, keys) as worker:
                 yield worker
         except Exception:
             # If the sink was deleted meanwhile, that is the error to report, not a missing file.
-            self.sink(sink_id)
+            if sink_id:
+                self.sink(sink_id)
             raise
 
     @contextmanager
@@ -249,11 +250,13 @@ class Service:
         inputs = sink.inputs and str(self.store.files.path(sink.inputs))
         return CheckRef(sink=self.sink_ref(sink), inputs=inputs)
 
-    def _graph_ref(self, sink: SinkRecord) -> GraphRef:
-        # The names are those under which the compiler read the files.
+    def source_paths(self, sink: SinkRecord) -> dict[str, str]:
+        """The sink's uploaded files, by the names under which the compiler read them."""
         sources = self.store.sources(sink.id)
-        files = {safe_path(name): str(self.store.files.path(digest)) for name, digest in sources}
-        return GraphRef(files=files, options=sink.options)
+        return {safe_path(name): str(self.store.files.path(digest)) for name, digest in sources}
+
+    def _graph_ref(self, sink: SinkRecord) -> GraphRef:
+        return GraphRef(files=self.source_paths(sink), options=sink.options)
 
     def run_ref(self, run: RunRecord, sink: SinkRecord) -> RunRef:
         return RunRef(

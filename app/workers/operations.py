@@ -22,6 +22,7 @@ from runtime.limits import max_device_bytes
 from runtime.readers.arrays import read_arrays
 from runtime.readers.bundle import File
 from runtime.readers.detect import read_files
+from runtime.readers.given_logs import log_beside, log_notice
 from runtime.run.execution import Execution
 from runtime.run.inputs import checked_inputs
 from runtime.run.state import RunState
@@ -81,6 +82,8 @@ def compile_upload(
     if arrays is not None:
         checked_inputs(sink, arrays)
     summary = summarize(sink)
+    if log := log_beside(files):
+        summary = replace(summary, notices=[log_notice(log, sink), *summary.notices], has_log=True)
     if isinstance(model, Sink) and options != CompileOptions(
         dump=options.dump, profile=options.profile, ranks=options.ranks
     ):

@@ -39,8 +39,8 @@ def arrays_in(file: File) -> dict[str, Array]:
                 )
                 for member in members
             }
-    refuse_mistaken_file(file.place, head)
     cure = "Save the arrays with numpy.savez, under the names of the model's inputs."
+    refuse_mistaken_file(file.place, head, cure, file.name)
     raise InputError(file.place, "it is not an .npz, .npy or JSON file", cure)
 
 

@@ -245,6 +245,7 @@ def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]
 
 
 def _is_one_document(members: list[File]) -> bool:
-    """An .npz and a PyTorch checkpoint are zips too, but not bundles."""
+    """An .npz, a PyTorch checkpoint or program, and an Office document are zips, not bundles."""
     names = [member.name for member in members]
-    return all(n.endswith(".npy") for n in names) or any(n.endswith("data.pkl") for n in names)
+    marks = ("data.pkl", "/archive_format", "serialized_exported_program.json", "_Types].xml")
+    return all(n.endswith(".npy") for n in names) or any(n.endswith(marks) for n in names)

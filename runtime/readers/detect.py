@@ -21,16 +21,23 @@ from runtime.readers.flight_recorder.reader import read_dumps
 from runtime.readers.json_files.detect import read_json_model
 from runtime.readers.json_text import looks_like_json
 from runtime.readers.limits import check_graph_limits, check_node_limit
+from runtime.readers.log_files import looks_like_log, parse_logs, refuse_as_model
 from runtime.readers.mindspore_dumps.parsing import is_order_log, is_task_info
 from runtime.readers.mindspore_dumps.reader import read_task_dump
 from runtime.readers.rank_files import files_by_rank, gap_notices, job_name, with_namesakes
-from runtime.readers.wrong_files import refuse_failed_download, refuse_mistaken_file
+from runtime.readers.wrong_files import (
+    MINDSPORE_GRAPH,
+    kind_of,
+    refuse_failed_download,
+    refuse_mistaken_file,
+)
 from runtime.sink.jobs import Job, join_ranks
 from runtime.sink.sink import Sink
 from runtime.text import counted, decoded
 
 _WHAT_TO_GIVE = "Give an ONNX, MindIR or .om model, graph JSON, sink JSON or a task-info dump."
-_LOG_LEVELS = ("[DEBUG]", "[INFO]", "[WARNING]", "[ERROR]", "[EVENT]")
+_LOG_START = re.compile(r"\s*\[(?:[A-Z]+[] \d]|rank|default|\d{4}-\d\d-)")
+_ONNX_START = re.compile(rb"(?!%b)\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]" % MINDSPORE_GRAPH)
 _MANY_BYTE_VALUES = 250
 _ARRAY_MAGIC = (b"PK", b"\x93NUMPY")
 # What makes a JSON file a model. Each mark counts only where no file is a model without it.
@@ -65,7 +72,7 @@ def _read_om(file: File, bundle: Bundle) -> Sink:
 
 
 def _is_json(head: bytes) -> bool:
-    return looks_like_json(head) and not decoded(head).lstrip().startswith(_LOG_LEVELS)
+    return looks_like_json(head) and not _LOG_START.match(decoded(head))
 
 
 Reader: TypeAlias = Callable[[File, Bundle], Graph | Sink]
@@ -76,7 +83,7 @@ _FORMATS: list[tuple[Callable[[bytes], object], Reader]] = [
     (is_capture, read_capture),
     (_is_json, read_json_model),
     # ir_version, then the tag of another of ModelProto's fields.
-    (re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]").match, _read_onnx),
+    (_ONNX_START.match, _read_onnx),
     (lambda head: _ONNX_TEXT_START.match(decoded(head)), partial(_read_onnx, is_text=True)),
     # A version as text, then the producer's name.
     (re.compile(rb"\n[\x01-\x10][0-9.]+\x12").match, _read_mindir),
@@ -109,7 +116,7 @@ def read_files(
         cure = f"Give a number from 1 to {MAX_RANKS:,}."
         raise InputError("Option 'ranks'", f"{ranks} is out of range", cure)
     with open_bundle(files, anchor) as bundle:
-        model = _read_bundle(bundle)
+        model = _read_bundle(_without_logs(bundle))
     if ranks is not None and not (isinstance(model, Job) or _is_joined(model)):
         check_node_limit(ranks * _size(model), f"A job of {ranks:,} ranks")
         model = Job(name=model.name, ranks=dict.fromkeys(range(ranks), model))
@@ -126,6 +133,30 @@ def model_paths(paths: Sequence[Path]) -> list[Path]:
     """`paths`, and the models in those that are folders."""
     found = files_at(list(filter(os.path.isdir, paths)))
     return [*paths, *(file.path for file in _models_among(found) if file.path)]
+
+
+def is_log(file: File) -> bool:
+    return looks_like_log(file) and _reader_of(file) in (None, read_json_model)
+
+
+def has_model(files: Sequence[File]) -> bool:
+    others = [file for file in files if not is_log(file)]
+    is_job = any(any(map(fits, others)) for fits, _ in _JOB_FORMATS)
+    return is_job or bool(_models_among(others)) or any(is_task_info(f.head()) for f in others)
+
+
+def _without_logs(bundle: Bundle) -> Bundle:
+    """Logs are for `given_logs`, except the execution order that goes with a task-info dump."""
+    logs = list(filter(is_log, bundle.files))
+    if logs and any(is_task_info(file.head()) for file in bundle.files):
+        logs = [file for file in logs if not is_order_log(file) and parse_logs([file]).has_errors]
+    left_out = set(map(id, logs))
+    rest = [file for file in bundle.files if id(file) not in left_out]
+    if logs and all(file.is_found for file in rest) and not has_model(rest):
+        if parse_logs(logs).has_errors:
+            refuse_as_model(logs)
+        return bundle
+    return replace(bundle, files=rest)
 
 
 def _is_joined(model: Graph | Sink) -> bool:
@@ -231,11 +262,17 @@ def _task_dump_among(files: list[File]) -> File:
     dumps = [file for file in files if is_task_info(file.head())]
     if len(dumps) == 1:
         return dumps[0]
-    place = f"Files {listing(file.name for file in dumps or files)}"
+    place = f"Files {listing((file.name for file in dumps or files), 8 if dumps else 3)}"
     if dumps:
         raise InputError(place, "each of them is a model", "Give one model at a time.")
     for file in files:
         refuse_failed_download(file.place, file.head())
+    # Of many kinds, the first from which a model can be made says most.
+    kinds = ((file, kind_of(file.head(), "", file.name)) for file in files if file.head())
+    for file, (kind, cure) in ((file, known) for file, known in kinds if known and known[1]):
+        raise InputError(place, f"none of them is a model: {file.name!r} is {kind}", cure)
+    if all(map(is_log, files)):
+        refuse_as_model(files)
     raise InputError(place, "none of them is a model", _WHAT_TO_GIVE)
 
 
@@ -254,10 +291,12 @@ def _is_model(file: File, json_format: re.Pattern[str]) -> bool:
 
 def _refuse(file: File) -> NoReturn:
     head = file.head()
-    refuse_mistaken_file(file.place, head)
+    refuse_mistaken_file(file.place, head, _WHAT_TO_GIVE, file.name)
     if is_order_log(file):
         problem = "it is an execution-order log, which has no addresses"
         raise InputError(file.place, problem, "Give its task_info_graph_N.ir too.")
+    if is_log(file):
+        refuse_as_model([file])
     if head.startswith(b"PK") and b".npy" not in head:
         raise InputError(file.place, "it is an empty zip, or a zip in a zip", "Unpack it first.")
     if head.startswith(_ARRAY_MAGIC):

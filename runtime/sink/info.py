@@ -165,6 +165,9 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
     # For an opaque kernel: it runs on the AI CPU; it may wait or signal in ways that are not known.
     on_cpu: bool = False
     suspect: bool = False
+    # From an `.om` file: the names of its launch stub and of its binary, which errors give.
+    stub: str = ""
+    binary: str = ""
 
     @property
     def op_type(self) -> str:

@@ -175,3 +175,5 @@ class SinkSummary:
     """It was recorded from a PyTorch program."""
     gaps: list[str] = field(default_factory=list)
     """The notices that say why a capture is not the whole program, such as being cut short."""
+    has_log: bool = False
+    """An error log was uploaded with it."""

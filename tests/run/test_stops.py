@@ -186,7 +186,8 @@ def test_a_name_in_a_log_wins_and_bare_ids_are_a_guess():
     log = "[ERROR] Task run failed, stream_id=2, task_id=3"
     assert found(log) == ("guess", [3, 4, 5, 6, 7], 5)
     assert found("stream 2, task 30") == ("guess", [5, 6, 7], None)
-    assert found("stream 9, task 0") == ("guess", [], None)
+    assert found("stream 9, task 0") == ("guess", [2, 0, 3, 4, 1], None)
+    assert found("stream 9, task 30") == ("guess", [], None)
     assert found(f"{log}, fault kernel_name=net/Relu-op3_17.") == ("log", [1], None)
     assert found(f"{log}, op name:failed") == ("log", [0], None)
     assert found("Dump of node net/Neg-op4 follows") == ("log", [6], None)

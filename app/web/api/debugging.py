@@ -18,8 +18,9 @@ from runtime.nan_trace.trace import trace_nan
 from runtime.run.execution import Execution
 from runtime.run.run import Run
 from runtime.run.state import Breakpoint, BreakpointKind, Length
+from runtime.views.explanation import Matches
 from runtime.views.passes import PassPage
-from runtime.views.search import Matches, search
+from runtime.views.search import search
 
 router = APIRouter(tags=["debugger"])
 

@@ -48,7 +48,7 @@ _ModelTaskDef = message_class(
         "52 update First; 53 fusion First",
         "FftsPlus": "1 op_index uint32; 4 steps FftsContext*",
         "FftsContext": "6 kernel bytes; 7 mixed_kernel bytes",
-        "Kernel": "1 context Context",
+        "Kernel": "1 context Context; 10 stub bytes; 17 name bytes",
         "Context": "1 kernel_type uint32; 4 op_index uint32",
         # Payloads of which only the op's index is read, named after its field number.
         "First": "1 op_index uint32",
@@ -223,6 +223,8 @@ def _record(task: Any, name: str, by_id: dict[int, Op], by_name: dict[str, Op]) 
         op=op,
         event=task.notify if task.type in NOTIFIES else task.event,
         on_cpu=task.HasField("kernel_ex") or task.kernel.context.kernel_type in _AI_CPU_KERNELS,
+        stub=text_of(task.kernel.stub),
+        binary=text_of(task.kernel.name),
         is_one_kernel=task.type == TaskType.FFTS_PLUS
         and bool(op and not op.subgraphs and nested)
         and all(step.ListFields() for step in nested),

@@ -79,6 +79,8 @@ class Kernels:
             opaque=True,
             on_cpu=record.on_cpu,
             suspect=bool(group) or not is_known,
+            stub=record.stub,
+            binary=record.binary or (op.binary if op and record.is_launch else ""),
         )
 
     def _is_one_call(self, record: Record, op: Op, operands: Operands) -> bool:

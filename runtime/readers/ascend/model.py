@@ -129,6 +129,12 @@ class Op:
     # Offsets and sizes.
     workspaces: list[tuple[int, int]]
 
+    @property
+    def binary(self) -> str:
+        """The name of its compiled kernel. Newer files leave the op's name out of the key."""
+        keys = (f"{self.name}_kernelname", "_kernelname", "_mix_aic_kernelname")
+        return next((name for key in keys if isinstance(name := self.attrs.get(key), str)), "")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
@@ -143,6 +149,9 @@ class Record:
     on_cpu: bool = False
     # An FFTS+ task whose nested schedule holds only its op's own kernel.
     is_one_kernel: bool = False
+    # The names of its launch stub and of its binary, where the record has them.
+    stub: str = ""
+    binary: str = ""
 
     @property
     def is_group_notify(self) -> bool:

@@ -1,6 +1,7 @@
 import { filledFields } from "../lib/api.js";
+import { droppedFiles, folderFiles } from "../lib/dropped.js";
 import { createAndOpen, isWorking } from "../shared/progress.js";
-import { droppedFiles, folderFiles } from "./dropped.js";
+import { explainIfLogs } from "./logs.js";
 
 /**
  * The one file that holds inputs, if any. An .npz does, but beside JSON it may hold large
@@ -54,6 +55,6 @@ export function mountUpload() {
     const fields = filledFields(form);
     const inputs = fields.has("inputs") ? null : inputsAmong(files);
     for (const file of files) fields.append(file === inputs ? "inputs" : "file", file);
-    return createAndOpen("/sinks", fields, "/sinks");
+    return explainIfLogs(files, createAndOpen("/sinks", fields, "/sinks"));
   });
 }

@@ -1,16 +1,18 @@
 // Finds tasks and tensors by name, or the task that a pasted device log is about.
 
-import { post } from "../lib/api.js";
 import { fill, h, icon } from "../lib/dom.js";
+import { onDroppedFiles } from "../lib/dropped.js";
 import { number } from "../lib/format.js";
 import { newestOnly } from "../lib/pacing.js";
+import { explainFiles, logFindings, searchText } from "../shared/logs.js";
 import { summaryOf, tail } from "../shared/tasks.js";
 import { badge, empty, muted } from "../shared/widgets.js";
 
 const SETTLE_MS = 120;
 const MOVES = { ArrowDown: 1, ArrowUp: -1 };
 
-function listing({ tasks, total, guess, tensors, note }, choose, tab) {
+function listing(matches, choose, tab) {
+  const { tasks, total, guess, tensors, note } = matches;
   const result = (kind, changes, ...content) =>
     h("button", { type: "button", "data-kind": kind, onclick: () => choose(changes) }, content);
   const taskResult = (task) =>
@@ -31,6 +33,7 @@ function listing({ tasks, total, guess, tensors, note }, choose, tab) {
     tasks.map(taskResult),
     total > tasks.length && h("p", {}, `${number(total - tasks.length)} more tasks match.`),
     tensors.map(tensorResult),
+    logFindings(matches),
   ];
 }
 
@@ -50,9 +53,15 @@ export function mountSearch(store) {
   async function find() {
     const { sink, tab } = store.state;
     const text = field.value.trim();
-    const matches = text && (await post(`/sinks/${sink.id}/search`, { body: { text } }));
-    if (text === field.value.trim()) fill(results, text && listing(matches, choose, tab));
+    const matches = text && (await searchText(sink.id, text));
+    if (text === field.value.trim()) fill(results, matches && listing(matches, choose, tab));
+    return matches;
   }
+
+  onDroppedFiles(menu, async (files) => {
+    const matches = await explainFiles(store.state.sink.id, files);
+    fill(results, matches && listing(matches, choose, store.state.tab));
+  });
 
   const findNewest = newestOnly(find);
   field.addEventListener("input", () => {
@@ -67,7 +76,8 @@ export function mountSearch(store) {
       stops[stops.indexOf(event.target) + MOVES[event.key]]?.focus();
     } else if (event.key === "Enter" && event.target === field && !event.shiftKey) {
       event.preventDefault();
-      await find();
+      const matches = await find();
+      if (matches?.basis === "guess" && matches.guess === null) return;
       (results.querySelector("button:has(.badge)") ?? results.querySelector("button"))?.click();
     }
   });

@@ -19,7 +19,10 @@ export class FoldingList {
   // The group whose tasks are listed below its row, if any.
   #open = null;
 
-  /** `filter()` gives the query that chooses the tasks. The other options are a VirtualList's. */
+  /**
+   * `filter()` gives the query that chooses the tasks, and `pick(query)` may give tasks to list
+   * instead. The other options are a VirtualList's.
+   */
   constructor(viewport, sink, options) {
     this.#sink = sink;
     this.#options = options;
@@ -93,6 +96,11 @@ export class FoldingList {
   }
 
   async #fetchPage(offset, limit) {
+    const picked = await this.#options.pick?.(this.#options.filter());
+    if (picked) {
+      this.total = picked.length;
+      return { total: picked.length, items: picked.slice(offset, offset + limit) };
+    }
     await this.#loading;
     let hidden = 0;
     const rows = this.#groups.map((group, earlier) => {

@@ -6,6 +6,7 @@ import { reportProblems } from "../shared/problem.js";
 import { mountComparison } from "./comparison.js";
 import { mountEditor } from "./editing.js";
 import { mountFindings } from "./findings.js";
+import { LONGEST_QUERY, mountLog } from "./log.js";
 import { mountRankGrid } from "./rank-grid.js";
 import { mountRuns, mountStart } from "./runs.js";
 import { mountSummary } from "./summary.js";
@@ -16,6 +17,7 @@ import { mountVerdict } from "./verdict.js";
 const PANES = [
   mountSummary,
   mountTaskList,
+  mountLog,
   mountTask,
   mountFindings,
   mountEditor,
@@ -34,13 +36,15 @@ async function start(sinkId) {
     selection: urlInteger("task"),
     // `{task}`, for the list to select and bring into view.
     sought: null,
+    // What the server makes of an error log.
+    log: null,
     // The checker's report once it has arrived, and the index of the finding that is open.
     report: null,
     finding: urlInteger("finding"),
   });
   for (const mount of PANES) mount(store);
   mirrorInUrl(store, ["query", "stream", "selection", "finding"], (state) => ({
-    q: state.query,
+    q: state.query.length > LONGEST_QUERY ? null : state.query,
     stream: state.stream,
     task: state.selection,
     // The first finding is open anyway.

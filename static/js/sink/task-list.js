@@ -6,6 +6,7 @@ import { rankOf, streamPlace } from "../shared/ranks.js";
 import { actionOf, sourceLine } from "../shared/sources.js";
 import { markers, markSelection, summaryOf, tail, taskRow } from "../shared/tasks.js";
 import { badge, empty } from "../shared/widgets.js";
+import { searchAsLog } from "./log.js";
 
 const headings = ({ ranks, is_runnable }) => [
   ...["#", "", "Op", "Name or action"],
@@ -104,6 +105,7 @@ export function mountTaskList(store) {
   const list = new FoldingList(body, sink, {
     total: sink.tasks,
     filter: () => ({ q: store.state.query.trim(), stream: store.state.stream }),
+    pick: async ({ q }) => (await searchAsLog(store, q))?.tasks,
     renderRow: (task) => (sink.is_capture ? capturedRow : row)(task, store),
     onRender() {
       nothing.hidden = list.total > 0;

@@ -30,3 +30,14 @@ export const folderFiles = ({ files }) =>
   [...files]
     .filter(({ webkitRelativePath: path }) => !isHidden(path.slice(path.indexOf("/"))))
     .map((file) => renamed(file, file.webkitRelativePath));
+
+/** Dragged text is left to the browser. */
+export function onDroppedFiles(target, take) {
+  const hasFiles = (event) => event.dataTransfer.types.includes("Files");
+  target.addEventListener("dragover", (event) => hasFiles(event) && event.preventDefault());
+  target.addEventListener("drop", async (event) => {
+    if (!hasFiles(event) || event.target.matches("[type=file]")) return;
+    event.preventDefault();
+    await take(await droppedFiles(event.dataTransfer));
+  });
+}
