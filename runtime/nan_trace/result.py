@@ -9,7 +9,7 @@ Number: TypeAlias = bool | int | float | str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Link:
+class ChainLink:
     """One element that is NaN or infinite, and the step that wrote it."""
 
     execution: int
@@ -49,7 +49,7 @@ class OperandValue:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Origin:
+class NanOrigin:
     cause: Cause
     """`computed` if a task made it from operands that held none."""
     message: str
@@ -58,8 +58,8 @@ class Origin:
     """The tensor in which it first appears."""
     index: list[int]
     """The element's index."""
-    link: Link | None
-    """The step that made it, or else the first that read it; null if none did."""
+    link: ChainLink | None
+    """The step that made it, or else the first in the chain that read it; null if none did."""
     operands: list[OperandValue]
     """If it was computed: the task's operands."""
 
@@ -72,11 +72,11 @@ class NanTrace:
     """The tensor that the trace starts from; null if none was named and no output is bad."""
     index: list[int] | None
     """The element that it starts from; null if all are finite."""
-    origin: Origin | None
+    origin: NanOrigin | None
     """Where the NaN was made; null if there is none."""
-    infinity: Origin | None
+    infinity: NanOrigin | None
     """Where the infinity was made that became the NaN, or that the trace starts from."""
-    chain: list[Link]
+    chain: list[ChainLink]
     """The writes that carried it, the latest first."""
     exhaustive: bool
     """False if other NaNs join it that were not all followed, and one may be older."""
@@ -88,7 +88,7 @@ def element_name(tensor: str, index: list[int]) -> str:
     return f"{tensor!r}{index or ''}"
 
 
-def link_place(link: Link, noun: str, executions: int) -> str:
+def link_place(link: ChainLink, noun: str, executions: int) -> str:
     rank = "" if link.rank is None else f", rank {link.rank}"
     execution = f" of execution {link.execution}" * (executions > 1)
     return f"{noun} {link.task} ({link.op} {link.name!r}{rank}) at step {link.step:,}{execution}"
@@ -103,8 +103,8 @@ def operand_words(operand: OperandValue) -> str:
 
 
 def cause_words(cause: Cause, what: str, element: str, place: str, other: str) -> str:
-    """For a cause that is no task's arithmetic. `place` is the first step that read it, if any."""
-    read = f" It is first read by {place}." if place else ""
+    """For a cause that is no task's arithmetic. `place` is the step that read it, if any."""
+    read = f" It is read by {place}." if place else ""
     left = f"what {other!r} left there" if other else "the junk that memory starts with"
     return {
         "input": f"The {what} is in the input {element}: no task made it.{read}",

@@ -15,7 +15,7 @@ from runtime.nan_trace import result
 from runtime.nan_trace.culprits import Culprits, paired_elements
 from runtime.nan_trace.eager_steps import EagerSteps
 from runtime.nan_trace.elements import element_at, flat, has_nan, index_of
-from runtime.nan_trace.result import Link, NanTrace, OperandValue, Origin, element_name
+from runtime.nan_trace.result import ChainLink, NanOrigin, NanTrace, OperandValue, element_name
 from runtime.nan_trace.search import End, Search, Start, Visit
 from runtime.nan_trace.sink_steps import SinkSteps
 from runtime.nan_trace.steps import Operand, Step, Steps
@@ -166,10 +166,10 @@ class _Tracer:
             notices=notices,
         )
 
-    def _place(self, link: Link) -> str:
+    def _place(self, link: ChainLink) -> str:
         return result.link_place(link, self._noun, self._steps.last_execution)
 
-    def _origin(self, end: End, what: str) -> Origin:
+    def _origin(self, end: End, what: str) -> NanOrigin:
         source, link = end.source, _link(end.last) if isinstance(end.last, Visit) else None
         place, operands = self._place(link) if link else "", []
         if end.step and link:
@@ -182,7 +182,7 @@ class _Tracer:
             tensor, index = source.tensor, list(source.position)
             cause, element = source.cause or "computed", element_name(tensor, index)
             message = result.cause_words(cause, what, element, place, source.other)
-        return Origin(
+        return NanOrigin(
             cause=source.cause or "computed",
             message=message,
             tensor=tensor,
@@ -205,7 +205,7 @@ def _way_to(end: End) -> tuple[Start, list[Visit]]:
     return last, visits[::-1]
 
 
-def _chain(visits: list[Visit]) -> list[Link]:
+def _chain(visits: list[Visit]) -> list[ChainLink]:
     skipped = len(visits) - 2 * _LINKS_AT_EACH_END
     if skipped <= 0:
         return list(map(_link, visits))
@@ -213,8 +213,8 @@ def _chain(visits: list[Visit]) -> list[Link]:
     return [*map(_link, visits[:_LINKS_AT_EACH_END]), _link(resumed, skipped), *map(_link, oldest)]
 
 
-def _link(visit: Visit, skipped: int = 0) -> Link:
-    return Link(
+def _link(visit: Visit, skipped: int = 0) -> ChainLink:
+    return ChainLink(
         execution=visit.source.execution,
         step=visit.source.step,
         task=visit.task,
