@@ -3,17 +3,25 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import TypeAlias
 from unicodedata import normalize
+
+# The keys and indices that lead to a part of a JSON document.
+JsonPath: TypeAlias = tuple[str | int, ...]
 
 
 class InputError(Exception):
-    """Something the user gave is wrong: where it is, what is wrong, and what to do about it."""
+    """Something the user gave is wrong: where it is, what is wrong, and what to do about it.
 
-    def __init__(self, place: str, problem: str, cure: str) -> None:
+    `path` leads to the place in sink JSON, where that is known.
+    """
+
+    def __init__(self, place: str, problem: str, cure: str, *, path: JsonPath = ()) -> None:
         super().__init__(place, problem, cure)
         self.place = place
         self.problem = problem
         self.cure = cure
+        self.path = path
 
     def __str__(self) -> str:
         return f"{self.place}: {self.problem}. {self.cure}"
@@ -30,8 +38,8 @@ class OperandError(Exception):
     def __str__(self) -> str:
         return f"{self.problem}. {self.cure}"
 
-    def at(self, place: str) -> InputError:
-        return InputError(place, self.problem, self.cure)
+    def at(self, place: str, *path: str | int) -> InputError:
+        return InputError(place, self.problem, self.cure, path=path)
 
 
 class OutOfRangeError(OperandError):
@@ -43,12 +51,12 @@ class NotInPoolError(OperandError):
 
 
 @contextmanager
-def errors_at(place: str) -> Iterator[None]:
+def errors_at(place: str, *path: str | int) -> Iterator[None]:
     """Turns an `OperandError` into an `InputError` at `place`."""
     try:
         yield
     except OperandError as error:
-        raise error.at(place) from None
+        raise error.at(place, *path) from None
 
 
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:

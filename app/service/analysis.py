@@ -69,27 +69,37 @@ def create_witness(
 
 
 def derive_sink(service: Service, parent: SinkRecord, change: analyses.Change) -> Job[SinkView]:
-    """Stores the sink that `change` makes of `parent`, with the same inputs."""
+    """Stores the sink that `change` makes of `parent`, with those of its inputs that fit."""
     stage, sink_id = service.store.staging.new_stage(), new_id()
     ref = service.check_ref(parent)
-    call = bind(analyses.derive, ref, change, sink_id=sink_id, archive=str(stage.archive))
+    call = bind(
+        analyses.derive,
+        ref,
+        change,
+        sink_id=sink_id,
+        archive=str(stage.archive),
+        inputs=str(stage.inputs),
+    )
 
     def work(job: Job[SinkView]) -> SinkView:
         derived = _call(service, job, parent, call)
         archive = seal(stage.archive)
+        inputs = seal(stage.inputs) if stage.inputs.exists() else None
+        is_renamed = derived.summary.name != parent.summary.name
         sink = SinkRecord(
             id=sink_id,
             kind="sink",
+            title="" if is_renamed else service.store.next_title(parent),
             file_name=parent.file_name,
             options=CompileOptions(),
-            inputs=parent.inputs,
+            inputs=inputs.digest if inputs else parent.inputs,
             archive=archive.digest,
             summary=derived.summary,
             origin=Origin(parent_id=parent.id, change=derived.change),
         )
         job.raise_if_cancelled()
         # Its source is its own archive, so eager mode refuses it as it does any other sink.
-        service.store.add_sink(sink, [(sink.archive_name, archive)], [])
+        service.store.add_sink(sink, [(sink.archive_name, archive)], [inputs] if inputs else [])
         return SinkView.of(sink)
 
     return service.start_staged(stage, work, parent.id)

@@ -116,7 +116,7 @@ class Service:
         recent = replace(state, status="running", labels=labels, events=events)
         return RunView.of(run, recent, move.id)
 
-    def create_sink(self, stage: Stage, options: CompileOptions) -> Job[SinkView]:
+    def create_sink(self, stage: Stage, options: CompileOptions, title: str = "") -> Job[SinkView]:
         """Compiles and stores the staged upload."""
 
         def work(job: Job[SinkView]) -> SinkView:
@@ -137,7 +137,8 @@ class Service:
             sink = SinkRecord(
                 id=sink_id,
                 kind=compiled.kind,
-                file_name=stage.sources[0].name,
+                title=title,
+                file_name=stage.sources[compiled.main_file].name,
                 options=options,
                 inputs=inputs.digest if inputs else None,
                 archive=archive.digest,

@@ -21,8 +21,10 @@ def _values(view: SinkSummary | RunState) -> dict[str, Any]:
 class SinkView(SinkSummary):
     id: str
     """The sink's id."""
+    title: str
+    """What the dashboard calls it: its name or its example's title, numbered if it is derived."""
     file_name: str
-    """The name of the first uploaded file."""
+    """The name of the first uploaded file that holds a model."""
     created: str
     """When it was stored, in ISO 8601 and UTC."""
     kind: Kind
@@ -36,6 +38,7 @@ class SinkView(SinkSummary):
     def of(cls, sink: SinkRecord) -> Self:
         return cls(
             id=sink.id,
+            title=sink.shown_title,
             file_name=sink.file_name,
             created=sink.created,
             kind=sink.kind,

@@ -50,6 +50,7 @@ MIGRATIONS: list[list[str]] = [
             SELECT archive FROM sinks UNION SELECT inputs FROM sinks
             UNION SELECT file FROM sources UNION SELECT inputs FROM runs""",
     ],
+    ["ALTER TABLE sinks ADD COLUMN title TEXT NOT NULL DEFAULT ''"],
 ]
 
 

@@ -76,6 +76,8 @@ class SinkRecord(Struct, frozen=True, kw_only=True):
     id: str
     created: str = field(default_factory=_now)
     kind: Kind
+    # Empty unless it differs from the model's name.
+    title: str = ""
     file_name: str
     options: CompileOptions
     inputs: str | None
@@ -84,6 +86,10 @@ class SinkRecord(Struct, frozen=True, kw_only=True):
     origin: Origin | None = None
     # None until the sink has been checked.
     verdict: Verdict | None = None
+
+    @property
+    def shown_title(self) -> str:
+        return self.title or self.summary.name
 
     @property
     def archive_name(self) -> str:

@@ -1,9 +1,11 @@
 """Sinks and runs in a data folder. A change is on the disk, whole, when its method returns."""
 
+import re
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -76,6 +78,12 @@ class Store:
     def sinks(self, offset: int, limit: int) -> tuple[int, list[SinkRecord]]:
         """How many there are, and a page of them, newest first."""
         return self._page(SinkRecord, "sinks", offset, limit)
+
+    def next_title(self, parent: SinkRecord) -> str:
+        """For a sink made from `parent`: its title with a number that is free, as in `cnn (2)`."""
+        stem = re.sub(r" \(\d+\)$", "", parent.shown_title)
+        taken = {row["title"] for row in self._database.query("SELECT title FROM sinks")}
+        return next(title for n in count(2) if (title := f"{stem} ({n})") not in taken)
 
     def set_verdict(self, sink_id: str, verdict: Verdict) -> None:
         """It can be worked out again, so a full disk need not cost anyone the report."""

@@ -11,6 +11,7 @@ from app.resources import TEMPLATES
 from app.storage.records import SinkRecord
 from app.web.api import PREFIX
 from app.web.api.parameters import MOST_COLUMNS
+from app.web.api.uploads import MOST_FILES
 from app.web.dependencies import CurrentRun, CurrentService, CurrentSink
 from runtime.compare.diff import DEFAULT_ATOL, DEFAULT_RTOL
 from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAMS
@@ -35,6 +36,7 @@ _LIMITS = {
     "max_ranks": MAX_RANKS,
     "max_sink_size": MAX_SINK_SIZE,
     "look_ahead_steps": MOST_STEPS,
+    "files": MOST_FILES,
     "columns": MOST_COLUMNS,
 }
 

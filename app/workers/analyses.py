@@ -17,9 +17,9 @@ from runtime.compare.seeds import SeedSearch, search_seeds
 from runtime.compare.setups import inputs_for
 from runtime.dumps.arrays import write_arrays
 from runtime.dumps.sink_json import write_sink_archive
-from runtime.errors import InputError
-from runtime.readers.json_files.sink import archived_text, read_sink_archive
-from runtime.run.inputs import checked_inputs
+from runtime.errors import InputError, listing
+from runtime.readers.json_files.sink import archived_text, read_edited_sink
+from runtime.run.inputs import carried_inputs
 from runtime.run.run import Run
 from runtime.sink.edits import Edit, apply_edits
 from runtime.sink.sink import Sink
@@ -97,15 +97,26 @@ def sink_text(workspace: Workspace, ref: SinkRef) -> bytes:
 
 
 def derive(
-    workspace: Workspace, parent: CheckRef, change: Change, *, sink_id: str, archive: str
+    workspace: Workspace,
+    parent: CheckRef,
+    change: Change,
+    *,
+    sink_id: str,
+    archive: str,
+    inputs: str,
 ) -> Derived:
-    """Writes the sink that `change` makes of `parent`."""
+    """Writes the sink that `change` makes of `parent`, and `inputs` if the parent's do not fit."""
+    before = workspace.sink(parent.sink)
     if isinstance(change, Rewrite):
         workspace.report("reading")
-        sink, words = read_sink_archive(Path(parent.sink.archive), change.text), "Edit the JSON."
-        checked_inputs(sink, read_inputs(parent.inputs) or {})
+        sink, words = read_edited_sink(Path(parent.sink.archive), change.text), "Edit the JSON."
+        if given := read_inputs(parent.inputs):
+            kept, unfit = carried_inputs(before, sink, given)
+            if kept.keys() != given.keys():
+                write_arrays(kept, Path(inputs))
+            if unfit:
+                words += f" The given values of {listing(unfit)} no longer fit, and are left out."
     else:
-        before = workspace.sink(parent.sink)
         if isinstance(change, FixOf):
             edits, words = _fix(workspace, parent, change.finding)
         else:

@@ -21,7 +21,7 @@ from runtime.eager.state import Comparison
 from runtime.limits import max_device_bytes
 from runtime.readers.arrays import read_arrays
 from runtime.readers.bundle import File
-from runtime.readers.detect import read_files
+from runtime.readers.detect import main_file, read_files
 from runtime.readers.given_logs import log_beside, log_notice
 from runtime.run.execution import Execution
 from runtime.run.inputs import checked_inputs
@@ -39,6 +39,8 @@ _SNAPSHOT_SHARE = 0.05
 class Compiled(Struct, frozen=True):
     kind: Kind
     summary: SinkSummary
+    # Its position among the sources.
+    main_file: int
 
 
 class Moved(Struct, frozen=True):
@@ -104,7 +106,9 @@ def compile_upload(
     workspace.report("storing")
     write_sink_archive(sink, Path(archive))
     workspace.keep_sink(sink_id, sink)
-    return Compiled("sink" if isinstance(model, Sink) else "graph", summary)
+    return Compiled(
+        "sink" if isinstance(model, Sink) else "graph", summary, files.index(main_file(files))
+    )
 
 
 def move_run(workspace: Workspace, ref: RunRef, move: Call[Any, None], most: int | None) -> Moved:

@@ -10,6 +10,7 @@ from runtime.graph.inputs import feed_names
 from runtime.graph.model import Graph
 from runtime.graph.types import Array
 from runtime.run.execution import Execution
+from runtime.run.inputs import renamed_inputs
 from runtime.run.run import Run
 from runtime.sink.jobs import Job
 from runtime.sink.sink import Sink
@@ -22,6 +23,10 @@ def differing_inputs(first: Execution, second: Execution) -> list[str]:
     pairs = [(name, name) for name in dict.fromkeys(mine + theirs)]
     if len(mine) == len(theirs) and set(mine).isdisjoint(theirs):
         pairs = list(zip(mine, theirs, strict=True))
+    elif isinstance(first, Run) and isinstance(second, Run):
+        renamed = renamed_inputs(first.sink, second.sink)
+        renamed = {old: new for old, new in renamed.items() if new not in first.sink.tensors}
+        pairs = [(one, renamed.get(one, one)) for one, _ in pairs if one not in renamed.values()]
     return [one for one, other in pairs if not _is_equal(_given(first, one), _given(second, other))]
 
 
@@ -75,6 +80,9 @@ def inputs_for(model: Graph | Sink | Job, run: Run) -> dict[str, Array]:
     values = {name: run.inputs.get(name, run.sink.tensors[name].value) for name in run.sink.inputs}
     if not values.keys() & set(inputs):
         values = dict(zip(inputs, values.values(), strict=False))
+    elif isinstance(model, Sink):
+        renamed = renamed_inputs(run.sink, model).items()
+        values |= {new: values[old] for old, new in renamed if new not in run.sink.tensors}
     feeds = [feed for item in queues.items() for feed in feed_names(*item)]
     # A hand-written sink often holds as a constant what its graph takes as an input.
     constants = {name: tensor.value for name, tensor in run.sink.tensors.items()}

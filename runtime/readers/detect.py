@@ -159,6 +159,14 @@ def _without_logs(bundle: Bundle) -> Bundle:
     return replace(bundle, files=rest)
 
 
+def main_file(files: Sequence[File]) -> File:
+    """The first that holds a model or a rank's dump. Failing that the first, which may be a zip."""
+    if len(files) == 1:
+        return files[0]
+    others = [file for file in files if not is_hidden(file.name) and not is_log(file)]
+    return (list(filter(is_dump, others)) or _models_among(others) or others or files)[0]
+
+
 def _is_joined(model: Graph | Sink) -> bool:
     return isinstance(model, Sink) and bool(model.ranks)
 

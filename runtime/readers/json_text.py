@@ -10,8 +10,9 @@ from runtime.readers.bundle import File
 from runtime.text import decoded
 
 _START = re.compile(r"(\s*(#|```).*\n)*+\s*([{[]|//|/\*)|\s{1000}")
+STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # A string, with the colon that makes it a key, or a brace.
-_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[{}]')
+_TOKEN = re.compile(rf"({STRING.pattern})(\s*:)?|[{{}}]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CUT_SHORT = "The file ends too early; it may be cut short."
@@ -58,9 +59,13 @@ def _text_of(file: File) -> str:
         raise InputError(place, "its text is not UTF-8 or UTF-16", cure) from None
 
 
-def _place(file: File, text: str, position: int) -> str:
+def line_and_column(text: str, position: int) -> str:
     line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
-    return f"{file.place}, line {line}, column {column}"
+    return f"line {line}, column {column}"
+
+
+def _place(file: File, text: str, position: int) -> str:
+    return f"{file.place}, {line_and_column(text, position)}"
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -60,6 +60,31 @@ def complete_inputs(sink: Sink, given: Mapping[str, ArrayLike]) -> tuple[Feed, l
     return inputs, notices
 
 
+def renamed_inputs(before: Sink, after: Sink) -> dict[str, str]:
+    """The new names of the inputs that kept their position and type."""
+    old_names, new_names = set(before.inputs), set(after.inputs)
+    return {
+        old: new
+        for old, new in zip(before.inputs, after.inputs, strict=False)
+        if old not in new_names and new not in old_names
+        if before.tensors[old].type == after.tensors[new].type
+    }
+
+
+def carried_inputs(
+    before: Sink, after: Sink, given: Mapping[str, ArrayLike]
+) -> tuple[dict[str, Array], list[str]]:
+    """What `before` was given, for its edited form `after`, and the names that no longer fit."""
+    renamed = renamed_inputs(before, after)
+    named = {renamed.get(name, name): array for name, array in _by_name(before, given).items()}
+    types = {name: after.tensors[name].type for name in after.inputs}
+    for name, queue in after.queues.items():
+        types |= _feed_types(name, queue, named)
+    kept = {n: a for n, a in named.items() if n in types and types[n].admits(a.shape)}
+    checked_inputs(after, kept)
+    return kept, [name for name in named if name not in kept]
+
+
 def _by_name(sink: Sink, given: Mapping[str, ArrayLike]) -> dict[str, Array]:
     if not sink.ranks:
         return by_name(given, sink.inputs, sink.queues)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from runtime.errors import InputError, suggest
+from runtime.errors import suggest
 from runtime.sink.info import TaskInfo
 from runtime.sink.strides import Axes, byte_axes, extent, share_bytes
-from runtime.sink.tensor import Tensor, View
+from runtime.sink.tensor import Tensor, View, tensor_error
 
 ALIGNMENT = 512
 
@@ -137,10 +137,10 @@ class Layout:
                 break
             if name in chain:
                 problem = "following alias_of leads back to it"
-                raise InputError(f"Tensor {name!r}", problem, "End the chain at a real tensor.")
+                raise tensor_error(name, problem, "End the chain at a real tensor.")
             if parent not in self._tensors:
                 cure = suggest(parent, self._tensors, "Add it to 'tensors'.")
-                raise InputError(f"Tensor {name!r}", f"its parent {parent!r} is unknown", cure)
+                raise tensor_error(name, f"its parent {parent!r} is unknown", cure)
             chain[name] = None
             name = parent
         self.root.update(dict.fromkeys(reversed(chain), self.root[name]))
@@ -159,18 +159,19 @@ class Layout:
     def _place_alias(self, name: str, tensor: Tensor, parent_name: str) -> None:
         if tensor.view:
             return
-        place = f"Tensor {name!r}"
         parent = self.placements.get(parent_name)
         if parent is None or not tensor.type.is_static:
             problem = f"it or its parent {parent_name!r} has a shape that is not fixed"
-            raise InputError(place, problem, "Give both fixed shapes, or give it a 'view'.")
+            raise tensor_error(name, problem, "Give both fixed shapes, or give it a 'view'.")
         root = self.placements[self.root[name]]
         origin = 0 if root.region is Region.DYNAMIC else root.offset
         offset = parent.offset if tensor.offset is None else origin + tensor.offset
         placement = Placement(parent.region, offset, tensor.type.nbytes, parent.base)
         if tensor.strides is not None:
             if len(tensor.strides) != len(tensor.type.dims):
-                raise InputError(place, "its strides do not match its shape", "Give each axis one.")
+                raise tensor_error(
+                    name, "its strides do not match its shape", "Give each axis one."
+                )
             axes = byte_axes(tensor.type.dims, tensor.strides, tensor.type.dtype.itemsize)
             placement = replace(placement, size=extent(axes), axes=axes if axes[1:] else ())
         if placement.offset < parent.offset or placement.end > parent.end:
@@ -178,5 +179,5 @@ class Layout:
                 f"its bytes {placement.offset - origin} to {placement.end - origin} are not inside "
                 f"those of {parent_name!r}, {parent.offset - origin} to {parent.end - origin}"
             )
-            raise InputError(place, problem, "Change its shape or its offset.")
+            raise tensor_error(name, problem, "Change its shape or its offset.")
         self.placements[name] = placement

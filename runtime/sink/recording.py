@@ -82,4 +82,5 @@ class Recording(_Record, frozen=True, kw_only=True):
         )
         if not fits:
             problem = "it does not fit the tasks and ranks, which record a real job"
-            raise InputError("Field 'recording'", problem, "Read the dumps again, unedited.")
+            cure = "Read the dumps again, unedited."
+            raise InputError("Field 'recording'", problem, cure, path=("recording",))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from runtime.errors import InputError
 from runtime.graph.types import Array, Shape, ValueType
 
 
@@ -44,3 +45,7 @@ class Tensor:
     def is_loaded(self) -> bool:
         """It has a content before the first task, known or not."""
         return self.value is not None or self.unknown
+
+
+def tensor_error(name: str, problem: str, cure: str) -> InputError:
+    return InputError(f"Tensor {name!r}", problem, cure, path=("tensors", name))

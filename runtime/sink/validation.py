@@ -13,17 +13,17 @@ from runtime.sink.call_validation import check_call
 from runtime.sink.calls import CallTaskInfo
 from runtime.sink.capture import FreeTaskInfo
 from runtime.sink.sink import Sink
-from runtime.sink.tensor import Tensor
+from runtime.sink.tensor import Tensor, tensor_error
 
 
 def validate(sink: Sink) -> None:
     require_tensors(sink)
     for stream, count in Counter(stream.id for stream in sink.streams).items():
         if count > 1:
-            raise InputError("Field 'streams'", f"it lists stream {stream} twice", "Keep one.")
+            raise _field_error("streams", f"it lists stream {stream} twice", "Keep one.")
     if sink.capture and "values" not in sink.omits:
         problem = "a capture has no values, and its kernels are all opaque"
-        raise InputError("Field 'capture'", problem, "Drop it, or what has or makes a value.")
+        raise _field_error("capture", problem, "Drop it, or what has or makes a value.")
     _check_ranks(sink)
     if sink.recording:
         sink.recording.validate(sink.ranks, len(sink.tasks))
@@ -31,23 +31,30 @@ def validate(sink: Sink) -> None:
         try:
             _check_tensor(sink, name, tensor)
         except OperandError as error:
-            raise error.at(f"Tensor {name!r}") from None
+            raise error.at(f"Tensor {name!r}", "tensors", name) from None
     for index, task in enumerate(sink.tasks):
         try:
             _check_operands(sink, task)
             _check_task(sink, index, task)
         except OperandError as error:
-            raise error.at(sink.task_place(index)) from None
+            raise error.at(sink.task_place(index), "tasks", index) from None
+
+
+def _field_error(key: str, problem: str, cure: str) -> InputError:
+    return InputError(f"Field {key!r}", problem, cure, path=(key,))
 
 
 def _check_ranks(sink: Sink) -> None:
     for name, group in sink.groups.items():
         if len(set(group.ranks)) < len(group.ranks):
-            raise InputError(f"Group {name!r}", "it lists a rank twice", "List each rank once.")
+            problem, cure = "it lists a rank twice", "List each rank once."
+            raise InputError(f"Group {name!r}", problem, cure, path=("groups", name))
     for stream, device in sink.devices.items():
         if device not in (sink.ranks or (0,)):
             problem = f"its device is {device}, which 'ranks' does not list"
-            raise InputError(f"Stream {stream}", problem, "Add that rank, or change the device.")
+            cure = "Add that rank, or change the device."
+            entry = [index for index, listed in enumerate(sink.streams) if listed.id == stream]
+            raise InputError(f"Stream {stream}", problem, cure, path=("streams", *entry))
     owners: dict[object, int] = {}
     for index, task in enumerate(sink.tasks if sink.ranks else ()):
         rank = sink.rank_of(index)
@@ -56,34 +63,36 @@ def _check_ranks(sink: Sink) -> None:
         for resource in (f"stream {task.stream}", *used):
             if (owner := owners.setdefault(resource, rank)) != rank:
                 problem = f"it uses {resource}, and so does rank {owner}"
-                raise InputError(sink.task_place(index), problem, "Join ranks only by calls.")
+                cure = "Join ranks only by calls."
+                raise InputError(sink.task_place(index), problem, cure, path=("tasks", index))
 
 
 def require_tensors(sink: Sink) -> None:
-    def require(names: Iterable[str], place: str) -> None:
+    def require(names: Iterable[str], place: str, *path: str | int) -> None:
         for name in names:
             if name not in sink.tensors:
                 cure = suggest(name, sink.tensors, "Add it to 'tensors'.")
-                raise InputError(place, f"there is no tensor {name!r}", cure)
+                raise InputError(place, f"there is no tensor {name!r}", cure, path=path)
 
-    require(sink.inputs, "Field 'inputs'")
-    require(sink.outputs, "Field 'outputs'")
+    require(sink.inputs, "Field 'inputs'", "inputs")
+    require(sink.outputs, "Field 'outputs'", "outputs")
     for index, task in enumerate(sink.tasks):
-        require(task.reads + task.writes + task.scratch + task.frees, sink.task_place(index))
+        operands = task.reads + task.writes + task.scratch + task.frees
+        require(operands, sink.task_place(index), "tasks", index)
     if sink.loop:
-        require([sink.loop.counter], "Field 'loop'")
+        require([sink.loop.counter], "Field 'loop'", "loop")
         counter = sink.tensors[sink.loop.counter].type
         if counter.dtype.kind not in "iu" or counter.shape != () or counter.sequence:
-            raise InputError("Field 'loop'", f"its counter is {counter}", "Use an integer scalar.")
+            raise _field_error("loop", f"its counter is {counter}", "Use an integer scalar.")
     declared: set[str] = set()
     for name, tensor in sink.tensors.items():
         if tensor.view:
             sources = list(filter(None, (tensor.alias_of, *tensor.view.inputs)))
-            require(sources, f"Tensor {name!r}")
+            require(sources, f"Tensor {name!r}", "tensors", name)
             # Views in order of use cannot form a cycle.
             if later := [s for s in sources if sink.tensors[s].view and s not in declared]:
                 problem = f"its view uses {later[0]!r}, a view that is not listed before it"
-                raise InputError(f"Tensor {name!r}", problem, "List each view after its sources.")
+                raise tensor_error(name, problem, "List each view after its sources.")
         declared.add(name)
 
 

@@ -1,8 +1,11 @@
 """A sink and its tasks as views."""
 
+import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -30,6 +33,8 @@ from runtime.views.sink_views import (
 )
 
 _MOST_RELEASERS = 4
+# A noun with its number, or else one word.
+_TERM = re.compile(r"(?:(task|stream|event|label|rank)\s+#?|#)(\d{1,18})(?:,|(?!\S))|(\S+)")
 
 
 def summarize(sink: Sink) -> SinkSummary:
@@ -128,10 +133,13 @@ def task_page(
     fold: bool = False,
     unfold: int | None = None,
 ) -> TaskPage:
-    """Tasks in list order. Each word of `query` must occur in a task's names or summary."""
+    """Tasks in list order. A task must fit each term of `query`, or else its one `op:NAME`.
+
+    A term is a word of its names or summary, or a noun with its number, as in `event 1`.
+    """
     found = folded_tasks(sink, stream, unfold) if fold else listed_tasks(sink, stream)
-    if words := query.casefold().split():
-        found = [index for index in found if _matches(sink, index, words)]
+    for fits in _tests(sink, query.strip()):
+        found = list(filter(fits, found))
     items = [task_view(sink, index) for index in found[offset : offset + limit]]
     return TaskPage(total=len(found), items=items)
 
@@ -179,13 +187,47 @@ def task_summary(task: info.TaskInfo, capture: Capture | None = None) -> str:
     return summary.removesuffix(" → ")
 
 
-def _matches(sink: Sink, index: int, words: list[str]) -> bool:
+def _tests(sink: Sink, query: str) -> list[Callable[[int], bool]]:
+    if query.startswith("op:"):
+        op = query.removeprefix("op:").strip()
+        ops = {task.op_type for task in sink.tasks}
+        wanted = ops & {op} or {other for other in ops if other.casefold() == op.casefold()}
+        return [lambda index: sink.tasks[index].op_type in wanted]
+    tests: list[Callable[[int], bool]] = []
+    words = []
+    for noun, number, word in _TERM.findall(query.casefold()):
+        if word:
+            # 1 is not found in 12.
+            words.append(
+                re.compile(rf"(?<!\d){word}(?!\d)" if word.isdecimal() else re.escape(word))
+            )
+        else:
+            tests.append(partial(_has_number, sink, noun or "task", int(number)))
+    return [*tests, partial(_has_words, sink, words)] if words else tests
+
+
+def _has_number(sink: Sink, noun: str, number: int, index: int) -> bool:
+    task = sink.tasks[index]
+    match noun:
+        case "task":
+            return index == number
+        case "rank":
+            return sink.rank_of(index) == number
+        case "stream":
+            return number in (task.stream, *task.targets)
+        case _:
+            return getattr(task, noun, None) == number or (
+                noun == "label" and number in task.labels
+            )
+
+
+def _has_words(sink: Sink, words: list[re.Pattern[str]], index: int) -> bool:
     task = sink.tasks[index]
     parts = (f"#{index}", sink.task_name(index), task.type, task.op_type, task.source)
     rank = on_rank(sink.rank_of(index), "") if sink.ranks else ""
     said = task_summary(task, sink.capture), _source_text(sink, task)
     text = " ".join((*parts, *said, rank)).casefold()
-    return all(word in text for word in words)
+    return all(word.search(text) for word in words)
 
 
 def _shown(attr: Any) -> Any:

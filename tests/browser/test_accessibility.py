@@ -4,7 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.support.pages import pane, press, start_run
+from tests.support.pages import open_example, pane, press, start_run
 
 # What shows that each tab has loaded.
 TABS = {"Streams": "Stream 0", "Timeline": "Op type", "Memory": "Peak", "Tensor": "Histogram"}
@@ -31,7 +31,7 @@ def test_axe_notices_a_fault(page):
 def test_the_way_from_home_to_every_tab_of_a_faulty_run(page):
     page.get_by_text("Faults from the field").click()
     faults = serious_faults(page)
-    page.get_by_role("button", name="An impossible value").click()
+    open_example(page, "An impossible value")
     expect(pane(page, "Findings")).to_contain_text("race", ignore_case=True)
     faults += serious_faults(page)
     start_run(page)

@@ -6,6 +6,7 @@ from tests.support.documents import DATA
 from tests.support.pages import (
     expect_step,
     expect_verdict,
+    open_example,
     pane,
     press,
     run_example,
@@ -16,7 +17,7 @@ from tests.support.pages import (
 
 def test_a_race_is_found_witnessed_and_fixed(page):
     page.get_by_text("Faults from the field").click()
-    page.get_by_role("button", name="An impossible value").click()
+    open_example(page, "An impossible value")
     expect_verdict(page, "Faulty")
     expect(pane(page, "Tasks").locator(".badge")).to_have_text(["race"] * 4)
     pane(page, "Findings").get_by_role("button", name="task 2", exact=True).click()
@@ -35,7 +36,7 @@ def test_a_race_is_found_witnessed_and_fixed(page):
 
 
 def test_dropping_a_record_makes_a_hang_that_its_witness_explains(page):
-    page.get_by_role("button", name="Parallel branches").click()
+    open_example(page, "Parallel branches")
     expect_verdict(page, "Proved")
     pane(page, "Tasks").get_by_role("button", name="StreamSend").first.click()
     press(page, "Drop")
@@ -46,7 +47,7 @@ def test_dropping_a_record_makes_a_hang_that_its_witness_explains(page):
 
 
 def test_bad_json_keeps_its_text_and_an_edit_shows_in_the_diff(page):
-    page.get_by_role("button", name="A loop of labels").click()
+    open_example(page, "A loop of labels")
     press(page, "Edit JSON")
     area = page.get_by_label("Sink JSON", exact=True)
     expect(area).to_have_value(re.compile('"Add"'))

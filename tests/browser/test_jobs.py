@@ -12,6 +12,7 @@ from tests.support.pages import (
     expect_step,
     expect_verdict,
     json_file,
+    open_example,
     open_tab,
     pane,
     point_at,
@@ -131,7 +132,7 @@ def test_a_group_named_like_markup_stays_text_on_a_phone(page):
 
 
 def test_the_dumps_of_a_real_hang_show_the_culprit_and_offer_no_run(page):
-    page.get_by_role("button", name="A stalled rank").click()
+    open_example(page, "A stalled rank")
     expect_verdict(page, "Faulty")
     expect(pane(page, "Findings")).to_contain_text("Rank 1 stopped after 2 calls")
     expect(pane(page, "Ranks and groups")).to_contain_text("never issued call 3")

@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from app.web.api.uploads import MOST_FILES
 from tests.support.pages import (
     download,
     expect_step,
-    home_page,
     json_file,
     pane,
     press,
@@ -128,7 +126,7 @@ def test_a_decoder_shows_its_dynamic_kernels_and_runs_eagerly_too(page):
     tokens = pane(page, "Outputs").locator(".tensor-values").first
     as_a_sink = tokens.text_content()
 
-    page.get_by_role("link", name="decoder", exact=True).click()
+    page.get_by_role("link", name="A growing decoder", exact=True).click()
     expect(pane(page, "Sink against eager")).to_contain_text("Both give the same outputs")
     page.get_by_label("Mode").select_option("eager")
     start_run(page)
@@ -148,13 +146,6 @@ def test_a_bad_file_gets_a_place_a_problem_and_a_cure_and_is_not_kept(page):
     expect(alert.get_by_role("term")).to_have_text(["Place", "Problem", "Cure"])
     expect(alert.get_by_role("definition")).to_contain_text(["<b>gate</b>", "Sigmod", "Sigmoid"])
     assert page.request.get("/api/v1/sinks").json()["total"] == stored
-
-
-def test_too_many_loose_files_are_to_be_zipped(browser, base_url):
-    with home_page(browser, base_url, ["status of 400"]) as page:
-        files = [json_file({}, f"weight_{number}") for number in range(MOST_FILES + 1)]
-        page.get_by_label("Model files").set_input_files(files)
-        expect(page.get_by_role("alert")).to_contain_text("Put the files in one zip")
 
 
 def test_keys_that_outrun_the_server_lose_and_reorder_nothing(page):

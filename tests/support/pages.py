@@ -95,6 +95,10 @@ def start_run(page):
     expect_step(page, 0)
 
 
+def open_example(page, title):
+    pane(page, "Examples").get_by_role("button", name=title).click()
+
+
 def run_example(page, title):
-    page.get_by_role("button", name=title).click()
+    open_example(page, title)
     start_run(page)

@@ -47,7 +47,7 @@ async def create_example_sink(
     """Upload a bundled example."""
     example = find_example(name)
     stage = await run_in_threadpool(_stage_example, service, example)
-    return await reply(service.create_sink(stage, example.options))
+    return await reply(service.create_sink(stage, example.options, example.title))
 
 
 @router.get("/profiles")

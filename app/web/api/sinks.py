@@ -114,7 +114,8 @@ async def recompile_sink(
 ) -> SinkView:
     """A new sink from this one's stored files and inputs, with the options given here."""
     stage = await run_in_threadpool(stage_stored, service, sink, inputs, inputs_of)
-    return await reply(service.create_sink(stage, options))
+    title = await run_in_threadpool(service.store.next_title, sink)
+    return await reply(service.create_sink(stage, options, title))
 
 
 @router.get("")
@@ -141,7 +142,7 @@ async def list_tasks(
     service: CurrentService,
     sink: CurrentSink,
     window: Paging,
-    q: Annotated[str, Query(description="Keep the tasks that match this text.")] = "",
+    q: Annotated[str, Query(description="Keep the tasks that match, as in `MatMul event 1`.")] = "",
     stream: OfStream = None,
     fold: Annotated[bool, Query(description="Leave out the tasks of `replays`.")] = False,
     unfold: Annotated[

@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from runtime.errors import InputError, OperandError, errors_at, suggest
+from runtime.errors import InputError, JsonPath, OperandError, errors_at, suggest
 from runtime.graph.inputs import converted
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, Dim, ValueType, dtype_named
 from runtime.readers.arrays import array_from_json, arrays_in
 from runtime.readers.bundle import Bundle, File
 from runtime.readers.json_files.documents import VERSION, Document, QueueEntry, TensorEntry
-from runtime.readers.json_files.typed import typed
+from runtime.readers.json_files.typed import field_place, spelled, typed
 from runtime.readers.limits import ValueBudget, check_node_limit
 
 
 def require_readable(raw: Mapping[str, Any], file: File) -> None:
     """Before anything else is read: its version, and the limit on its size."""
-    if (version := typed(raw.get("version", VERSION), int, "version")) > VERSION:
+    if (version := typed(raw.get("version", VERSION), int, ("version",))) > VERSION:
         problem = f"the file has version {version}, and this tasksink reads up to {VERSION}"
-        raise InputError(f"Field 'version' of {file.name!r}", problem, "Upgrade tasksink.")
+        place = f"Field 'version' of {file.name!r}"
+        raise InputError(place, problem, "Upgrade tasksink.", path=("version",))
     for key in "nodes", "tasks":
         if isinstance(raw.get(key), list):
             check_node_limit(len(raw[key]), file.place, key)
@@ -32,28 +33,38 @@ class ValueReader:
 
     def __init__(self, document: Document, file: File, bundle: Bundle) -> None:
         stored = document.constants
-        self._constants = arrays_in(bundle.companion(stored, file)) if stored else {}
+        try:
+            self._constants = arrays_in(bundle.companion(stored, file)) if stored else {}
+        except InputError as error:
+            error.path = ("constants",)
+            raise
         self._budget = ValueBudget()
 
-    def tensor(self, name: str, entry: TensorEntry) -> tuple[ValueType, Array | None]:
+    def tensor(
+        self, name: str, entry: TensorEntry, where: JsonPath = ()
+    ) -> tuple[ValueType, Array | None]:
+        key = "dtype"
         try:
+            dtype, key = dtype_named(entry.dtype), "shape"
             shape = None if entry.shape is None else tuple(entry.shape)
             if quoted := next(filter(is_numeral, shape or ()), None):
                 raise OperandError(f"its size {quoted!r} is in quotes", "Remove the quotes.")
-            declared = ValueType(dtype_named(entry.dtype), shape, entry.sequence)
+            declared = ValueType(dtype, shape, entry.sequence)
             declared.check_size()
+            key = "value" if entry.stored is None else "stored"
             has_value = entry.value is not None or entry.stored is not None
             return declared, self._value(entry, declared) if has_value else None
         except OperandError as error:
-            raise error.at(f"Tensor {name!r}") from None
+            raise error.at(f"Tensor {name!r}", *where, key) from None
 
-    def attr(self, raw: Any, where: str) -> Any:
+    def attr(self, raw: Any, where: JsonPath) -> Any:
         """An attribute as it stands, but for an object, which is a tensor."""
         if not isinstance(raw, dict):
             return raw
-        _, value = self.tensor(where, typed(raw, TensorEntry, where))
+        _, value = self.tensor(spelled(where), typed(raw, TensorEntry, where), where)
         if value is None:
-            raise InputError(f"Field {where!r}", "a tensor attribute has no value", "Add 'value'.")
+            problem = "a tensor attribute has no value"
+            raise InputError(field_place(where), problem, "Add 'value'.", path=where)
         return value
 
     def _value(self, entry: TensorEntry, declared: ValueType) -> Array:
@@ -94,7 +105,7 @@ def _shaped(value: Array, declared: ValueType) -> Array:
 def read_queues(entries: Mapping[str, QueueEntry]) -> dict[str, Queue]:
     queues = {}
     for name, entry in entries.items():
-        with errors_at(f"Queue {name!r}"):
+        with errors_at(f"Queue {name!r}", "queues", name, "dtype"):
             dtype = dtype_named(entry.dtype)
         queues[name] = Queue(
             size=entry.size,

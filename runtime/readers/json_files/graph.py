@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from runtime.errors import InputError
+from runtime.errors import InputError, JsonPath
 from runtime.graph.model import Graph, Node
 from runtime.graph.op_traits import COMMUNICATION_OPS
 from runtime.graph.topological_sort import program_order
@@ -20,10 +20,10 @@ def read_graph(raw: dict[str, Any], file: File, bundle: Bundle) -> Graph:
     calls = {"Call"} if _communicates(raw.get("functions")) else set()
     reader = _Reader(document.opset, ValueReader(document, file, bundle), COMMUNICATION_OPS | calls)
     functions = {
-        name: replace(reader.graph(entry, f"functions.{name}."), name=name)
+        name: replace(reader.graph(entry, ("functions", name)), name=name)
         for name, entry in document.functions.items()
     }
-    graph = reader.graph(document, "")
+    graph = reader.graph(document, ())
     queues = read_queues(document.queues)
     return replace(graph, functions=functions, queues=queues, groups=document.groups)
 
@@ -49,7 +49,7 @@ class _Reader:
     # The operators that may communicate.
     communicating: frozenset[str]
 
-    def graph(self, entry: GraphDocument | SubgraphEntry, where: str) -> Graph:
+    def graph(self, entry: GraphDocument | SubgraphEntry, where: JsonPath) -> Graph:
         types, values = {}, {}
         for name, tensor in entry.tensors.items():
             placement = (tensor.offset, tensor.alias_of, tensor.view, tensor.address)
@@ -61,7 +61,7 @@ class _Reader:
             if value is not None:
                 values[name] = value
         nodes = [
-            self.node(node, f"{where}nodes[{index}]") for index, node in enumerate(entry.nodes)
+            self.node(node, (*where, "nodes", index)) for index, node in enumerate(entry.nodes)
         ]
         return Graph(
             name=entry.name,
@@ -72,13 +72,13 @@ class _Reader:
             values=values,
         )
 
-    def node(self, entry: NodeEntry, where: str) -> Node:
+    def node(self, entry: NodeEntry, where: JsonPath) -> Node:
         node = Node(
             op=proper_op(entry.op),
             inputs=entry.inputs,
             outputs=entry.outputs,
             name=entry.name,
-            attrs={key: self.attr(raw, f"{where}.attrs.{key}") for key, raw in entry.attrs.items()},
+            attrs={key: self.attr(raw, (*where, "attrs", key)) for key, raw in entry.attrs.items()},
             opset=self.opset,
             stream=entry.stream,
             dump=entry.dump,
@@ -86,7 +86,7 @@ class _Reader:
         )
         return with_checked_attrs(node)
 
-    def attr(self, raw: Any, where: str) -> Any:
+    def attr(self, raw: Any, where: JsonPath) -> Any:
         if isinstance(raw, dict) and "dtype" not in raw:
-            return self.graph(typed(raw, SubgraphEntry, where), f"{where}.")
+            return self.graph(typed(raw, SubgraphEntry, where), where)
         return self.values.attr(raw, where)

@@ -30,5 +30,5 @@ def parse_profile(name_or_json: str) -> Profile:
 
 def _from_json(file: File, name: str) -> Profile:
     raw = parse_json(file)
-    profile = typed(raw, Profile, "profile")
+    profile = typed(raw, Profile, ("profile",))
     return profile if "name" in raw else msgspec.structs.replace(profile, name=name)

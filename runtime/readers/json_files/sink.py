@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace as with_fields
 
-from runtime.errors import OperandError, errors_at, suggest
+from runtime.errors import InputError, OperandError, errors_at, suggest
 from runtime.ops import dispatch
 from runtime.readers.bundle import Bundle, File, open_bundle
 from runtime.readers.json_files.documents import SinkDocument, TensorEntry
 from runtime.readers.json_files.entries import ValueReader, read_queues, require_readable
+from runtime.readers.json_files.positions import with_position
 from runtime.readers.json_files.typed import typed
 from runtime.readers.json_text import parse_json
 from runtime.readers.op_names import proper_op
@@ -18,6 +19,7 @@ from runtime.sink.info import KernelTaskInfo, TaskInfo
 from runtime.sink.sink import Omission, Sink
 from runtime.sink.tensor import Tensor, View
 from runtime.sink.validation import require_tensors, validate
+from runtime.text import decoded
 
 ARCHIVED_NAME = "sink.json"
 # Release 0.1 stored these facts only as notices.
@@ -89,14 +91,24 @@ def _omissions(document: SinkDocument) -> frozenset[Omission]:
     return frozenset(found)
 
 
-def read_sink_archive(archive: Path, text: bytes | None = None) -> Sink:
-    """What `write_sink_archive` wrote, or a user's `text` with its constants."""
+def read_sink_archive(archive: Path) -> Sink:
+    """What `write_sink_archive` wrote."""
     with open_bundle([File.at(archive)], None) as bundle:
-        file = _archived_text(bundle) if text is None else File.of(ARCHIVED_NAME, text)
-        raw = parse_json(file)
-        if text is not None and isinstance(raw, dict):
-            require_readable(raw, file)
-        return read_sink(raw, file, bundle)
+        file = _archived_text(bundle)
+        return read_sink(parse_json(file), file, bundle)
+
+
+def read_edited_sink(archive: Path, text: bytes) -> Sink:
+    """A user's `text`, with the constants of `archive`. An error gives its line and column."""
+    file = File.of(ARCHIVED_NAME, text)
+    raw = parse_json(file)
+    with open_bundle([File.at(archive)], None) as bundle:
+        try:
+            if isinstance(raw, dict):
+                require_readable(raw, file)
+            return read_sink(raw, file, bundle)
+        except InputError as error:
+            raise with_position(error, decoded(text)) from None
 
 
 def archived_text(archive: Path, most_bytes: int) -> bytes:
@@ -116,11 +128,11 @@ def _lower_task_types(raw: Any) -> None:
 
 
 def _read_tensor(name: str, entry: TensorEntry, opset: int, values: ValueReader) -> Tensor:
-    declared, value = values.tensor(name, entry)
+    declared, value = values.tensor(name, entry, ("tensors", name))
     view = None
     if entry.view:
         opset = entry.view.opset or opset
-        with errors_at(f"Tensor {name!r}"):
+        with errors_at(f"Tensor {name!r}", "tensors", name, "view"):
             attrs = dispatch.checked_attrs(entry.view.op, opset, entry.view.attrs)
         view = View(op=entry.view.op, opset=opset, inputs=entry.view.inputs, attrs=attrs)
     return Tensor(
@@ -142,8 +154,8 @@ def _read_task(sink: Sink, index: int, values: ValueReader) -> TaskInfo:
     if not isinstance(task, KernelTaskInfo) or task.opaque:
         return task
     op, opset = proper_op(task.op), task.opset or sink.opset
-    where = f"tasks[{index}].attrs"
-    attrs = {key: values.attr(raw, f"{where}.{key}") for key, raw in task.attrs.items()}
+    where = ("tasks", index, "attrs")
+    attrs = {key: values.attr(raw, (*where, key)) for key, raw in task.attrs.items()}
     try:
         if not dispatch.is_known(op, opset):
             otherwise = 'Use an ONNX operator, or set "opaque": true to go without its values.'
@@ -152,5 +164,5 @@ def _read_task(sink: Sink, index: int, values: ValueReader) -> TaskInfo:
             raise OperandError(f"opset {opset} has no operator {task.op!r}", cure)
         attrs = dispatch.checked_attrs(op, opset, attrs)
     except OperandError as error:
-        raise error.at(sink.task_place(index)) from None
+        raise error.at(sink.task_place(index), "tasks", index) from None
     return with_fields(task, op=op, attrs=attrs) if attrs or op != task.op else task

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from runtime.errors import InputError, listing, suggest
+from runtime.errors import InputError, JsonPath, listing, suggest
 from runtime.graph.types import int_if_whole
 
 Document = TypeVar("Document")
@@ -31,7 +31,7 @@ _JSON_TYPES: dict[Any, tuple[tuple[type, ...], str]] = {
 }
 
 
-def typed(raw: Any, kind: type[Document], where: str = "") -> Document:
+def typed(raw: Any, kind: type[Document], where: JsonPath = ()) -> Document:
     """`raw` as a `kind`. `where` is its path in the file. 2.0 may stand for 2."""
     with suppress(msgspec.ValidationError):
         return msgspec.convert(raw, kind, str_keys=True)
@@ -54,7 +54,7 @@ def _with_whole_numbers(raw: Any) -> Any:
     return int_if_whole(raw) if isinstance(raw, float) and abs(raw) < 2**53 else raw
 
 
-def _check(raw: Any, kind: inspect.Type, where: str) -> None:
+def _check(raw: Any, kind: inspect.Type, where: JsonPath) -> None:
     """Raises an error at the first part of `raw` that does not fit its type."""
     members = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
     matches = [member for member in members if type(raw) in _json_type(type(member))[0]]
@@ -67,11 +67,11 @@ def _check(raw: Any, kind: inspect.Type, where: str) -> None:
             _check_record(raw, _tagged(raw, matches, where), where)
         case inspect.DictType():
             for key, item in raw.items():
-                _check(item, kind.value_type, f"{where}.{key}")
+                _check(item, kind.value_type, (*where, key))
         case inspect.CollectionType():
             _check_bounds(raw, kind.min_length, kind.max_length, "a list of length", where)
             for index, item in enumerate(raw):
-                _check(item, kind.item_type, f"{where}[{index}]")
+                _check(item, kind.item_type, (*where, index))
         case inspect.IntType() | inspect.FloatType():
             _check_bounds(raw, kind.ge, kind.le, _json_type(type(kind))[1], where)
         case inspect.LiteralType():
@@ -83,18 +83,18 @@ def _json_type(kind: type) -> tuple[tuple[type, ...], str]:
     return next(entry for family, entry in _JSON_TYPES.items() if issubclass(kind, family))
 
 
-def _tagged(raw: dict[str, Any], members: list[Any], where: str) -> Any:
+def _tagged(raw: dict[str, Any], members: list[Any], where: JsonPath) -> Any:
     """The member of a union of records that the tag in `raw` selects."""
     if not (tag_field := getattr(members[0], "tag_field", None)):
         return members[0]
     if tag_field not in raw:
         raise _error(where, f"the key {tag_field!r} is missing", "Add it.")
     tags = [member.tag for member in members]
-    _check_choice(raw[tag_field], tags, f"{where}.{tag_field}")
+    _check_choice(raw[tag_field], tags, (*where, tag_field))
     return members[tags.index(raw[tag_field])]
 
 
-def _check_record(raw: dict[str, Any], kind: Any, where: str) -> None:
+def _check_record(raw: dict[str, Any], kind: Any, where: JsonPath) -> None:
     # Most records of a large file are valid, and msgspec sees that far sooner than the walk.
     with suppress(msgspec.ValidationError):
         msgspec.convert(raw, kind.cls)
@@ -102,16 +102,19 @@ def _check_record(raw: dict[str, Any], kind: Any, where: str) -> None:
     fields = {field.encode_name: field for field in kind.fields}
     for key, item in raw.items():
         if key in fields:
-            _check(item, fields[key].type, f"{where}.{key}")
+            _check(item, fields[key].type, (*where, key))
         elif getattr(kind, "forbid_unknown_fields", False) and key != kind.tag_field:
             cure = suggest(key, fields, f"Its keys are: {listing(fields, 20)}.")
-            raise _error(where, f"it has the unknown key {key!r}", cure)
+            problem = f"it has the unknown key {key!r}"
+            raise InputError(field_place(where), problem, cure, path=(*where, key))
     for key, field in fields.items():
         if field.required and key not in raw:
             raise _error(where, f"the key {key!r} is missing", "Add it.")
 
 
-def _check_bounds(raw: Any, least: float | None, most: float | None, what: str, where: str) -> None:
+def _check_bounds(
+    raw: Any, least: float | None, most: float | None, what: str, where: JsonPath
+) -> None:
     measure = len(raw) if isinstance(raw, list) else raw
     # Negated, so that NaN fails.
     if least is not None and not measure >= least:
@@ -120,17 +123,25 @@ def _check_bounds(raw: Any, least: float | None, most: float | None, what: str, 
         raise _not_allowed(raw, where, f"Give {what} <= {most}.")
 
 
-def _check_choice(raw: Any, choices: Sequence[Any], where: str) -> None:
+def _check_choice(raw: Any, choices: Sequence[Any], where: JsonPath) -> None:
     if raw not in choices:
         cure = suggest(str(raw), choices, f"Use one of {listing(choices, 20)}.")
         shown = repr(raw) if isinstance(raw, str) else json.dumps(raw)
         raise _error(where, f"{shown:.60} is not allowed here", cure)
 
 
-def _not_allowed(raw: Any, where: str, cure: str) -> InputError:
+def _not_allowed(raw: Any, where: JsonPath, cure: str) -> InputError:
     return _error(where, f"{json.dumps(raw):.60} is not allowed here", cure)
 
 
-def _error(where: str, problem: str, cure: str) -> InputError:
-    place = f"Field {where.removeprefix('.')!r}" if where else "The top level"
-    return InputError(place, problem, cure)
+def _error(where: JsonPath, problem: str, cure: str) -> InputError:
+    return InputError(field_place(where), problem, cure, path=where)
+
+
+def field_place(path: JsonPath) -> str:
+    return f"Field {spelled(path)!r}" if path else "The top level"
+
+
+def spelled(path: JsonPath) -> str:
+    """Like `tasks[2].attrs`."""
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in path).removeprefix(".")

@@ -50,7 +50,7 @@ function sideCard(diff, side, { sink, run }, at) {
       "header",
       {},
       h("h2", {}, runTitle(run)),
-      h("a", { class: "pane-note", href: `/sinks/${sink.id}` }, sink.name),
+      h("a", { class: "pane-note", href: `/sinks/${sink.id}` }, sink.title),
       statusBadge(diff.statuses[at]),
     ),
     h(

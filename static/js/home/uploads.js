@@ -13,7 +13,7 @@ export function mountUploads() {
   let pages = 1;
 
   async function discard(sink) {
-    if (!confirm(`Delete ${sink.name} and all its runs?`)) return;
+    if (!confirm(`Delete ${sink.title} and all its runs?`)) return;
     await remove(`/sinks/${sink.id}`);
     announce(sink.id);
     await refresh();
@@ -21,15 +21,20 @@ export function mountUploads() {
 
   function row(sink) {
     const source = sink.origin?.change ?? sink.file_name;
-    const about = [count(sink.tasks, "task"), count(sink.streams, "stream"), source];
+    const about = [count(sink.tasks, "task"), count(sink.streams, "stream"), date(sink.created)];
     if (sink.ranks > 1) about.unshift(count(sink.ranks, "rank"));
     return h(
       "li",
       {},
-      h("a", { href: `/sinks/${sink.id}` }, h("strong", {}, sink.name), muted(about.join(" · "))),
+      h(
+        "a",
+        { href: `/sinks/${sink.id}` },
+        h("strong", {}, sink.title),
+        muted(source),
+        muted(about.join(" · ")),
+      ),
       sink.verdict && lookBadge(sink.verdict),
-      muted(date(sink.created)),
-      iconButton("delete", `Delete ${sink.name}`, () => discard(sink)),
+      iconButton("delete", `Delete ${sink.title}`, () => discard(sink)),
     );
   }
 

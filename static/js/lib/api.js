@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { parseJson } from "./json.js";
 import { queryString } from "./url.js";
 
+const NOT_FOUND = 404;
 const POLL_SECONDS = 0.25;
 // Time for the browser to begin saving a file that the page holds.
 const SAVE_MS = 60_000;
@@ -19,6 +20,7 @@ export class Problem extends Error {
   constructor(details) {
     super(details.detail ?? details.title);
     this.details = details;
+    this.isNotFound = details.status === NOT_FOUND;
   }
 }
 
@@ -72,23 +74,31 @@ export const patch = (path, { query, body }) => send("PATCH", apiUrl(path, query
 
 export const remove = (path) => send("DELETE", apiUrl(path));
 
-async function fetchFile(path, query) {
-  const response = await fetch(apiUrl(path, query)).catch(() => {
-    throw new Problem(UNREACHABLE);
-  });
+function unreachable() {
+  throw new Problem(UNREACHABLE);
+}
+
+async function fetchFile(url) {
+  const response = await fetch(url).catch(unreachable);
   if (!response.ok)
     throw new Problem(await response.json().catch(() => ({ title: `HTTP ${response.status}` })));
   return response;
 }
 
-export const getText = async (path) => (await fetchFile(path)).text();
+export const getText = async (path) => (await fetchFile(apiUrl(path))).text();
+
+function fileName(disposition) {
+  const [, exact] = disposition.match(/filename\*=UTF-8''(.*)/) ?? [];
+  return exact ? decodeURIComponent(exact) : disposition.match(/filename="(.*?)"/)[1];
+}
+
+export const download = (path, query) => saveFrom(apiUrl(path, query));
 
 /** Save a file, and give the server's notice about it, if any. A refusal rejects. */
-export async function download(path, query) {
-  const response = await fetchFile(path, query);
-  const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*?)"/);
-  const href = URL.createObjectURL(await response.blob());
-  h("a", { href, download: name }).click();
+export async function saveFrom(url) {
+  const response = await fetchFile(url);
+  const href = URL.createObjectURL(await response.blob().catch(unreachable));
+  h("a", { href, download: fileName(response.headers.get("Content-Disposition")) }).click();
   setTimeout(() => URL.revokeObjectURL(href), SAVE_MS);
   return response.headers.get("Tasksink-Notice");
 }

@@ -3,6 +3,7 @@ import { keepClicksAcrossRedraws } from "../lib/clicks.js";
 import { Store } from "../lib/store.js";
 import { isFollowedLink, mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
 import { can } from "../shared/capabilities.js";
+import { reportFailedDownloads } from "../shared/downloads.js";
 import { keepFresh } from "../shared/freshness.js";
 import { reportProblems } from "../shared/problem.js";
 import { mountBanner } from "./banner.js";
@@ -105,5 +106,6 @@ async function start({ sink: sinkId, run: runId }) {
 }
 
 reportProblems();
+reportFailedDownloads();
 keepClicksAcrossRedraws();
 start(document.body.dataset);

@@ -26,8 +26,8 @@ async function diffAgainstAnotherSeed(run, tolerances) {
   await diffAgainst(run, { seed: found.seed }, { ...tolerances, tried });
 }
 
-export const sinkTitle = ({ name, origin, created }) =>
-  `${name} · ${origin ? origin.change : date(created)}`;
+export const sinkTitle = ({ title, origin, created }) =>
+  `${title} · ${origin ? origin.change : date(created)}`;
 
 export function runTitle({ mode, seed, witness }) {
   if (witness) return `Witness of finding ${witness.finding}${witness.order ? ", reversed" : ""}`;

@@ -2,7 +2,6 @@ import { Problem, UNREACHABLE } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { callout, dismissible, facts } from "./widgets.js";
 
-const NOT_FOUND = 404;
 const UNPROCESSABLE = 422;
 
 const box = document.getElementById("problem");
@@ -30,8 +29,8 @@ export function problemCallout({ status, title, detail, place, problem, cure }, 
   );
 }
 
-function showProblem(details) {
-  const isGone = details.status === NOT_FOUND && location.pathname !== "/";
+function showProblem({ details, isNotFound }) {
+  const isGone = isNotFound && location.pathname !== "/";
   const wayOut = isGone && h("a", { href: "/", class: "link" }, "Go to your uploads");
   shown = details;
   fill(box, dismissible(problemCallout(details, wayOut)));
@@ -43,6 +42,6 @@ export function reportProblems() {
   addEventListener("unhandledrejection", (event) => {
     if (!(event.reason instanceof Problem)) return;
     event.preventDefault();
-    showProblem(event.reason.details);
+    showProblem(event.reason);
   });
 }

@@ -37,18 +37,24 @@ export function taskEdits(sink, task) {
   );
 }
 
-/** Select the line that a problem names, by its number or as the task that it holds. */
+// A string, a word or number, an object with none inside, or one character.
+const TOKEN = /^(?:"(?:[^"\\\n]|\\.)*"|[\w.+-]+|\{[^{}]*\}|.)?/u;
+
+/** Select what stands at the line and column that end a problem's place. */
 function selectPlace(area, place = "") {
-  const lines = area.value.split("\n");
-  const line = place.match(/line (\d+)/)?.[1];
-  const task = place.match(/(?:^Task |tasks\[)(\d+)/)?.[1];
-  const taskLines = [...lines.keys()].filter((at) => /^\s*\{"type":/.test(lines[at]));
-  const at = line ? line - 1 : taskLines[task];
+  const [, line, column] = place.match(/line (\d+), column (\d+)$/) ?? [];
+  if (!line) return area.focus();
+  const lines = area.value.split("\n", line);
+  // The server counts characters, and a text area their UTF-16 units.
+  const before = [...lines.pop()].slice(0, column - 1).join("");
+  const start = [...lines, before].join("\n").length;
+  // A text area scrolls to its caret when it gets the focus.
+  area.blur();
+  area.setSelectionRange(start, start);
   area.focus();
-  if (lines[at] === undefined) return;
-  const start = lines.slice(0, at).reduce((sum, text) => sum + text.length + 1, 0);
-  area.setSelectionRange(start, start + lines[at].length);
-  area.scrollTop = (area.scrollHeight * at) / lines.length - area.clientHeight / 2;
+  area.setSelectionRange(start, start + area.value.slice(start).match(TOKEN)[0].length);
+  const lineHeight = parseFloat(getComputedStyle(area).lineHeight);
+  area.scrollTop = line * lineHeight - area.clientHeight / 2;
 }
 
 export function mountEditor({ state: { sink } }) {
@@ -67,7 +73,9 @@ export function mountEditor({ state: { sink } }) {
   });
   dialog.addEventListener("close", cancelJob);
   dialog.querySelector("[name=revert]").addEventListener("click", () => {
-    if (confirm("Discard your edits?")) area.value = original;
+    if (area.value !== original && !confirm("Discard your edits?")) return;
+    area.value = original;
+    fill(refusal);
   });
   addEventListener("beforeunload", (event) => {
     if (original !== null && area.value !== original && !save.disabled) event.preventDefault();

@@ -2,11 +2,13 @@ import { get } from "../lib/api.js";
 import { keepClicksAcrossRedraws } from "../lib/clicks.js";
 import { Store } from "../lib/store.js";
 import { mirrorInUrl, urlInteger, urlParameter } from "../lib/url.js";
+import { reportFailedDownloads } from "../shared/downloads.js";
 import { reportProblems } from "../shared/problem.js";
 import { mountComparison } from "./comparison.js";
 import { mountEditor } from "./editing.js";
 import { mountFindings } from "./findings.js";
 import { LONGEST_QUERY, mountLog } from "./log.js";
+import { mountOrigin } from "./origin.js";
 import { mountRankGrid } from "./rank-grid.js";
 import { mountRuns, mountStart } from "./runs.js";
 import { mountSummary } from "./summary.js";
@@ -22,6 +24,7 @@ const PANES = [
   mountFindings,
   mountEditor,
   mountVerdict,
+  mountOrigin,
   mountRankGrid,
   mountComparison,
 ];
@@ -53,5 +56,6 @@ async function start(sinkId) {
 }
 
 reportProblems();
+reportFailedDownloads();
 keepClicksAcrossRedraws();
 start(document.body.dataset.sink);

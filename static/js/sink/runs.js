@@ -4,6 +4,7 @@ import { date, number } from "../lib/format.js";
 import { changedOnly } from "../lib/pacing.js";
 import { urlParameter } from "../lib/url.js";
 import { runTitle } from "../shared/counterparts.js";
+import { makeClearable } from "../shared/forms.js";
 import { announce, keepFresh } from "../shared/freshness.js";
 import { createAndOpen } from "../shared/progress.js";
 import { empty, iconButton, muted, statusBadge } from "../shared/widgets.js";
@@ -21,6 +22,7 @@ function mountMode({ mode, seed }) {
 export function mountStart(sinkId) {
   const form = document.getElementById("start");
   if (form.elements.mode) mountMode(form.elements);
+  if (form.elements.inputs) makeClearable(form.elements.inputs);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     createAndOpen(`/sinks/${sinkId}/runs`, filledFields(form), "/runs");
@@ -31,7 +33,8 @@ export function mountStart(sinkId) {
 export function mountRuns(sinkId) {
   const { body, note } = pane("runs");
 
-  async function discard(run) {
+  async function discard(run, title) {
+    if (!confirm(`Delete this run, with its breakpoints?\n${title}`)) return;
     await remove(`/runs/${run.id}`);
     announce(run.id);
     await refresh();
@@ -44,7 +47,7 @@ export function mountRuns(sinkId) {
       {},
       h("a", { href: `/runs/${run.id}` }, h("strong", {}, title), muted(date(run.created))),
       statusBadge(run.status),
-      iconButton("delete", `Delete run: ${title}`, () => discard(run)),
+      iconButton("delete", `Delete run: ${title}`, () => discard(run, title)),
     );
   }
 

@@ -13,7 +13,8 @@ export function mountSummary(store) {
   const { sink } = store.state;
   const { body, note } = pane("summary");
   const tile = (name) => h("div", {}, h("dt", {}, name), h("dd", {}, number(sink[name])));
-  const searchFor = (op) => linkButton(op, () => store.set({ query: op }), `Search for ${op}`);
+  const searchFor = (op) =>
+    linkButton(op, () => store.set({ query: `op:${op}`, stream: null }), `List each ${op}`);
   const stated = Object.entries(sink.facts);
   note.textContent = sink.ranks > 1 ? count(sink.ranks, "rank") : sink.file_name;
   const notices = sink.notices.filter((notice) => !sink.gaps.includes(notice));

@@ -8,13 +8,18 @@ import { markers, markSelection, summaryOf, tail, taskRow } from "../shared/task
 import { badge, empty } from "../shared/widgets.js";
 import { searchAsLog } from "./log.js";
 
-const headings = ({ ranks, is_runnable }) => [
-  ...["#", "", "Op", "Name or action"],
-  ...(ranks > 1 ? ["Rank"] : []),
-  ...(is_runnable ? ["Stream", "Simulated cost"] : []),
-];
+const figureCell = (name, value) => h("span", { "data-column": name }, value);
 
-const CAPTURE_HEADINGS = ["#", "", "Op", "Source line", "Stream"];
+const headings = ({ ranks, is_runnable, is_capture }) => [
+  h("span", { class: "task-index" }, "#"),
+  ["", "Op", is_capture ? "Source line" : "Name or action"].map((text) => h("span", {}, text)),
+  is_capture
+    ? figureCell("place", "Stream")
+    : [
+        ranks > 1 && figureCell("rank", "Rank"),
+        is_runnable && [figureCell("stream", "Stream"), figureCell("cost", "Simulated cost")],
+      ],
+];
 
 function capturedRow(task, store) {
   const place = streamPlace(store.state.sink, task.stream);
@@ -23,7 +28,7 @@ function capturedRow(task, store) {
     store,
     h("strong", {}, actionOf(task)),
     h("span", { class: "task-name" }, sourceLine(task), h("span", { class: "flag" })),
-    h("span", { title: place }, place),
+    h("span", { "data-column": "place", title: place }, place),
   );
 }
 
@@ -40,10 +45,10 @@ function row(task, store) {
       markers(task),
       h("span", { class: "flag" }),
     ),
-    rank !== null && h("span", {}, rank),
+    rank !== null && figureCell("rank", rank),
     store.state.sink.is_runnable && [
-      h("span", {}, task.stream),
-      h("span", {}, duration(task.cost_us)),
+      figureCell("stream", task.stream),
+      figureCell("cost", duration(task.cost_us)),
     ],
   );
 }
@@ -89,17 +94,10 @@ function mountFilters(root, store) {
 export function mountTaskList(store) {
   const { sink } = store.state;
   const { root, body, note } = pane("tasks");
-  root.classList.toggle("recorded", !sink.is_runnable);
   root.classList.toggle("captured", sink.is_capture);
   let flags = new Map();
   const nothing = empty("No task matches.");
-  body.before(
-    h(
-      "div",
-      { class: "task-headings" },
-      (sink.is_capture ? CAPTURE_HEADINGS : headings(sink)).map((text) => h("span", {}, text)),
-    ),
-  );
+  body.before(h("div", { class: "task-headings" }, headings(sink)));
   fill(body, nothing);
 
   const list = new FoldingList(body, sink, {

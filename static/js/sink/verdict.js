@@ -2,10 +2,8 @@
 
 import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
-import { diffAgainst } from "../shared/counterparts.js";
 import { LOOKS } from "../shared/diagnostics.js";
 import { paneJob } from "../shared/pane-job.js";
-import { isWorking, runJob } from "../shared/progress.js";
 import { callout, linkButton, muted } from "../shared/widgets.js";
 
 const UNREACHED_NAMED = 40;
@@ -60,25 +58,9 @@ function verdict(report, store) {
   );
 }
 
-function origin(sink) {
-  const { parent_id, change } = sink.origin;
-  async function diffWithParent() {
-    const run = !isWorking() && (await runJob(`/sinks/${sink.id}/runs`));
-    if (run) await diffAgainst(run, { sink_id: parent_id });
-  }
-  return callout(
-    "neutral",
-    "edit",
-    ["Made from ", h("a", { href: `/sinks/${parent_id}`, class: "link" }, "its parent")],
-    ` by this change: ${change} `,
-    !sink.is_capture && linkButton("Diff against the parent", diffWithParent),
-  );
-}
-
 export function mountVerdict(store) {
   const { sink } = store.state;
   const box = document.getElementById("verdict");
-  if (sink.origin) fill(document.getElementById("origin"), origin(sink));
 
   async function check() {
     const path = `/sinks/${sink.id}/findings`;
