@@ -24,6 +24,7 @@ from app.web.api import (
     panes,
     runs,
     sinks,
+    why,
 )
 from app.web.api.parameters import only_known_parameters
 from app.web.dependencies import Backend
@@ -57,7 +58,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.backend = backend
     app.add_middleware(Guard, settings=lambda: backend.settings)
     handle_errors(app)
-    api = sinks, findings, edits, runs, debugging, diffs, panes, logs, jobs, bundled
+    api = sinks, findings, why, edits, runs, debugging, diffs, panes, logs, jobs, bundled
     routers = [module.router for module in api]
     for router in routers:
         app.include_router(

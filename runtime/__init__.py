@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from runtime.checker.checker import check
+    from runtime.checker.why.ordering import why
     from runtime.compiler.back.task_generator import TaskGenerator
     from runtime.compiler.pipeline import compile_graph, plan_graph
     from runtime.dumps.sink_json import write_sink
@@ -38,6 +39,7 @@ _HOMES = {
     "plan_graph": "compiler.pipeline",
     "read_model": "readers.detect",
     "trace_nan": "nan_trace.trace",
+    "why": "checker.why.ordering",
     "write_sink": "dumps.sink_json",
 }
 
@@ -56,6 +58,7 @@ __all__ = [
     "plan_graph",
     "read_model",
     "trace_nan",
+    "why",
     "write_sink",
 ]
 

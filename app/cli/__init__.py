@@ -16,6 +16,7 @@ from app.cli.output import BAD_INPUT, print_error, warn
 from app.cli.record import record_command
 from app.cli.run import run_command
 from app.cli.serve import serve_command
+from app.cli.why import why_command
 from runtime.errors import InputError
 
 INTERRUPTED = 130
@@ -40,6 +41,7 @@ for command in (
     run_command,
     check_command,
     explain_command,
+    why_command,
     record_command,
     explore_command,
     diff_command,

@@ -2,6 +2,8 @@
 
 from typing import Any, TypeVar
 
+from msgspec.structs import astuple
+
 from app.service.service import Service
 from app.service.views import RunView, SinkView
 from app.storage.files import seal
@@ -35,31 +37,35 @@ def report(service: Service, sink: SinkRecord) -> Job[Report]:
 
 
 def plan(service: Service, sink: SinkRecord) -> Job[PlanFigures]:
-    return _ask(service, sink, bind(analyses.plan, service.check_ref(sink)))
+    return ask(service, sink, bind(analyses.plan, service.check_ref(sink)))
 
 
 def grid(service: Service, sink: SinkRecord) -> Job[RankGrid]:
-    return _ask(service, sink, bind(analyses.grid, service.check_ref(sink)))
+    return ask(service, sink, bind(analyses.grid, service.check_ref(sink)))
 
 
 def finding(service: Service, sink: SinkRecord, index: int) -> Job[Finding]:
-    return _ask(service, sink, bind(analyses.finding, service.check_ref(sink), index))
+    return ask(service, sink, bind(analyses.finding, service.check_ref(sink), index))
 
 
 def sink_text(service: Service, sink: SinkRecord) -> Job[bytes]:
-    return _ask(service, sink, bind(analyses.sink_text, service.sink_ref(sink)))
+    return ask(service, sink, bind(analyses.sink_text, service.sink_ref(sink)))
 
 
 def create_witness(
     service: Service, sink: SinkRecord, index: int, order: int, most: int | None
 ) -> Job[RunView]:
     """Stores a run that stands just before the finding's fault."""
-    ref = service.check_ref(sink)
+    call = bind(analyses.witness_start, service.check_ref(sink), index, order)
+    return create_forced_run(service, sink, call, most)
 
+
+def create_forced_run(
+    service: Service, sink: SinkRecord, start: Call[Workspace, analyses.Start], most: int | None
+) -> Job[RunView]:
     def work(job: Job[RunView]) -> RunView:
-        with service.lease(job, sink.id, ref.keys) as worker:
-            options = worker.call(job, bind(analyses.witness_options, ref, index, order))
-            step = options.witness.step if options.witness else 0
+        with service.lease(job, sink.id, service.check_ref(sink).keys) as worker:
+            options, step = astuple(worker.call(job, start))
             run = RunRecord(
                 id=new_id(), sink_id=sink.id, inputs=sink.inputs, seed=0, options=options, step=step
             )
@@ -130,15 +136,15 @@ def diff(
     sinks = [service.sink(run.sink_id) for run in (first, second)]
     one, other = map(service.run_ref, (first, second), sinks)
     call = bind(analyses.diff, one, other, rtol, atol)
-    return _ask(service, sinks[0], call, first.id, second.id, second.sink_id)
+    return ask(service, sinks[0], call, first.id, second.id, second.sink_id)
 
 
 def seeds(service: Service, run: RunRecord, rtol: float, atol: float) -> Job[SeedSearch]:
     sink = service.sink(run.sink_id)
-    return _ask(service, sink, bind(analyses.seeds, service.run_ref(run, sink), rtol, atol), run.id)
+    return ask(service, sink, bind(analyses.seeds, service.run_ref(run, sink), rtol, atol), run.id)
 
 
-def _ask(service: Service, sink: SinkRecord, call: Call[Workspace, R], *about: str) -> Job[R]:
+def ask(service: Service, sink: SinkRecord, call: Call[Workspace, R], *about: str) -> Job[R]:
     return service.jobs.start(lambda job: _call(service, job, sink, call), about=(sink.id, *about))
 
 

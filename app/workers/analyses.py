@@ -38,6 +38,8 @@ _EDIT_WORDS = {
     "wait": "Wait for event {edit.event} before {task}.",
     "await": "Wait for event {edit.event} after {task}.",
     "clean": "Add a clean before {task}.",
+    "record_stream": "Hold blocks back until {task} is done.",
+    "separate": "Give blocks memory of their own.",
 }
 
 
@@ -61,6 +63,13 @@ class Derived(Struct, frozen=True):
     summary: SinkSummary
 
 
+class Start(Struct, frozen=True):
+    """A run whose order is forced, and the position at which it opens."""
+
+    options: RunOptions
+    step: int
+
+
 def plan(workspace: Workspace, ref: CheckRef) -> PlanFigures:
     return plan_figures(workspace.sink(ref.sink), read_inputs(ref.inputs), workspace.report_step)
 
@@ -73,7 +82,7 @@ def finding(workspace: Workspace, ref: CheckRef, index: int) -> Finding:
     return _checker_with(workspace, ref, index).finding(index)
 
 
-def witness_options(workspace: Workspace, ref: CheckRef, index: int, order: int) -> RunOptions:
+def witness_start(workspace: Workspace, ref: CheckRef, index: int, order: int) -> Start:
     checker = _checker_with(workspace, ref, index)
     witness, found = checker.witness(index, order), checker.plain.findings[index]
     shown = Witnessed(
@@ -85,7 +94,7 @@ def witness_options(workspace: Workspace, ref: CheckRef, index: int, order: int)
         tasks=found.tasks,
     )
     choices = sorted(witness.choices or (), key=lambda choice: choice.step)
-    return RunOptions(choices=choices, witness=shown)
+    return Start(RunOptions(choices=choices, witness=shown), witness.step)
 
 
 def sink_text(workspace: Workspace, ref: SinkRef) -> bytes:

@@ -137,14 +137,15 @@ class Checker:
 
     def after(self, edits: Sequence[Edit]) -> "Checker":
         """The check of the sink that `edits` give."""
-        return self._check_alike(apply_edits(self.sink, edits)[0], search=True)
+        return self.of(apply_edits(self.sink, edits)[0])
 
-    def _check_alike(self, sink: Sink, *, search: bool) -> "Checker":
+    def of(self, sink: Sink, *, search: bool = True) -> "Checker":
+        """The check of another sink, with the same inputs and limits."""
         steps, progress = self._context.max_steps, self._context.progress
         return Checker(sink, self._given, max_steps=steps, progress=progress, search=search)
 
     def _recheck(self, sink: Sink, search: bool) -> Report:
-        trial = self._check_alike(sink, search=search)
+        trial = self.of(sink, search=search)
         self._context.effort += trial._context.effort
         return trial.plain
 

@@ -1,33 +1,30 @@
 """Applies the rules to one trace and, if that does not cover every schedule, to a search."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from runtime.checker.engine.context import CheckContext
-from runtime.checker.engine.happens_before import HappensBefore, UnorderedPair
+from runtime.checker.engine.happens_before import UnorderedPair
 from runtime.checker.engine.path_condition import branch_paths
 from runtime.checker.engine.state_search import Lead, Search, SearchResult
-from runtime.checker.engine.trace import Trace, choices_for, forced_length
+from runtime.checker.engine.trace import choices_for, forced_length
 from runtime.checker.findings import MOST_OF_A_KIND, Finding, Key, Witness
 from runtime.checker.rules.allocations import allocation_findings
 from runtime.checker.rules.bad_reads import bad_read_finding, bad_reads_of
 from runtime.checker.rules.call_order import call_order_findings
-from runtime.checker.rules.captured_races import CapturedRace, captured_race_finding, captured_races
+from runtime.checker.rules.captured_races import captured_race_finding
 from runtime.checker.rules.deadlocks import explain_hang
 from runtime.checker.rules.endings import ending_findings, is_unproved_ending
 from runtime.checker.rules.lost_signals import loss_findings
 from runtime.checker.rules.races import (
     MOST_RACES,
-    Pair,
     race_finding,
     race_witnesses,
-    racing_pairs,
 )
 from runtime.checker.rules.warnings import warning_findings
+from runtime.checker.schedule import Schedule
 from runtime.device.channel import HostRole
-from runtime.device.stream import LOST
 from runtime.gc_pause import gc_paused
 from runtime.run.state import Choice
 from runtime.sink.channels import Channel
@@ -42,21 +39,6 @@ _EARLY_FINISH = Note(
     "A call that waits for all its peers would hide this, as on the simulated device. But a "
     "library may finish a send, a broadcast or a reduce before they have joined.",
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Schedule:
-    """One trace, with its happens-before order and the steps of each race in it."""
-
-    trace: Trace
-    order: HappensBefore
-    races: dict[Pair, Pair]
-    # Some real values take its branches.
-    is_feasible: bool
-    # Of all its findings, also those that another schedule had shown already.
-    keys: set[Key] = field(default_factory=set)
-    # For a capture: more of each race.
-    captured: dict[Pair, CapturedRace] = field(default_factory=dict)
 
 
 class Examination:
@@ -84,7 +66,7 @@ class Examination:
             first = self._examine(path.picks, (), context.max_steps, path.is_feasible)
             self.steps = max(self.steps, first.trace.run.position)
             self.is_cut_short |= first.trace.is_cut_short
-            if not first.trace.is_cut_short and not self._stands_for_all(first):
+            if not first.trace.is_cut_short and not first.stands_for_all():
                 unsettled.append(first)
             shared.setdefault(path.picks[: path.feasible], set(first.keys)).intersection_update(
                 first.keys
@@ -126,19 +108,6 @@ class Examination:
         origin, pair = self.origins[key], (tasks[0], tasks[1])
         return race_witnesses(origin.trace, origin.order, pair, origin.races[pair])
 
-    def _stands_for_all(self, schedule: Schedule) -> bool:
-        """Whether every schedule runs the same tasks, paired in the same way."""
-        context, trace = self._context, schedule.trace
-        racing = {task for pair in schedule.races for task in pair}
-        return not (
-            schedule.order.unordered
-            or LOST in trace.outcome_array
-            or any(trace.reached[role.competitors].any() for role in self.host_roles.values())
-            # A failure cuts the other streams short, wherever they happen to be.
-            or (trace.status == "failed" and context.table.lane_count > 1)
-            or (racing and racing & context.control_slice.tasks)
-        )
-
     def _look_further(self, unsettled: list[Schedule]) -> None:
         context = self._context
         walk = Search(context, self._budget, with_all_data=not self.has_errors)
@@ -179,11 +148,7 @@ class Examination:
 
     def _orders(self, key: Key, lead: Lead) -> Iterator[tuple[list[Choice], list[Choice]]]:
         """The picks and choices of a lead. A race's ends with its two tasks, in each order."""
-        steps, streams = lead.steps(), list(self._context.sink.stream_tasks)
-        picks = [
-            Choice(0, streams[lane], 0, branch) for lane, branch in steps if branch is not None
-        ]
-        lanes = [lane for lane, _ in steps]
+        picks, lanes = lead.picks(self._context.sink), [lane for lane, _ in lead.steps()]
         for sequence in [lanes, lanes[:-2] + lanes[:-3:-1]] if key[0] == "race" else [lanes]:
             yield picks, choices_for(self._context, np.array(sequence, np.int64))
 
@@ -197,19 +162,12 @@ class Examination:
     def _examine(
         self, picks: Sequence[Choice], choices: Sequence[Choice], max_steps: int, is_feasible: bool
     ) -> Schedule:
-        trace = Trace(self._context, picks, choices, max_steps)
-        order = HappensBefore(trace)
-        if trace.sink.capture:
-            captured = captured_races(trace, order)
-            races = {pair: race.steps for pair, race in captured.items()}
-            schedule = Schedule(trace, order, races, is_feasible, captured=captured)
-        else:
-            schedule = Schedule(trace, order, racing_pairs(trace, order), is_feasible)
+        schedule = Schedule(self._context, picks, choices, max_steps, is_feasible)
+        trace, order = schedule.trace, schedule.order
         self.schedules += 1
         self.reached |= trace.reached
         kinds = trace.run.device.channels
-        for kind in kinds.values():
-            self.host_roles |= kind.host_roles()
+        self.host_roles |= schedule.host_roles
         for pair in order.unordered:
             for channel in trace.sink.channels_of(pair[1]):
                 is_reported = (

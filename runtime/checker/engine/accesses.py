@@ -57,9 +57,9 @@ class AccessTable:
         """Each pair of the tasks' operands that overlap, with whether each is written."""
         return [
             (mine, i_write, theirs, they_write)
-            for mine, i_write in self._touched(one)
-            for theirs, they_write in self._touched(other)
-            if (i_write or they_write) and _share_bytes(mine, theirs)
+            for mine, i_write in self.touched(one)
+            for theirs, they_write in self.touched(other)
+            if (i_write or they_write) and share_bytes(mine, theirs)
         ]
 
     def _placed(self, name: str, placement: Placement) -> Operand:
@@ -87,14 +87,15 @@ class AccessTable:
         reads, accumulates, frees, scratch = (self.operands_of(g) if g else () for g in groups)
         return Accesses(reads, accumulates, writes, frees, scratch, isinstance(task, CleanTaskInfo))
 
-    def _touched(self, task: int) -> list[tuple[Operand, bool]]:
+    def touched(self, task: int) -> list[tuple[Operand, bool]]:
+        """Its operands, each with whether it is written."""
         found = self.of[task]
         return [*((o, True) for o in found.changes), *((o, False) for o in found.reads)]
 
     def _contested(self) -> list[tuple[tuple[int, bool], ...]]:
         if self.lane_count < 2:
             return [()] * len(self.of)
-        touched = list(map(self._touched, range(len(self.of))))
+        touched = list(map(self.touched, range(len(self.of))))
         # By segment: the lowest and the highest lane that uses it, and that writes it.
         lowest, highest = (np.full((2, self.segment_count), n) for n in (self.lane_count, -1))
         for segments, writes, lane in {
@@ -123,7 +124,7 @@ class AccessTable:
         return [tuple(found.items()) for found in map(contested, touched, self.lanes)]
 
 
-def _share_bytes(one: Operand, other: Operand) -> bool:
+def share_bytes(one: Operand, other: Operand) -> bool:
     if one.placement and other.placement:
         return one.placement.overlaps(other.placement)
     return one.segments == other.segments

@@ -20,15 +20,17 @@ from runtime.device.scheduler import TaskFailedError
 from runtime.device.snapshots import Snapshot, digest
 from runtime.device.stream import LOST
 from runtime.errors import OperandError
+from runtime.run.state import Choice
 from runtime.sink.channels import START
 from runtime.sink.control_flow import ControlFlow
+from runtime.sink.sink import Sink
 
 _STATE_EFFORT = 60
 _STATE_BYTES_PER_UNIT = 100
 _PROGRESS_STATES = 256
 
 
-class _Move(NamedTuple):
+class Move(NamedTuple):
     lane: int
     # For a switch on an unknown value: the branch that it takes, and what that assumes.
     branch: int | None = None
@@ -55,6 +57,10 @@ class Lead:
             steps.append((lane, branch))
         return steps[::-1]
 
+    def picks(self, sink: Sink) -> list[Choice]:
+        streams = list(sink.stream_tasks)
+        return [Choice(0, streams[lane], 0, b) for lane, b in self.steps() if b is not None]
+
 
 @dataclass(slots=True)
 class SearchResult:
@@ -70,7 +76,7 @@ class SearchResult:
 
 
 @dataclass(slots=True)
-class _Position:
+class Position:
     shadow: ShadowMemory
     condition: PathCondition
     path: Path = None
@@ -83,8 +89,8 @@ class _Position:
 class _Branching:
     key: Hashable
     snapshot: Snapshot | None
-    position: _Position
-    moves: list[_Move]
+    position: Position
+    moves: list[Move]
 
 
 class Search:
@@ -133,7 +139,7 @@ class Search:
     def _start_over(self) -> None:
         self._must_start, self._seen, self._open = False, set(), {}
         self._model.restore(self._start)
-        self._arrive(_Position(ShadowMemory(self._table), PathCondition(self._context)))
+        self._arrive(Position(ShadowMemory(self._table), PathCondition(self._context)))
 
     def _has_budget(self) -> bool:
         self.result.is_complete &= self._context.effort < self._limit
@@ -152,22 +158,25 @@ class Search:
             for index in range(len(sink.tasks))
         ]
 
+    def _ready_lanes(self) -> list[int]:
+        return self._device.ready_lanes()
+
     def _is_quiet(self, index: int) -> bool:
         return not (self._is_visible[index] or self._needs_pick(index))
 
     def _needs_pick(self, index: int) -> bool:
         return self._sink.has_unknowns and self._device.needs_pick(index)
 
-    def _arrive(self, position: _Position) -> None:
+    def _arrive(self, position: Position) -> None:
         cursors = self._device.cursors
         while True:
-            ready = self._device.ready_lanes()
+            ready = self._ready_lanes()
             quiet = next((lane for lane in ready if self._is_quiet(cursors[lane])), None)
             if quiet is None:
                 break
             if not self._has_budget():
                 return
-            if not self._step(position, _Move(quiet)):
+            if not self._step(position, Move(quiet)):
                 # A failure ends the run, so it matters what the other streams do before it.
                 self._is_visible[cursors[quiet]] = self._must_start = True
                 return
@@ -189,7 +198,7 @@ class Search:
         snapshot = self._model.snapshot() if len(moves) > 1 else None
         self._open[key] = _Branching(key, snapshot, position, moves[::-1])
 
-    def _key(self, position: _Position) -> Hashable:
+    def _key(self, position: Position) -> Hashable:
         """Equal for two states only if their futures are the same."""
         self._context.effort += self._state_effort
         time = any(kind.depends_on_time(ever=True) for kind in self._device.channels.values())
@@ -202,15 +211,15 @@ class Search:
             position.ended,
         )
 
-    def _moves(self, position: _Position, lane: int) -> list[_Move]:
+    def _moves(self, position: Position, lane: int) -> list[Move]:
         index = self._device.cursors[lane]
         if not self._needs_pick(index):
-            return [_Move(lane)]
+            return [Move(lane)]
         branches = position.condition.branches(index, self._device)
         self._has_all_branches &= bool(branches)
-        return [_Move(lane, *branch) for branch in branches]
+        return [Move(lane, *branch) for branch in branches]
 
-    def _note(self, key: Key, position: _Position, *moves: _Move) -> None:
+    def _note(self, key: Key, position: Position, *moves: Move) -> None:
         known, is_feasible = self.result.leads.get(key), position.condition.is_feasible
         if known is None or (is_feasible and not known.is_feasible):
             path = position.path
@@ -218,7 +227,7 @@ class Search:
                 path = path, move.lane, move.branch
             self.result.leads[key] = Lead(path, is_feasible)
 
-    def _note_races(self, position: _Position, moves: list[_Move]) -> None:
+    def _note_races(self, position: Position, moves: list[Move]) -> None:
         cursors, leads = self._device.cursors, self.result.leads
         contesting = {cursors[m.lane]: m for m in moves if self._table.contested[cursors[m.lane]]}
         for pair in combinations(sorted(contesting), 2):
@@ -226,7 +235,7 @@ class Search:
             if not (known and known.is_feasible) and self._table.conflicts(*pair):
                 self._note(("race", pair), position, *map(contesting.__getitem__, pair))
 
-    def _step(self, position: _Position, move: _Move) -> bool:
+    def _step(self, position: Position, move: Move) -> bool:
         """Whether the task succeeded."""
         index, log = self._device.cursors[move.lane], History()
         task = self._sink.tasks[index]
@@ -252,7 +261,7 @@ class Search:
             self._note((self._device.kind_of(index).lost_kind, (index,)), position)
         return True
 
-    def _end(self, position: _Position) -> None:
+    def _end(self, position: Position) -> None:
         if blocked := tuple(self._device.blocked_tasks):
             self._note(("deadlock", blocked), position)
             return

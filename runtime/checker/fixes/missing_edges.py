@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runtime.checker.examination import Schedule
 from runtime.checker.rules.races import Pair
+from runtime.checker.schedule import Schedule
 from runtime.device.stream import LOST
 from runtime.graph.types import Array
 

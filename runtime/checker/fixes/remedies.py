@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from runtime.checker.engine.shadow_memory import ShadowMemory
-from runtime.checker.examination import Schedule
 from runtime.checker.findings import Finding
 from runtime.checker.fixes.missing_edges import missing_waits, new_edges, writer_first
+from runtime.checker.schedule import Schedule
 from runtime.errors import listing
 from runtime.sink.edits import Edit
 from runtime.sink.sink import Sink

@@ -1,0 +1,1 @@
+"""Answers questions about the order of tasks, events and shared bytes."""
