@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from runtime.logs.kernel_names import is_binary
 from runtime.logs.lines import ERROR_WORDS
@@ -10,19 +11,22 @@ from runtime.logs.records import Failure, Severity
 
 _FIELD = re.compile(
     r"""(?<![a-z])(?:
-      (?P<other>(?:report|first|last|notify|sub|max|next|prev)[ _]?)?(?P<model>model[ _]?)?
+      (?P<other>(?:report|first|last|notify|sub|max|next|prev|default)[ _]?)?(?P<model>model[ _]?)?
       (?P<id>stream|(?:fault_)?task)(?:[ _]?id)?(?:\(\w+\))?["'\s=:\[(#]{1,6}(?P<number>\d{1,10})\b
     | (?P<key>(?:origin_op|op|operator|node|kernel|func)[ _]?name|kernel[ ]info[ ]ext|dump[ ]node)
-      ["']?[ ]?[=:\[(][ ]?["'\[]?(?P<name>(?:[^\s,\[\]()"']|\[\d*\]){1,2000})
+      ["']?[ ]?[=:\[(][ ]?["'\[]?(?!FUNC:|\w{1,40}=)
+      (?P<name>(?:[^\s,\[\]()"']|\[\d*\]){1,2000})
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _KERNEL_FAULT = re.compile(
-    r"fault[ _]?(?:kernel|op)|kernel execut\w+ failed|origin_op_name|dump node|fault_task"
+    r"(?<!de)fault[ _]?(?:kernel|op|task)|kernel execut\w+ failed|origin_op_name|dump node"
 )
-_LAUNCH = re.compile(r"""(?<![a-z])(?:task[ _]?)?type["' ]*[=:][ "']*(?:13\b|model_execute)""")
+_LAUNCH = re.compile(r"""(?<![a-z])(?:task[ _]?)?type["' =:\[]{1,6}(?:13\b|model_execute)""")
 # What stands where there is no name, and the entry point of all AI CPU kernels.
 _NOT_NAMES = {"", "none", "null", "(null)", "unknown", "runcpukernel"}
+_MOST_FIELDS = 1000
+_LONGEST_LAUNCH = 1000
 _LAUNCHED = re.compile(r"stream_id=(\d{1,9}),.{0,80}?task_id=(\d{1,9}),.*?kernel_name=([^\s,]+)")
 
 
@@ -33,7 +37,7 @@ def failures_in(line: str, lowered: str, blank: Failure) -> Iterator[Failure]:
     else:
         severity = Severity.ERROR if ERROR_WORDS.search(lowered) else Severity.MENTION
     found: list[tuple[int, Failure]] = []
-    for match in _FIELD.finditer(line):
+    for match in islice(_FIELD.finditer(line), _MOST_FIELDS):
         noun = "stream" if (match["id"] or "").lower() == "stream" else "task"
         if match["other"]:
             continue
@@ -80,7 +84,8 @@ def consolidated(reports: list[Failure]) -> list[Failure]:
             if key in tasks and tasks[key].is_launch and is_kernel:
                 key = key, "kernel"
         elif report.task is not None and report.severity == Severity.KERNEL_FAULT:
-            key = next((k for k, known in tasks.items() if known.task == report.task), report.task)
+            alike = (k for k, one in tasks.items() if one.task == report.task and not one.is_launch)
+            key = next(alike, report.task)
         elif report.names:
             # MindSpore gives the node's name on the line after its ids.
             key = last if last in tasks and _names_it(report, tasks[last]) else tuple(report.names)
@@ -99,5 +104,5 @@ def _names_it(report: Failure, earlier: Failure) -> bool:
 
 def launched_kernel(line: str) -> tuple[int, int, str] | None:
     """The stream, task and kernel of a `TaskLaunched` line, which the log level INFO adds."""
-    found = _LAUNCHED.search(line)
+    found = _LAUNCHED.search(line, 0, _LONGEST_LAUNCH)
     return (int(found[1]), int(found[2]), found[3].rstrip(".")) if found else None

@@ -76,6 +76,9 @@ def test_sound_lines_blame_nothing():
     [
         ("callback deviceId:0 streamId:1634 taskId:0", 1),
         ("stream 0, task 2", 3),
+        ("failed, default_task=1, stream_id=0, task_id=4", 4),
+        ("Aicpu kernel execute failed, stream_id=6, task_id=5, fault op_name=[FUNC:GetError]", 5),
+        (line("stream_id=0, task_id=4, task type 13 failed") + line("timeout, fault_task=4"), 4),
         ("[ERROR] TSCH(-1,null): timeout: slot_id=1, fault_task=4", 4),
         ('{"device_id": 0, "stream_id": 5, "task_id": "5"}', 5),
         (json.dumps({"taskId": 4, "tid": 7, "streamId": 5}, indent=2), 4),
