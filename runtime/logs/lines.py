@@ -34,6 +34,7 @@ def numbered_lines(stream: TextIO, matters: Callable[[str], bool]) -> Iterator[t
         if first > 1 and not matters(block):
             first += block.count("\n")
             continue
+        block = block.replace("\0", "")
         if "\x1b" in block or "\\" in block or "^[" in block:
             block = _COLOUR.sub("", block)
         lines = block.removesuffix("\n").split("\n")

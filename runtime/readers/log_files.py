@@ -28,7 +28,9 @@ _OTHER_JSON = re.compile(r'tasksink\.|"ph"|"traceEvents"|"graph"')
 def looks_like_log(file: File) -> bool:
     """Models are to be ruled out first. A job's output may say nothing of errors at its start."""
     head = file.head()
-    if not is_text(head) or _OTHER_NAME.search(file.name):
+    # A crash, or two writers, can leave NULs in a log.
+    is_holed = _LOG_NAME.search(file.name) and head.strip(b"\0")
+    if not is_text(head.replace(b"\0", b"") if is_holed else head) or _OTHER_NAME.search(file.name):
         return False
     text = decoded(head)
     if _JSON_START.match(text) and not _LOG_NAME.search(file.name):

@@ -115,6 +115,7 @@ SAVED = {
     "UTF-16": lambda text: text.encode("utf-16"),
     "GBK": lambda text: f"训练开始\n{text}".encode("gbk"),
     "colours": lambda text: re.sub("(ERROR|kernel_name)", "\x1b[01;31m\x1b[K\\1\x1b[m", text),
+    "NULs": lambda text: text.replace("Add_35", "Add_35\0"),
     "JSON": lambda text: json.dumps({"message": text}),
     "JSON lines": lambda text: "\n".join(json.dumps({"log": one}) for one in text.splitlines()),
     "prefixes": lambda text: textwrap.indent(text, "[rank3]: "),
@@ -129,7 +130,7 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_a_log_reads_the_same_however_it_was_saved(way):
     saved = SAVED[way](fault("16805736118314619649-1_0_1_Add_35"))
-    log = read_logs([File.of("saved", saved if isinstance(saved, bytes) else saved.encode())])
+    log = read_logs([File.of("saved.log", saved if isinstance(saved, bytes) else saved.encode())])
     assert [(task.index, task.basis) for task in explain(log, SINK).tasks] == [(3, "log")]
     assert [(failure.stream, failure.task) for _, failure in log.failures] == [(23, 24)]
 
