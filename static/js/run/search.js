@@ -5,14 +5,18 @@ import { onDroppedFiles } from "../lib/dropped.js";
 import { number } from "../lib/format.js";
 import { newestOnly } from "../lib/pacing.js";
 import { explainFiles, logFindings, searchText } from "../shared/logs.js";
+import { streamPlace } from "../shared/ranks.js";
+import { sourceLine } from "../shared/sources.js";
 import { summaryOf, tail } from "../shared/tasks.js";
 import { badge, empty, muted } from "../shared/widgets.js";
 
 const SETTLE_MS = 120;
 const MOVES = { ArrowDown: 1, ArrowUp: -1 };
 
-function listing(matches, choose, tab) {
-  const { tasks, total, guess, tensors, note } = matches;
+function listing(matches, choose, { sink, tab }) {
+  const { tasks, total, guess, note } = matches;
+  // A capture has no Tensor tab to open.
+  const tensors = sink.is_capture ? [] : matches.tensors;
   const result = (kind, changes, ...content) =>
     h("button", { type: "button", "data-kind": kind, onclick: () => choose(changes) }, content);
   const taskResult = (task) =>
@@ -21,9 +25,9 @@ function listing(matches, choose, tab) {
       { selection: task.index, tab: tab === "tensor" ? "streams" : tab },
       icon(task.kind),
       h("strong", {}, task.type === "kernel" ? task.op : summaryOf(task)),
-      tail(task.name),
+      sink.is_capture ? sourceLine(task) : tail(task.name),
       task.index === guess && badge("warn", "guess"),
-      muted(`task ${task.index} · stream ${task.stream}`),
+      muted(`task ${task.index} · ${streamPlace(sink, task.stream)}`),
     );
   const tensorResult = (name) =>
     result("tensor", { tensor: name, tab: "tensor" }, icon("view"), tail(name), muted("tensor"));
@@ -51,16 +55,17 @@ export function mountSearch(store) {
   }
 
   async function find() {
-    const { sink, tab } = store.state;
+    const { sink } = store.state;
     const text = field.value.trim();
     const matches = text && (await searchText(sink.id, text));
-    if (text === field.value.trim()) fill(results, matches && listing(matches, choose, tab));
+    if (text === field.value.trim())
+      fill(results, matches && listing(matches, choose, store.state));
     return matches;
   }
 
   onDroppedFiles(menu, async (files) => {
     const matches = await explainFiles(store.state.sink.id, files);
-    fill(results, matches && listing(matches, choose, store.state.tab));
+    fill(results, matches && listing(matches, choose, store.state));
   });
 
   const findNewest = newestOnly(find);
