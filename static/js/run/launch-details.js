@@ -5,7 +5,7 @@ import { duration } from "../lib/format.js";
 import { section } from "../shared/task-details.js";
 import { tensorCard } from "../shared/tensor.js";
 import { badge, empty, facts, muted } from "../shared/widgets.js";
-import { stopButton } from "./stops.js";
+import { stopButton, stopOn } from "./stops.js";
 import { fetchStates, tensorStateCard } from "./tensor-state.js";
 
 const KINDS = {
@@ -56,7 +56,7 @@ export async function launchDetails(store, moves, { run, launches }, index) {
     h(
       "div",
       { class: "task-actions" },
-      h("p", { class: "task-moves" }, stopButton(run, moves, "task", launch.name, "Break")),
+      h("p", { class: "task-moves" }, stopButton(run, moves, stopOn("task", launch.name), "Break")),
     ),
     launch.inputs.length > 0 && section("Input addresses", launch.inputs.map(card)),
     launch.outputs.length > 0 && section("Output addresses", launch.outputs.map(output)),

@@ -53,7 +53,7 @@ function stopSwitch(fresh, fits) {
   };
 }
 
-/** The switch of a label or an event. */
+/** The switch of a label, an event, or the name of a launch. */
 export const stopOn = (kind, target) => stopSwitch({ kind, target }, isOn(kind, target));
 
 /** The switch of a task's dot, which a breakpoint by index, name, op, label or event may set. */
