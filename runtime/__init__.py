@@ -11,12 +11,16 @@ if TYPE_CHECKING:
     from runtime.checker.why.ordering import why
     from runtime.compiler.back.task_generator import TaskGenerator
     from runtime.compiler.pipeline import compile_graph, plan_graph
+    from runtime.dumps.buffers import write_buffers
     from runtime.dumps.sink_json import write_sink
     from runtime.eager.run import EagerRun
     from runtime.errors import InputError
     from runtime.graph.model import Graph
     from runtime.nan_trace.trace import trace_nan
+    from runtime.plan_report import compare_plans
     from runtime.readers.detect import read_model
+    from runtime.readers.plan_csv import read_offsets
+    from runtime.readers.sink_builder import SinkBuilder
     from runtime.run.execution import StaleTensorWarning
     from runtime.run.run import Run
     from runtime.run.state import Breakpoint
@@ -32,14 +36,18 @@ _HOMES = {
     "Job": "sink.jobs",
     "Run": "run.run",
     "Sink": "sink.sink",
+    "SinkBuilder": "readers.sink_builder",
     "StaleTensorWarning": "run.execution",
     "TaskGenerator": "compiler.back.task_generator",
     "check": "checker.checker",
+    "compare_plans": "plan_report",
     "compile_graph": "compiler.pipeline",
     "plan_graph": "compiler.pipeline",
     "read_model": "readers.detect",
+    "read_offsets": "readers.plan_csv",
     "trace_nan": "nan_trace.trace",
     "why": "checker.why.ordering",
+    "write_buffers": "dumps.buffers",
     "write_sink": "dumps.sink_json",
 }
 
@@ -51,14 +59,18 @@ __all__ = [
     "Job",
     "Run",
     "Sink",
+    "SinkBuilder",
     "StaleTensorWarning",
     "TaskGenerator",
     "check",
+    "compare_plans",
     "compile_graph",
     "plan_graph",
     "read_model",
+    "read_offsets",
     "trace_nan",
     "why",
+    "write_buffers",
     "write_sink",
 ]
 

@@ -51,6 +51,14 @@ def test_its_python_example_runs():
     assert Path("task_info_graph_3.ir").is_file()
 
 
+@pytest.mark.usefixtures("checkout")
+def test_its_planner_is_faulty_then_cured_and_prints_what_it_shows(capsys):
+    exec("".join(blocks("python", "planners.md")), {})
+    printed = capsys.readouterr().out
+    assert printed == "".join(blocks("text", "planners.md"))
+    assert re.match(r"faulty .*\nverdict +proved +proved\n", printed, re.DOTALL)
+
+
 def test_its_graph_runs():
     graph = read_bytes(blocks("json", "formats.md")[0].encode())
     assert isinstance(graph, Graph)

@@ -13,6 +13,7 @@ from app.cli.explain import explain_command
 from app.cli.explore import explore_command
 from app.cli.files import compile_command, inspect_command
 from app.cli.output import BAD_INPUT, print_error, warn
+from app.cli.plan import plan_command
 from app.cli.record import record_command
 from app.cli.run import run_command
 from app.cli.serve import serve_command
@@ -46,6 +47,7 @@ for command in (
     explore_command,
     diff_command,
     compile_command,
+    plan_command,
     inspect_command,
     dump_command,
 ):

@@ -21,7 +21,7 @@ from app.cli.source import A_PATH, Source, json_option, max_steps_option, takes_
 if TYPE_CHECKING:
     from runtime.checker.checker import Checker
 
-_EXIT_STATUS = {"proved": FINE, "faulty": FAULT, "inconclusive": INCONCLUSIVE}
+EXIT_STATUS = {"proved": FINE, "faulty": FAULT, "inconclusive": INCONCLUSIVE}
 
 
 @click.command("check")
@@ -52,7 +52,7 @@ def check_command(source: Source, fixed_path: Path | None, max_steps: int, as_js
         print_json(report)
     else:
         show_report(checker.sink, report)
-    return _EXIT_STATUS[report.verdict]
+    return EXIT_STATUS[report.verdict]
 
 
 def _fix_all(checker: "Checker", path: Path) -> "Checker":

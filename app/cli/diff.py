@@ -61,6 +61,8 @@ def diff_command(
         give_notices([search.summary])
         seed = search.seed
     other = replace(source, files=against or source.files, dump_patterns=())
+    if against:
+        other = replace(other, assignment=None, offsets=None)
     arrays = inputs_for(other.model, first)
     other = replace(other, arrays=arrays, seed=seed, witness=None, replay=None)
     second = other.eager_run() if against_mode == "eager" else other.run()

@@ -36,6 +36,10 @@ _PARAMETERS = (
     ),
     click.option("--ranks", type=int, help="Make a job of this many copies of FILE."),
     click.option("--streams", type=int, help="Spread a graph over up to this many. [default: 4]"),
+    click.option(
+        "--assign", "assignment", type=A_PATH, help="Your own streams: a CSV of id,stream."
+    ),
+    click.option("--offsets", type=A_PATH, help="Your own memory plan: a CSV of id,offset."),
     click.option("--dims", multiple=True, metavar="NAME=SIZE,...", help="Fix symbolic dimensions."),
     click.option("--dynamic", multiple=True, metavar="NAME,...", help="Keep dimensions open."),
     click.option("--sink-size", type=int, help="Run the graph this many times in one launch."),
@@ -67,6 +71,8 @@ class Source:
     dump_patterns: Sequence[str]
     profile: str | None
     graph_id: int | None
+    assignment: Path | None = None
+    offsets: Path | None = None
     # These four are set only by the commands that start a run.
     seed: int = 0
     # A finding's index, with ":1" for the other order of a race.
@@ -108,7 +114,20 @@ class Source:
     def paths(self) -> list[Path]:
         from runtime.readers.detect import model_paths
 
-        return [*model_paths(self.files), *self.input_files]
+        plans = filter(None, (self.assignment, self.offsets))
+        return [*model_paths(self.files), *self.input_files, *plans]
+
+    @cached_property
+    def own_plan(self) -> dict[str, Any]:
+        """The user's streams and offsets, as keywords of `compile_graph`."""
+        if not (self.assignment or self.offsets):
+            return {}
+        from runtime.readers.plan_csv import read_assignment, read_offsets
+
+        return {
+            "assign": self.assignment and read_assignment(self.assignment),
+            "offsets": self.offsets and read_offsets(self.offsets),
+        }
 
     def only_inputs(self) -> "dict[str, Array]":
         """The arrays of a command that does one execution."""
@@ -125,6 +144,10 @@ class Source:
         model, options = self.model, self.compile_options()
         profile = self.device_profile()
         if isinstance(model, Sink):
+            if self.own_plan:
+                problem = "a sink has its streams and offsets already"
+                option = "Option --offsets" if self.offsets else "Option --assign"
+                raise InputError(option, problem, "Give the graph.")
             sink = replace(model, profile=profile) if profile else model
             give_notices(
                 f"A sink is taken as written, so --{option.replace('_', '-')} has no effect."
@@ -133,6 +156,7 @@ class Source:
         else:
             from runtime.compiler.pipeline import compile_graph
 
+            options |= self.own_plan
             sink = compile_graph(model, inputs=self.inputs, profile=profile, **options)
         for arrays in self.inputs:
             checked_inputs(sink, arrays)

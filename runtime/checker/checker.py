@@ -6,6 +6,7 @@ from itertools import islice
 
 from numpy.typing import ArrayLike
 
+from runtime.arguments import require, require_named
 from runtime.checker.acl.report import acl_report
 from runtime.checker.engine.context import CheckContext
 from runtime.checker.examination import Examination
@@ -51,6 +52,8 @@ class Checker:
         progress: Progress | None = None,
         search: bool = True,
     ) -> None:
+        require("sink", sink, Sink)
+        require_named("inputs", inputs, "arrays")
         self.sink = sink
         self._given = inputs
         self.inputs, notices = complete_inputs(sink, inputs or {})

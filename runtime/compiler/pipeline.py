@@ -1,11 +1,12 @@
 """The compiler's passes, in order."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
+from runtime.arguments import require, require_named, require_whole
 from runtime.compiler.back.atomic_cleans import insert_atomic_cleans
 from runtime.compiler.back.block_layout import lay_out
 from runtime.compiler.back.events import insert_events
@@ -16,6 +17,7 @@ from runtime.compiler.back.memory_plan import plan_memory
 from runtime.compiler.back.sink_loop import insert_sink_loop, take_fetches
 from runtime.compiler.back.streams import assign_streams
 from runtime.compiler.back.task_generator import TaskGenerator
+from runtime.compiler.back.user_plan import Assignment, Offsets, pin_streams
 from runtime.compiler.front.inference import infer_and_fold
 from runtime.compiler.front.lowering.graphs import lower
 from runtime.compiler.front.naming import name_nodes
@@ -53,13 +55,20 @@ def compile_graph(
     sink_size: int = 1,
     profile: Profile | None = None,
     graph_id: int = 0,
+    assign: Assignment | None = None,
+    offsets: Offsets | None = None,
 ) -> Sink:
     """Compile `graph` for up to `streams` streams, and one more if it communicates.
 
     A symbolic dimension gets its size from `inputs` or `dims`, or else a default that the sink's
     notices state. It stays open if it is in `dynamic`, or differs among a list of `inputs`.
     One launch runs the graph `sink_size` times. A job gives one sink, with a device for each rank.
+
+    `assign` has streams by node, and `offsets` has offsets by buffer. Either may be a function that
+    makes them from views of the nodes or of the buffers. Both are taken as they are, safe or not.
     """
+    require("graph", graph, (Graph, Job), "a Graph or a Job")
+    require_whole("graph_id", graph_id)
     plan = partial(
         plan_graph,
         dims=dims,
@@ -67,6 +76,8 @@ def compile_graph(
         streams=streams,
         sink_size=sink_size,
         profile=profile,
+        assign=assign,
+        offsets=offsets,
     )
     if isinstance(graph, Graph):
         return TaskGenerator().gen_tasks(plan(graph, inputs=inputs), graph_id)
@@ -110,11 +121,15 @@ def plan_graph(
     sink_size: int = 1,
     profile: Profile | None = None,
     group_sizes: Mapping[str, int] | None = None,
+    assign: Assignment | None = None,
+    offsets: Offsets | None = None,
 ) -> KernelGraph:
     """All of `compile_graph` but the last step: the result is for `TaskGenerator.gen_tasks`.
 
     `group_sizes` has the number of ranks in each group that the graph does not declare.
     """
+    if profile is not None:
+        require("profile", profile, Profile)
     check_range("streams", streams, MAX_STREAMS)
     check_range("sink_size", sink_size, MAX_SINK_SIZE)
     program = build_program(graph, inputs, dims or {}, dynamic, group_sizes)
@@ -125,8 +140,10 @@ def plan_graph(
     repeats = sink_size > 1
     fetches = take_fetches(planned) if repeats else []
     find_liveness(planned)
+    if assign is not None:
+        pin_streams(planned, assign, MAX_PINNED_STREAMS - 1)
     ordering = insert_events(planned, assign_streams(planned, streams), repeats=repeats)
-    plan_memory(planned, ordering)
+    plan_memory(planned, ordering, offsets)
     lay_out(planned, ordering)
     if repeats:
         insert_sink_loop(planned, ordering, fetches, sink_size)
@@ -144,6 +161,11 @@ def build_program(
     group_sizes: Mapping[str, int] | None = None,
 ) -> Program:
     """The front end: typed basic blocks, with constants folded and dead code gone."""
+    require("graph", graph, Graph)
+    require_named("dims", dims, "sizes")
+    for name, size in dims.items():
+        require_whole(f"dims[{name}]", size)
+    require("dynamic", dynamic, (list, tuple, Set, Mapping), "a list of names")
     executions = executions_in(inputs)
     specialized = specialize(graph, executions, dims, dynamic)
     sizes = {name: len(group.ranks) for name, group in graph.groups.items()}
@@ -185,7 +207,12 @@ def _infer(graph: Graph, specialized: Specialized, program: Program) -> None:
 
 
 def executions_in(inputs: Inputs) -> Sequence[Mapping[str, ArrayLike]]:
-    return [inputs] if isinstance(inputs, Mapping) else inputs or []
+    if inputs is None:
+        return []
+    executions: Sequence[Any] = inputs if isinstance(inputs, list | tuple) else [inputs]
+    for arrays in executions:
+        require_named("inputs", arrays, "arrays")
+    return executions
 
 
 def _check_pinned_streams(program: Program) -> None:
@@ -200,6 +227,7 @@ def _check_pinned_streams(program: Program) -> None:
 
 
 def check_range(option: str, number: int, most: int) -> None:
+    require_whole(option, number)
     if not 1 <= number <= most:
         cure = f"Give a number from 1 to {most:,}."
         raise InputError(f"Option {option!r}", f"{number} is out of range", cure)

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace as with_fields
 
+from runtime.arguments import require, require_path
 from runtime.dumps.arrays import array_to_json, write_arrays
 from runtime.graph.model import Queue
 from runtime.graph.types import Array, Dim
@@ -26,6 +27,8 @@ MOST_INLINE_ELEMENTS = 256
 
 def write_sink(sink: Sink, path: str | Path) -> None:
     """Write sink JSON. Large constants go into an .npz beside it, which the JSON names."""
+    require("sink", sink, Sink)
+    require_path("path", path)
     path = Path(path)
     # Not with_suffix: that could be the user's own inputs file.
     constants_path = path.with_name(f"{path.name.removesuffix('.json')}.constants.npz")

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from runtime.arguments import require, require_named
 from runtime.compiler.pipeline import (
     MAX_SINK_SIZE,
     Inputs,
@@ -49,6 +50,7 @@ from runtime.run.state import (
     Usage,
 )
 from runtime.run.tensors import host_state, require_tensor, state_of
+from runtime.sink.jobs import Job
 from runtime.sink.sink import Sink
 
 _STREAM_STATUS: dict[Status, StreamStatus] = {"finished": "finished", "deadlocked": "blocked"}
@@ -78,6 +80,7 @@ class EagerRun(Execution):
         host_interval_us: float | None = None,
         profile: Profile | None = None,
     ) -> None:
+        require("graph", graph, (Graph, Job))
         check_range("sink_size", sink_size, MAX_SINK_SIZE)
         refuse_communication(graph)
         self._sink_size = sink_size
@@ -93,6 +96,7 @@ class EagerRun(Execution):
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution. Variables keep their values."""
+        require_named("inputs", inputs, "arrays")
         names = self.program.variables & self.program.values.keys()
         variables = {name: require_array(name, self.value(name)) for name in names}
         self._recipes = still_needed(self.recipes(), variables.values())

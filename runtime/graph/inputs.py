@@ -42,7 +42,11 @@ def by_name(
         if name in named:
             problem = "it is given both by name and by position"
             raise InputError(f"Input {name!r}", problem, "Keep one of the two.")
-        named[name] = np.asarray(array)
+        try:
+            named[name] = np.asarray(array)
+        except ValueError:
+            cure = "Give rows of one length."
+            raise InputError(f"Input {name!r}", "it is not an array", cure) from None
     return named
 
 

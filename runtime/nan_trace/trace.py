@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from runtime.arguments import require
 from runtime.eager.run import EagerRun
 from runtime.errors import InputError
 from runtime.gc_pause import gc_paused
@@ -39,6 +40,7 @@ def trace_nan(
     `name` is a tensor or a queue, by default the first output that has any. `element` picks one,
     counted in row-major order. The run stays where it is.
     """
+    require("run", run, Execution, "a Run or an EagerRun")
     if isinstance(run, Run) and "values" in run.sink.omits:
         problem = "its kernels do not run here, so it has no values"
         raise InputError("The model", problem, "Check it instead, to find reads of junk.")

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from posixpath import basename
 from typing import NoReturn, TypeAlias
 
+from runtime.arguments import require_whole
 from runtime.errors import InputError, listing
 from runtime.graph.groups import MAX_RANKS
 from runtime.graph.model import Graph
@@ -18,6 +19,7 @@ from runtime.readers.captures.lines import is_capture
 from runtime.readers.captures.reader import read_capture
 from runtime.readers.flight_recorder.dump_file import is_dump
 from runtime.readers.flight_recorder.reader import read_dumps
+from runtime.readers.in_memory import files_of
 from runtime.readers.json_files.detect import read_json_model
 from runtime.readers.json_text import looks_like_json
 from runtime.readers.limits import check_graph_limits, check_node_limit
@@ -98,14 +100,20 @@ _JOB_FORMATS: list[tuple[Callable[[File], object], Callable[[Mapping[int, File]]
 ]
 
 
-def read_model(*paths: str | Path, ranks: int | None = None) -> Graph | Sink | Job:
+def read_model(*sources: object, ranks: int | None = None) -> Graph | Sink | Job:
     """Read a model, or a job with a file for each rank, from files, folders or zips.
 
-    Weights may be among the `paths` or beside the model. `ranks` makes a job of that many copies.
+    A source may also be bytes, a JSON document as a dict, or an `onnx.ModelProto`.
+    Weights may be among the `sources` or beside the model. `ranks` makes a job of that many copies.
     A job with a graph in it is a `Job`, for `compile_graph`. Any other is a `Sink`.
     """
-    located = [Path(path) for path in paths]
-    return read_files(files_at(located), next(iter(located), None), ranks=ranks)
+    if not sources:
+        raise InputError("read_model", "it was given no model", "Give a path.")
+    if ranks is not None:
+        require_whole("ranks", ranks)
+    located = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+    held = files_of([source for source in sources if not isinstance(source, str | os.PathLike)])
+    return read_files([*held, *files_at(located)], next(iter(located), None), ranks=ranks)
 
 
 def read_files(

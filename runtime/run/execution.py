@@ -3,10 +3,12 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import ClassVar, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
+from runtime.arguments import require, require_whole
 from runtime.device.queues import DeviceQueue
 from runtime.errors import InputError, OperandError
 from runtime.graph.types import Array, Value
@@ -69,6 +71,7 @@ class Execution(ABC):
 
     def step(self, count: int = 1, *, progress: Progress | None = None) -> None:
         """Take `count` steps; a negative count goes back. A call takes two, any other task one."""
+        require_whole("count", count)
         self.seek(self.position + count, progress=progress)
 
     def seek(self, step: int, *, progress: Progress | None = None) -> None:
@@ -76,6 +79,7 @@ class Execution(ABC):
 
         `progress` gets the position now and then. If it raises, the run stays valid there.
         """
+        require_whole("step", step)
         self._move(max(0, min(step, self.furthest + max_steps(), max_history_steps())), progress)
 
     def resume(self, *, max_steps: int | None = None, progress: Progress | None = None) -> None:
@@ -239,7 +243,10 @@ def named_arrays(name: str, value: Value) -> dict[str, Array]:
 
 
 def step_limit(given: int | None) -> int:
-    return max_steps() if given is None else max(0, given)
+    if given is None:
+        return max_steps()
+    require("max_steps", given, Real, "a number")
+    return max(0, given)
 
 
 def history_notice() -> str:

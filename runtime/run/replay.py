@@ -8,6 +8,7 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import ArrayLike
 
+from runtime.arguments import require, require_named, require_whole
 from runtime.device.history import History
 from runtime.device.memory import Slot
 from runtime.device.model import RuntimeModel
@@ -70,6 +71,9 @@ class Replay(Execution):
         draws: Mapping[int, int] | None = None,
         observers: Sequence[Observer] = (),
     ) -> None:
+        require("sink", sink, Sink)
+        require_named("inputs", inputs, "arrays")
+        require_whole("seed", seed)
         if sink.recording:
             problem = "flight-recorder dumps say where a real job stood, and hold no program to run"
             raise InputError(f"Sink {sink.name!r}", problem, "Check it, or inspect it.")
@@ -92,6 +96,7 @@ class Replay(Execution):
 
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution on the same loaded model. Variables keep their values."""
+        require_named("inputs", inputs, "arrays")
         recipes = still_needed(self.recipes(), map(self.device.value, self.variables))
         self._begin(inputs)
         self._recipes = recipes

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
+from runtime.arguments import require, require_named, require_whole
 from runtime.checker.engine.accesses import share_bytes
 from runtime.checker.engine.context import CheckContext
 from runtime.checker.engine.path_condition import branch_paths
@@ -38,6 +39,10 @@ def why(
     progress: Progress | None = None,
 ) -> Ordering:
     """What orders two tasks under every schedule, with `inputs`; or a schedule for each order."""
+    require("sink", sink, Sink)
+    require_whole("first", first)
+    require_whole("second", second)
+    require_named("inputs", inputs, "arrays")
     return Orders(sink, inputs, progress).between(first, second)
 
 

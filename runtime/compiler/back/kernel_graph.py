@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from runtime.compiler.back.packing import Buffer
 from runtime.graph.blocks import End, Program
 from runtime.graph.groups import CommGroup
 from runtime.graph.model import DEFAULT_OPSET
@@ -81,6 +82,8 @@ class KernelGraph:
         self.owners: dict[str, tuple[str, ...]] = {}
         # The owners whose bytes are never reused.
         self.persistent: set[str] = set()
+        # The other owners that have a fixed size, once memory is planned.
+        self.buffers: dict[str, Buffer] = {}
         self.blocks: dict[int, KernelBlock] = {}
         self.wait_active: set[int] = set()
         self.loop: SinkLoop | None = None

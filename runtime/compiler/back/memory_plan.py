@@ -10,12 +10,16 @@ from runtime.compiler.back.events import Ordering
 from runtime.compiler.back.kernel_graph import KernelGraph
 from runtime.compiler.back.liveness import read_at_end
 from runtime.compiler.back.packing import Buffer, pack
+from runtime.compiler.back.user_plan import Offsets, place_buffers
 from runtime.sink.layout import padded_size
 
 
-def plan_memory(graph: KernelGraph, ordering: Ordering) -> None:
-    buffers = _lifetimes(graph, ordering)
-    pack(list(buffers.values()))
+def plan_memory(graph: KernelGraph, ordering: Ordering, offsets: Offsets | None = None) -> None:
+    buffers = graph.buffers = _lifetimes(graph, ordering)
+    if offsets is None:
+        pack(list(buffers.values()))
+    else:
+        place_buffers(graph, offsets)
     for name, tensor in graph.tensors.items():
         buffer = buffers.get(graph.owners[name][0])
         if buffer and (tensor.alias_of is None or tensor.offset is not None):
@@ -26,7 +30,7 @@ def _lifetimes(graph: KernelGraph, ordering: Ordering) -> dict[str, Buffer]:
     lanes = len(ordering.lanes)
     buffers: dict[str, Buffer] = {}
 
-    def touch(names: Iterable[str], clock: Sequence[int]) -> list[Buffer]:
+    def touch(names: Iterable[str], clock: Sequence[int], position: int) -> list[Buffer]:
         """The buffers among `names`, born no later than at `clock`."""
         touched = []
         for name in names:
@@ -34,17 +38,21 @@ def _lifetimes(graph: KernelGraph, ordering: Ordering) -> dict[str, Buffer]:
             if name in graph.persistent or not planned.is_static:
                 continue
             if name not in buffers:
-                buffers[name] = Buffer(padded_size(planned.nbytes), list(clock), [0] * lanes)
+                size = padded_size(planned.nbytes)
+                buffers[name] = Buffer(size, list(clock), [0] * lanes, position)
             touched.append(buffers[name])
         return touched
 
     # Blocks are barriers, and are visited in order: a buffer's first touch is its birth.
     for block in graph.blocks.values():
         start, end = ordering.spans[block.id]
-        touch(sorted(block.live_in), [start] * lanes)
+        touch(sorted(block.live_in), [start] * lanes, start + 1)
         for job in ordering.schedule[block.id]:
-            for buffer in touch((*graph.reads(job.node), *job.node.written), job.clock):
+            for buffer in touch(
+                (*graph.reads(job.node), *job.node.written), job.clock, job.position
+            ):
                 buffer.last[ordering.lanes[job.stream]] = job.position
-        for buffer in touch((*block.live_out, *read_at_end(graph, block)), [start] * lanes):
+        held = (*block.live_out, *read_at_end(graph, block))
+        for buffer in touch(held, [start] * lanes, start + 1):
             buffer.last = [end] * lanes
     return buffers

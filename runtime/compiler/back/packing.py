@@ -21,6 +21,8 @@ class Buffer:
     # Vector clocks: what happens before its first write, and its last use on each stream.
     born: list[int]
     last: list[int]
+    # The position of its first write in the program.
+    position: int = 0
     offset: int = 0
 
 

@@ -47,7 +47,7 @@ def assign_streams(graph: KernelGraph, streams: int) -> dict[int, list[Job]]:
             node.stream = own_stream
     schedule = {}
     for block in graph.blocks.values():
-        jobs = _jobs(graph, block)
+        jobs = dependency_graph(graph, block)
         if streams > 1 or any(job.node.stream for job in jobs):
             by_start = _place(jobs, streams, 2 * graph.profile.control_us)
             # Work that stays on one stream keeps the program's order, which needs less memory.
@@ -58,8 +58,8 @@ def assign_streams(graph: KernelGraph, streams: int) -> dict[int, list[Job]]:
     return schedule
 
 
-def _jobs(graph: KernelGraph, block: KernelBlock) -> list[Job]:
-    """The dependency graph: read after write, write after read, and write after write."""
+def dependency_graph(graph: KernelGraph, block: KernelBlock) -> list[Job]:
+    """Its edges: read after write, write after read, and write after write."""
     writer: dict[object, Job] = {}
     readers: defaultdict[object, list[Job]] = defaultdict(list)
     jobs = []

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from runtime.arguments import require
 from runtime.compiler.back.kernel_graph import KernelGraph, KernelNode
 from runtime.graph.model import DEFAULT_OPSET
 from runtime.graph.names import Names
@@ -58,6 +59,7 @@ class TaskGenerator:
         self._sink = Sink(tensors={}, tasks=())
 
     def gen_tasks(self, graph: KernelGraph, graph_id: int = 0) -> Sink:
+        require("graph", graph, KernelGraph, "the result of plan_graph")
         order = graph.execution_order
         opsets = Counter(n.opset for n in order if n.op not in _RUNTIME_NODES and "." not in n.op)
         opset = max(opsets, key=opsets.__getitem__, default=DEFAULT_OPSET)
