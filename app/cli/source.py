@@ -205,6 +205,8 @@ class Source:
 
         options = self.compile_options()
         options.pop("streams", None)
+        if self.assignment or self.offsets:
+            give_notices(["Eager mode has no plan, so --assign and --offsets do not apply to it."])
         self._note_logs(None)
         options |= {"profile": self.device_profile(), "host_interval_us": self.host_interval_us}
         return EagerRun(require_graph(self.model), self.inputs, **options)

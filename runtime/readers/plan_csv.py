@@ -70,6 +70,8 @@ def _table(file: File, column: str, optional: Sequence[str]) -> dict[str, dict[s
         if any(cells[len(header) :]):
             raise InputError(place, "it has more cells than there are columns", "Remove the rest.")
         name = unquote(row.get("id", "").removeprefix("~"))
+        if not name:
+            raise InputError(place, "its id is empty", "Fill it in, or remove the row.")
         if name in table:
             raise InputError(place, f"{name!r} is listed twice", "Keep one of its rows.")
         table[name] = {key: _number(row.get(key, ""), key, place) for key in columns}

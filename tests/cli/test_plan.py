@@ -26,6 +26,11 @@ def test_offsets_come_back_and_stand_beside_ours(cli):
         assert cli(*command, *own, "--offsets", "offsets.csv").status == 1
 
 
+def test_eager_mode_says_that_it_uses_no_plan(cli):
+    ran = cli("run", GRAPH, "--mode", "eager", "--offsets", EXAMPLES / "plans/offsets.csv")
+    assert "do not apply" in ran.err
+
+
 def test_a_sink_is_refused_rather_than_proved_without_the_offsets(cli):
     sink = EXAMPLES / "label_loop.json"
     assert "Give the graph" in cli("check", sink, "--offsets", EXAMPLES / "plans/offsets.csv").err

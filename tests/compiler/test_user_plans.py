@@ -153,6 +153,7 @@ def test_a_csv_reads_the_same_as_spreadsheets_save_it(tmp_path, content):
         ("id,offset\nh,1.05E+06", "Line 2 .* plain digits"),
         ("id,offset\nh,512.000", "plain digits"),
         ("id,offset\nh,1,024", "more cells"),
+        ("id,offset\n,0", "id is empty"),
         ("id,offset\nh,0\nh,0", "listed twice"),
         ("id,size,offset\nh,1024,0", "size 1,024 there, but 512 here"),
     ],
