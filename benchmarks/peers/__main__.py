@@ -2,6 +2,7 @@ import sys
 
 import click
 
+from benchmarks.peers.checking import measure_loading, measure_streams
 from benchmarks.peers.jobs import measure_dumps, measure_ranks
 from benchmarks.peers.networks import measure_plans, measure_speed
 from benchmarks.peers.processes import measure_footprint, measure_growth
@@ -15,6 +16,8 @@ PARTS = {
     "tasks": measure_small_tasks,
     "growth": measure_growth,
     "footprint": measure_footprint,
+    "loading": measure_loading,
+    "streams": measure_streams,
     "dumps": measure_dumps,
     "ranks": measure_ranks,
     "recording": measure_recording,

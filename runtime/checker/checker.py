@@ -19,6 +19,7 @@ from runtime.checker.rules.overlaps import overlap_findings
 from runtime.checker.rules.race_effects import race_effect
 from runtime.checker.rules.recorded.report import recorded_report
 from runtime.errors import InputError
+from runtime.gc_pause import gc_paused
 from runtime.limits import max_history_steps, max_search_effort
 from runtime.run.execution import Progress, history_notice, step_limit
 from runtime.run.inputs import complete_inputs
@@ -43,6 +44,7 @@ def check(
 class Checker:
     """A finding is known by its index in the report, which is the same on every machine."""
 
+    @gc_paused()
     def __init__(
         self,
         sink: Sink,

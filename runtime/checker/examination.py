@@ -25,7 +25,6 @@ from runtime.checker.rules.races import (
 from runtime.checker.rules.warnings import warning_findings
 from runtime.checker.schedule import Schedule
 from runtime.device.channel import HostRole
-from runtime.gc_pause import gc_paused
 from runtime.run.state import Choice
 from runtime.sink.channels import Channel
 from runtime.sink.wording import Note
@@ -158,7 +157,6 @@ class Examination:
         spare = _STEP_FACTOR * (self.steps + _SPARE_STEPS)
         self._examine(picks, choices, forced_length(choices) + spare, is_feasible)
 
-    @gc_paused()
     def _examine(
         self, picks: Sequence[Choice], choices: Sequence[Choice], max_steps: int, is_feasible: bool
     ) -> Schedule:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from runtime.graph.types import Array, Value, ValueType
 from runtime.ops.adapt import native_kernel
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Kernel, OpCall, RandomSource
 from runtime.ops.operands import FLOAT32, check_count, require_known_attrs
-from runtime.ops.registry import operators
+from runtime.ops.registry import Operator, operators
 
 _RANDOM = frozenset(
     {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
@@ -35,12 +36,30 @@ _BRIDGED_DEPENDS = {
 def prepare(call: OpCall) -> Kernel | ComputeDependentKernel:
     """The kernel for a call whose tensor inputs are static and whose depend values are known."""
     native = operators().get(call.op)
-    kernel = native_kernel(native, call) if native else None
+    if native and not call.attrs and all(value is None for value in call.values):
+        kernel = _plain_kernel(native, call.op, call.opset, call.inputs, call.wanted)
+    else:
+        kernel = native_kernel(native, call) if native else None
     if kernel is not None:
         return kernel
     from runtime.ops.bridge.reference import reference_kernel
 
     return reference_kernel(call)
+
+
+@lru_cache(1024)
+def _plain_kernel(
+    native: Operator,
+    op: str,
+    opset: int,
+    inputs: tuple[ValueType | None, ...],
+    wanted: tuple[bool, ...],
+) -> Kernel | ComputeDependentKernel | None:
+    """Most nodes have no attributes and no constant inputs, and many of them are alike."""
+    values = (None,) * len(inputs)
+    return native_kernel(
+        native, OpCall(op=op, opset=opset, attrs={}, inputs=inputs, values=values, wanted=wanted)
+    )
 
 
 def infer(call: OpCall) -> tuple[ValueType | None, ...]:

@@ -11,6 +11,7 @@ from typing import NoReturn, TypeAlias
 
 from runtime.arguments import require_whole
 from runtime.errors import InputError, listing
+from runtime.gc_pause import gc_paused
 from runtime.graph.groups import MAX_RANKS
 from runtime.graph.model import Graph
 from runtime.readers.ascend.acl_dump import ACL_PROCESS
@@ -116,6 +117,7 @@ def read_model(*sources: object, ranks: int | None = None) -> Graph | Sink | Job
     return read_files([*held, *files_at(located)], next(iter(located), None), ranks=ranks)
 
 
+@gc_paused()
 def read_files(
     files: Sequence[File], anchor: Path | None = None, *, ranks: int | None = None
 ) -> Graph | Sink | Job:

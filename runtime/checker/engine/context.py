@@ -9,7 +9,6 @@ from msgspec.structs import replace as with_fields
 
 from runtime.checker.engine.accesses import AccessTable
 from runtime.checker.engine.control_slice import ControlSlice
-from runtime.gc_pause import gc_paused
 from runtime.graph.types import Array
 from runtime.run.execution import Progress
 from runtime.run.run import Run
@@ -25,7 +24,6 @@ _FLOPS_PER_UNIT = 50_000
 
 
 class CheckContext:
-    @gc_paused()
     def __init__(
         self, sink: Sink, inputs: Mapping[str, Array], max_steps: int, progress: Progress | None
     ) -> None:

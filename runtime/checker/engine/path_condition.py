@@ -13,9 +13,10 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from runtime.checker.engine.accesses import Operand
-from runtime.checker.engine.context import CheckContext
+from runtime.checker.engine.context import LOAD_EFFORT, CheckContext
 from runtime.device.state import DeviceState
 from runtime.graph.types import ValueType
+from runtime.limits import max_search_effort
 from runtime.run.run import Run
 from runtime.run.state import Choice
 from runtime.sink.channels import Channel
@@ -23,6 +24,7 @@ from runtime.sink.info import TaskInfo
 from runtime.sink.layout import Placement
 
 MOST_PATHS = 64
+_MOST_PICKS = 2048
 # A loop on an unknown value could go round any number of times.
 MOST_FORKS_OF_A_SWITCH = 3
 # The ids of a value that is pieced together from several, and of a clean's zeros.
@@ -253,22 +255,27 @@ def branch_paths(context: CheckContext) -> BranchPaths:
     paths, have_ended = list[BranchPath](), True
     # Each with its condition, and the step of its last pick.
     pending = [(BranchPath(), PathCondition(context), 0)]
-    for _ in range(4 * MOST_PATHS):
-        if not pending or len(paths) >= MOST_PATHS:
+    affordable = max_search_effort() // (4 * LOAD_EFFORT * len(sink.tasks)) + 1
+    while pending and len(paths) < MOST_PATHS:
+        # With this many to go there can be no proof, so further paths are worth only a budget.
+        if len(paths) >= affordable and len(paths) + len(pending) > MOST_PATHS:
             break
         path, condition, since = pending.pop()
         with Run(sink, context.inputs, choices=path.picks) as run:
-            run.resume(max_steps=context.max_steps, progress=context.progress)
-            waiting, branches = run.pending_branch, []
-            if waiting:
+            while True:
+                run.resume(max_steps=context.max_steps - run.position, progress=context.progress)
+                if not (waiting := run.pending_branch) or len(path.picks) >= _MOST_PICKS:
+                    break
                 condition = condition.after(run.history.tasks[since:])
-                branches = condition.branches(waiting.task, run.device)
+                if not (branches := condition.branches(waiting.task, run.device)):
+                    break
                 stream = sink.tasks[waiting.task].stream
                 for branch, later in reversed(branches):
                     picks = (*path.picks, Choice(0, stream, 0, branch))
                     longer = BranchPath(picks, path.feasible + later.is_feasible)
                     pending.append((longer, later, run.position))
-        if not branches:
-            paths.append(path)
-            have_ended &= waiting is None
-    return BranchPaths(paths or [pending[-1][0]], not pending, have_ended and not pending)
+                path, condition, since = pending.pop()
+                run.take_branch(branches[0][0])
+        paths.append(path)
+        have_ended &= waiting is None
+    return BranchPaths(paths, not pending, have_ended and not pending)

@@ -28,6 +28,7 @@ from runtime.sink.sink import Sink
 _STATE_EFFORT = 60
 _STATE_BYTES_PER_UNIT = 100
 _PROGRESS_STATES = 256
+_MOST_QUIET_TURNS = 64
 
 
 class Move(NamedTuple):
@@ -106,6 +107,8 @@ class Search:
         self._device = self._model.state
         self._efforts: list[int] = context.task_efforts.tolist()
         self._is_visible = self._visible_tasks()
+        flow, indices = ControlFlow(self._sink), range(len(self._sink.tasks))
+        self._back_edges = {i for i in indices if any(to <= i for to in flow.successors(i))}
         tasks = enumerate(self._sink.tasks)
         self._ending_ranks = {self._sink.rank_of(index) for index, task in tasks if task.ends_graph}
         self._start = self._model.snapshot()
@@ -130,8 +133,9 @@ class Search:
             if branching.snapshot:
                 self._model.restore(branching.snapshot)
                 position = replace(position, shadow=position.shadow.copy())
-            if self._step(position, branching.moves.pop()):
-                self._arrive(position)
+            task = self._device.cursors[(move := branching.moves.pop()).lane]
+            if self._step(position, move):
+                self._arrive(position, task in self._back_edges)
         self._model.unload()
         self.result.is_complete &= self._has_all_branches
         return self.result
@@ -147,12 +151,10 @@ class Search:
 
     def _visible_tasks(self) -> list[bool]:
         """Tasks whose order against other streams can matter. The rest run as soon as they can."""
-        sink, flow = self._sink, ControlFlow(self._sink)
+        sink = self._sink
         lasts = {task for s in sink.channel_tasks(START) for task in sink.stream_tasks[s][-1:]}
         return [
             bool(sink.channels_of(index) or self._table.contested[index])
-            # Every loop has a state that is kept, or it could starve the other streams.
-            or any(following <= index for following in flow.successors(index))
             # After its last task, a stream can be started again.
             or index in lasts
             for index in range(len(sink.tasks))
@@ -167,19 +169,35 @@ class Search:
     def _needs_pick(self, index: int) -> bool:
         return self._sink.has_unknowns and self._device.needs_pick(index)
 
-    def _arrive(self, position: Position) -> None:
-        cursors = self._device.cursors
-        while True:
+    def _settle(self, position: Position, has_turned: bool) -> list[int] | None:
+        """Takes the steps that leave no choice. Gives the lanes that are then ready."""
+        cursors, turns = self._device.cursors, 0
+        while self._has_budget():
             ready = self._ready_lanes()
-            quiet = next((lane for lane in ready if self._is_quiet(cursors[lane])), None)
-            if quiet is None:
-                break
-            if not self._has_budget():
-                return
-            if not self._step(position, Move(quiet)):
-                # A failure ends the run, so it matters what the other streams do before it.
-                self._is_visible[cursors[quiet]] = self._must_start = True
-                return
+            lane = next((lane for lane in ready if self._is_quiet(cursors[lane])), None)
+            if lane is None:
+                # Every loop has a state that is kept, so that a repetition shows.
+                if len(ready) != 1 or has_turned:
+                    return ready
+                # Schedules meet again at waits.
+                lane = ready[0]
+                if self._sink.tasks[cursors[lane]].waits_on or self._needs_pick(cursors[lane]):
+                    return ready
+            task = cursors[lane]
+            turns += task in self._back_edges
+            has_turned |= bool(turns)
+            # A failure ends the run, and a loop may never end: what others do before it matters.
+            if (turns > _MOST_QUIET_TURNS and task in self._back_edges) or not self._step(
+                position, Move(lane)
+            ):
+                self._must_start |= not self._is_visible[task]
+                self._is_visible[task] = True
+                return None
+        return None
+
+    def _arrive(self, position: Position, has_turned: bool = False) -> None:
+        if (ready := self._settle(position, has_turned)) is None:
+            return
         if not ready:
             self._end(position)
             return

@@ -5,7 +5,6 @@ from pathlib import PureWindowsPath
 from typing import TypeVar
 
 from runtime.errors import InputError, OperandError
-from runtime.gc_pause import gc_paused
 from runtime.graph.groups import CommGroup
 from runtime.limits import max_nodes
 from runtime.readers.bundle import Bundle, File
@@ -22,7 +21,6 @@ R = TypeVar("R", bound=rec.Record)
 _MOST_UNSEEN, _MOST_CALLERS = 5, 64
 
 
-@gc_paused()
 def read_capture(file: File, _: Bundle) -> Sink:
     numbered = list(records_of(file))
 
