@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from runtime.errors import InputError
     from runtime.graph.model import Graph
     from runtime.nan_trace.trace import trace_nan
+    from runtime.ops.custom import register_operator
     from runtime.plan_report import compare_plans
     from runtime.readers.detect import read_model
     from runtime.readers.plan_csv import read_offsets
@@ -45,6 +46,7 @@ _HOMES = {
     "plan_graph": "compiler.pipeline",
     "read_model": "readers.detect",
     "read_offsets": "readers.plan_csv",
+    "register_operator": "ops.custom",
     "trace_nan": "nan_trace.trace",
     "why": "checker.why.ordering",
     "write_buffers": "dumps.buffers",
@@ -68,6 +70,7 @@ __all__ = [
     "plan_graph",
     "read_model",
     "read_offsets",
+    "register_operator",
     "trace_nan",
     "why",
     "write_buffers",

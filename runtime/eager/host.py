@@ -10,6 +10,7 @@ from runtime.graph.blocks import Block, Jump, Program, Switch, read_by
 from runtime.graph.liveness import Access, live_sets
 from runtime.graph.model import Node
 from runtime.graph.types import Array, single_number
+from runtime.ops.registry import DEFINE_IT
 
 Requests: TypeAlias = Generator[Request, None, None]
 # Only a launch is a step, so a loop that has none could never be paused.
@@ -79,8 +80,7 @@ class Host:
     def _run(self, node: Node) -> Requests:
         self.node = node
         if node.op in self._program.unsupported:
-            cure = "Export the model with operators from the manual's table."
-            raise OperandError("its operator is not supported", cure)
+            raise OperandError("its operator is not supported", DEFINE_IT)
         inputs = [self.addresses[name] if name else None for name in node.inputs]
         may_view = self._program.variables.isdisjoint(node.inputs[:1])
         outputs = yield from self._launcher.node(node, inputs, may_view=may_view)

@@ -29,7 +29,6 @@ _BRIDGED_DEPENDS = {
     "HannWindow": (0,),
     "MaxUnpool": (2,),
     "MelWeightMatrix": (0, 1),
-    "STFT": (1, 3),
 }
 
 
@@ -42,6 +41,10 @@ def prepare(call: OpCall) -> Kernel | ComputeDependentKernel:
         kernel = native_kernel(native, call) if native else None
     if kernel is not None:
         return kernel
+    if native and native.partial:
+        # ONNX does not define it, so the bridge cannot help.
+        given = ", ".join(str(given or "nothing") for given in call.inputs)
+        raise OperandError(f"{call.op} cannot run on {given}", "Cast them to common dtypes.")
     from runtime.ops.bridge.reference import reference_kernel
 
     return reference_kernel(call)
@@ -71,7 +74,11 @@ def infer(call: OpCall) -> tuple[ValueType | None, ...]:
         if native.partial:
             return native.partial(call)
     from runtime.ops.bridge.inference import partial_types
+    from runtime.ops.bridge.schemas import first_opset
 
+    if native and call.opset < (since := first_opset(call.op) or 0):
+        # onnxruntime writes LayerNormalization into models from before ONNX defined it.
+        call = replace(call, opset=since)
     return partial_types(call, depend_list(call.op, call.opset))
 
 
@@ -178,6 +185,7 @@ def checked_attrs(op: str, opset: int, attrs: Mapping[str, Any]) -> dict[str, An
         # A native rule also serves opsets from before ONNX defined its operator.
         if since := first_opset(op):
             return coerced_attrs(schema_of(op, since), opset, attrs)
-        require_known_attrs(attrs, operators()[op].attrs)
+        if (known := operators()[op].attrs) is not None:
+            require_known_attrs(attrs, known)
         return dict(attrs)
     return coerced_attrs(schema_of(op, opset), opset, attrs)

@@ -12,7 +12,7 @@ from runtime.ops.kernel import ComputeDependentKernel, Kernel, OpCall
 
 # Checks a call whose inputs are concrete, and makes its kernel. None leaves the call to the bridge.
 Rule: TypeAlias = Callable[[OpCall], Kernel | ComputeDependentKernel | None]
-PartialRule: TypeAlias = Callable[[OpCall], tuple[ValueType, ...]]
+PartialRule: TypeAlias = Callable[[OpCall], tuple[ValueType | None, ...]]
 
 # Sets of NumPy's dtype kinds. A rule for ANY_KIND only moves elements, so it takes every dtype.
 FLOATS = "f"
@@ -20,6 +20,8 @@ INTEGERS = "iu"
 NUMBERS = "fiu"
 BOOLS = "b"
 ANY_KIND = "*"
+
+DEFINE_IT = "To run an operator of your own, define it in Python with runtime.register_operator."
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +36,8 @@ class Operator:
     kinds: str | None
     # For an operator that ONNX cannot infer: its output types, from inputs that are not concrete.
     partial: PartialRule | None
-    # For an operator that ONNX does not define: the names of its attributes.
-    attrs: tuple[str, ...]
+    # For an operator that ONNX does not define: the names of its attributes. None admits any.
+    attrs: tuple[str, ...] | None
 
 
 _OPERATORS: dict[str, Operator] = {}
@@ -47,7 +49,7 @@ def operator(
     depends: tuple[int, ...] = (),
     kinds: str | None = None,
     partial: PartialRule | None = None,
-    attrs: tuple[str, ...] = (),
+    attrs: tuple[str, ...] | None = (),
 ) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         arity = (inputs, inputs) if isinstance(inputs, int) else inputs
@@ -60,7 +62,7 @@ def operator(
 
 @cache
 def operators() -> dict[str, Operator]:
-    package = import_module("runtime.ops.native")
-    for module in iter_modules(package.__path__):
-        import_module(f"{package.__name__}.{module.name}")
+    for package in ("runtime.ops.native", "runtime.ops.contrib"):
+        for module in iter_modules(import_module(package).__path__):
+            import_module(f"{package}.{module.name}")
     return _OPERATORS

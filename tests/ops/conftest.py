@@ -58,7 +58,9 @@ def draws(request):
     return [Draw([zlib.crc32(request.node.name.encode()), case]) for case in range(12)]
 
 
-def _call(op, inputs, *, opset=21, outputs=1, **attrs):
+def _call(op, inputs, *, opset=21, outputs=1, attrs=(), **more):
+    """`attrs` holds those whose names are taken."""
+    attrs = dict(attrs, **more)
     wanted = outputs if isinstance(outputs, tuple) else (True,) * outputs
     blank = OpCall(op=op, opset=opset, attrs=attrs, inputs=(), values=(), wanted=wanted)
     return concrete_call(blank, inputs)
@@ -73,10 +75,12 @@ def _onnxruntime(call, inputs):
     while inputs[-1] is None:
         inputs = inputs[:-1]
     feeds = {f"in{index}": value for index, value in enumerate(inputs) if value is not None}
+    domain, _, op_type = call.op.rpartition(".")
     node = helper.make_node(
-        call.op,
+        op_type,
         ["" if value is None else f"in{index}" for index, value in enumerate(inputs)],
         [f"out{index}" for index in range(len(call.wanted))],
+        domain=domain,
         **{
             name: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
             for name, value in call.attrs.items()
@@ -91,7 +95,10 @@ def _onnxruntime(call, inputs):
     results = [ValueInfoProto(name=name) for name in compress(node.output, call.wanted)]
     model = helper.make_model(
         helper.make_graph([node], "case", declared, results),
-        opset_imports=[helper.make_opsetid("", call.opset)],
+        opset_imports=[
+            helper.make_opsetid("", call.opset),
+            helper.make_opsetid("com.microsoft", 1),
+        ],
         ir_version=10,
     )
     options = onnxruntime.SessionOptions()
@@ -126,11 +133,13 @@ def _launch_twice(kernel, inputs):
         yield written
 
 
-def _assert_equal(call, actual, expected):
+def _assert_equal(call, actual, expected, within=0):
     for ours, theirs in zip(actual, expected, strict=True):
         assert ValueType.of(ours) == ValueType.of(theirs), call
         assert ours.flags.c_contiguous
-        if tolerance := TOLERANCES.get(ours.dtype.name):
+        if within:
+            np.testing.assert_allclose(ours * 1.0, theirs * 1.0, 0, within, err_msg=str(call))
+        elif tolerance := TOLERANCES.get(ours.dtype.name):
             largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=1).item()
             np.testing.assert_allclose(ours, theirs, 0, tolerance * largest, err_msg=str(call))
         else:
@@ -164,14 +173,18 @@ def run():
 
 @pytest.fixture
 def compare():
-    """Asserts that an operator gives onnxruntime's result, on the tier that `engine` names."""
+    """Asserts that an operator gives onnxruntime's result, on the tier that `engine` names.
 
-    def check(op, *inputs, engine="aicore", constants=False, **options):
+    `within` is an absolute tolerance. onnxruntime gets the inputs `like`, if it lacks our form.
+    """
+
+    def check(op, *inputs, engine="aicore", constants=False, within=0, like=None, **options):
         arrays = _arrays(inputs)
         call = _call(op, arrays, **options)
         if constants:
             call = replace(call, values=(None, *arrays[1:]))
-        expected, kernel = _onnxruntime(call, arrays), prepare(call)
+        reference = (_call(op, like, **options), like) if like else (call, arrays)
+        expected, kernel = _onnxruntime(*reference), prepare(call)
         assert kernel.engine == engine
         _assert_inference_holds(call, expected)
         if isinstance(kernel, ComputeDependentKernel):
@@ -181,6 +194,6 @@ def compare():
                 assert value is None or np.less_equal(value.shape, largest).all()
             return
         for outputs in _launch_twice(kernel, arrays):
-            _assert_equal(call, outputs, expected)
+            _assert_equal(call, outputs, expected, within)
 
     return check

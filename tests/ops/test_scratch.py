@@ -16,7 +16,6 @@ GREEDY = [
     ("float[1,1000000] x", "", "Unique <axis = 0> (x)"),
     ("float[1,1,4096,1] x", "", "Attention <softmax_precision = 11> (x, x, x)"),
     ("float[1,8,1] x", "int64 n = {1500007}", "DFT <onesided = 1> (x, n)"),
-    ("float[1,200000,1] x", "int64 n = {1}", 'STFT (x, n, "", n)'),
     ("float[1,1,4] x", "", 'LpPool <kernel_shape = [30000000], auto_pad = "SAME_UPPER"> (x)'),
     (
         "float[1,1,4] x",

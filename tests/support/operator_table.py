@@ -15,8 +15,10 @@ PAGE = Path(__file__).parents[2] / "docs" / "operator-table.md"
 
 def table():
     native = set(operators())
+    contrib = {name for name, entry in operators().items() if ".contrib." in entry.rule.__module__}
     rows = {
-        "Own kernels": native,
+        "Own kernels": native - contrib,
+        "onnxruntime's operators, composed of those": contrib,
         "The `onnx` package's reference kernels, on `aicpu`": set(dispatch.known_operators())
         - native
         - STRUCTURAL_OPS,

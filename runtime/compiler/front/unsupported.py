@@ -7,6 +7,7 @@ from runtime.graph.blocks import Program
 from runtime.graph.model import Node
 from runtime.graph.op_traits import COMMUNICATION_OPS, QUEUE_OPS, STRUCTURAL_OPS
 from runtime.ops import dispatch
+from runtime.ops.registry import DEFINE_IT
 
 
 def find_unsupported(program: Program) -> None:
@@ -18,8 +19,11 @@ def find_unsupported(program: Program) -> None:
     first, known = unknown[0][0], [*dispatch.known_operators(), *STRUCTURAL_OPS]
     if first.op in known:
         cure = f"{first.op} belongs to another opset than {first.opset}; change the opset."
+    elif "." in first.op:
+        # A near name is no help here: the operators of one domain all begin alike.
+        cure = f"{DEFINE_IT} For a check alone, declared shapes of its outputs are enough."
     else:
-        cure = suggest(first.op, known, "Export the model with operators from the manual's table.")
+        cure = suggest(first.op, known, f"Use an operator from the manual's table. {DEFINE_IT}")
     if len(unknown) == 1 and len(unknown[0]) == 1:
         raise InputError(first.place, f"there is no operator {first.op!r}", cure)
     problem = f"it uses unknown operators: {_listed(unknown)}"
@@ -32,7 +36,8 @@ def unsupported_notices(program: Program) -> Iterator[str]:
     if left := [nodes for (op, _), nodes in uses if op in program.unsupported]:
         yield (
             f"These operators are not supported: {_listed(left)}. "
-            "The sink can be inspected and checked, but a run stops at the first of them."
+            "The sink can be inspected and checked, but a run stops at the first of them. "
+            "To run it, define them with runtime.register_operator."
         )
 
 

@@ -43,6 +43,9 @@ def partial_types(call: OpCall, depends: tuple[int, ...]) -> tuple[ValueType | N
     if call.op == "Pad" and (axes := call.value(3)) is not None:
         # The schema allows int32 axes, but the inference reads only int64.
         inputs[3], values[3] = ValueType(INT64, axes.shape), axes.astype(INT64)
+    if call.op == "STFT" and (signal := inputs[0]) and len(signal.shape or ()) == 2:
+        # PyTorch exports a real signal without its last axis, and runtimes accept that.
+        inputs[0] = replace(signal, shape=(*signal.dims, 1))
     if call.op in ("Resize", "Upsample"):
         # The inference scales in float64 and runtimes in float32, so 10 * 0.7 is 6 or 7.
         values = [None if value is None or (value % 0.125).any() else value for value in values]

@@ -104,13 +104,6 @@ def _fourier(call: OpCall, inputs: Inputs, outputs: Outputs) -> int:
     return 4 * max(_number(inputs[1]), *inputs[0].shape)
 
 
-def _short_time_fourier(call: OpCall, inputs: Inputs, _: Outputs) -> int:
-    signal, step, window, length = inputs[:4]
-    width = _number(length, signal.shape[1] if window is None else window.size)
-    frames = max(signal.shape[1] - width, 0) // max(_number(step), 1) + 1
-    return int(frames * (_OBJECT + _extent((signal.shape[0], width))) + 4 * width)
-
-
 def _mel_weights(call: OpCall, inputs: Inputs, _: Outputs) -> int:
     return _extent((_number(inputs[0]), _number(inputs[1]) // 2 + 1))
 
@@ -184,7 +177,6 @@ _EXTRA_ELEMENTS: dict[str, Callable[[OpCall, Inputs, Outputs], int]] = {
     "MelWeightMatrix": _mel_weights,
     "Resize": _resize,
     "RoiAlign": _region_samples,
-    "STFT": _short_time_fourier,
     **dict.fromkeys(("Adagrad", "Adam", "Momentum"), _broadcast),
     **dict.fromkeys(("Pack", "Unpack"), _groups),
     **dict.fromkeys(("Attention", "FlexAttention"), _attention),

@@ -39,6 +39,8 @@ class _Cell(NamedTuple):
     bias: Array
     peepholes: Array | None
     activations: Sequence[Activation]
+    # What an LSTM's recurrence reads of the hidden state.
+    recalled: Activation
 
     def _activate(self, which: int, x: Array) -> Any:
         limit = self.call.attrs.get("clip")
@@ -59,7 +61,7 @@ class _Cell(NamedTuple):
         return ((1 - update) * self._activate(1, x[:, new] + recalled) + update * hidden,)
 
     def lstm(self, x: Array, hidden: Array, memory: Array) -> tuple[Array, ...]:
-        gates = (x + hidden @ self.weights.T + self.bias).reshape(len(x), 4, -1)
+        gates = (x + self.recalled(hidden) @ self.weights.T + self.bias).reshape(len(x), 4, -1)
         admit, emit, keep, candidate = gates.swapaxes(0, 1)
         peep = (0, 0, 0) if self.peepholes is None else self.peepholes.reshape(3, -1)
         admit = self._activate(0, admit + peep[0] * memory)
@@ -112,6 +114,10 @@ def _scan(
 @operator("LSTM", inputs=(3, 8), kinds=FLOATS)
 @operator("RNN", "GRU", inputs=(3, 6), kinds=FLOATS)
 def recurrent(call: OpCall) -> Kernel:
+    return recurrent_kernel(call, recalled=np.asarray)
+
+
+def recurrent_kernel(call: OpCall, recalled: Activation) -> Kernel:
     direction = choice(call, "direction", "forward", "reverse", "bidirectional")
     sides, batch_first = 2 if direction == "bidirectional" else 1, call.attrs.get("layout")
     length, batch, features = input_of_rank(call, 0, 3, 3).dims
@@ -147,7 +153,7 @@ def recurrent(call: OpCall) -> Kernel:
             yield partial(np.matmul, x, w[side].T, projected)
             yield partial(np.add, projected, bias[side, :width], projected)
             peep = None if peepholes is None else peepholes[side]
-            cell = _Cell(call, r[side], bias[side, width:], peep, activations[side])
+            cell = _Cell(call, r[side], bias[side, width:], peep, activations[side], recalled)
             held, backward = [part[side] for part in final], side == 1 or direction == "reverse"
             yield partial(_scan, cell, projected, lengths, held, y[:, side], backward)
 

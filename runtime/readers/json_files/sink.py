@@ -8,6 +8,7 @@ from msgspec.structs import replace as with_fields
 
 from runtime.errors import InputError, OperandError, errors_at, suggest
 from runtime.ops import dispatch
+from runtime.ops.registry import DEFINE_IT
 from runtime.readers.bundle import Bundle, File, open_bundle
 from runtime.readers.json_files.documents import SinkDocument, TensorEntry
 from runtime.readers.json_files.entries import ValueReader, read_queues, require_readable
@@ -161,6 +162,8 @@ def _read_task(sink: Sink, index: int, values: ValueReader) -> TaskInfo:
             otherwise = 'Use an ONNX operator, or set "opaque": true to go without its values.'
             known = dispatch.known_operators()
             cure = "Set another 'opset'." if op in known else suggest(op, known, otherwise)
+            if "." in op and op not in known:
+                cure = f'{DEFINE_IT} For a check alone, set "opaque": true.'
             raise OperandError(f"opset {opset} has no operator {task.op!r}", cure)
         attrs = dispatch.checked_attrs(op, opset, attrs)
     except OperandError as error:
