@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from runtime.checker.checker import check
     from runtime.checker.why.ordering import why
+    from runtime.compare.reference import compare_reference
     from runtime.compiler.back.task_generator import TaskGenerator
     from runtime.compiler.pipeline import compile_graph, plan_graph
     from runtime.dumps.buffers import write_buffers
@@ -42,6 +43,7 @@ _HOMES = {
     "TaskGenerator": "compiler.back.task_generator",
     "check": "checker.checker",
     "compare_plans": "plan_report",
+    "compare_reference": "compare.reference",
     "compile_graph": "compiler.pipeline",
     "plan_graph": "compiler.pipeline",
     "read_model": "readers.detect",
@@ -66,6 +68,7 @@ __all__ = [
     "TaskGenerator",
     "check",
     "compare_plans",
+    "compare_reference",
     "compile_graph",
     "plan_graph",
     "read_model",

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import click
 
 from app.cli.check import check_command
+from app.cli.compare import compare_command
 from app.cli.diff import diff_command
 from app.cli.dump import dump_command
 from app.cli.explain import explain_command
@@ -46,6 +47,7 @@ for command in (
     record_command,
     explore_command,
     diff_command,
+    compare_command,
     compile_command,
     plan_command,
     inspect_command,

@@ -5,10 +5,13 @@ from pathlib import Path
 
 import click
 
+from app.cli.compare import show_table
 from app.cli.output import FAULT, FINE, give_notices, print_json, progress_bar, say
 from app.cli.source import A_PATH, Source, json_option, order_options, takes_source
 from runtime.errors import InputError, listing
 
+_USE_COMPARE = "To compare with arrays, use `tasksink compare FILE --reference ARRAYS`."
+_MOST_LOOKED_AT = 1000
 _TOLERANCE = click.FloatRange(min=0)
 
 
@@ -25,6 +28,7 @@ _TOLERANCE = click.FloatRange(min=0)
 @click.option("--against-mode", type=click.Choice(["sink", "eager"]), default="sink")
 @click.option("--rtol", type=_TOLERANCE, default=1e-3, show_default=True)
 @click.option("--atol", type=_TOLERANCE, default=1e-5, show_default=True)
+@click.option("--table", is_flag=True, help="Print the errors of every result.")
 @json_option
 def diff_command(
     source: Source,
@@ -34,6 +38,7 @@ def diff_command(
     against_mode: str,
     rtol: float,
     atol: float,
+    table: bool,
     as_json: bool,
 ) -> int:
     """Find the first task whose output differs between two runs.
@@ -53,6 +58,7 @@ def diff_command(
     if not (against or is_forced or find_seed) and against_mode == "sink" and seed == source.seed:
         cure = "Give --against FILE, --against-seed S, --find-seed or --against-mode eager."
         raise InputError("The other run", "it would be the same as the first", cure)
+    _refuse_arrays(against)
     source.only_inputs()
     first = source.run()
     give_notices(first.notices)
@@ -74,9 +80,27 @@ def diff_command(
     if as_json:
         print_json(found)
     else:
+        if table:
+            differing = (row for row in found.tensors if not row.agrees)
+            show_table(found.tensors, next(differing, None), is_whole=True)
         say(found.summary)
+        if any(found.ignored_arrays):
+            say(_USE_COMPARE)
         if found.differing_outputs:
             say(f"Outputs that differ: {listing(found.differing_outputs)}.")
         for notice in found.notices:
             say(notice)
     return FINE if found.same else FAULT
+
+
+def _refuse_arrays(paths: tuple[Path, ...]) -> None:
+    from runtime.readers.bundle import files_at, open_bundle
+
+    with open_bundle(files_at([path for path in paths if not path.is_fifo()]), None) as bundle:
+        heads = [(file.name, file.head()) for file in bundle.files[:_MOST_LOOKED_AT]]
+    if heads and all(n.endswith((".npy", ".npz")) or _holds_npy(head) for n, head in heads):
+        raise InputError("Option --against", "it holds arrays, and no model to run", _USE_COMPARE)
+
+
+def _holds_npy(head: bytes) -> bool:
+    return head.startswith(b"PK") and b".npy" in head

@@ -26,9 +26,15 @@ from runtime.errors import InputError, listing, suggest
     type=A_PATH,
     help="A file, or a folder in which the dump gets its usual name. [default: standard output]",
 )
+@click.option("--no-weights", is_flag=True, help="Leave the constants out of a dump of tensors.")
 @run_options
 def dump_command(
-    source: Source, kind: str, output: Path | None, branches: tuple[int, ...], max_steps: int
+    source: Source,
+    kind: str,
+    output: Path | None,
+    no_weights: bool,
+    branches: tuple[int, ...],
+    max_steps: int,
 ) -> int:
     """Write a debug dump.
 
@@ -60,7 +66,8 @@ def dump_command(
             if run.status != "finished":
                 status = FAULT
                 warn(f"Notice: The run {ending(run)} at step {run.position}, where the dump ends.")
-            name, content = RUN_DUMPS[kind].file_name(run), RUN_DUMPS[kind].render(run)
+            name = RUN_DUMPS[kind].file_name(run)
+            content = RUN_DUMPS[kind].render(run, weights=not no_weights)
             if notice := RUN_DUMPS[kind].notice(run, content):
                 warn(f"Notice: {notice}")
     if output is None and name.endswith(".zip") and sys.stdout.isatty():

@@ -53,10 +53,10 @@ def sink_dump(sink: Sink, kind: str) -> Download:
 
 
 def run_dump(
-    run: Run, kind: str, patterns: list[str], progress: Progress | None = None
+    run: Run, kind: str, patterns: list[str], weights: bool, progress: Progress | None = None
 ) -> Download:
     dump = RUN_DUMPS[kind]
-    content = dump.render(run, patterns, progress)
+    content = dump.render(run, patterns, progress, weights=weights)
     return Download(dump.file_name(run), dump.media_type, content, dump.notice(run, content))
 
 

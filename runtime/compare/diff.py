@@ -1,7 +1,7 @@
 """Finds the first task whose output differs between two runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -16,6 +16,7 @@ from runtime.compare.pairing import (
 )
 from runtime.compare.parting import Parting, parting
 from runtime.compare.setups import differing_inputs, forced_steps, setup_notices
+from runtime.compare.table import Place, TensorRow, Tolerance, compared
 from runtime.errors import InputError, listing
 from runtime.graph.types import Array, is_float
 from runtime.run.execution import MOST_STUDIED_STEPS, Execution, Progress
@@ -25,6 +26,7 @@ from runtime.run.statistics import json_numbers
 from runtime.text import counted
 
 DEFAULT_RTOL, DEFAULT_ATOL = 1e-3, 1e-5
+_MOST_ROWS = 5000
 _SIDES = ("first", "second")
 
 
@@ -80,6 +82,8 @@ class Diff:
     """How many results of tasks were paired between the runs."""
     difference: Difference | None
     """The first difference, if there is one."""
+    tensors: list[TensorRow]
+    """A row for each of the first 5,000 pairs. The second run is the reference."""
     differing_outputs: list[str]
     """The names of the outputs that differ."""
     unpaired_outputs: list[list[str]]
@@ -105,6 +109,7 @@ def diff_runs(
     rtol: float = DEFAULT_RTOL,
     atol: float = DEFAULT_ATOL,
     progress: Progress | None = None,
+    most_rows: int = _MOST_ROWS,
 ) -> Diff:
     """Runs both from the start. Results are paired by tensor name, in the first run's order."""
     if any(isinstance(run, Run) and "values" in run.sink.omits for run in (first, second)):
@@ -154,6 +159,7 @@ def diff_runs(
         nan_outputs=list(nans),
         compared=len(results.pairs),
         difference=difference,
+        tensors=[_row(first, pair, rtol, atol) for pair in results.pairs[:most_rows]],
         differing_outputs=[output.tensor for output in differing],
         unpaired_outputs=unpaired,
         uncompared=results.left_out,
@@ -163,6 +169,21 @@ def diff_runs(
         forced_steps=[forced_steps(first), forced_steps(second)],
         notices=notices,
     )
+
+
+def _row(run: Execution, pair: Pair, rtol: float, atol: float) -> TensorRow:
+    one = pair.first
+    op = run.sink.tasks[one.task].op_type if isinstance(run, Run) and one.task is not None else ""
+    place = Place(
+        tensor=one.tensor,
+        occurrence=pair.write - 1,
+        task=one.task,
+        name=one.name,
+        op=op,
+        step=one.step,
+    )
+    row, _ = compared(place, one.value, pair.second.value, Tolerance(rtol, atol))
+    return replace(row, agrees=_difference(pair, rtol, atol) is None)
 
 
 def _shared_nans(outputs: OutputPairs) -> dict[str, bool]:

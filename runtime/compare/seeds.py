@@ -39,7 +39,7 @@ def search_seeds(
     for seed in seeds:
         tried += 1
         with Run(run.sink, run.inputs, seed=seed) as other:
-            diff = diff_runs(run, other, rtol=rtol, atol=atol, progress=progress)
+            diff = diff_runs(run, other, rtol=rtol, atol=atol, progress=progress, most_rows=0)
         if diff.difference or len(set(diff.statuses)) > 1:
             return _found(seed, tried)
         parted = parted or (seed if diff.parting else None)

@@ -90,6 +90,10 @@ class RuntimeModel:
         if afresh:
             self._context.unknown.picks_used.clear()
 
+    def overwrite(self, name: str, value: Array) -> None:
+        """Change a tensor between two steps. A replay knows nothing of that."""
+        self._context.memory.store(name, value)
+
     def unload(self) -> None:
         for task in self.tasks:
             task.release()

@@ -34,17 +34,19 @@ def ending(run: Run) -> str:
     return "was paused" if run.status == "paused" else run.status
 
 
-def readme(run: Run, *, has_replay: bool) -> str:
+def readme(run: Run, *, has_replay: bool, has_sink: bool) -> str:
     options = f"--seed {run.seed} --max-steps {run.position}" + " --replay replay.json" * has_replay
     lines = [
         f"The run {ending(run)} at step {run.position}. To reproduce it:",
         "",
-        f"    tasksink run sink.json --inputs inputs.npz {options}",
+        f"    tasksink run {'sink.json' if has_sink else 'MODEL'} --inputs inputs.npz {options}",
         "",
     ]
     if run.failure:
         lines.append(run.failure.message)
-    if run.earlier_executions:
+    if not has_sink:
+        lines.append("The weights are left out. Give the model, and its options, for MODEL.")
+    elif run.earlier_executions:
         lines.append(
             f"It was execution {run.earlier_executions + 1} of its model. "
             "sink.json has the variables as the one before left them."

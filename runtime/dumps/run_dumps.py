@@ -15,7 +15,7 @@ class RunDump:
     media_type: str
     # With {} for the graph id.
     name_pattern: str
-    make: Callable[[Run, Collection[str], Progress | None], bytes]
+    make: Callable[[Run, Collection[str], Progress | None, bool], bytes]
     # A warning about the content that was made, or nothing.
     notice: Callable[[Run, bytes], str] = lambda *_: ""
 
@@ -23,10 +23,15 @@ class RunDump:
         return self.name_pattern.format(run.sink.graph_id)
 
     def render(
-        self, run: Run, patterns: Collection[str] = (), progress: Progress | None = None
+        self,
+        run: Run,
+        patterns: Collection[str] = (),
+        progress: Progress | None = None,
+        *,
+        weights: bool = True,
     ) -> bytes:
         """`patterns` choose tasks whose tensors are dumped, beyond those with the dump flag."""
-        return self.make(run, patterns, progress)
+        return self.make(run, patterns, progress, weights)
 
 
 _ZIP = "application/zip"

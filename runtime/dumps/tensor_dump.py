@@ -1,6 +1,7 @@
 """A zip of the tensors that a run's tasks read and wrote, with the files to reproduce the run."""
 
 import io
+import json
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -14,7 +15,7 @@ from runtime.dumps.exec_order import exec_order_csvs
 from runtime.dumps.reproduction import readme, starting_point
 from runtime.dumps.sink_dumps import SINK_DUMPS
 from runtime.dumps.sink_json import add_sink
-from runtime.dumps.tensor_files import STATISTICS_HEADER, DumpedTensor, file_part
+from runtime.dumps.tensor_files import NAMES_FILE, STATISTICS_HEADER, DumpedTensor, file_part
 from runtime.errors import InputError
 from runtime.limits import max_dump_bytes
 from runtime.readers.json_files.replay import Replay
@@ -30,22 +31,29 @@ _ERROR_FOLDER = "task_error_dump/0"
 
 
 def tensor_dump(
-    run: Run, patterns: Collection[str] = (), progress: Progress | None = None
+    run: Run,
+    patterns: Collection[str] = (),
+    progress: Progress | None = None,
+    weights: bool = True,
 ) -> bytes:
     """Up to the run's position: tasks with the dump flag or that fit a pattern, or else all."""
     sink = with_dump_flags(run.sink, patterns)
     if not any(task.dump for task in sink.tasks):
         sink = with_dump_flags(sink, [ALL])
-    return _archive(run, sink, progress, with_tensors=True)
+    return _archive(run, sink, progress, with_tensors=True, weights=weights)
 
 
 def failure_dump(
-    run: Run, patterns: Collection[str] = (), progress: Progress | None = None
+    run: Run,
+    patterns: Collection[str] = (),
+    progress: Progress | None = None,
+    weights: bool = True,
 ) -> bytes:
     """The failing task's tensors."""
     if run.failure is None:
         raise InputError("Dump 'failure'", "the run has not failed", "Ask for 'tensors' instead.")
-    return _archive(run, with_dump_flags(run.sink, patterns), progress, with_tensors=False)
+    sink = with_dump_flags(run.sink, patterns)
+    return _archive(run, sink, progress, with_tensors=False, weights=weights)
 
 
 def empty_dump_notice(run: Run, content: bytes) -> str:
@@ -59,10 +67,12 @@ def empty_dump_notice(run: Run, content: bytes) -> str:
     )
 
 
-def _archive(run: Run, sink: Sink, progress: Progress | None, *, with_tensors: bool) -> bytes:
+def _archive(
+    run: Run, sink: Sink, progress: Progress | None, *, with_tensors: bool, weights: bool
+) -> bytes:
     content, end, failure = io.BytesIO(), run.position, run.failure
     with zipfile.ZipFile(content, "w") as archive:
-        writer = _TensorWriter(archive)
+        writer = _TensorWriter(archive, left_out=() if weights else _weights(sink))
         try:
             passes = Counter[int]()
             for step in range(end - bool(failure) if with_tensors else 0):
@@ -81,8 +91,12 @@ def _archive(run: Run, sink: Sink, progress: Progress | None, *, with_tensors: b
         finally:
             run.seek(end)
         writer.finish()
-        _add_reproduction(archive, run, sink)
+        _add_reproduction(archive, run, sink, weights=weights)
     return content.getvalue()
+
+
+def _weights(sink: Sink) -> set[str]:
+    return set(filter(sink.layout.is_constant, sink.tensors))
 
 
 def _tensors_of_step(
@@ -103,6 +117,7 @@ def _tensors_of_step(
             yield DumpedTensor(
                 op_type=task.op_type,
                 op_name=run.sink.task_name(index),
+                tensor=name,
                 task=index,
                 stream=task.stream,
                 timestamp=int(run.history.starts[step]),
@@ -113,28 +128,34 @@ def _tensors_of_step(
 
 
 class _TensorWriter:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+    def __init__(self, archive: zipfile.ZipFile, left_out: Collection[str]) -> None:
+        self._archive, self._left_out = archive, left_out
+        self._names: defaultdict[str, dict[str, dict[str, str]]] = defaultdict(dict)
         self._rows: defaultdict[str, list[str]] = defaultdict(list)
         self._bytes_left = max_dump_bytes()
 
     def add(self, folder: str, tensors: Iterator[DumpedTensor]) -> None:
         for tensor in tensors:
-            self._bytes_left -= tensor.value.nbytes + _FILE_OVERHEAD_BYTES
+            is_saved = tensor.value.size and tensor.tensor not in self._left_out
+            self._bytes_left -= tensor.value.nbytes * bool(is_saved) + _FILE_OVERHEAD_BYTES
             if self._bytes_left < 0:
                 cure = "Choose fewer tasks or an earlier step, or raise TASKSINK_MAX_DUMP_BYTES."
                 raise InputError("The tensor dump", f"it passes {max_dump_bytes():,} bytes", cure)
             self._rows[folder].append(tensor.statistics_row())
-            if tensor.value.size:
+            if is_saved:
+                names = {"task": tensor.op_name, "tensor": tensor.tensor}
+                self._names[folder][tensor.file_name] = names
                 _write(self._archive, f"{folder}/{tensor.file_name}", tensor.npy())
 
     def finish(self) -> None:
         for folder, rows in self._rows.items():
             table = "".join([STATISTICS_HEADER, *rows])
             _write(self._archive, folder + _STATISTICS, table.encode())
+            names = json.dumps(self._names[folder], indent=1)
+            _write(self._archive, f"{folder}/{NAMES_FILE}", names.encode())
 
 
-def _add_reproduction(archive: zipfile.ZipFile, run: Run, sink: Sink) -> None:
+def _add_reproduction(archive: zipfile.ZipFile, run: Run, sink: Sink, *, weights: bool) -> None:
     for kind, dump in SINK_DUMPS.items():
         if kind != "exec-order":
             _write(archive, dump.file_name(sink), dump.render(sink))
@@ -143,12 +164,14 @@ def _add_reproduction(archive: zipfile.ZipFile, run: Run, sink: Sink) -> None:
             name = f"rank_{rank}/execution_order/{dump.file_name(sink)}"
             _write(archive, name, table.encode(errors="backslashreplace"))
     start, replay = starting_point(run, sink)
-    add_sink(start, archive)
+    if weights:
+        add_sink(start, archive)
     with archive.open("inputs.npz", "w", force_zip64=True) as member:
         write_arrays(run.inputs, member)
     if has_replay := replay != Replay():
         _write(archive, "replay.json", msgspec.json.format(msgspec.json.encode(replay)) + b"\n")
-    _write(archive, "README.txt", readme(run, has_replay=has_replay).encode(errors="replace"))
+    text = readme(run, has_replay=has_replay, has_sink=weights)
+    _write(archive, "README.txt", text.encode(errors="replace"))
 
 
 def _write(archive: zipfile.ZipFile, name: str, content: bytes) -> None:

@@ -12,6 +12,8 @@ STATISTICS_HEADER = (
     "Min Value,Avg Value,Count,Negative Zero Count,Positive Zero Count,NaN Count,"
     "Negative Inf Count,Positive Inf Count,Zero Count\n"
 )
+# Beside the files of each pass: the whole names of their tasks and tensors.
+NAMES_FILE = "names.json"
 _NPY_START = b"\x93NUMPY\x01\x00"
 _LONGEST_NAME_BYTES = 80
 
@@ -23,10 +25,16 @@ def file_part(name: str) -> str:
     return re.sub("^-", "_", tail) or "_"
 
 
+def scoped_name(name: str) -> str:
+    """A task's name with its scopes, but for the outermost, which all tasks share."""
+    return name.removeprefix("Default/").lstrip("/")
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DumpedTensor:
     op_type: str
     op_name: str
+    tensor: str
     task: int
     stream: int
     timestamp: int
@@ -36,7 +44,7 @@ class DumpedTensor:
 
     @property
     def _fields(self) -> list[str]:
-        names = (self.op_type, self.op_name.rpartition("/")[2])
+        names = (self.op_type, scoped_name(self.op_name))
         return [
             *map(file_part, names),
             *map(str, (self.task, self.stream, self.timestamp, self.io, self.slot)),

@@ -1,16 +1,17 @@
 """Reads named arrays from .npz, .npy and JSON files."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from runtime.errors import InputError, OperandError, errors_at
 from runtime.graph.inputs import converted
-from runtime.graph.types import Array, DType
+from runtime.graph.types import Array, DType, Shape
 from runtime.limits import max_unpacked_bytes
 from runtime.readers.bundle import READ_ERRORS, File, unzipped
 from runtime.readers.json_text import looks_like_json, parse_json
@@ -30,11 +31,11 @@ def arrays_in(file: File) -> dict[str, Array]:
     if looks_like_json(head):
         return _json_arrays(file)
     if head.startswith(_NPY_MAGIC):
-        return {"0": _npy_array(file)}
+        return {"0": npy_array(file)}
     if head.startswith(b"PK") and b"data.pkl" not in head:
         with unzipped(file) as members:
             return {
-                member.name.removesuffix(".npy"): _npy_array(
+                member.name.removesuffix(".npy"): npy_array(
                     replace(member, name=f"{file.name}/{member.name}")
                 )
                 for member in members
@@ -44,22 +45,27 @@ def arrays_in(file: File) -> dict[str, Array]:
     raise InputError(file.place, "it is not an .npz, .npy or JSON file", cure)
 
 
-def _npy_array(file: File) -> Array:
-    with file.open() as stream:
-        return _read_npy(stream, file.place)
+def npy_array(file: File) -> Array:
+    shape, dtype = npy_header(file)
+    with file.open() as stream, _npy_errors(file.place):
+        if np.prod(shape, dtype=float) * dtype.itemsize > max_unpacked_bytes():
+            raise ValueError(f"its shape {list(shape)} is above TASKSINK_MAX_UNPACKED_BYTES")
+        return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def _read_npy(stream: IO[bytes], place: str) -> Array:
-    try:
-        version = np.lib.format.read_magic(stream)
-        if version == (1, 0):
+def npy_header(file: File) -> tuple[Shape, DType]:
+    with file.open() as stream, _npy_errors(file.place):
+        if np.lib.format.read_magic(stream) == (1, 0):
             shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
         else:
             shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
-        if np.prod(shape, dtype=float) * dtype.itemsize > max_unpacked_bytes():
-            raise ValueError(f"its shape {list(shape)} is above TASKSINK_MAX_UNPACKED_BYTES")
-        stream.seek(0)
-        return np.lib.format.read_array(stream, allow_pickle=False)
+        return shape, dtype
+
+
+@contextmanager
+def _npy_errors(place: str) -> Iterator[None]:
+    try:
+        yield
     except READ_ERRORS:  # The file reports these.
         raise
     except Exception as error:  # The header is a Python literal, and can fail in many ways.

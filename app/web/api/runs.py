@@ -251,8 +251,9 @@ async def get_run_dump(
     run: CurrentRun,
     kind: Annotated[str, Path(description="Which dump.", json_schema_extra={"enum": [*RUN_DUMPS]})],
     dump: Annotated[list[str] | None, Query(description=DUMP_PATTERNS)] = None,
+    weights: Annotated[bool, Query(description="False leaves the constants out.")] = True,
 ) -> Response:
     """Up to this step: a Chrome `trace`, the `tensors` of tasks, or those of the `failure`."""
     require_dump(kind, RUN_DUMPS)
     patterns = parse_names(",".join(dump or ()))
-    return download(await service.ask_run(run, bind(questions.run_dump, kind, patterns)))
+    return download(await service.ask_run(run, bind(questions.run_dump, kind, patterns, weights)))
