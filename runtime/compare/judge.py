@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
 import numpy as np
 
@@ -28,6 +29,8 @@ _QUANTISED = re.compile("[qQ]uantize|QLinear|Integer|NBits|QAttention|QGemm")
 # An error above this share of the tolerance may be what a later operator only magnifies.
 _DOUBTFUL_SHARE = 0.25
 MOST_SUSPECTS = 20
+# In low precision errors add up: by this factor in one operator, and up to this norm error.
+_MOST_GROWTH, _MOST_DRIFT = 5, 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,8 @@ class Lineage:
     precision: str = FINEST
     # The nearest tasks behind it that no counterpart has cleared.
     suspects: tuple[int, ...] = ()
+    # The largest norm error among the nearest values behind it that agree.
+    drift: float = 0.0
 
 
 class Judge:
@@ -53,6 +58,7 @@ class Judge:
         self.rows: list[TensorRow] = []
         # By the position of a row that differs: the other tasks that may be the cause.
         self.suspects: dict[int, list[int]] = {}
+        self.has_drifted = False
         self.occurrences = Counter[str]()
         self._lineages: dict[str, Lineage] = {}
         floats = (precision_of(entry.dtype) for entry in entries)
@@ -88,6 +94,9 @@ class Judge:
         precision = coarsest(lineage.precision, self._tolerance.precision)
         tolerance = replace(self._tolerance, precision=precision, steps=int(is_rounded))
         row, share = compared(replace(place, occurrence=occurrence), value, reference, tolerance)
+        if not row.agrees and share < inf and _is_drift(row, tolerance, lineage):
+            row = replace(row, agrees=True)
+            self.has_drifted = True
         if not row.agrees:
             self.suspects[len(self.rows)] = [t for t in lineage.suspects if t != place.task]
         self.rows.append(row)
@@ -96,7 +105,7 @@ class Judge:
             return _converted(reference, value)
         precision = QUANTISED if is_rounded and share else lineage.precision
         suspects = lineage.suspects if share > _DOUBTFUL_SHARE else ()
-        self._lineages[tensor] = Lineage(precision, suspects)
+        self._lineages[tensor] = Lineage(precision, suspects, (row.norm_error or 0) * row.agrees)
         return None
 
     def _inherited(self, place: Place, value: Array | None, sources: Iterable[str]) -> Lineage:
@@ -109,7 +118,16 @@ class Judge:
             precisions.append(QUANTISED)
         own = () if place.task is None else (place.task,)
         suspects = dict.fromkeys([*own, *(task for each in behind for task in each.suspects)])
-        return Lineage(coarsest(*precisions), tuple(suspects)[: MOST_SUSPECTS + 1])
+        drift = max((lineage.drift for lineage in behind), default=0.0)
+        return Lineage(coarsest(*precisions), tuple(suspects)[: MOST_SUSPECTS + 1], drift)
+
+
+def _is_drift(row: TensorRow, tolerance: Tolerance, lineage: Lineage) -> bool:
+    """Whether the errors of its inputs account for it, under the default tolerances."""
+    is_low = coarsest(tolerance.precision, "float32") != "float32"
+    if not is_low or tolerance.rtol is not None or tolerance.atol is not None:
+        return False
+    return 0 < (row.norm_error or 0) <= min(_MOST_GROWTH * lineage.drift, _MOST_DRIFT)
 
 
 def _converted(reference: Array, like: Array) -> Array:

@@ -266,6 +266,8 @@ def _notices(
             f"{differing:,} tensors differ in isolation, so the first that stands out is named. "
             "If one side is of a lower precision, state that."
         )
+    if judge.has_drifted:
+        yield "Rounding errors add up here, and may hide a fault. Isolation shows it."
     if hollow := [row.tensor for row in rows if row.agrees and row.nans]:
         yield f"Both sides have NaNs in {listing(dict.fromkeys(hollow), 3)}."
     if unpaired:

@@ -16,7 +16,7 @@ PRECISIONS = {
     "float16": (2e-2, 1e-3),
     "bfloat16": (1e-1, 1e-2),
     # Quantisation adds noise to every element, so this bounds the error's norm.
-    "int8": (0.15, 1e-2),
+    "int8": (0.2, 1e-2),
 }
 FINEST, QUANTISED = "float64", "int8"
 # Attention masks are this low or lower, and say nothing of a tensor's scale.
@@ -134,7 +134,7 @@ def _root_mean_square(array: Array) -> float:
     total, count = 0.0, 0
     for chunk in _chunks(array):
         kept = np.abs(chunk[np.isfinite(chunk) & (chunk.real > _MASKED)])
-        total, count = total + float(kept @ kept), count + kept.size
+        total, count = total + float((kept * kept).sum()), count + kept.size
     return sqrt(total / count) if count and isfinite(total) else 0.0
 
 
@@ -173,7 +173,7 @@ def _errors(
         kept = finite & ~(same & (theirs.real < _MASKED))
         ours, theirs = ours[kept], theirs[kept]
         products = (ours, ours), (theirs, theirs), (ours, theirs), (gaps, gaps)
-        sums += [*(np.vdot(*pair).real for pair in products), ours.size]
+        sums += [*((one.conj() * other).sum().real for one, other in products), ours.size]
     own, other, dot, squared, count = sums
     is_default = tolerance.rtol is None and tolerance.atol is None
     if precision == QUANTISED and is_default and not is_exact and 0 < share < inf:

@@ -177,7 +177,11 @@ def test_a_dump_agrees_with_its_model_until_a_file_is_changed(example, has_names
         names.unlink()
     for isolate in False, True:
         assert compare_reference(model, tmp_path, inputs, isolate=isolate).agrees
-    results = (p for p in tmp_path.rglob("*.output.0.*") if p.name.startswith(("Add.", "MatMul.")))
+    results = (
+        p
+        for p in tmp_path.rglob("*.output.0.*")
+        if p.name.startswith(("Add.", "Mul.", "Gemm.", "MatMul."))
+    )
     changed = max(path for path in results if np.load(path).dtype.kind == "f")
     np.save(changed, np.load(changed) + 1)
     found = compare_reference(model, tmp_path, inputs)
