@@ -271,6 +271,6 @@ def _notices(
     if hollow := [row.tensor for row in rows if row.agrees and row.nans]:
         yield f"Both sides have NaNs in {listing(dict.fromkeys(hollow), 3)}."
     if unpaired:
-        yield f"Unpaired: {counted(len(unpaired), 'array')} of the reference, {listing(unpaired, 3)}."
+        yield f"Unpaired in the reference: {listing(unpaired, 3)}."
     if uncompared:
-        yield f"Not in the reference: {counted(len(uncompared), 'result')}, {listing(uncompared, 3)}."
+        yield f"Not in the reference: {listing(uncompared, 3)}."

@@ -142,9 +142,9 @@ class _Tasks:
         self._writers: defaultdict[str, list[int]] = defaultdict(list)
         for index, task in enumerate(sink.tasks):
             name = sink.task_name(index)
-            for spelling in {name, scoped_name(name), name.rpartition("/")[2]}:
-                rank = sink.rank_of(index) if sink.ranks else 0
-                self._named[rank, _plain(file_part(spelling))].append(index)
+            spellings = name, scoped_name(name), name.rpartition("/")[2]
+            for spelling in {_plain(file_part(each)) for each in spellings}:
+                self._named[sink.rank_of(index) if sink.ranks else 0, spelling].append(index)
             for tensor in () if isinstance(task, CleanTaskInfo) else task.writes:
                 self._writers[tensor].append(index)
 

@@ -1,8 +1,9 @@
-"""One row of a comparison: how far a tensor is from its counterpart, and whether that is too far."""
+"""One row of a comparison: how far a tensor is from its counterpart, and if that is too far."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf, isfinite, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -100,7 +101,7 @@ def compared(
     place: Place, value: Array, reference: Array, tolerance: Tolerance
 ) -> tuple[TensorRow, float]:
     """The row, and its error as a share of the tolerance."""
-    fields = {name: getattr(place, name) for name in Place.__dataclass_fields__} | {
+    fields: dict[str, Any] = {name: getattr(place, name) for name in Place.__dataclass_fields__} | {
         "shape": list(value.shape),
         "dtype": value.dtype.name,
         "reference_shape": list(reference.shape),
@@ -113,10 +114,10 @@ def compared(
     value, reference = value.reshape(-1), reference.reshape(-1)
     with np.errstate(all="ignore"):
         figures, share, worst = _errors(value, reference, tolerance)
+    fields |= {name: found if isfinite(found) else None for name, found in figures.items()}
     start = worst - worst % _SAMPLE
     row = TensorRow(
         **fields,
-        **{name: found if isfinite(found) else None for name, found in figures.items()},  # type: ignore[arg-type]
         agrees=share <= 1,
         sample_start=start,
         sample=tuple(json_numbers(value[start : start + _SAMPLE])),
