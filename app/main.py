@@ -22,6 +22,7 @@ from app.web.api import (
     jobs,
     logs,
     panes,
+    references,
     runs,
     sinks,
     why,
@@ -58,7 +59,20 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.backend = backend
     app.add_middleware(Guard, settings=lambda: backend.settings)
     handle_errors(app)
-    api = sinks, findings, why, edits, runs, debugging, diffs, panes, logs, jobs, bundled
+    api = (
+        sinks,
+        findings,
+        why,
+        edits,
+        runs,
+        debugging,
+        diffs,
+        references,
+        panes,
+        logs,
+        jobs,
+        bundled,
+    )
     routers = [module.router for module in api]
     for router in routers:
         app.include_router(

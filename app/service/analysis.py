@@ -8,15 +8,18 @@ from app.service.service import Service
 from app.service.views import RunView, SinkView
 from app.storage.files import seal
 from app.storage.records import CompileOptions, Origin, RunOptions, RunRecord, SinkRecord
-from app.workers import analyses
+from app.storage.staging import Stage, safe_path
+from app.workers import analyses, references
 from app.workers.calls import Call, bind
 from app.workers.jobs import Job, new_id
-from app.workers.messages import check_key
+from app.workers.messages import GraphRef, check_key
 from app.workers.workspace import Workspace
 from runtime.checker.findings import Finding, Report
 from runtime.checker.rank_grid import RankGrid
 from runtime.compare.diff import Diff
+from runtime.compare.reference import ReferenceComparison
 from runtime.compare.seeds import SeedSearch
+from runtime.compare.table import Tolerance
 from runtime.run.capabilities import Mode
 from runtime.views.plan import PlanFigures
 
@@ -137,6 +140,34 @@ def diff(
     one, other = map(service.run_ref, (first, second), sinks)
     call = bind(analyses.diff, one, other, rtol, atol)
     return ask(service, sinks[0], call, first.id, second.id, second.sink_id)
+
+
+def compare(
+    service: Service,
+    run: RunRecord,
+    stage: Stage,
+    tolerance: Tolerance,
+    names: dict[str, str],
+    *,
+    isolate: bool,
+) -> Job[ReferenceComparison]:
+    """Runs the recipe afresh, against the staged arrays."""
+
+    def work(job: Job[ReferenceComparison]) -> ReferenceComparison:
+        sink = service.sink(run.sink_id)
+        graph = GraphRef(files=service.source_paths(sink), options=sink.options)
+        call = bind(
+            references.compare,
+            service.run_ref(run, sink),
+            graph if sink.kind == "graph" else None,
+            {safe_path(source.name): str(source.path) for source in stage.sources},
+            tolerance,
+            names,
+            isolate,
+        )
+        return _call(service, job, sink, call)
+
+    return service.start_staged(stage, work, run.id, run.sink_id)
 
 
 def seeds(service: Service, run: RunRecord, rtol: float, atol: float) -> Job[SeedSearch]:

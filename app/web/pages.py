@@ -14,6 +14,7 @@ from app.web.api.parameters import MOST_COLUMNS
 from app.web.api.uploads import MOST_FILES
 from app.web.dependencies import CurrentRun, CurrentService, CurrentSink
 from runtime.compare.diff import DEFAULT_ATOL, DEFAULT_RTOL
+from runtime.compare.table import PRECISIONS
 from runtime.compiler.pipeline import DEFAULT_STREAMS, MAX_SINK_SIZE, MAX_STREAMS
 from runtime.dumps.run_dumps import RUN_DUMPS, RunDump
 from runtime.dumps.sink_dumps import SINK_DUMPS, SinkDump
@@ -74,6 +75,12 @@ def run_page(request: Request, service: CurrentService, run: CurrentRun) -> Resp
         dumps=dumps,
         profile=profile,
     )
+
+
+@router.get("/runs/{run_id}/compare")
+def compare_page(request: Request, service: CurrentService, run: CurrentRun) -> Response:
+    sink = service.sink(run.sink_id)
+    return _render(request, "compare", sink=sink, run=run, precisions=PRECISIONS)
 
 
 @router.get("/diff")

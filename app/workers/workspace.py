@@ -20,6 +20,7 @@ from runtime.checker import findings
 from runtime.checker.checker import Checker
 from runtime.eager.interface import require_graph
 from runtime.eager.run import EagerRun
+from runtime.graph.model import Graph
 from runtime.graph.types import Array
 from runtime.readers.arrays import read_arrays
 from runtime.readers.bundle import File
@@ -28,6 +29,7 @@ from runtime.readers.json_files.sink import read_sink_archive
 from runtime.run.execution import Execution
 from runtime.run.run import Run
 from runtime.run.state import RunState
+from runtime.sink.jobs import Job
 from runtime.sink.sink import Sink
 
 K = TypeVar("K")
@@ -152,13 +154,16 @@ def read_inputs(path: str | None) -> dict[str, Array] | None:
     return None if path is None else read_arrays(Path(path))
 
 
+def read_graph(ref: GraphRef) -> Graph | Sink | Job:
+    files = [File.at(Path(path), name) for name, path in ref.files.items()]
+    return read_files(files, ranks=ref.options.ranks)
+
+
 def _eager_run(
     ref: GraphRef, inputs: dict[str, Array] | None, host_interval_us: float | None
 ) -> EagerRun:
-    files = [File.at(Path(path), name) for name, path in ref.files.items()]
-    model = read_files(files, ranks=ref.options.ranks)
     return EagerRun(
-        require_graph(model),
+        require_graph(read_graph(ref)),
         inputs,
         dims=ref.options.dims,
         dynamic=ref.options.dynamic,

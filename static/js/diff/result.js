@@ -3,6 +3,7 @@ import { count, dims, number } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
 import { taskNoun } from "../shared/capabilities.js";
 import { counterpartOffers, runTitle } from "../shared/counterparts.js";
+import { errorPanes } from "../shared/error-table.js";
 import { paneJob } from "../shared/pane-job.js";
 import { callout, empty, facts, figure, muted, statusBadge } from "../shared/widgets.js";
 
@@ -90,6 +91,8 @@ function results(diff, state, verdict) {
   const details = [
     `${count(diff.compared, "result")} compared.`,
     gap > 0 && [" The largest gap in this tensor is ", figure(gap), "."],
+    diff.ignored_arrays.includes(true) &&
+      h("a", { href: `/runs/${state.first.run.id}/compare` }, " Compare with the zip's arrays."),
     diff.differing_outputs.length > 0 &&
       ` Outputs that differ: ${diff.differing_outputs.join(", ")}.`,
   ];
@@ -107,12 +110,14 @@ function results(diff, state, verdict) {
 export function mountResult(store) {
   const result = document.getElementById("result");
   const offers = document.getElementById("offers");
+  const errors = document.getElementById("errors");
   let current = null;
 
   async function compare() {
     const { state } = store;
     current?.abort();
     current = new AbortController();
+    fill(errors);
     if (!state.first || !state.second) {
       fill(result, empty(icon("diff"), h("strong", {}, "Choose two runs")));
       return;
@@ -134,7 +139,10 @@ export function mountResult(store) {
       const path = `/sinks/${sink.id}/findings`;
       verdict = (await paneJob(result, { title: "Checking", path, signal, retry: compare }))?.verdict;
     }
-    if (!signal.aborted) fill(result, results(diff, state, verdict));
+    if (signal.aborted) return;
+    fill(result, results(diff, state, verdict));
+    const first = diff.tensors.find((row) => !row.agrees);
+    fill(errors, errorPanes(diff.tensors, first, state.first.run.id, ["First run", "Second run"]));
   }
 
   store.subscribe(["first", "second", "tolerances"], compare);

@@ -6,14 +6,14 @@ import { clearProblem } from "../shared/problem.js";
 import { callout, dismissible, linkButton } from "../shared/widgets.js";
 
 /** Save a dump, with `button` disabled while the server makes it. */
-async function save(button, run, kind, dump = null) {
+async function save(button, run, kind, query = {}) {
   if (button.ariaDisabled) return;
   const box = fill(document.getElementById("dump-notice"));
   clearProblem();
   // Not `disabled`, which would take the focus away.
   button.ariaDisabled = true;
   try {
-    const notice = await download(`/runs/${run.id}/dumps/${kind}`, { dump });
+    const notice = await download(`/runs/${run.id}/dumps/${kind}`, query);
     fill(box, notice && dismissible(callout("warn", "alert", notice)));
   } finally {
     button.ariaDisabled = null;
@@ -28,7 +28,10 @@ export function mountDumps(store) {
   if (!form) return;
   const [chosen, all] = form.querySelectorAll("button");
   const dump = (button, patterns) =>
-    save(button, store.state.run, "tensors", patterns).finally(() =>
+    save(button, store.state.run, "tensors", {
+      dump: patterns,
+      weights: form.elements.weights.checked,
+    }).finally(() =>
       form.closest("[popover]").togglePopover(false),
     );
   form.addEventListener("submit", (event) => {
