@@ -71,6 +71,20 @@ def test_a_decoder_generates_as_in_onnxruntime(tmp_path, dynamic):
     assert bool(sink.kernels.dynamic_tasks) == bool(dynamic)
 
 
+@pytest.mark.parametrize("dtype", ["int4", "uint4"])
+@pytest.mark.parametrize("zeros", ["", ", zeros"])
+def test_an_embedding_of_4_bit_elements(dtype, zeros):
+    node = f"com.microsoft.GatherBlockQuantized <block_size = 16> (table, ids, scales{zeros})"
+    model = parsed(f"g (int64[3] ids) => (float[3, 48] y) {{ y = {node} }}", OPSETS)
+    random, inputs = np.random.default_rng(0), {"ids": np.array([4, 0, 1])}
+    shapes = {"table": (5, 48), "zeros": (5, 3)}
+    weights = {name: random.integers(0, 16, shape).astype(dtype) for name, shape in shapes.items()}
+    weights["scales"] = random.random((5, 3), np.float32)
+    model.graph.initializer.extend(numpy_helper.from_array(w, name) for name, w in weights.items())
+    found = outputs(Run(compile_graph(graph_of(model)), inputs))
+    assert_same(found, onnxruntime_outputs(model, inputs))
+
+
 def test_an_unsupported_attribute_is_refused_though_shapes_are_open():
     model = decoder(DECODER.replace("do_rotary", "sliding_window_cache"))
     with pytest.raises(InputError, match="sliding_window_cache=1 is not supported"):

@@ -139,6 +139,22 @@ def test_matmul_nbits(draws, compare):
     compare(MS + "MatMulNBits", *operands, K=512, N=700, block_size=32, accuracy_level=1)
 
 
+def test_gather_block_quantized(draws, compare):
+    for draw in draws:
+        bits, block, width = draw.pick(2, 4, 8), draw.pick(16, 32), draw.pick(16, 48, 96)
+        blocks = -(-width // block)
+        zeros = draw.tensor((7, -(-blocks * bits // 8)), "uint8", 0, 255)
+        compare(
+            MS + "GatherBlockQuantized",
+            draw.tensor((7, width * bits // 8), "uint8", 0, 255),
+            draw.tensor(draw.shape(0, 2), draw.pick("int32", "int64"), -7, 6),
+            scale(draw, (7, blocks)).astype(floats(draw)),
+            draw.pick(None, zeros),
+            bits=bits,
+            block_size=block,
+        )
+
+
 def test_integer_products(draws, compare):
     for draw in draws:
         (depth, columns), dtype = draw.ints(2, 2, 9), draw.pick("int8", "uint8")

@@ -112,8 +112,10 @@ def test_group_query_attention(draws, compare, phase, feature):
         # A cache is either as long as its contents, or has room to spare.
         past = small(draw, 2, batch, kv_heads, draw.pick(held, 12), 32, dtype=dtype)
         last = np.full(batch, total - 1, "int32")
-        if phase == "token":
+        if phase != "chunk" and feature != "window":
             last[1:] -= 2
+        if phase == "prompt":
+            past = draw.pick(past, (None, None))
         cos = sin = ids = sinks = None
         attrs = {
             "window": {"local_window_size": draw.int(1, 3)},

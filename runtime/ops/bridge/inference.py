@@ -24,7 +24,7 @@ _ERROR_TAGS = re.compile(r"\[\w+Error\]|Inference error\(s\):|\(op_type:[^)]*\):
 # Before this opset, ONNX's inference counts a last pooling window that no runtime computes.
 _CORRECTED_IN = {"AveragePool": 22, "MaxPool": 22}
 # Their inference takes an input of unknown rank for a scalar.
-_NEEDS_RANKS = frozenset({"Attention", "ai.onnx.preview.FlexAttention"})
+_NEEDS_RANKS = frozenset({"Attention", "STFT", "ai.onnx.preview.FlexAttention"})
 
 
 def partial_types(call: OpCall, depends: tuple[int, ...]) -> tuple[ValueType | None, ...]:

@@ -1,4 +1,4 @@
-"""Products and LSTMs whose weights are quantized, and whose results are floats."""
+"""Products, embeddings and LSTMs whose weights are quantized, and whose results are floats."""
 
 from functools import partial
 from typing import Literal
@@ -7,11 +7,12 @@ import numpy as np
 
 from runtime.errors import OperandError
 from runtime.graph.types import Array, ValueType
-from runtime.ops.contrib.definition import Count, Flag, composite, dims_of, require
+from runtime.ops.contrib.definition import Count, Flag, composite, dims_of, require, unsupported
 from runtime.ops.contrib.tracing import Tensor, Trace
+from runtime.ops.native.indexing import check_range
 from runtime.ops.native.recurrent import recurrent_kernel
 from runtime.ops.operands import FLOAT32, shared_dtype
-from runtime.ops.registry import FLOATS, INTEGERS
+from runtime.ops.registry import ANY_KIND, FLOATS, INTEGERS
 from runtime.ops.steps import Steps, spans, stepped
 
 # Weights are expanded to floats this many at a time, so that the product finds them in cache.
@@ -92,7 +93,7 @@ def matmul_nbits(
     accuracy_level: Literal[0, 1, 2, 3, 4] = 0,
 ) -> Tensor:
     if g_idx:
-        raise OperandError("the input 'g_idx' is not supported", "Quantize without reordering.")
+        raise unsupported("the input 'g_idx'")
     if not trace.is_concrete:
         return trace.tensor(a.dtype, a.type.shape and (*a.dims[:-1], N))
     if b.dtype != np.uint8 or block_size % 8:
@@ -121,6 +122,53 @@ def matmul_nbits(
     )
     (out,) = trace.step(kernel, a.reshape(count, K), b, scales, zeros)
     return out.reshape(*a.dims[:-1], N) + bias
+
+
+def _write_rows(bits: int, block_size: int, out: Array, *operands: Array) -> None:
+    table, indices, scales, zeros = operands
+    check_range(indices, 0, len(table))
+    is_packed, blocks = table.dtype == np.uint8, np.arange(out.shape[1]) // block_size
+
+    def levels(stored: Array) -> Array:
+        rows = stored[indices]
+        rows = _fields_of_bytes(bits)[rows] if is_packed else rows.astype(FLOAT32)
+        return rows.reshape(len(indices), -1)
+
+    if out.size:
+        zero = is_packed * 2 ** (bits - 1) if zeros is None else levels(zeros)[:, blocks]
+        out[...] = (levels(table) - zero) * scales[indices][:, blocks]
+
+
+@composite("GatherBlockQuantized", kinds=ANY_KIND, only={"gather_axis": 0})
+def gather_block_quantized(
+    trace: Trace,
+    table: Tensor,
+    indices: Tensor,
+    scales: Tensor,
+    zeros: Tensor | None,
+    *,
+    bits: Literal[2, 4, 8] = 4,
+    block_size: Count = 128,
+    quantize_axis: Literal[1, -1] = 1,
+) -> Tensor:
+    if table.dtype.name not in ("uint8", "int4", "uint4"):
+        raise unsupported(f"a table of {table.dtype.name}")
+    if not trace.is_concrete:
+        shape = indices.type.shape
+        return trace.tensor(scales.dtype, None if shape is None else (*shape, None))
+    (rows, stored), packing = dims_of(table, "data", 2), 8 // bits if table.dtype == np.uint8 else 1
+    width = stored * packing
+    blocks = -(-width // block_size)
+    shared_dtype(trace.call, (0, 3))
+    require(indices, "indices", kinds=INTEGERS)
+    require(scales, "scales", (rows, blocks), kinds=FLOATS)
+    require(zeros, "zero_points", (rows, -(-blocks // packing)))
+    count, write = indices.type.size, partial(_write_rows, bits, block_size)
+    out = trace.fill(
+        write, scales.dtype, (count, width), table, indices.reshape(count), scales, zeros
+    )
+    trace.bytes_moved = out.type.nbytes + count * stored
+    return out.reshape(*indices.dims, width)
 
 
 def _in_8_bits(x: Array) -> Array:
