@@ -28,6 +28,7 @@ TASKS = 100_000
 STREAMS = 4
 STEPS = 1_000_000
 SAMPLES = 30
+MINILM_DIMS = "batch_size=1,sequence_length=128"
 TABS = ("Streams", "Timeline", "Memory", "Tensor")
 
 # From a click on Step to two frames: the one with the new position in the toolbar and the tab's
@@ -49,6 +50,16 @@ _STEP_AND_PAINT = """() => {
   document.querySelector("[data-move=step]").click();
   return Promise.all(frames);
 }"""
+# From a click to the frame with a new picture; then the number of elements on the page.
+_CLICK_AND_DRAW = """(selector) => new Promise((resolve) => {
+  const picture = () => document.querySelector(".graph-canvas > svg");
+  const [began, before] = [performance.now(), picture()];
+  const done = () => resolve([performance.now() - began, document.querySelectorAll("*").length]);
+  document.querySelector(selector).dispatchEvent(new MouseEvent("click", { bubbles: true }));
+  (function check() {
+    requestAnimationFrame(picture() === before ? check : () => setTimeout(done));
+  })();
+})"""
 _WHEN_USABLE = """() => new Promise(function check(resolve) {
   const parts = [".task-row", "#task .task-heading", "[data-move=step]:enabled"];
   if (parts.every((part) => document.querySelector(part))) resolve(performance.now());
@@ -200,15 +211,45 @@ def measure_steps(api: Api) -> Iterator[Figure]:
     yield Figure("A million steps: a window of the memory map", windows)
 
 
+def minilm() -> bytes:
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")).read_bytes()
+
+
 def measure_minilm(api: Api) -> Iterator[Figure]:
-    model = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    run = api.start(model.read_bytes(), dims="batch_size=1,sequence_length=128")
+    run = api.start(minilm(), dims=MINILM_DIMS)
     steps = api.move(run, "continue")["step"]
     backs = [milliseconds(partial(api.move, run, "step", count=-1)) for _ in range(steps)]
     yield Figure("MiniLM: one step back", backs, 250)
 
 
-PARTS = {"tasks": measure_tasks, "steps": measure_steps, "minilm": measure_minilm}
+def measure_graphs(api: Api) -> Iterator[Figure]:
+    cases = [
+        ("MiniLM", minilm(), {"dims": MINILM_DIMS}, 1000),
+        ("100,000 tasks", long_list(), {}, 3000),
+    ]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name, model, options, target in cases:
+            firsts = []
+            for _ in range(3):
+                # A new sink each time, since the server keeps what it has folded.
+                page = open_page(browser, api.url + api.start(model, **options))
+                page.locator("#check :text('proved')").wait_for(timeout=300_000)
+                firsts.append(page.evaluate(_CLICK_AND_DRAW, "#graph-tab")[0])
+            yield Figure(f"{name}: the folded graph is drawn", firsts, target)
+            unfolds = [page.evaluate(_CLICK_AND_DRAW, ".box.folded") for _ in range(2 * SAMPLES)]
+            times, elements = zip(*unfolds, strict=True)
+            yield Figure(f"{name}: an unfold", times, 500)
+            yield Figure(f"{name}: elements held while unfolding", elements, 5000, "elements")
+        browser.close()
+
+
+PARTS = {
+    "tasks": measure_tasks,
+    "steps": measure_steps,
+    "minilm": measure_minilm,
+    "graph": measure_graphs,
+}
 
 
 def figures_of(parts: Iterable[str]) -> Iterator[Figure]:

@@ -18,7 +18,8 @@ from runtime.errors import InputError, listing, suggest
     "kind",
     default="task-info",
     show_default=True,
-    help="task-info, exec-order or exec-log; or trace, tensors or failure, which run the model.",
+    help="task-info, exec-order or exec-log; svg for the folded graph, dot for every task; "
+    "or trace, tensors or failure, which run the model.",
 )
 @click.option(
     "-o",

@@ -12,7 +12,7 @@ from runtime.errors import InputError
 
 
 def ordering(workspace: Workspace, ref: CheckRef, first: int, second: int) -> Ordering:
-    return _orders(workspace, ref).between(first, second)
+    return orders_of(workspace, ref).between(first, second)
 
 
 def ordered_start(
@@ -30,8 +30,8 @@ def event_role(workspace: Workspace, ref: CheckRef, event: int) -> EventRole:
 
 
 def sharing(workspace: Workspace, ref: CheckRef, name: str) -> Sharing:
-    return sharing_of(_orders(workspace, ref), workspace.checker(ref).plain, name)
+    return sharing_of(orders_of(workspace, ref), workspace.checker(ref).plain, name)
 
 
-def _orders(workspace: Workspace, ref: CheckRef) -> Orders:
+def orders_of(workspace: Workspace, ref: CheckRef) -> Orders:
     return Orders(workspace.sink(ref.sink), read_inputs(ref.inputs), workspace.report_step)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+from runtime.diagram.views import MEDIA_TYPES, graph_text, whole_graph_dot
 from runtime.dumps.exec_order import exec_order_csv, exec_order_log
 from runtime.sink.debug_info import debug_info, task_info_text
 from runtime.sink.sink import Sink
@@ -38,4 +40,8 @@ SINK_DUMPS = {
     "exec-log": SinkDump(
         "Execution order log", _TEXT, "execution_order_graph_{}.log", exec_order_log
     ),
+    "svg": SinkDump(
+        "Graph as SVG", MEDIA_TYPES["svg"], "graph_{}.svg", partial(graph_text, kind="svg")
+    ),
+    "dot": SinkDump("Every task as DOT", MEDIA_TYPES["dot"], "graph_{}.dot", whole_graph_dot),
 }

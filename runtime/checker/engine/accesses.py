@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,12 +47,10 @@ class AccessTable:
         self._edges = _segment_edges(sink)
         self.operands, self.segment_count = self._all_operands()
         self.of = [self._accesses(task) for task in sink.tasks]
-        # For each task, (segment, whether it writes) where another stream may conflict with it.
-        self.contested = self._contested()
 
     def operands_of(self, names: Iterable[str]) -> tuple[Operand, ...]:
-        stored = dict.fromkeys(s for name in names for s in self.sink.layout.backing(name))
-        return tuple(self.operands[name] for name in stored if name in self.operands)
+        backing, known = self.sink.layout.backing, self.operands
+        return tuple({s: known[s] for name in names for s in backing(name) if s in known}.values())
 
     def conflicts(self, one: int, other: int) -> list[tuple[Operand, bool, Operand, bool]]:
         """Each pair of the tasks' operands that overlap, with whether each is written."""
@@ -92,7 +91,9 @@ class AccessTable:
         found = self.of[task]
         return [*((o, True) for o in found.changes), *((o, False) for o in found.reads)]
 
-    def _contested(self) -> list[tuple[tuple[int, bool], ...]]:
+    @cached_property
+    def contested(self) -> list[tuple[tuple[int, bool], ...]]:
+        """For each task, (segment, whether it writes) where another stream may conflict with it."""
         if self.lane_count < 2:
             return [()] * len(self.of)
         touched = list(map(self.touched, range(len(self.of))))

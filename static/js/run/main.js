@@ -1,3 +1,4 @@
+import { graphInUrl, graphParameters } from "../graph/settings.js";
 import { get } from "../lib/api.js";
 import { keepClicksAcrossRedraws } from "../lib/clicks.js";
 import { Store } from "../lib/store.js";
@@ -6,6 +7,8 @@ import { can } from "../shared/capabilities.js";
 import { reportFailedDownloads } from "../shared/downloads.js";
 import { keepFresh } from "../shared/freshness.js";
 import { reportProblems } from "../shared/problem.js";
+import { mountWhy } from "../why/pane.js";
+import { questionInUrl, questionParameters } from "../why/questions.js";
 import { mountBanner } from "./banner.js";
 import { mountBreakpoints } from "./breakpoints.js";
 import { mountCommunicators } from "./communicators.js";
@@ -43,7 +46,15 @@ const PANES = [
 ];
 const PANES_OF_VALUES = [mountCompare, mountOutputs];
 const PANES_BY_CAPABILITY = {
-  tasks: [mountStreams, mountLabels, mountEvents, mountCommunicators, mountSearch, mountFindings],
+  tasks: [
+    mountStreams,
+    mountLabels,
+    mountEvents,
+    mountCommunicators,
+    mountSearch,
+    mountFindings,
+    mountWhy,
+  ],
   launches: [mountLaunches],
   breakpoints: [mountBreakpoints],
   dumps: [mountDumps],
@@ -85,6 +96,10 @@ async function start({ sink: sinkId, run: runId }) {
     order: 0,
     // The tensor for which a watchpoint is being written.
     watchDraft: null,
+    graph: graphInUrl(),
+    // What the Why pane is asked, and the tasks that its answer names.
+    question: questionInUrl(),
+    cited: [],
   });
   const moves = new Moves(store);
   const optional = run.capabilities.flatMap((name) => PANES_BY_CAPABILITY[name] ?? []);
@@ -96,12 +111,15 @@ async function start({ sink: sinkId, run: runId }) {
   if (run.status === "running") moves.refresh();
   else if (step !== null && step !== run.step) moves.seek(step);
   keepFresh([runId, sinkId], () => moves.refresh());
-  mirrorInUrl(store, ["run", "selection", "tab", "tensor", "history"], (state) => ({
+  const mirrored = ["run", "selection", "tab", "tensor", "history", "graph", "question"];
+  mirrorInUrl(store, mirrored, (state) => ({
     step: state.run.step,
     task: state.selection === "next" ? null : state.selection,
     tab: state.tab === "streams" ? null : state.tab,
     tensor: state.tensor,
     history: state.history,
+    ...graphParameters(state),
+    ...questionParameters(state),
   }));
 }
 

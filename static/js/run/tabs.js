@@ -4,6 +4,7 @@ import { fill } from "../lib/dom.js";
 import { empty, linkButton } from "../shared/widgets.js";
 
 const LOADERS = {
+  graph: () => import("../graph/index.js"),
   timeline: () => import("./timeline/index.js"),
   memory: () => import("./memory/index.js"),
   tensor: () => import("./tensor/index.js"),

@@ -1,5 +1,6 @@
 import { h, icon } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
+import { taskQuestions, tensorQuestion } from "../why/questions.js";
 import { streamPlace } from "./ranks.js";
 import { sourceLine } from "./sources.js";
 import { summaryOf } from "./tasks.js";
@@ -35,6 +36,7 @@ export function taskDetails(sink, task, renderTensor, extra) {
     name,
     JSON.stringify(value),
   ]);
+  const operand = (tensor) => [renderTensor(tensor), sink.is_runnable && tensorQuestion(tensor)];
   const operands = { Inputs: task.inputs, Outputs: task.outputs, Workspaces: task.workspaces };
   return [
     h(
@@ -65,8 +67,9 @@ export function taskDetails(sink, task, renderTensor, extra) {
       ],
     ]),
     extra,
+    sink.is_runnable && taskQuestions(task),
     Object.entries(operands).map(
-      ([title, tensors]) => tensors.length > 0 && section(title, tensors.map(renderTensor)),
+      ([title, tensors]) => tensors.length > 0 && section(title, tensors.map(operand)),
     ),
     attributes.length > 0 && section("Attributes", facts(attributes)),
   ];

@@ -1,5 +1,6 @@
 // One finding: a line that opens to its notes, its effect, its witnesses and its fix.
 
+import { findingPicture } from "../graph/finding.js";
 import { fill, h, icon } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { openDiff } from "../shared/counterparts.js";
@@ -63,7 +64,7 @@ function witnessButtons({ witnesses, tasks, sources }, path) {
   return witnesses.map((_, order) => action("play", title(order), () => openWitness(path, order)));
 }
 
-function explanation(finding, path, store) {
+function explanation(finding, path, store, picture) {
   const { sink } = store.state;
   const { bytes, conflict, cause, effect, fix, witnesses } = finding;
   const links = {
@@ -72,6 +73,7 @@ function explanation(finding, path, store) {
   };
   const applyFix = () => createAndOpen(`${path}/fix`, undefined, "/sinks");
   return [
+    picture,
     noteList(sink, finding, links),
     sink.is_capture &&
       fix &&
@@ -104,17 +106,19 @@ export function findingEntry(finding, index, store) {
   const path = findingPath(store.state.sink.id, index);
   const body = h("div", { class: "explanation" });
   const progress = h("div");
+  let picture = null;
 
   async function complete() {
     const full = await paneJob(progress, { title: "Looking for a fix", path, retry: complete });
-    if (full) fill(body, explanation(full, path, store));
+    if (full) fill(body, explanation(full, path, store, picture));
   }
 
   function ontoggle({ target }) {
     if (target.open) store.set({ finding: index });
     else if (store.state.finding === index) store.set({ finding: null });
     if (!target.open || body.hasChildNodes()) return;
-    fill(body, explanation(finding, path, store), progress);
+    picture = findingPicture(path, finding, (task) => store.set({ sought: { task } }));
+    fill(body, explanation(finding, path, store, picture), progress);
     // The first finding opens by itself, and must not push the verdict out of view.
     if (index > 0 || target.contains(document.activeElement))
       target.scrollIntoView({ block: "nearest" });
