@@ -46,6 +46,10 @@ class OutOfRangeError(OperandError):
     """A kernel went past the end of a tensor."""
 
 
+class UnsupportedFormError(OperandError):
+    """A valid use of an operator, which our kernel does not compute."""
+
+
 class NotInPoolError(OperandError):
     """A task read a pooled tensor that was never written, or is already freed."""
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from runtime import EagerRun, InputError, Run, check, compile_graph, read_model, write_sink
 from tests.support.onnx_text import assert_same, graph_of, onnxruntime_outputs, parsed
@@ -101,3 +101,18 @@ def test_bert_as_onnxruntime_saves_it(tmp_path, dynamic):
     assert any(node.op.startswith("com.microsoft.") for node in graph.nodes)
     found = outputs(Run(compile_graph(graph, inputs=inputs, dynamic=dynamic), inputs))
     assert_same(found, onnxruntime_outputs(BERT / "model.onnx", inputs))
+
+
+def test_a_refused_form_with_declared_shapes_can_still_be_checked():
+    x, weights, y = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+        for name, shape in {"x": [1, 2, 4], "w": [4, 12], "y": [1, 2, 4]}.items()
+    )
+    attrs = {"domain": "com.microsoft", "num_heads": 1, "do_rotary": 1}
+    graph = helper.make_graph(
+        [helper.make_node("Attention", ["x", "w"], ["y"], **attrs)], "g", [x, weights], [y]
+    )
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
+    report = check(compile_graph(read_model(helper.make_model(graph, opset_imports=opsets))))
+    assert (report.verdict, report.checked) == ("proved", ["races", "memory"])
+    assert any("do_rotary=1 is not supported" in notice for notice in report.notices)

@@ -8,7 +8,8 @@ import numpy as np
 from runtime.compiler.front.abstract_values import AbstractValue, call_for
 from runtime.compiler.front.communication_types import communication_types
 from runtime.compiler.front.queue_nodes import queue_output_types
-from runtime.errors import OperandError
+from runtime.compiler.front.unsupported import leave_unsupported
+from runtime.errors import OperandError, UnsupportedFormError
 from runtime.graph.blocks import Program
 from runtime.graph.model import Node
 from runtime.graph.op_traits import COMMUNICATION_OPS, NOP_OPS, QUEUE_OPS
@@ -48,7 +49,12 @@ class Evaluator:
         if node.origin and node.op == "ScanEnd":
             return [_scan_output(node, inputs)]
         call = call_for(node, inputs)
-        types = dispatch.infer(call)
+        try:
+            types = dispatch.infer(call)
+        except UnsupportedFormError as error:
+            if not leave_unsupported(self._program, node, error.problem):
+                raise
+            return self.outputs(node, inputs)
         for name, made in zip_longest(node.outputs, types):
             if made:
                 made.check_size()

@@ -30,6 +30,15 @@ def find_unsupported(program: Program) -> None:
     raise InputError(f"Graph {program.name!r}", problem, cure)
 
 
+def leave_unsupported(program: Program, node: Node, problem: str) -> bool:
+    """A form that its kernel refuses leaves an operator without one, if its shapes are declared."""
+    if not all(_can_be_a_task(other, program) for other in program.nodes() if other.op == node.op):
+        return False
+    program.unsupported.add(node.op)
+    program.notices.append(f"{node.place}: {problem}.")
+    return True
+
+
 def unsupported_notices(program: Program) -> Iterator[str]:
     """To be asked once dead code is gone, since a run never meets that."""
     uses = _uses(program).items() if program.unsupported else ()

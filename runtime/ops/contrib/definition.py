@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import msgspec
 import numpy as np
 
-from runtime.errors import OperandError
+from runtime.errors import OperandError, UnsupportedFormError
 from runtime.graph.types import Shape, ValueType, format_shape
 from runtime.ops.contrib.tracing import Tensor, Trace
 from runtime.ops.kernel import Kernel, OpCall
@@ -81,7 +81,7 @@ def composite(
 
 
 def unsupported(what: str) -> OperandError:
-    return OperandError(f"{what} is not supported", _EXPORT_WITHOUT)
+    return UnsupportedFormError(f"{what} is not supported", _EXPORT_WITHOUT)
 
 
 def _refuse_unsupported(call: OpCall, inputs: dict[int, str], fixed: Mapping[str, object]) -> None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from runtime.errors import OperandError, listing
+from runtime.errors import OperandError, UnsupportedFormError, listing
 from runtime.graph.types import Array
 from runtime.ops.contrib.definition import Flag, composite, dims_of, require
 from runtime.ops.contrib.tracing import Tensor, Trace
@@ -165,7 +165,7 @@ def fused_matmul(
 def _parameters_of(activation: str) -> tuple[str, ...]:
     if activation and activation not in _ACTIVATIONS:
         cure = f"Use one of {listing(_ACTIVATIONS, len(_ACTIVATIONS))}."
-        raise OperandError(f"the activation {activation!r} is not supported", cure)
+        raise UnsupportedFormError(f"the activation {activation!r} is not supported", cure)
     return _ACTIVATIONS.get(activation, ())
 
 
