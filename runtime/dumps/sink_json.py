@@ -126,6 +126,7 @@ def _tensor_entry(tensor: Tensor, constants: dict[str, Array]) -> TensorEntry:
         strides=tensor.strides,
         graph=tensor.graph,
         variable=tensor.variable,
+        named_at=tensor.named_at,
     )
 
 

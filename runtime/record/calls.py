@@ -78,7 +78,7 @@ class Calls:
         recorder.order(current, stream)
         if call.is_transfer and thread.batch is not None:
             way = "sends to" if call.op == "send" else "receives from"
-            words = f"group {name}'s batched {way} its rank {call.peer}"
+            words = f"group {name}'s stream (batched {way} peer {call.peer})"
             own = recorder.internal_stream(words, device)
             thread.batch[own] = stream
             recorder.order(stream, own)
@@ -134,5 +134,5 @@ class Calls:
 def _words(call: Call, noun: str, has_pair: bool) -> str:
     words = f"group {call.group.group_name}'s {noun}"
     if has_pair and noun == "thread":
-        return f"{words} for each {call.op} with its rank {call.peer}"
-    return f"{words} for its rank {call.peer}" if has_pair else words
+        return f"{words} (each {call.op} with peer {call.peer})"
+    return f"{words} (peer {call.peer})" if has_pair else words

@@ -31,6 +31,8 @@ class Hooks:
         self._graph_ids = count()
         # The stream that a reader takes for the current one, if not the first default one.
         self._announced: int | None = None
+        # The id of the tensor that is being read. A function mode makes the call a second time.
+        self._reading = 0
 
     def install(self, patches: Patches) -> None:
         callbacks: list[tuple[Any, Callable[..., None]]] = [
@@ -62,7 +64,7 @@ class Hooks:
             if hasattr(owner, name):
                 patches.wrap(owner, name, self._switch)
         patches.wrap(Tensor, "record_stream", self._record_stream)
-        for name in ("tolist", "numpy", "__repr__"):
+        for name in ("tolist", "numpy", "__repr__", "__reduce_ex__", "__dlpack__"):
             patches.wrap(Tensor, name, self._read)
         patches.wrap(torch.autograd, "_engine_run_backward", self._backward)
         patches.wrap(torch, "compile", self._compile)
@@ -124,6 +126,8 @@ class Hooks:
             number = self._id(stream)
             if number != (self._announced or 0):
                 self._announced = number
+                if self._recorder.opaque:
+                    self._unseen(f"the work on other streams inside {self._recorder.opaque}")
                 self._write("set_stream", stream=number, is_exit=is_exit)
 
     def _capture_begin(self, begin: Original, graph: Any, *args: Any, **kwargs: Any) -> None:
@@ -160,14 +164,19 @@ class Hooks:
         is_plain = type(tensor) in (Tensor, torch.nn.Parameter) and torch._C._has_storage(tensor)
         pinned = None
         # Printing turns the mode off, and then reads row by row.
-        if is_plain and torch._C._len_torch_dispatch_stack():
+        if is_plain and torch._C._len_torch_dispatch_stack() and self._reading != id(tensor):
             with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
                 for operand in recorder.operands([tensor]):
                     place = operand.block.memory.place
                     pinned = operand if place == PINNED else None
-                    stream = None if pinned else recorder.current_stream(place)
-                    recorder.access("op", stream, [operand], [], name=name)
-        result = read(tensor, *args, **kwargs)
+                    if pinned or name != "dlpack":
+                        stream = None if pinned else recorder.current_stream(place)
+                        recorder.access("op", stream, [operand], [], name=name)
+        self._reading = id(tensor)
+        try:
+            result = read(tensor, *args, **kwargs)
+        finally:
+            self._reading = 0
         if pinned and name == "numpy":
             recorder.arrays.watch(result, tensor, pinned.fields)
         return result

@@ -11,30 +11,34 @@ from typing import Any
 
 import torch
 
-from .sources import line_text, user_frames
+from .sources import line_text
 
 _MOST_VALUES = 500
 _MOST_ITEMS = 64
 
 
-def expression_for(is_it: Callable[[Any], bool]) -> str:
-    """The shortest one in the innermost frame that has any. It runs none of the user's code."""
-    for frame in user_frames():
-        queue = deque(_variables(frame))
-        for _ in range(_MOST_VALUES):
-            if not queue:
-                break
-            expression, value = queue.popleft()
-            if is_it(value):
-                return expression
-            queue.extend(_parts(expression, value, frame.f_code.co_names))
-    return ""
+def expressions(frame: FrameType, is_it: Callable[[Any], bool]) -> Iterator[tuple[str, Any]]:
+    """Those that hold in the frame, the shortest first. It runs none of the user's code."""
+    used = set(frame.f_code.co_names)
+
+    def members(values: dict[str, Any]) -> dict[str, Any]:
+        return {name: v for name, v in list(values.items()) if name in used or is_it(v)}
+
+    queue = deque(_variables(frame, members(frame.f_globals)))
+    for _ in range(_MOST_VALUES):
+        if not queue:
+            return
+        expression, value = queue.popleft()
+        if is_it(value):
+            yield expression, value
+        else:
+            queue.extend(_parts(expression, value, members))
 
 
-def _variables(frame: FrameType) -> list[tuple[str, Any]]:
-    """Those on the frame's current line come first."""
+def _variables(frame: FrameType, globals_: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Those on the frame's current line come first, and then the locals."""
     code, scope = frame.f_code, frame.f_globals
-    values = {name: scope[name] for name in code.co_names if name in scope}
+    values = {name: value for name, value in globals_.items() if name not in code.co_varnames}
     snapshot = frame.f_locals
     if snapshot is not scope:
         values.update(snapshot)
@@ -43,10 +47,12 @@ def _variables(frame: FrameType) -> list[tuple[str, Any]]:
             snapshot.clear()
     words = set(re.findall(r"\w+", line_text(frame)))
     variables = [(name, value) for name, value in values.items() if name.isidentifier()]
-    return sorted(variables, key=lambda variable: variable[0] not in words)
+    return sorted(variables, key=lambda v: (v[0] not in words, v[0] not in code.co_varnames))
 
 
-def _parts(expression: str, value: Any, attributes: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+def _parts(
+    expression: str, value: Any, members: Callable[[Any], dict[str, Any]]
+) -> Iterator[tuple[str, Any]]:
     kind = type(value)
     if kind in (list, tuple, deque):
         for index, item in enumerate(list(islice(value, _MOST_ITEMS))):
@@ -58,6 +64,8 @@ def _parts(expression: str, value: Any, attributes: tuple[str, ...]) -> Iterator
     elif kind.__dictoffset__ and not issubclass(kind, (type, ModuleType, torch.Tensor)):
         fields = object.__getattribute__(value, "__dict__")
         if issubclass(kind, torch.nn.Module):
-            for members in ("_parameters", "_buffers", "_modules"):
-                fields = {**fields, **fields.get(members, {})}
-        yield from ((f"{expression}.{name}", fields[name]) for name in attributes if name in fields)
+            for table in ("_parameters", "_buffers", "_modules"):
+                fields = {**fields, **fields.get(table, {})}
+        for name, member in members(fields).items():
+            if name.isidentifier():
+                yield f"{expression}.{name}", member

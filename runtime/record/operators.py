@@ -56,11 +56,18 @@ class Operators(TorchDispatchMode):
                 return self._decompose(schema, args, kwargs)
             if schema.namespace == "c10d":
                 return self._calls.run(schema, args, kwargs)
-            result = self._recorder.device.run(schema, args, kwargs)
+            result = self._run(schema, args, kwargs)
             if not schema.touches_nothing and self._recorder.writer.is_open:
                 with self._recorder.writer.lock:
                     self._record(schema, schema.bind(args, kwargs), result)
             return result
+
+    def _run(self, schema: Schema, args: Any, kwargs: dict[str, Any]) -> Any:
+        self._recorder.opaque = "" if schema.namespace == "aten" else schema.function.name()
+        try:
+            return self._recorder.device.run(schema, args, kwargs)
+        finally:
+            self._recorder.opaque = ""
 
     def _decompose(self, schema: Schema, args: Any, kwargs: dict[str, Any]) -> Any:
         torch._C._push_on_torch_dispatch_stack(self)

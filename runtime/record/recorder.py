@@ -1,5 +1,6 @@
 """The streams and blocks of a capture, and the lines that refer to them."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
@@ -10,12 +11,13 @@ from torch import Tensor
 
 from .arrays import Arrays
 from .device import PINNED, Device, Memory, stream_handle
-from .names import expression_for
+from .names import expressions
 from .schemas import dense_parts
 from .writer import Writer
 
 # CUDA's events are addresses, so none is 0.
 _OWN_EVENT = 0
+_MOST_SEARCHES = 4
 
 
 @dataclass(eq=False, slots=True)
@@ -36,6 +38,10 @@ class Operand(NamedTuple):
     fields: tuple[Any, ...]
 
 
+def _is_stream(value: Any) -> bool:
+    return issubclass(type(value), (torch.Stream, torch.cuda.Stream))
+
+
 class Recorder:
     def __init__(self, writer: Writer, device: Device) -> None:
         self.writer = writer
@@ -47,7 +53,12 @@ class Recorder:
         # By handle, or for a library's stream by its words.
         self.streams: dict[int | str, int] = {}
         self._stream_devices: list[int] = []
-        self._unnamed: dict[int, set[int | None]] = {}
+        # The user's streams, by handle, each with whether it has a name yet.
+        self._is_named: dict[int, bool] = {}
+        # By frame: how many of them there were at each search of its variables.
+        self._searches: defaultdict[int, set[int]] = defaultdict(set)
+        # The custom operator that is running. The operators inside it are not seen.
+        self.opaque = ""
         self._blocks: dict[int, Block] = {}
         self._block_ids = count()
         # The stream and graph of each allocation. Only one that an operator uses becomes a block.
@@ -70,7 +81,7 @@ class Recorder:
             return
         device = torch.cuda.current_device() if device is None else device
         self.stream(~device)
-        self._unnamed[handle] = set()
+        self._is_named[handle] = False
         self._add_stream(handle, device, "user", "")
 
     def _add_stream(self, key: int | str, device: int, role: str, name: str) -> None:
@@ -85,19 +96,30 @@ class Recorder:
             return self.streams[words]
 
     def named_stream(self, handle: int, device: int | None = None) -> int:
-        """As `stream`, where the user's code may hold it. Each line is searched once."""
+        """As `stream`, where the user's code may hold it."""
         number = self.stream(handle, device)
-        searched = self._unnamed.get(handle)
-        if searched is not None and (frame := self.writer.frame()) not in searched:
-            searched.add(frame)
-            kinds = torch.Stream, torch.cuda.Stream
-            name = expression_for(
-                lambda v: issubclass(type(v), kinds) and stream_handle(v) == handle
-            )
-            if name:
-                self._unnamed.pop(handle, None)
-                self.write("stream", id=number, role="user", name=name)
+        self._name_streams()
         return number
+
+    def _name_streams(self) -> None:
+        """A fix may only use a name that holds at its line."""
+        known = len(self._is_named)
+        for number, frame in self.writer.stack() if known else ():
+            searches = self._searches[number]
+            is_wanted = len(searches) < _MOST_SEARCHES or not next(
+                reversed(self._is_named.values())
+            )
+            if known in searches or not is_wanted:
+                continue
+            searches.add(known)
+            unnamed = set(self._is_named)
+            for name, stream in expressions(frame, _is_stream):
+                if (handle := stream_handle(stream)) in unnamed:
+                    unnamed.remove(handle)
+                    self.write("alias", frame=number, stream=self.streams[handle], name=name)
+                    if not self._is_named[handle]:
+                        self._is_named[handle] = True
+                        self.write("stream", id=self.streams[handle], role="user", name=name)
 
     def current_stream(self, device: int) -> int:
         return self.stream(stream_handle(torch.cuda.current_stream(device)), device)
@@ -166,8 +188,10 @@ class Recorder:
 
         if not block.was_looked_up:
             block.was_looked_up = True
-            if name := expression_for(is_in_block):
-                self.write("name", block=block.id, name=name)
+            for number, frame in self.writer.stack():
+                for name, _ in expressions(frame, is_in_block):
+                    self.write("name", frame=number, block=block.id, name=name)
+                    return
 
     def access(
         self,
@@ -179,6 +203,7 @@ class Recorder:
     ) -> None:
         """Write an `op` or a `call`. The blocks that a fix may have to speak of get their names."""
         graph = self.capturing()
+        self._name_streams()
         for block, _ in reads if stream is None else ():
             self.arrays.host_reads(block.id)
         for block, _ in reads + writes if stream is not None else ():

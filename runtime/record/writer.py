@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ from .sources import as_typed, line_text, statement, user_frames
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 # These can wait for the next line of another type: alone they order and touch nothing.
-_UNHURRIED = {"frame", "stream", "block", "name", "free"}
+_UNHURRIED = {"frame", "stream", "alias", "block", "name", "free"}
 
 
 class Writer:
@@ -37,9 +37,11 @@ class Writer:
         os.register_at_fork(after_in_child=self._abandon)
 
     def frame(self) -> int | None:
-        caller = None
-        if self.backward_frame is not None and threading.current_thread().name.startswith("Dummy"):
-            caller = self.backward_frame
+        return stack[0][0] if (stack := self.stack()) else self._root()
+
+    def stack(self) -> list[tuple[int, FrameType]]:
+        """The user's frames with their ids. The innermost is first."""
+        caller, stack = self._root(), []
         for frame in reversed(user_frames()):
             code = frame.f_code
             key = caller, id(code), frame.f_lasti
@@ -48,7 +50,11 @@ class Writer:
                 # The code is kept so that its id stays its own.
                 self._instructions[key] = self._declare(place, line_text(frame)), code
             caller = self._instructions[key][0]
-        return caller
+            stack.append((caller, frame))
+        return stack[::-1]
+
+    def _root(self) -> int | None:
+        return self.backward_frame if threading.current_thread().name.startswith("Dummy") else None
 
     def _declare(self, place: tuple[int | None, str, int, int], text: str) -> int:
         caller, file, line, start = place

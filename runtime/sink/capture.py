@@ -17,6 +17,8 @@ class CapturedStream(Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     name: str = ""
     # For a branch of a graph: that graph.
     graph: Id | None = None
+    # Each `file:line` at which the program can name it, and with what expression.
+    aliases: tuple[tuple[str, str], ...] = ()
 
     def label(self, stream: int) -> str:
         if self.role == "user":

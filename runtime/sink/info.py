@@ -198,7 +198,8 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
     def is_collective(self) -> bool:
         # A convolution has a `group` too, but that is a number.
         has_group = isinstance(self.attrs.get("group"), str)
-        return self.opaque and (has_group or is_collective_op(self.op))
+        # A name with a namespace is a PyTorch program's own, and tells nothing.
+        return self.opaque and (has_group or ("::" not in self.op and is_collective_op(self.op)))
 
     @property
     def is_unsupported(self) -> bool:

@@ -38,8 +38,9 @@ class Tensor:
     strides: Shape | None = None
     # The graph from whose private pool it comes.
     graph: int | None = None
-    # The program's name for it.
+    # The program's name for it, and a `file:line` at which that name holds.
     variable: str = ""
+    named_at: str = ""
 
     @property
     def is_loaded(self) -> bool:

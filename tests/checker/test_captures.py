@@ -110,7 +110,26 @@ def test_a_block_freed_under_another_stream_wants_record_stream(is_reused):
     assert (finding.kind, lines(finding)) == (
         ("race", [3, 5]) if is_reused else ("missing_record_stream", [3, 4])
     )
-    assert finding.fix.summary == "After line 3 of train.py, call `a.record_stream(side)`."
+    assert finding.fix.summary == "Before line 3 of train.py, call `a.record_stream(side)`."
+
+
+@pytest.mark.parametrize("waits_for", [1, 2])
+def test_a_wait_before_the_stream_s_next_work_does_as_well_as_record_stream(waits_for):
+    script = Script()
+    for address in 0, 512:
+        script.wait_stream(1, 0, waits_for)
+        script.op(2, 0, writes=[tensor := script.block(address)])
+        script.wait_stream(3, 1, 0)
+        script.within(4, 1, [tensor])
+        script.add("free", 6, block=tensor)
+    kinds = [finding.kind for finding in check(script.sink()).findings]
+    assert kinds == ([] if waits_for == 1 else ["missing_record_stream"])
+
+
+def test_a_custom_operator_is_no_collective_whatever_its_name():
+    script = Script()
+    script.add("op", 1, name="my::all_reduce_scale", stream=0)
+    assert check(script.sink()).verdict == "proved"
 
 
 def test_the_host_must_wait_before_it_touches_pinned_memory():

@@ -1,7 +1,9 @@
 """Programs whose verdicts follow from PyTorch's rules, recorded and then checked."""
 
+import io
 import threading
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -139,6 +141,45 @@ def test_numpy_s_writes_to_pinned_memory_are_seen(record, waits, keeps_array):
                 torch.cuda.synchronize()
 
     assert record(program).verdict == ("proved" if waits else "faulty")
+
+
+@pytest.mark.parametrize("waits", [True, False])
+@pytest.mark.parametrize(
+    "read", [lambda t: torch.save(t, io.BytesIO()), np.from_dlpack, lambda t: torch.tensor([t[0]])]
+)
+def test_reads_that_make_no_operator_are_seen(record, read, waits):
+    def program():
+        fetched = torch.ones(4, device="cuda").to("cpu", non_blocking=True)
+        if waits:
+            torch.cuda.synchronize()
+        read(fetched)
+
+    assert record(program).verdict == ("proved" if waits else "faulty")
+
+
+def test_a_custom_operator_that_changes_streams_stands_in_the_way_of_a_proof(record):
+    @torch.library.custom_op("verdicts::double", mutates_args=())
+    def double(x: torch.Tensor, aside: bool) -> torch.Tensor:
+        with torch.cuda.stream(torch.cuda.Stream() if aside else None):
+            return x * 2
+
+    def program(aside):
+        return double(torch.ones(4, device="cuda"), aside)
+
+    assert [record(program, aside).verdict for aside in (False, True)] == ["proved", "inconclusive"]
+
+
+def test_a_profiled_lstm_runs_under_autocast(record, capfd):
+    def program():
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+            with torch.autocast("cuda", dtype=torch.float16):
+                y, _ = nn.LSTM(4, 4).cuda()(torch.ones(3, 2, 4, device="cuda"))
+            y.sum().backward()
+        return y.is_cuda
+
+    capture = record(program)
+    assert (capture.verdict, capture.result) == ("proved", True)
+    assert "Failed to record" not in capfd.readouterr().err
 
 
 def test_numpy_s_reads_of_a_copy_s_target_stand_in_the_way_of_a_proof(record):

@@ -1,5 +1,6 @@
 """Remedies for a recorded program: a line of PyTorch, and the edits that running it would make."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count, takewhile
@@ -20,12 +21,13 @@ class _Place:
 
     streams: list[int]
     current: int = -1
-    # The last task so far: of each stream, each stream's name, and each line that makes calls.
+    # The last task so far: of each stream, and of each line that makes calls.
     last: dict[object, int] = field(default_factory=dict)
 
 
 # What a new line orders, from where it stands and the task after it: tasks, and streams that wait.
 _Effect: TypeAlias = Callable[[_Place, TaskInfo], tuple[Iterable[int | None], Iterable[int]]]
+_WITH_STREAM = re.compile(r"with [\w.]*\bstream\(([\w.\[\]'\" %+-]+)\):")
 
 
 def program_remedies(sink: Sink, capture: Capture, finding: Finding) -> Iterator[Remedy]:
@@ -43,6 +45,9 @@ class _Program:
     def __init__(self, sink: Sink, capture: Capture, finding: Finding) -> None:
         self._sink, self._capture, self._finding = sink, capture, finding
         self._block = sink.layout.root[finding.tensors[0]] if finding.tensors else ""
+        self._aliases = {
+            (s, at): name for s, own in capture.streams.items() for at, name in own.aliases
+        }
 
     def keep_alive(self) -> Remedy:
         sink, source = self._sink, self._sink.tasks[self._finding.tasks[0]].source
@@ -66,34 +71,38 @@ class _Program:
         return self._remedy(summary, [Edit(action="separate", task=birth, tensors=blocks)])
 
     def record_stream(self) -> Iterator[Remedy]:
-        sink, use = self._sink, self._sink.tasks[self._finding.tasks[0]]
-        roots = [sink.layout.root[name] for name in use.reads + use.writes]
-        stream = self._named(use.stream, current=-1)
-        if self._finding.conflict not in (None, "reuse") or not stream or use.replay:
+        """It goes before the line that names the tensor, which may return or rebind that name."""
+        sink, first = self._sink, self._finding.tasks[0]
+        use, block = sink.tasks[first], sink.tensors[self._block]
+        place = block.named_at or use.source
+        stream = self._named(use.stream, place)
+        if not stream and place == use.source:
+            stream = self._named(use.stream, place, self._current(first))
+        if self._finding.conflict not in (None, "reuse") or use.replay or not place:
             return
-        operand, last, users, edits = (
-            roots.index(self._block),
-            dict[int, int](),
-            dict[str, int](),
-            [],
-        )
-
-        def is_alike(task: TaskInfo) -> bool:
-            return self._named(task.stream, current=-1) == stream
-
+        operand = [sink.layout.root[name] for name in use.reads + use.writes].index(self._block)
+        last, users, edits = dict[int, int](), dict[str, int](), []
+        site = use.source, use.op_type, self._named(use.stream, place)
         for index, task in enumerate(sink.tasks):
-            if (task.source, task.op_type) == (use.source, use.op_type) and is_alike(task):
+            if (task.source, task.op_type, self._named(task.stream, place)) == site:
                 for name in (task.reads + task.writes)[operand:][:1]:
-                    users[sink.layout.root[name]] = task.stream
+                    if sink.tensors[root := sink.layout.root[name]].variable == block.variable:
+                        users[root] = task.stream
             elif isinstance(task, FreeTaskInfo) and not task.is_held and task.tensor in users:
                 anchor = last[users[task.tensor]]
                 edits.append(Edit(action="record_stream", task=anchor, tensors=(task.tensor,)))
             last[task.stream] = index
-        call = f"`record_stream({stream})` on {tensor_words(sink, self._block)}"
-        if variable := sink.tensors[self._block].variable:
-            call = f"`{variable}.record_stream({stream})`"
-        if edits and use.source:
-            yield self._remedy(f"After {line_words(use.source)}, call {call}.", edits)
+        line = self._capture.lines.get(place)
+        if edits and stream and block.variable and line and line.statement:
+            call = f"`{block.variable}.record_stream({stream})`"
+            yield self._remedy(f"Before {line_words(line.statement)}, call {call}.", edits)
+        elif edits and self._capture.streams[use.stream].role != "internal":
+            summary = (
+                f"Call `record_stream` with {self._capture.stream_label(use.stream)} on "
+                f"{tensor_words(sink, self._block)}, which {line_words(use.source)} uses, before "
+                "it is freed."
+            )
+            yield self._remedy(summary, edits)
 
     def waits(self) -> Iterator[Remedy]:
         """The narrowest first: at the `with` of the second's stream, at its line, or for all."""
@@ -107,7 +116,7 @@ class _Program:
         if entry and not getattr(tasks[entry], "is_exit", False):
             places[:0] = [(entry, line) for line in self._lines(tasks[entry])[-1:] if line]
         for index, statement in places:
-            if found := self._wait(first, index, is_in_graph):
+            if found := self._wait(first, index, statement, is_in_graph):
                 yield self._insertion(statement, *found)
         for statement in () if is_in_graph else self._statements(first, second):
             call = f"`{self._capture.module}.synchronize()`"
@@ -115,20 +124,28 @@ class _Program:
                 statement, call, lambda at, _: (map(at.last.get, at.streams), at.streams)
             )
 
-    def _wait(self, first: int, index: int, is_in_graph: bool) -> tuple[str, _Effect] | None:
+    def _wait(
+        self, first: int, index: int, statement: str, is_in_graph: bool
+    ) -> tuple[str, _Effect] | None:
         """The call that makes the stream of task `index` wait for that of `first`."""
         sink, task, current = self._sink, self._sink.tasks[index], self._current(index)
         origin = sink.tasks[first].stream
         if sink.tasks[first].replay and not is_in_graph:
             origin = self._current(self._launch(first))
         is_host = sink.is_host(task.stream) and not isinstance(task, SetStreamTaskInfo)
-        waiter = self._named(getattr(task, "current", current), current)
-        waited, key = self._named(origin, current), self._capture.streams.get(origin)
+        lines = self._lines(task)
+        place = (*task.callers, task.source)[lines.index(statement)] if statement in lines else ""
+        waiter = self._named(getattr(task, "current", current), place, current)
+        if isinstance(task, SetStreamTaskInfo) and place == task.source:
+            written = _WITH_STREAM.match(self._capture.lines[place].text)
+            waiter = written[1] if written else waiter
+        waited = self._named(origin, place, current)
+        alike = [s for s in self._capture.streams if self._is_alike(s, origin, place)]
         call = f"`{waited}.synchronize()`" if is_host else f"`{waiter}.wait_stream({waited})`"
-        anchor: object = key
+        anchors: list[object] = [*alike]
         if not waited and sink.tasks[first].is_call and not is_host:
-            anchor = sink.tasks[first].source
-            if waiter != self._named(current, current):
+            anchors = [sink.tasks[first].source]
+            if waiter != self._named(current, place, current):
                 return None
             call = f"`wait()` on the work that {line_words(line_of(sink, first))} returns"
         elif not (waited and waiter) or (waiter == waited and not is_host):
@@ -137,8 +154,8 @@ class _Program:
         def effect(at: _Place, following: TaskInfo) -> tuple[list[int | None], list[int]]:
             entered = following.current if isinstance(following, SetStreamTaskInfo) else -1
             waiting = entered if isinstance(task, SetStreamTaskInfo) else at.current
-            last = at.last.get(at.current if origin == current else anchor)
-            return [last], at.streams if is_host else [waiting]
+            keys = [at.current] if origin == current else anchors
+            return [max(at.last.get(key, 0) for key in keys)], at.streams if is_host else [waiting]
 
         return call, effect
 
@@ -165,7 +182,7 @@ class _Program:
                 edits += [Edit(action="wait", task=index, event=event)]
             pending[task.stream].clear()
             at.current = getattr(task, "current", at.current)
-            at.last[task.stream] = at.last[self._capture.streams.get(task.stream)] = index
+            at.last[task.stream] = index
             at.last |= {task.source: index} if task.is_call else {}
         return self._remedy(f"Before {line_words(statement)}, call {call}.", edits)
 
@@ -194,14 +211,22 @@ class _Program:
         earlier = (getattr(self._sink.tasks[i], "current", None) for i in range(index - 1, -1, -1))
         return next((stream for stream in earlier if stream is not None), -1)
 
-    def _named(self, stream: int, current: int) -> str:
-        """An expression for a stream, if the program can have one."""
+    def _named(self, stream: int, place: str, current: int = -1) -> str:
+        """An expression for a stream at a `file:line`, if the program has one there."""
         captured, module = self._capture.streams.get(stream), self._capture.module
         if stream == current:
             return f"{module}.current_stream()"
         if captured and captured.role == "default":
             return f"{module}.default_stream()"
+        if self._aliases:
+            return self._aliases.get((stream, place), "")
         return captured.name if captured and captured.role == "user" else ""
+
+    def _is_alike(self, one: int, other: int, place: str) -> bool:
+        """One expression may be another stream on each rank, and in each pass of a loop."""
+        streams = self._capture.streams
+        is_beside = other in streams and streams[one].graph == streams[other].graph
+        return one == other or (is_beside and self._named(one, place) == self._named(other, place))
 
     def _remedy(self, summary: str, edits: list[Edit]) -> Remedy:
         return Remedy(summary, tuple(edits), self._finding.message, tuple(self._finding.tasks))

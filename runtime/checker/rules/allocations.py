@@ -13,6 +13,7 @@ from runtime.checker.rules.captured_races import CapturedRace, held_frees
 from runtime.checker.rules.races import Pair
 from runtime.sink.capture import FreeTaskInfo, GraphLaunchTaskInfo
 from runtime.sink.capture_wording import line_of, tensor_words
+from runtime.sink.sink import Sink
 from runtime.sink.wording import Note, times
 
 
@@ -23,9 +24,11 @@ def allocation_findings(
     sink, walk = trace.sink, _Walk(trace, order)
     reused = {sink.tasks[pair[0]].source for pair, race in races.items() if _is_reuse(race)}
     repeats: dict[object, list[Finding]] = {}
-    for finding in walk.findings():
+    for finding in list(walk.findings()):
         sources = [sink.tasks[task].source for task in finding.tasks]
-        if finding.kind != "missing_record_stream" or sources[0] not in reused:
+        # Lines that always wait before their stream's next work need no wait after its last.
+        is_safe = finding.tasks[-1] not in walk.guards and tuple(sources) in walk.guarded
+        if finding.kind != "missing_record_stream" or not (sources[0] in reused or is_safe):
             repeats.setdefault((finding.kind, *sources), []).append(finding)
     for first, *others in repeats.values():
         ranks = [sink.rank_of(finding.tasks[0]) for finding in (first, *others)]
@@ -42,6 +45,22 @@ def _is_reuse(race: CapturedRace) -> bool:
     return race.conflict[0].root != race.conflict[2].root
 
 
+def _guards(sink: Sink) -> dict[int, int]:
+    """By free that has work after it on its stream: the program's last wait in between, or -1.
+
+    Such a wait does what `record_stream` would, since no tensor can take the block before it.
+    """
+    guards, waits = {}, dict[int, int]()
+    for index, task in reversed(list(enumerate(sink.tasks))):
+        if task.writes or task.reads:
+            waits[task.stream] = -1
+        elif task.stream in waits and isinstance(task, FreeTaskInfo):
+            guards[index] = waits[task.stream]
+        elif waits.get(task.stream) == -1 and task.name == "wait":
+            waits[task.stream] = index
+    return guards
+
+
 class _Walk:
     """Goes through the tasks that ran, in the host's order."""
 
@@ -49,6 +68,9 @@ class _Walk:
         self._trace, self._sink, self._order = trace, trace.sink, order
         self._steps = {task: step for step, task in enumerate(trace.tasks, 1)}
         self._held = held_frees(trace)
+        self.guards = _guards(trace.sink)
+        # The lines of each use and free that such a wait has made safe.
+        self.guarded: set[tuple[str, ...]] = set()
         # The task that launched the replay which the walk is in.
         self._launch = 0
         # By block: its free, and by lane its latest use.
@@ -88,7 +110,12 @@ class _Walk:
         ends = self._steps[index], *self._held.get(block, ())
         is_pinned = sink.is_host(sink.tasks[index].stream)
         for use in () if is_pinned else self._uses.get(block, {}).values():
-            if not any(self._order.precedes(self._steps[use], end) for end in ends):
+            if any(self._order.precedes(self._steps[use], end) for end in ends):
+                continue
+            guard = self._steps.get(self.guards.get(index, -1))
+            if guard and self._order.precedes(self._steps[use], guard):
+                self.guarded.add((sink.tasks[use].source, sink.tasks[index].source))
+            else:
                 own, other = (sink.stream_place(sink.tasks[task].stream) for task in (index, use))
                 message = (
                     f"{line_of(sink, use)} may still be using {tensor_words(sink, block)} on "

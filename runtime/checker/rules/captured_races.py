@@ -111,7 +111,9 @@ def captured_race_finding(trace: Trace, pair: Pair, race: CapturedRace) -> Findi
     conflict: Conflict = "write/write" if writes_one and writes_other else "write/read"
     objects = [tensor_words(sink, one.name), "it"]
     if one.root != other.root:
-        conflict, objects[1] = "reuse", f"{tensor_words(sink, other.name)} in the same memory"
+        heir = tensor_words(sink, other.name)
+        heir = "another tensor" if heir == objects[0] else heir
+        conflict, objects[1] = "reuse", f"{heir} in the same memory"
     acts = [
         f"{'writes' if writes else 'reads'} {what} on {sink.stream_place(sink.tasks[task].stream)}"
         for task, writes, what in zip(pair, (writes_one, writes_other), objects, strict=True)

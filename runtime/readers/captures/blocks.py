@@ -20,7 +20,8 @@ _BY_ITEMSIZE = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64", 16: "complex1
 class Blocks:
     """A block becomes a tensor when it is first used. Views of it are aliases."""
 
-    def __init__(self, blocks: Iterable[Block], variables: Mapping[int, str]) -> None:
+    def __init__(self, blocks: Iterable[Block], variables: Mapping[int, tuple[str, str]]) -> None:
+        """`variables` has, by block, its name and the `file:line` at which that holds."""
         self.declared = {block.id: block for block in blocks}
         self.tensors: dict[str, Tensor] = {}
         # By block, for those that are used.
@@ -55,7 +56,7 @@ class Blocks:
 
     def root(self, block: Block, held: ValueType | None = None) -> str:
         if block.id not in self.roots:
-            variable = self._variables.get(block.id, "")
+            variable, named_at = self._variables.get(block.id, ("", ""))
             name = self.roots[block.id] = f"{variable or 'tensor'}#{block.id}"
             self.tensors[name] = Tensor(
                 type=held or raw_bytes(block.size),
@@ -63,6 +64,7 @@ class Blocks:
                 address=block.address,
                 graph=block.graph,
                 variable=variable,
+                named_at=named_at,
             )
         return self.roots[block.id]
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from runtime.errors import OperandError
 from runtime.graph.groups import CommGroup
 from runtime.readers.captures import records as rec
@@ -41,7 +43,7 @@ class Issuer:
     def __init__(
         self,
         blocks: Blocks,
-        streams: Mapping[int, rec.Stream],
+        streams: Mapping[int, CapturedStream],
         stacks: Mapping[int | None, tuple[str, ...]],
         groups: dict[str, CommGroup],
         rank: int,
@@ -59,7 +61,7 @@ class Issuer:
         self._replays = 0
         # During a replay: its graph, the lane that it is launched on, and the stack of that call.
         self._replaying: tuple[_Graph, int, tuple[str, ...]] | None = None
-        if defaults := [stream.id for stream in streams.values() if stream.role == "default"]:
+        if defaults := [number for number, stream in streams.items() if stream.role == "default"]:
             self.host.mark(SetStreamTaskInfo, current=self._lane(defaults[0]), name="start")
 
     def take(self, record: rec.AnyRecord) -> None:
@@ -96,7 +98,7 @@ class Issuer:
         if graph and stream == graph.origin:
             return launching
         declared, owner = self._streams[stream], graph.id if graph else None
-        return self.host.lane((stream, owner), CapturedStream(declared.role, declared.name, owner))
+        return self.host.lane((stream, owner), replace(declared, graph=owner))
 
     def _captures(self, graph: _Graph, work: Work) -> bool:
         if isinstance(work, rec.EventWait) and work.stream is not None:

@@ -1,5 +1,6 @@
 """Reads a capture as a sink with no values, whose first stream is the host."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PureWindowsPath
 from typing import TypeVar
@@ -12,7 +13,7 @@ from runtime.readers.captures import records as rec
 from runtime.readers.captures.blocks import Blocks
 from runtime.readers.captures.issuing import Issuer
 from runtime.readers.captures.lines import DAMAGE_CURE, line_place, records_of
-from runtime.sink.capture import Capture, SourceLine
+from runtime.sink.capture import Capture, CapturedStream, SourceLine
 from runtime.sink.jobs import join_ranks
 from runtime.sink.sink import Sink, StreamInfo
 from runtime.sink.validation import validate
@@ -30,8 +31,10 @@ def read_capture(file: File, _: Bundle) -> Sink:
     start, end = [rec.Start(), *each(rec.Start)][-1], next(each(rec.End), None)
     lines, stacks = _frames(each(rec.Frame))
     groups = {group.name: CommGroup(group.ranks, "nccl") for group in each(rec.Group)}
-    blocks = Blocks(each(rec.Block), {name.block: name.name for name in each(rec.Name)})
-    streams = {stream.id: stream for stream in each(rec.Stream)}
+    sources = {frame: "".join(stack[-1:]) for frame, stack in stacks.items()}
+    variables = {name.block: (name.name, sources.get(name.frame, "")) for name in each(rec.Name)}
+    blocks = Blocks(each(rec.Block), variables)
+    streams = _streams(each(rec.Stream), each(rec.Alias), sources)
     issuer, limit = Issuer(blocks, streams, stacks, groups, start.rank or 0), max_nodes()
     for number, record in numbered:
         try:
@@ -83,6 +86,15 @@ def _frames(
             lines[source] = SourceLine(frame.text.strip(), statement)
         stacks[frame.id] = (*stacks.get(frame.frame, ())[-_MOST_CALLERS:], source)
     return lines, stacks
+
+
+def _streams(
+    streams: Iterable[rec.Stream], aliases: Iterable[rec.Alias], sources: dict[int | None, str]
+) -> dict[int, CapturedStream]:
+    names: defaultdict[int, dict[str, str]] = defaultdict(dict)
+    for alias in aliases:
+        names[alias.stream].setdefault(sources.get(alias.frame, ""), alias.name)
+    return {s.id: CapturedStream(s.role, s.name, None, (*names[s.id].items(),)) for s in streams}
 
 
 def _cut(who: str, end: rec.End | None) -> Iterator[str]:

@@ -72,6 +72,13 @@ class Stream(Record, frozen=True, tag="stream"):
     name: str = ""
 
 
+class Alias(Record, frozen=True, tag="alias"):
+    """A Python expression for a stream in its frame. If none is given, names hold everywhere."""
+
+    stream: Count
+    name: str
+
+
 class Block(Record, frozen=True, tag="block"):
     """One allocation. A later one may get the same address, but never the same id."""
 
@@ -85,7 +92,7 @@ class Block(Record, frozen=True, tag="block"):
 
 
 class Name(Record, frozen=True, tag="name"):
-    """A Python expression for a tensor in a block."""
+    """A Python expression for a tensor in a block, in its frame."""
 
     block: Count
     name: str
@@ -200,6 +207,7 @@ AnyRecord: TypeAlias = (
     Start
     | Frame
     | Stream
+    | Alias
     | Block
     | Name
     | Free

@@ -56,6 +56,7 @@ class TensorEntry(Entry, frozen=True, kw_only=True):
     strides: tuple[Size, ...] | None = None
     graph: Id | None = None
     variable: str = ""
+    named_at: str = ""
 
 
 class QueueEntry(Entry, frozen=True, kw_only=True):

@@ -146,6 +146,7 @@ def _read_tensor(name: str, entry: TensorEntry, opset: int, values: ValueReader)
         strides=entry.strides,
         graph=entry.graph,
         variable=entry.variable,
+        named_at=entry.named_at,
         view=view,
     )
 

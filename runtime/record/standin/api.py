@@ -70,6 +70,7 @@ def install(patches: Patches, settle: Callable[[], None]) -> None:
     patches.set(torch._C, _scatter=_scatter)
     patches.wrap(torch._C, "_group_tensors_by_device_and_dtype", _group_tensors)
     patches.wrap(torch.autograd, "_engine_run_backward", autograd.run_backward)
+    patches.wrap(torch.autograd.profiler.profile, "__init__", _profile_host)
     if find_spec("triton"):
         kernel = import_module("triton.runtime.jit").JITFunction
         patches.set(kernel, run=lambda self, *_, **__: refuse(f"the Triton kernel {self.__name__}"))
@@ -178,6 +179,10 @@ def _also_on_cpu(set_autocast: Callable[..., None], *args: Any) -> None:
     set_autocast(*args)
     if len(args) == 1 or args[0] == "cuda":
         set_autocast("cpu", args[-1])
+
+
+def _profile_host(init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    init(*args, **{**kwargs, "use_cpu": True, "use_cuda": False, "use_device": None})
 
 
 def _group_tensors(group: Callable[..., Any], lists: Any, with_indices: bool = False) -> Any:

@@ -13,7 +13,8 @@ _CURE = "Record on a GPU, or leave that call out."
 _LACKS_CUDA = re.compile(
     r"compiled with(out)? CUDA|linked with support for cuda|ATen_cuda|dummy base class"
     r"|'torch\._C' has no attribute|Cannot access accelerator|from the 'CPU' backend|CUDA_HOME"
-    r"|NVIDIA driver|active drivers|nvidia-ml-py|libcudart|not implemented for '\w+'",
+    r"|NVIDIA driver|active drivers|nvidia-ml-py|libcudart|not implemented for '\w+'"
+    r"|No backend type associated with device type cpu",
     re.IGNORECASE,
 )
 

@@ -14,7 +14,7 @@ from ..device import PAGEABLE
 from ..schemas import tensors_in
 from .kernels import CPU, request
 from .memory import place_of, unobserved
-from .streams import current_stream, device_index
+from .streams import device_index
 
 Function = Callable[..., Any]
 _BASE: Any = torch._C.TensorBase
@@ -154,8 +154,10 @@ def _from_data(make: Function, *args: Any, **kwargs: Any) -> Tensor:
     asked = place if device is None else _asked_place(device)
     if asked is None or (device is None and is_like_first and args[0].is_meta):
         return make(*args, **kwargs)
-    if not is_like_first and max(given, default=PAGEABLE) >= 0:
-        current_stream(max(given)).synchronize()
+    for element in () if is_like_first else tensors_in(args):
+        if place_of(element) != PAGEABLE:
+            # PyTorch reads it back with the dispatcher off.
+            element.tolist()
     is_pinned, needs_grad = kwargs.pop("pin_memory", False), kwargs.pop("requires_grad", False)
     with _placing(None):
         tensor = make(*args, **{**kwargs, "device": CPU})
@@ -191,6 +193,13 @@ def _pad_packed(pad: Function, data: Tensor, *args: Any) -> tuple[Tensor, Tensor
         return padded, lengths.clone()
 
 
+def _lstm(lstm: Function, data: Tensor, *args: Any) -> Any:
+    """oneDNN lacks the narrow floats of autocast on many CPUs."""
+    place = place_of(data) if place_of(data) >= 0 else None
+    with _placing(place), torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        return lstm(data, *args)
+
+
 def _device(get: Function, tensor: Tensor) -> Any:
     return as_device(place) if (place := place_of(tensor)) >= 0 else get(tensor)
 
@@ -212,6 +221,7 @@ _SPECIAL: dict[Any, Function] = {
     torch._C._nn._parse_to: _parse_to,
     _BASE.new: _new,
     torch._pad_packed_sequence: _pad_packed,
+    torch.lstm: _lstm,
     torch.device: _new_device,
     torch.nn.functional.one_hot: _one_hot,
     **dict.fromkeys((torch.tensor, torch.as_tensor, torch.asarray, _BASE.new_tensor), _from_data),
