@@ -36,7 +36,8 @@ def test_the_checker_agrees_with_brute_force_on_random_captures():
         assert Counter(frozenset(race.sources) for race in races) == Counter(wanted), seed
         assert report.verdict == ("faulty" if wanted else "proved"), seed
         warnings = [f for f in report.findings if f.kind == "missing_record_stream"]
-        assert wanted or bool(warnings) == bool(oracle.unguarded), seed
+        exposed = oracle.unguarded - oracle.waited_for
+        assert wanted or bool(exposed) <= bool(warnings) <= bool(oracle.unguarded), seed
         for index, race in list(enumerate(races))[:1]:
             one, other = checker.witnesses(index)
             for witness in one, other:

@@ -20,6 +20,8 @@ class CaptureOracle:
         self.ops, self.blocks, self.holders = [], {}, defaultdict(set)
         # By freed block: the operators that the allocator waits for; and those that it does not.
         self.awaited, self.unguarded = {}, set()
+        # By stream: its unguarded frees since its last operator. Then those that a wait made safe.
+        self.recent, self.waited_for = defaultdict(set), set()
         body, is_capturing = [], False
         for record in records:
             if record["type"] in ("capture_begin", "capture_end"):
@@ -44,10 +46,12 @@ class CaptureOracle:
         if kind == "op":
             self.ops.append((record, done[stream]))
             done[stream] |= {len(self.ops) - 1}
+            self.recent[stream].clear()
         elif kind == "record":
             self.events[record["event"]] = done[stream]
         elif kind == "wait":
             done[stream] |= self.events[record["event"]]
+            self.waited_for |= {use for use in self.recent[stream] if use[1] in done[stream]}
         elif kind == "synchronize":
             done[None] = done[None].union(*map(done.__getitem__, record["streams"]))
         elif kind == "block":
@@ -64,7 +68,8 @@ class CaptureOracle:
         for index, (op, _) in enumerate(self.ops):
             is_user = any(operand[0] == block for operand in op["reads"] + op["writes"])
             if is_user and index not in self.awaited[block] | done[own] | done[None]:
-                self.unguarded.add(block)
+                self.unguarded.add((block, index))
+                self.recent[own].add((block, index))
 
     def racing_lines(self):
         found = set()
