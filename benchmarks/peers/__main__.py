@@ -2,8 +2,8 @@ import sys
 
 import click
 
-from benchmarks.peers.checking import measure_loading, measure_streams
 from benchmarks.peers.captures import measure_captures
+from benchmarks.peers.checking import measure_loading, measure_streams
 from benchmarks.peers.jobs import measure_dumps, measure_ranks
 from benchmarks.peers.networks import measure_plans, measure_speed
 from benchmarks.peers.processes import measure_footprint, measure_growth

@@ -91,7 +91,10 @@ def test_under_torchrun_each_rank_writes_its_own_file(command, report):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_rank_outlives_the_command(tmp_path, number):
     arguments = ["record", "--ranks", "2", "-o", tmp_path, JOBS, "idles"]
-    program = [sys.executable, "-c", "import sys, app.cli; sys.exit(app.cli.main())", *arguments]
+    # A shell's background jobs start with Ctrl-C ignored.
+    heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    code = f"{heed}; import sys, app.cli; sys.exit(app.cli.main())"
+    program = [sys.executable, "-c", code, *arguments]
     options = {"cwd": ROOT, "stdout": subprocess.PIPE, "start_new_session": True}
     with subprocess.Popen(program, **options) as job:
         ranks = [int(job.stdout.readline()) for _ in range(2)]
