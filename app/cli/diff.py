@@ -98,7 +98,10 @@ def _refuse_arrays(paths: tuple[Path, ...]) -> None:
 
     with open_bundle(files_at([path for path in paths if not path.is_fifo()]), None) as bundle:
         heads = [(file.name, file.head()) for file in bundle.files[:_MOST_LOOKED_AT]]
-    if heads and all(n.endswith((".npy", ".npz")) or _holds_npy(head) for n, head in heads):
+        names = {file.name.rpartition("/")[2] for file in bundle.files}
+    others = [n for n, head in heads if not n.endswith((".npy", ".csv")) and not _holds_npy(head)]
+    is_bare_dump = "names.json" in names and "sink.json" not in names
+    if is_bare_dump or (not others and any(not n.endswith(".csv") for n, _ in heads)):
         raise InputError("Option --against", "it holds arrays, and no model to run", _USE_COMPARE)
 
 

@@ -28,6 +28,15 @@ class GraphFacts:
     constants: dict[str, Array] = field(default_factory=dict)
     makers: dict[str, Node] = field(default_factory=dict)
 
+    def from_shapes(self) -> set[str]:
+        """The constants that were folded from the shapes of other tensors."""
+        found: set[str] = set()
+        for name, node in self.makers.items():
+            sources = filter(None, node.inputs if name in self.constants else ())
+            if any(source in found or source not in self.constants for source in sources):
+                found.add(name)
+        return found
+
 
 def graph_facts(model: Graph | Job | Sink, sink: Sink, inputs: Mapping[str, Array]) -> GraphFacts:
     facts = GraphFacts()

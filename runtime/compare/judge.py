@@ -59,6 +59,8 @@ class Judge:
         # By the position of a row that differs: the other tasks that may be the cause.
         self.suspects: dict[int, list[int]] = {}
         self.has_drifted = False
+        # The tensors whose latest value has a row.
+        self.paired: set[str] = set()
         self.occurrences = Counter[str]()
         self._lineages: dict[str, Lineage] = {}
         floats = (precision_of(entry.dtype) for entry in entries)
@@ -71,9 +73,6 @@ class Judge:
             entry not in named and not entry.dumped for entry in small
         )
 
-    def is_cleared(self, tensor: str) -> bool:
-        return not self._lineages.get(tensor, Lineage()).suspects
-
     def see(
         self,
         place: Place,
@@ -84,6 +83,7 @@ class Judge:
         """Under isolation, gives what the tensor's readers should get in place of `value`."""
         tensor, occurrence = place.tensor, self.occurrences[place.tensor]
         self.occurrences[tensor] += 1
+        self.paired.discard(tensor)
         lineage = self._lineages[tensor] = self._inherited(place, value, sources)
         if value is None:
             return None
@@ -100,6 +100,7 @@ class Judge:
         if not row.agrees:
             self.suspects[len(self.rows)] = [t for t in lineage.suspects if t != place.task]
         self.rows.append(row)
+        self.paired.add(tensor)
         if self.isolate and value.size == reference.size:
             self._lineages[tensor] = Lineage(precision_of(value.dtype))
             return _converted(reference, value)

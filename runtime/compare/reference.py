@@ -19,6 +19,7 @@ from runtime.errors import InputError, listing
 from runtime.graph.groups import on_rank
 from runtime.graph.model import Graph
 from runtime.graph.types import Array
+from runtime.ops import dispatch
 from runtime.run.execution import Progress
 from runtime.run.run import Run
 from runtime.run.state import Status
@@ -71,6 +72,9 @@ def compare_reference(
     `inputs` does not. `names` maps its names to the model's.
     """
     tolerance = checked_tolerance(rtol, atol, precision)
+    if not isinstance(model, Graph | Job | Sink):
+        problem = f"it is a {type(model).__name__}"
+        raise InputError("Argument 'model'", problem, "Give what read_model returns.")
 
     def compare(entries: list[Entry]) -> ReferenceComparison:
         given = inputs or inputs_in(entries, model, names or {})
@@ -143,7 +147,7 @@ def compare_run(
     paired = {row.tensor for row in rows}
     results = dict.fromkeys(name for task in sink.tasks for name in task.writes)
     uncompared = [name for name in results if name in judge.occurrences and name not in paired]
-    at = _first(rows, isolate=isolate)
+    at = _first(rows, facts.from_shapes(), isolate=isolate)
     first, suspects = (None, []) if at is None else (rows[at], judge.suspects[at][:MOST_SUSPECTS])
     guessed = [name for name in run.inputs.generated if name not in paired]
     summary = _summary(run, first, suspects, guessed) if first else _agreement(rows, ending)
@@ -194,14 +198,19 @@ def _leave_out_first_values(pairs: Pairing, run: Run) -> None:
             del pairs.named[name, None]
 
 
-def _first(rows: list[TensorRow], *, isolate: bool) -> int | None:
+def _first(rows: list[TensorRow], from_shapes: set[str], *, isolate: bool) -> int | None:
     differing = [at for at, row in enumerate(rows) if not row.agrees]
+    # A folded shape is listed before the tensor that it is of.
+    made = [at for at in differing if rows[at].tensor not in from_shapes]
+    if any(rows[at].shape != rows[at].reference_shape for at in made):
+        differing = made
     if not isolate or len(differing) < _CROWD:
         return next(iter(differing), None)
 
     def error(at: int) -> float:
         row = rows[at]
-        return inf if not row.norm_error or row.nans != row.reference_nans else row.norm_error
+        can_drift = "int" not in row.dtype and row.nans == row.reference_nans
+        return row.norm_error if can_drift and row.norm_error else inf
 
     # A quantised reference need not show that it is one.
     noise = PRECISIONS[QUANTISED][0]
@@ -247,6 +256,8 @@ def _summary(run: Run, row: TensorRow, suspects: list[int], guessed: list[str]) 
     elif row.op:
         subject += f", from {maker}, which needs no task"
     text = f"The first tensor that differs is {subject}: {how}."
+    if dispatch.is_random(row.op):
+        text += " It draws random numbers, so it need not be wrong. Isolate the operators."
     if suspects:
         tasks = listing([run.sink.task_name(task) for task in suspects], 5)
         text += (

@@ -113,7 +113,7 @@ class Walk:
             if self._seen.get(alias) != writes and alias not in self._written:
                 self._seen[alias] = writes
                 self._overrides.pop(alias, None)
-                theirs = self._judge.see(self._alias_place(alias, parent), value, [parent])
+                theirs = self._judge.see(self._alias_place(alias), value, [parent])
                 if not (theirs is None or value is None or np.array_equal(theirs, value)):
                     self._overrides[alias] = theirs
             if alias in self._overrides and value is not None and value.flags.writeable:
@@ -132,9 +132,11 @@ class Walk:
                 pending += (n for n in (tensor.alias_of, *operands) if n and n not in chain)
         return list(chain.items())[::-1]
 
-    def _alias_place(self, alias: str, parent: str) -> Place:
+    def _alias_place(self, alias: str) -> Place:
+        """Its bytes' writer answers for it, unless those were compared under another name."""
+        parents = (parent for _, parent in self._chain(alias))
         write = self._writes.get(self._sink.layout.root[alias])
-        if write and not self._judge.is_cleared(parent):
+        if write and self._judge.paired.isdisjoint(parents):
             return self._place(alias, write[0])
         node, step = self._makers.get(alias), self._run.position
         return Place(

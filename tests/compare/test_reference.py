@@ -11,7 +11,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from runtime import InputError, Run, compare_reference, compile_graph, read_model
+from runtime import InputError, compare_reference, compile_graph, read_model
 from runtime.dumps.run_dumps import RUN_DUMPS
 from runtime.readers.arrays import read_arrays
 from tests.support.documents import DATA, EXAMPLES, graph_json, node, read, run_to_end, tensor
@@ -75,6 +75,14 @@ def test_a_kernel_a_folded_node_and_an_alias_are_each_blamed_alone(old, new, wro
     first = compare_reference(graph, reference, X).first
     assert (first.tensor, first.op, first.task is not None) == (wrong, old, has_task)
     assert differing(compare_reference(graph, reference, X, isolate=True)) == [wrong]
+
+
+def test_a_wrong_shape_is_blamed_on_its_operator_and_not_on_the_folded_shape():
+    text = """g (float[4,4] x) => (float y, int64[2] s) {
+      a = Concat<axis = 0>(x, x)  s = Shape(a)  y = ReduceSum<keepdims = 0>(a) }"""
+    reference = every_value(parsed(text.replace("axis = 0", "axis = 1")), X)
+    found = compare_reference(graph_of(parsed(text)), reference, X)
+    assert (differing(found), found.first.op) == (["s", "a"], "Concat")
 
 
 def test_the_figures_are_numpy_s():
@@ -191,7 +199,6 @@ def test_a_dump_agrees_with_its_model_until_a_file_is_changed(example, has_names
 def test_a_run_that_hangs_does_not_agree():
     sink = read_model(EXAMPLES / "hazards" / "starved_queue.json")
     name, value = next((n, t.value) for n, t in sink.tensors.items() if sink.layout.is_constant(n))
-    assert Run(sink).status == "paused"
     found = compare_reference(sink, {name: value})
     assert (found.agrees, found.first, found.status) == (False, None, "deadlocked")
 

@@ -40,7 +40,9 @@ function plotted(rows) {
 }
 
 function plot(rows, chosen, choose) {
-  const x = (at) => LEFT + 8 + ((WIDTH - LEFT - 24) * at) / Math.max(1, rows.length - 1);
+  // Constants come first and have no depth. Those that agree are left out.
+  const start = Math.max(0, rows.findIndex((row, at) => row.step > 0 || !row.agrees || at === chosen));
+  const x = (at) => LEFT + 8 + ((WIDTH - LEFT - 24) * (at - start)) / Math.max(1, rows.length - 1 - start);
   const y = (exponent) => 10 + ((HEIGHT - MARGIN - 10) * (HIGHEST - exponent)) / (HIGHEST - LOWEST);
   const text = (left, top, content) => svg("text", { x: left, y: top, "text-anchor": "end" }, content);
   const grid = [LOWEST, -8, -6, -4, -2, 0].map((exponent) => [
@@ -63,8 +65,8 @@ function plot(rows, chosen, choose) {
     "svg",
     { class: "error-plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": "Errors" },
     grid,
-    text(WIDTH - 8, HEIGHT - 4, `${number(rows.length)} tensors, in execution order →`),
-    [...plotted(rows).filter((at) => at !== chosen), chosen].map(point),
+    text(WIDTH - 8, HEIGHT - 4, `${number(rows.length - start)} tensors, in execution order →`),
+    [...plotted(rows).filter((at) => at >= start && at !== chosen), chosen].map(point),
   );
 }
 
