@@ -8,6 +8,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from runtime.arguments import require, require_named
 from runtime.compare.constants import GraphFacts, compare_constants, graph_facts
 from runtime.compare.judge import MOST_SUSPECTS, QUANTISABLE, Judge
 from runtime.compare.reference_files import Entry, entries_of, open_reference, reference_files
@@ -72,9 +73,9 @@ def compare_reference(
     `inputs` does not. `names` maps its names to the model's.
     """
     tolerance = checked_tolerance(rtol, atol, precision)
-    if not isinstance(model, Graph | Job | Sink):
-        problem = f"it is a {type(model).__name__}"
-        raise InputError("Argument 'model'", problem, "Give what read_model returns.")
+    require("model", model, (Graph, Job, Sink), "what read_model returns")
+    require("reference", reference, (str, PathLike, Mapping), "a path, or a dict of arrays")
+    require_named("names", names, "names")
 
     def compare(entries: list[Entry]) -> ReferenceComparison:
         given = inputs or inputs_in(entries, model, names or {})
