@@ -18,6 +18,7 @@ from runtime.compare.table import (
     Tolerance,
     coarsest,
     compared,
+    is_low,
     precision_of,
 )
 from runtime.graph.types import Array
@@ -63,15 +64,25 @@ class Judge:
         self.paired: set[str] = set()
         self.occurrences = Counter[str]()
         self._lineages: dict[str, Lineage] = {}
-        floats = (precision_of(entry.dtype) for entry in entries)
-        self._tolerance = replace(tolerance, precision=coarsest(tolerance.precision, *floats))
+        alike = {
+            entry
+            for entry, name in pairs.tensors()
+            if name in sink.tensors and sink.tensors[name].type.dtype.name == entry.dtype.name
+        }
+        # An array that has its own tensor's dtype says nothing about the other tensors.
+        signs = {precision_of(entry.dtype): entry for entry in entries if entry not in alike}
+        shown = coarsest(*signs)
+        self._tolerance = replace(tolerance, precision=coarsest(tolerance.precision, shown))
         small = [e for e in entries if e.dtype.kind in "iu" and e.dtype.itemsize == 1]
         has_quantised_ops = any(_QUANTISED.search(task.op_type) for task in sink.tasks)
         self._are_both_quantised = has_quantised_ops and bool(small)
         named = {*pairs.named.values(), *pairs.written.values()}
-        self._is_only_reference_quantised = not has_quantised_ops and any(
-            entry not in named and not entry.dumped for entry in small
-        )
+        made = [e for e in small if e not in named and not e.dumped and "quant" in e.key.lower()]
+        self._is_only_reference_quantised = bool(made) and not has_quantised_ops
+        # The array that has loosened the default tolerances.
+        self.sign: Entry | None = signs[shown] if is_low(shown) else None
+        if self._is_only_reference_quantised:
+            self.sign = made[0]
 
     def see(
         self,
@@ -125,8 +136,7 @@ class Judge:
 
 def _is_drift(row: TensorRow, tolerance: Tolerance, lineage: Lineage) -> bool:
     """Whether the errors of its inputs account for it, under the default tolerances."""
-    is_low = coarsest(tolerance.precision, "float32") != "float32"
-    if not is_low or tolerance.rtol is not None or tolerance.atol is not None:
+    if not is_low(tolerance.precision) or tolerance.rtol is not None or tolerance.atol is not None:
         return False
     return 0 < (row.norm_error or 0) <= min(_MOST_GROWTH * lineage.drift, _MOST_DRIFT)
 

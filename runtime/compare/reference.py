@@ -8,7 +8,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from runtime.arguments import require, require_named
+from runtime.arguments import require, require_named, require_number
 from runtime.compare.constants import GraphFacts, compare_constants, graph_facts
 from runtime.compare.judge import MOST_SUSPECTS, QUANTISABLE, Judge
 from runtime.compare.reference_files import Entry, entries_of, open_reference, reference_files
@@ -75,7 +75,11 @@ def compare_reference(
     tolerance = checked_tolerance(rtol, atol, precision)
     require("model", model, (Graph, Job, Sink), "what read_model returns")
     require("reference", reference, (str, PathLike, Mapping), "a path, or a dict of arrays")
+    require_named("reference", reference if isinstance(reference, Mapping) else None, "arrays")
+    require_named("inputs", inputs, "arrays")
     require_named("names", names, "names")
+    for key, name in (names or {}).items():
+        require(f"names[{key}]", name, str, "a tensor's name")
 
     def compare(entries: list[Entry]) -> ReferenceComparison:
         given = inputs or inputs_in(entries, model, names or {})
@@ -91,9 +95,10 @@ def compare_reference(
 
 def checked_tolerance(rtol: float | None, atol: float | None, precision: str | None) -> Tolerance:
     for option, number in ("rtol", rtol), ("atol", atol):
+        require_number(option, 0 if number is None else number)
         if number is not None and not 0 <= number < inf:
             raise InputError(f"Option {option!r}", f"it is {number}", "Give a number from 0 up.")
-    if precision is not None and precision not in PRECISIONS:
+    if precision not in (None, *PRECISIONS):
         cure = f"Use one of {listing(PRECISIONS)}."
         raise InputError("Option 'precision'", f"there is no precision {precision!r}", cure)
     return Tolerance(rtol, atol, precision or FINEST)
@@ -140,9 +145,13 @@ def compare_run(
         Walk(own, judge, facts.makers).to_end(progress)
         status, ending = own.status, _ending(own)
     rows = judge.rows
-    unpaired = [entry.key for entry in entries if entry not in pairs.used]
-    if not rows and not ending:
+    unpaired = list(pairs.unpaired(entries))
+    # An input that equals itself shows nothing.
+    given = {*sink.inputs} - {*sink.outputs}
+    if not ending and all(r.agrees and r.task is None and r.tensor in given for r in rows):
         problem = f"none of its arrays pairs with a tensor: it has {listing(unpaired, 3)}"
+        if rows:
+            problem = f"it pairs with inputs alone; its other arrays are: {listing(unpaired, 3)}"
         cure = f"Name them like the model's, such as {listing(sink.outputs, 3)}, or map the names."
         raise InputError("The reference", problem, cure)
     paired = {row.tensor for row in rows}
@@ -152,6 +161,10 @@ def compare_run(
     first, suspects = (None, []) if at is None else (rows[at], judge.suspects[at][:MOST_SUSPECTS])
     guessed = [name for name in run.inputs.generated if name not in paired]
     summary = _summary(run, first, suspects, guessed) if first else _agreement(rows, ending)
+    roots = sink.layout.root
+    outputs = {roots.get(name, name) for name in sink.outputs}
+    if not first and not ending and outputs and outputs.isdisjoint(roots.get(n, n) for n in paired):
+        summary += f" No output is among them: the reference lacks {listing(sink.outputs, 3)}."
     return ReferenceComparison(
         agrees=first is None and not ending,
         summary=summary,
@@ -278,6 +291,8 @@ def _notices(
             f"{differing:,} tensors differ in isolation, so the first that stands out is named. "
             "If one side is of a lower precision, state that."
         )
+    if sign := judge.sign:
+        yield f"The default tolerances allow for {sign.dtype.name}, the dtype of {sign.key!r}."
     if judge.has_drifted:
         yield "Rounding errors add up here, and may hide a fault. Isolation shows it."
     if hollow := [row.tensor for row in rows if row.agrees and row.nans]:

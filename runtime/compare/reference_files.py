@@ -54,7 +54,11 @@ class Entry:
 
 def entries_of(arrays: Mapping[str, ArrayLike]) -> list[Entry]:
     def read(key: str) -> Array:
-        return np.asarray(arrays[key])
+        try:
+            return np.asarray(arrays[key])
+        except (ValueError, TypeError, RuntimeError) as error:
+            problem, cure = f"it is not an array ({error})", "Convert it, or leave it out."
+            raise InputError(f"The reference's {key!r}", problem, cure) from None
 
     return [Entry(key, (a := read(key)).shape, a.dtype, partial(read, key)) for key in arrays]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
@@ -75,7 +75,23 @@ class Pairing:
     # How many values each tensor takes, where that may be more than one. None if unbounded.
     counts: Mapping[str, int | None] = field(default_factory=dict)
     used: set[Entry] = field(default_factory=set)
+    # By stacked array: how many of its rows were taken.
+    _rows: dict[Entry, int] = field(default_factory=dict)
     _stack: tuple[Entry, Array] | None = None
+
+    def tensors(self) -> Iterator[tuple[Entry, str]]:
+        """Each array that names a tensor, with that tensor."""
+        yield from ((entry, name) for (name, _), entry in self.named.items())
+        yield from ((entry, name) for (_, name, _), entry in self.written.items())
+        yield from ((entry, name) for name, entries in self.read.items() for entry in entries)
+
+    def unpaired(self, entries: Sequence[Entry]) -> Iterator[str]:
+        """Of a stack that outlasts the run's loop: its first row that is left over."""
+        for entry in entries:
+            if entry not in self.used:
+                yield entry.key
+            elif entry in self._rows and self._rows[entry] < entry.shape[0]:
+                yield f"{entry.key}#{self._rows[entry]}"
 
     def array(
         self, tensor: str, occurrence: int, shape: Shape, writer: tuple[int, int] | None = None
@@ -102,6 +118,7 @@ class Pairing:
         if not self._stack or self._stack[0] is not entry:
             self._stack = entry, entry.read()
         self.used.add(entry)
+        self._rows[entry] = occurrence + 1
         return self._stack[1][occurrence, ...]
 
 

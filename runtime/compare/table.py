@@ -97,6 +97,10 @@ def coarsest(*precisions: str) -> str:
     return max(precisions, key=list(PRECISIONS).index, default=FINEST)
 
 
+def is_low(precision: str) -> bool:
+    return coarsest(precision, "float32") != "float32"
+
+
 def compared(
     place: Place, value: Array, reference: Array, tolerance: Tolerance
 ) -> tuple[TensorRow, float]:
@@ -156,7 +160,7 @@ def _errors(
         start = number * _CHUNK
         same = (ours == theirs) | ((ours != ours) & (theirs != theirs))
         finite = np.isfinite(ours) & np.isfinite(theirs)
-        if precision != coarsest(precision_of(value.dtype), "float32") or value.itemsize < 4:
+        if is_low(precision):
             # A mask of float32's lowest number is clipped in float16, and still masks.
             high, low = np.maximum(ours.real, theirs.real), np.minimum(ours.real, theirs.real)
             same |= (high < _MASKED) & (low < _LOWEST_FLOAT16) & (tolerance.atol is None)
@@ -166,7 +170,7 @@ def _errors(
             # As floats, large integers may look equal.
             differ = value[start : start + _CHUNK] != reference[start : start + _CHUNK]
             gaps = np.maximum(gaps, differ)
-            shares = gaps / (tolerance.steps + 0.5)
+            shares = gaps / (max(tolerance.steps, int(tolerance.atol or 0)) + 0.5)
         if shares.max() > share:
             share, worst = float(shares.max()), start + int(shares.argmax())
         largest = max(largest, float(gaps.max()))
