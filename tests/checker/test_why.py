@@ -7,7 +7,7 @@ from math import inf
 
 import pytest
 
-from runtime import InputError, Run, compile_graph, read_model, why
+from runtime import InputError, Run, SinkBuilder, compile_graph, read_model, why
 from runtime.checker.checker import Checker
 from runtime.checker.why.events import role_of
 from runtime.checker.why.ordering import Orders
@@ -173,6 +173,42 @@ def test_shared_bytes_are_safe_by_a_chain_or_unsafe_by_a_finding():
     safe, unsafe = sharer(*edge(0, 0, 1)), sharer()
     assert (safe.tensor, safe.status, len(safe.chain)) == ("b", "safe", 3)
     assert (unsafe.status, bool(unsafe.findings)) == ("unsafe", True)
+
+
+def sharers_of(sink, name):
+    found = sharing_of(Orders(sink, None), Checker(sink).plain, name)
+    return {sharer.tensor: sharer.status for sharer in found.sharers}
+
+
+@pytest.mark.parametrize("stream", [0, 1])
+def test_a_conflict_that_its_error_does_not_name_is_not_safe(stream):
+    builder = SinkBuilder()
+    for name, offset in {"a": 0, "b": 512, "c": 0, "d": 512, "y": 1024}.items():
+        builder.tensor(name, "float32", [4], offset=offset)
+    for at, reads, writes in (0, "", "ab"), (stream, "", "cd"), (0, "ab", "y"):
+        builder.task("kernel", stream=at, op="K", opaque=True, inputs=[*reads], outputs=[*writes])
+    assert sharers_of(builder.build(), "a") == {"c": "unsafe"}
+    assert sharers_of(builder.build(), "b") == {"d": "unknown"}
+
+
+def test_the_repeat_of_a_captured_race_is_not_safe():
+    script = Script()
+    for address in 0, 512:
+        script.op(1, 1, writes=[block := script.block(address, name="a")])
+        script.add("free", 2, block=block)
+        script.op(3, 0, writes=[script.block(address, name="b")])
+    assert sharers_of(script.sink(), "a#3") == {"b#4": "unknown"}
+
+
+def test_an_event_is_needed_though_the_same_lines_race_elsewhere():
+    script = Script()
+    for address in 0, 512:
+        script.op(1, 1, writes=[block := script.block(address)])
+        if address:
+            script.wait_stream(2, 0, 1)
+        script.op(3, 0, reads=[block])
+    sink = script.sink()
+    assert [error.count for error in role_of(Checker(sink), *sink.event_tasks).errors] == [2]
 
 
 def test_all_that_the_compiler_shares_is_safe():

@@ -1,9 +1,10 @@
 """What would break without an event."""
 
+from collections import Counter
 from dataclasses import replace
 
 from runtime.checker.checker import Checker
-from runtime.checker.findings import Finding
+from runtime.checker.findings import MOST_OF_A_KIND, Finding, Report
 from runtime.checker.why.answers import EventRole
 from runtime.errors import InputError, listing
 from runtime.sink.info import KernelTaskInfo
@@ -25,15 +26,17 @@ def role_of(checker: Checker, event: int) -> EventRole:
             stream=stream, frees=frees, op="Nop", inputs=(), outputs=(), opaque=True
         )
     without = checker.of(replace(sink, tasks=tuple(tasks))).plain
-    known = {_identity(finding) for finding in checker.plain.findings}
-    errors = [f for f in without.findings if f.severity == "error" and _identity(f) not in known]
+    gained = _counts(without) - _counts(checker.plain)
+    errors = [f for f in without.findings if f.severity == "error" and _identity(f) in gained]
+    # A report that is full may have left the new errors out.
+    is_whole = without.method != "partial" and len(without.findings) < MOST_OF_A_KIND
     if errors:
         summary = (
             f"Without it the sink has {counted(len(errors), 'new error')}. {errors[0].message}"
         )
     elif without.verdict == "proved":
         summary = f"Nothing that is checked breaks without it. {without.headline}"
-    elif without.method != "partial" and without.verdict == "faulty":
+    elif is_whole and without.verdict == "faulty":
         summary = "It adds no error to those that the sink has."
     else:
         summary = "No new error was found without it, but that check is not complete."
@@ -44,6 +47,14 @@ def role_of(checker: Checker, event: int) -> EventRole:
         verdict=without.verdict,
         errors=[replace(error, witnesses=[]) for error in errors[:_MOST_ERRORS]],
     )
+
+
+def _counts(report: Report) -> Counter[object]:
+    """In a capture, one error stands for all at its lines."""
+    counts = Counter[object]()
+    for finding in report.findings:
+        counts[_identity(finding)] += finding.count if finding.severity == "error" else 0
+    return counts
 
 
 def _identity(finding: Finding) -> object:

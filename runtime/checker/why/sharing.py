@@ -36,12 +36,16 @@ def sharing_of(orders: Orders, report: Report, name: str) -> Sharing:
     ]
     others.sort(key=lambda other: not errors[other])
     uses, sharers = _uses(orders, {own, *others[:_MOST_SHARERS]}), []
+    near = _errors_near(orders, report, {own, *others[:_MOST_SHARERS]})
     for other in others[:_MOST_SHARERS]:
         span = shared_bytes(place, layout.placements[other])
         sharer = Sharer(tensor=other, bytes=span, status="alias", summary="It is the same tensor.")
         if found := errors[other]:
             message = report.findings[found[0]].message
             sharer = replace(sharer, status="unsafe", summary=message, findings=found)
+        elif layout.root[other] != own and (found := sorted({*near[own], *near[other]})):
+            doubt = f"An error may concern these two as well. {report.findings[found[0]].message}"
+            sharer = replace(sharer, status="unknown", summary=doubt)
         elif layout.root[other] != own:
             sharer = _handover(orders, report, sharer, uses[own], uses[other])
         sharers.append(sharer)
@@ -50,6 +54,25 @@ def sharing_of(orders: Orders, report: Report, name: str) -> Sharing:
     summary += f"; unsafe: {unsafe:,}." if unsafe else "."
     summary = summary if others else "No other tensor has any of its bytes."
     return Sharing(tensor=name, summary=summary, sharers=sharers, total=len(others))
+
+
+def _errors_near(orders: Orders, report: Report, roots: set[str]) -> defaultdict[str, list[int]]:
+    """By tensor: the errors that may stand for one of its own.
+
+    An error names one conflict of its tasks, and in a capture one of all at those lines.
+    """
+    sink, table = orders.sink, orders.context.table
+    by_line = defaultdict[str, list[int]](list)
+    for index, task in enumerate(sink.tasks if sink.capture else ()):
+        by_line[task.source].append(index)
+    found = defaultdict(list)
+    for index, error in enumerate(report.findings):
+        if error.severity == "error" and error.tensors:
+            tasks = (t for at in error.tasks for t in by_line.get(sink.tasks[at].source, [at]))
+            touched = {operand.root for task in tasks for operand, _ in table.touched(task)}
+            for root in roots & {*touched, *(sink.layout.root[name] for name in error.tensors)}:
+                found[root].append(index)
+    return found
 
 
 def _uses(orders: Orders, roots: set[str]) -> defaultdict[str, list[int]]:
