@@ -1,9 +1,12 @@
 """Checks of the arguments that Python callers give to the public functions."""
 
 from collections.abc import Mapping
-from numbers import Integral
+from math import inf
+from numbers import Integral, Real
 from os import PathLike
 from typing import Any
+
+import numpy as np
 
 from runtime.errors import InputError
 
@@ -39,8 +42,27 @@ def require(argument: str, value: object, kind: type | tuple[type, ...], wanted:
     )
 
 
-def require_whole(argument: str, value: object) -> None:
-    require(argument, value, Integral, "a whole number")
+def whole(argument: str, value: object) -> int:
+    """`value` as an int. A float such as 1e6 will do."""
+    number = _scalar(value)
+    if not (isinstance(number, float) and number.is_integer()):
+        require(argument, number, Integral, "a whole number")
+    return int(number)
+
+
+def steps(argument: str, value: object) -> int:
+    """A whole number, where infinity stands for further than any run goes."""
+    number = _scalar(value)
+    is_endless = isinstance(number, float) and abs(number) == inf
+    return int(np.sign(number)) * 2**62 if is_endless else whole(argument, number)
+
+
+def require_number(argument: str, value: object) -> None:
+    require(argument, _scalar(value), Real, "a number")
+
+
+def _scalar(value: object) -> Any:
+    return value.item() if isinstance(value, np.ndarray | np.generic) and not value.ndim else value
 
 
 def require_path(argument: str, value: object) -> None:
@@ -48,8 +70,8 @@ def require_path(argument: str, value: object) -> None:
 
 
 def require_named(argument: str, value: Any, what: str) -> None:
-    """A mapping from names to `what`, or None."""
-    if value is not None:
+    """A mapping from names to `what`. None and an empty list stand for an empty one."""
+    if value is not None and not (isinstance(value, list | tuple) and not value):
         require(argument, value, Mapping, f"a dict of {what} by name")
         for key in value:
             require(argument, key, str, "keyed by strings")

@@ -9,6 +9,7 @@ import pytest
 import runtime
 from runtime import InputError, SinkBuilder, compile_graph, read_model
 from tests.support.documents import EXAMPLES, outputs_of
+from tests.support.onnx_text import graph_of, parsed
 
 GRAPH = read_model(EXAMPLES / "parallel_branches.json")
 SINK = compile_graph(GRAPH)
@@ -63,7 +64,11 @@ def test_a_built_sink_runs():
         (lambda: runtime.why(GRAPH, 0, 1), "Compile it first"),
         (lambda: runtime.why(SINK, "mix", 1), "'first'"),
         (lambda: runtime.Run(GRAPH), "Compile it first"),
-        (lambda: runtime.Run(SINK, seed="1"), "a whole number"),
+        (lambda: runtime.Run(SINK).step(1.5), "a whole number"),
+        (lambda: runtime.compare_reference(GRAPH, {}, rtol="1"), "a number"),
+        (lambda: runtime.compare_reference(GRAPH, {}, np.ones(2)), "a dict of arrays"),
+        (lambda: runtime.compare_reference(GRAPH, {1: 1}), "keyed by strings"),
+        (lambda: runtime.compare_reference(GRAPH, {}, names={"a": 1}), "a tensor's name"),
         (lambda: runtime.Run(SINK).step(1.5), "'count'"),
         (lambda: runtime.EagerRun(SINK), "compiled already"),
         (lambda: runtime.trace_nan(SINK), "Run it first"),
@@ -87,3 +92,21 @@ def test_a_built_sink_runs():
 def test_a_wrong_argument_gets_its_cure(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("two", [2.0, np.float32(2), np.int8(2), np.array(2)])
+def test_any_whole_number_serves_as_one(two):
+    sink = compile_graph(GRAPH, streams=two, graph_id=two)
+    assert sink.tasks == compile_graph(GRAPH, streams=2, graph_id=2).tasks
+    for run in runtime.Run(sink, [], seed=two), runtime.EagerRun(GRAPH, sink_size=two):
+        run.seek(two)
+        run.step(two)
+        assert run.position == 4
+        run.step(float("inf"))
+        assert run.status == "finished"
+
+
+@pytest.mark.parametrize("collect", [iter, np.array, "".join, lambda v: {0: v[0]}.values()])
+def test_dynamic_is_any_collection_of_names(collect):
+    graph = graph_of(parsed("g (float[n] x) => (float[n] y) { y = Neg(x) }"))
+    assert compile_graph(graph, dynamic=collect(["n"])).tensors["x"].type.shape == ("n",)

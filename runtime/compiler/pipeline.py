@@ -1,12 +1,12 @@
 """The compiler's passes, in order."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from runtime.arguments import require, require_named, require_whole
+from runtime.arguments import require, require_named, whole
 from runtime.compiler.back.atomic_cleans import insert_atomic_cleans
 from runtime.compiler.back.block_layout import lay_out
 from runtime.compiler.back.events import insert_events
@@ -68,11 +68,11 @@ def compile_graph(
     makes them from views of the nodes or of the buffers. Both are taken as they are, safe or not.
     """
     require("graph", graph, (Graph, Job), "a Graph or a Job")
-    require_whole("graph_id", graph_id)
+    graph_id = whole("graph_id", graph_id)
     plan = partial(
         plan_graph,
         dims=dims,
-        dynamic=dynamic,
+        dynamic=_names(dynamic),
         streams=streams,
         sink_size=sink_size,
         profile=profile,
@@ -130,8 +130,8 @@ def plan_graph(
     """
     if profile is not None:
         require("profile", profile, Profile)
-    check_range("streams", streams, MAX_STREAMS)
-    check_range("sink_size", sink_size, MAX_SINK_SIZE)
+    streams = in_range("streams", streams, MAX_STREAMS)
+    sink_size = in_range("sink_size", sink_size, MAX_SINK_SIZE)
     program = build_program(graph, inputs, dims or {}, dynamic, group_sizes)
     _check_pinned_streams(program)
     planned = select_kernels(program, profile or DEFAULT_PROFILE)
@@ -163,9 +163,8 @@ def build_program(
     """The front end: typed basic blocks, with constants folded and dead code gone."""
     require("graph", graph, Graph)
     require_named("dims", dims, "sizes")
-    for name, size in dims.items():
-        require_whole(f"dims[{name}]", size)
-    require("dynamic", dynamic, (list, tuple, Set, Mapping), "a list of names")
+    dims = {name: whole(f"dims[{name}]", size) for name, size in dims.items()}
+    dynamic = _names(dynamic)
     executions = executions_in(inputs)
     specialized = specialize(graph, executions, dims, dynamic)
     sizes = {name: len(group.ranks) for name, group in graph.groups.items()}
@@ -226,8 +225,16 @@ def _check_pinned_streams(program: Program) -> None:
             raise InputError(node.place, problem, f"Use at most {MAX_PINNED_STREAMS:,}.")
 
 
-def check_range(option: str, number: int, most: int) -> None:
-    require_whole(option, number)
+def _names(dynamic: Collection[str]) -> list[str]:
+    # A string of one letter is a collection of that name.
+    is_word = isinstance(dynamic, str) and len(dynamic) > 1
+    require("dynamic", dynamic, list if is_word else Iterable, "a list of names")
+    return list(map(str, dynamic))
+
+
+def in_range(option: str, number: int, most: int) -> int:
+    number = whole(option, number)
     if not 1 <= number <= most:
         cure = f"Give a number from 1 to {most:,}."
         raise InputError(f"Option {option!r}", f"{number} is out of range", cure)
+    return number

@@ -15,7 +15,7 @@ class Lottery:
     def __init__(self, seed: int, due: list[float]) -> None:
         """`due` is the caller's own list of when each lane's next task would end."""
         self._due, ready = due, [end != NEVER for end in due]
-        self._key, self._weights = _dice(seed, len(ready))
+        self._key, self._weights = _dice(str(seed), len(ready))
         self._ready = ready
         self._top = 1 << len(ready).bit_length()
         self._sums = sums = [0, *map(int.__mul__, self._weights, ready)]
@@ -46,9 +46,9 @@ class Lottery:
 
 
 @lru_cache(16)
-def _dice(seed: int, lanes: int) -> tuple[int, list[int]]:
+def _dice(seed: str, lanes: int) -> tuple[int, list[int]]:
     """A seed's key and lane weights. Uneven weights find the faults that need a slow stream."""
-    key = int.from_bytes(blake2b(str(seed).encode(), digest_size=8).digest())
+    key = int.from_bytes(blake2b(seed.encode(), digest_size=8).digest())
     return key, [4 ** (_mix(key - lane - 1) % 3) for lane in range(lanes)]
 
 

@@ -13,8 +13,8 @@ from runtime.compiler.pipeline import (
     MAX_SINK_SIZE,
     Inputs,
     build_program,
-    check_range,
     executions_in,
+    in_range,
 )
 from runtime.device.memory import DeviceMemory
 from runtime.device.queues import DeviceQueue
@@ -81,7 +81,7 @@ class EagerRun(Execution):
         profile: Profile | None = None,
     ) -> None:
         require("graph", graph, (Graph, Job))
-        check_range("sink_size", sink_size, MAX_SINK_SIZE)
+        sink_size = in_range("sink_size", sink_size, MAX_SINK_SIZE)
         refuse_communication(graph)
         self._sink_size = sink_size
         program = self.program = build_program(graph, inputs, dims or {}, dynamic)

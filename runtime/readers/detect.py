@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from posixpath import basename
 from typing import NoReturn, TypeAlias
 
-from runtime.arguments import require_whole
+from runtime.arguments import whole
 from runtime.errors import InputError, listing
 from runtime.gc_pause import gc_paused
 from runtime.graph.groups import MAX_RANKS
@@ -111,7 +111,7 @@ def read_model(*sources: object, ranks: int | None = None) -> Graph | Sink | Job
     if not sources:
         raise InputError("read_model", "it was given no model", "Give a path.")
     if ranks is not None:
-        require_whole("ranks", ranks)
+        ranks = whole("ranks", ranks)
     located = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
     held = files_of([source for source in sources if not isinstance(source, str | os.PathLike)])
     return read_files([*held, *files_at(located)], next(iter(located), None), ranks=ranks)

@@ -3,12 +3,11 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import ClassVar, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from runtime.arguments import require, require_whole
+from runtime.arguments import require_number, steps
 from runtime.device.queues import DeviceQueue
 from runtime.errors import InputError, OperandError
 from runtime.graph.types import Array, Value
@@ -71,15 +70,14 @@ class Execution(ABC):
 
     def step(self, count: int = 1, *, progress: Progress | None = None) -> None:
         """Take `count` steps; a negative count goes back. A call takes two, any other task one."""
-        require_whole("count", count)
-        self.seek(self.position + count, progress=progress)
+        self.seek(self.position + steps("count", count), progress=progress)
 
     def seek(self, step: int, *, progress: Progress | None = None) -> None:
         """Go to the state after `step` steps, or to the end if that comes first.
 
         `progress` gets the position now and then. If it raises, the run stays valid there.
         """
-        require_whole("step", step)
+        step = steps("step", step)
         self._move(max(0, min(step, self.furthest + max_steps(), max_history_steps())), progress)
 
     def resume(self, *, max_steps: int | None = None, progress: Progress | None = None) -> None:
@@ -245,7 +243,7 @@ def named_arrays(name: str, value: Value) -> dict[str, Array]:
 def step_limit(given: int | None) -> int:
     if given is None:
         return max_steps()
-    require("max_steps", given, Real, "a number")
+    require_number("max_steps", given)
     return max(0, given)
 
 

@@ -8,7 +8,7 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import ArrayLike
 
-from runtime.arguments import require, require_named, require_whole
+from runtime.arguments import require, require_named
 from runtime.device.history import History
 from runtime.device.memory import Slot
 from runtime.device.model import RuntimeModel
@@ -73,7 +73,6 @@ class Replay(Execution):
     ) -> None:
         require("sink", sink, Sink)
         require_named("inputs", inputs, "arrays")
-        require_whole("seed", seed)
         if sink.recording:
             problem = "flight-recorder dumps say where a real job stood, and hold no program to run"
             raise InputError(f"Sink {sink.name!r}", problem, "Check it, or inspect it.")

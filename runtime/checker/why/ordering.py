@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from runtime.arguments import require, require_named, require_whole
+from runtime.arguments import require, require_named, whole
 from runtime.checker.engine.accesses import share_bytes
 from runtime.checker.engine.context import CheckContext
 from runtime.checker.engine.path_condition import branch_paths
@@ -40,8 +40,7 @@ def why(
 ) -> Ordering:
     """What orders two tasks under every schedule, with `inputs`; or a schedule for each order."""
     require("sink", sink, Sink)
-    require_whole("first", first)
-    require_whole("second", second)
+    first, second = whole("first", first), whole("second", second)
     require_named("inputs", inputs, "arrays")
     return Orders(sink, inputs, progress).between(first, second)
 
