@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from runtime.logs.kernel_names import Binaries, is_binary, op_type_in, readings
+from runtime.logs.lines import WARNING
 from runtime.logs.records import Failure, Log, Process, Severity, Wait
 from runtime.sink.info import KernelTaskInfo, TaskInfo
 from runtime.sink.sink import Sink
@@ -18,6 +19,10 @@ _WORD = re.compile(r"""[^\s,;=\[\](){}<>"'`]+""")
 # A name such as "add" or "task" is also prose, so it counts only where the log calls it a name.
 _INTRODUCTION = re.compile(r"""(?:(?:name|op|node|kernel)\s*[=:\[(]\s*|["'`])$""", re.IGNORECASE)
 _INTRODUCTION_LENGTH = 16
+# The word "error" alone is also in "max error 0.001".
+_FAILURE = re.compile(r"(?i:fail|(?<!de)fault|exception)|ERROR|Error\b")
+_TASK_ID = re.compile(r"task(?:[ _]?id)?\W{1,6}(\d{1,10})", re.IGNORECASE)
+_ONLY_MENTIONED = "A guess: the log mentions it, but does not say that it is the task that failed."
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +46,26 @@ def find_tasks(log: Log, sink: Sink, first_ranks: Sequence[int] = ()) -> Candida
     # The failure of a rank that waits in a call is that wait.
     failures = [(p, f) for p, f in failures if f.names or not p.waits][:_MOST_FAILURES]
     named = [finder.by_names(*pair) for pair in failures if pair[1].names or pair[1].origins]
+    if failures and not (failures[0][1].severity or log.is_excerpt):
+        named = [
+            replace(found, basis="guess", note=_ONLY_MENTIONED)
+            for found in named
+            if found and found.tasks
+        ]
     if sure := [found for found in named if found and found.basis == "log" and found.tasks]:
         tasks = list({task: None for found in sure for task in found.tasks})
         more = " The others failed later, or on other ranks." * (len(tasks) > len(sure[0].tasks))
         if sure[0] is not named[0]:
             more += " The first failure in the log is not of a task here."
         return Candidates("log", sure[0].note + more, tasks)
-    if not named and not log.waits and (mentioned := finder.mentioned(log)):
-        return Candidates("log", "Named in the log.", mentioned)
+    by_ids = next((finder.by_ids(*pair) for pair in failures if pair[1].task is not None), None)
+    if not named and not log.waits:
+        if reported := finder.mentioned(log, _reports(log)):
+            return Candidates("log", "Named in the log.", reported)
+        if mentioned := finder.mentioned(log, [x for x in log.error_lines if not WARNING.search(x)]):
+            near = [task for task in by_ids.tasks if task not in mentioned] if by_ids else []
+            note = _ONLY_MENTIONED + " The others only fit the ids." * bool(near)
+            return Candidates("guess", note, mentioned + near)
     if found := next((found for found in named if found and found.tasks), None):
         return found
     if log.waits:
@@ -56,7 +73,15 @@ def find_tasks(log: Log, sink: Sink, first_ranks: Sequence[int] = ()) -> Candida
         return finder.by_call(*waits[0])
     if named and named[0]:
         return named[0]
-    return next((finder.by_ids(*pair) for pair in failures if pair[1].task is not None), None)
+    return by_ids
+
+
+def _reports(log: Log) -> list[str]:
+    """The lines that are about the failure itself: if it has ids, those that give them."""
+    lines = [line for line in log.error_lines if not WARNING.search(line)]
+    if ids := {str(f.task) for _, f in log.failures if f.severity and f.task is not None}:
+        return [line for line in lines if not ids.isdisjoint(_TASK_ID.findall(line))]
+    return [line for line in lines if log.is_excerpt or _FAILURE.search(line)]
 
 
 def is_marker(task: TaskInfo) -> bool:
@@ -112,9 +137,9 @@ class _Finder:
             return Candidates("guess", note, self._nearest_first(alike, failure))
         return None
 
-    def mentioned(self, log: Log) -> list[int]:
-        """The tasks whose names stand in error lines, with no key that says so."""
-        found = (index for line in log.error_lines for index in self._mentioned_in(line))
+    def mentioned(self, log: Log, lines: list[str]) -> list[int]:
+        """The tasks whose names stand in `lines`, with no key that says so."""
+        found = (index for line in lines for index in self._mentioned_in(line))
         alone = log.processes[0] if len(log.processes) == 1 else Process(file="")
         return self._own(alone, found)
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from graphlib import CycleError, TopologicalSorter
 
 from runtime.logs.call_comparison import Cause, differing_entries, differing_waits, on_group, who
@@ -65,6 +65,7 @@ def _ranks(blamed: list[Process | int]) -> list[int]:
 class _Job:
     def __init__(self, log: Log) -> None:
         self._log = log
+        self._timeout = timedelta(seconds=log.timeout_s or _DEFAULT_TIMEOUT_S)
         self._by_rank = {p.rank: p for p in log.processes if p.rank is not None}
         self.sizes: Counter[str] = Counter()
         self.is_mixed = any(process.is_mixed for process in log.processes)
@@ -98,8 +99,10 @@ class _Job:
                 text = (
                     f"{process.label} failed in {(fault.names or [fault.ids])[0]} ({fault.place})"
                 )
-                is_late = bool(times and fault.time and fault.time > min(times) + _CLOCK_SKEW)
-                is_own = not (is_late or _COMMUNICATES.search(names))
+                # A later fault is fallout, and a far earlier one may be another run's.
+                lead = min(times) - fault.time if times and fault.time else timedelta()
+                is_timely = -_CLOCK_SKEW <= lead <= 2 * self._timeout + _CLOCK_SKEW
+                is_own = is_timely and not _COMMUNICATES.search(names)
             text = f"{sentence(text)}, and waits for nobody."
             if is_own and process in awaited and REMOTE_CODES.isdisjoint(process.codes):
                 yield Cause(text, culprits=[process])
@@ -143,10 +146,10 @@ class _Job:
                 yield Cause(text, suspects=missing if is_job and is_last else ())
 
     def late_ranks(self) -> Iterator[Cause]:
-        timeout = timedelta(seconds=self._log.timeout_s or _DEFAULT_TIMEOUT_S)
         for group, waits in self.waits.items():
             times = {process: wait.time for process, wait in waits.items() if wait.time}
-            if late := [p for p, time in times.items() if time - min(times.values()) > timeout]:
+            first = min(times.values(), default=datetime.min)
+            if late := [p for p, time in times.items() if time - first > self._timeout]:
                 text = f"By the logs' clocks, {who(late)} came to the call{on_group(group)} after "
                 yield Cause(f"{text}the others had timed out.", suspects=late)
 

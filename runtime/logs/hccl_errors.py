@@ -52,6 +52,8 @@ def read_entry(line: str, process: Process, numbers: dict[Call, int]) -> None:
         member.rank, member.size, member.has_start = rank, size, not member.calls
     else:
         member.rank = rank if member.rank is None else member.rank
+        # It went on, so it has caught what it raised.
+        process.exception, process.is_exception_signed = "", False
         member.calls.append(numbers.setdefault(call, len(numbers)))
 
 

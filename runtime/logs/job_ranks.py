@@ -20,12 +20,16 @@ def assign_ranks(found: list[Process]) -> list[Process]:
     processes = [
         p for p in processes if _has_news(p) or p.codes or p.rank is not None or not busy[p.file]
     ]
+    # One rank's output has lines with its prefix, and CANN's without.
+    unranked = Counter(p.file for p in processes if p.rank is None and _has_news(p))
+    prefixes = Counter(p.file for p in processes if p.rank is not None and _has_news(p))
     for process in processes:
-        named = _NAMED.findall(process.file) if busy[process.file] <= 1 else []
+        is_own_file = max(unranked[process.file], prefixes[process.file]) <= 1
+        named = _NAMED.findall(process.file) if is_own_file else []
         world = process.groups.get(WORLD, Membership()).rank
         known = process.rank, world, *map(int, named[-1:])
         process.rank = next((rank for rank in known if rank is not None), None)
-    if all(process.rank is None for process in processes):
+    if all(process.rank is None for process in processes if process.groups):
         _rank_by_largest_group(processes)
     _rank_by_file_number(processes, busy)
     for process in processes:
@@ -53,7 +57,10 @@ def _rank_by_largest_group(processes: list[Process]) -> None:
     ranks = {
         process: {m.rank for g, m in process.groups.items() if g in largest and m.rank is not None}
         for process in processes
+        if process.rank is None
     }
+    if any(p.rank is not None and p.rank >= max(sizes.values(), default=0) for p in processes):
+        return
     taken = [rank for own in ranks.values() for rank in own]
     in_groups = sum(bool(process.groups) for process in processes)
     is_whole = len(largest) == len(sizes) == 1 or in_groups <= max(sizes.values(), default=0)

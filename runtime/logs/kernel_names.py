@@ -6,8 +6,8 @@ from collections import defaultdict
 # The ids of the process, the model and the graph, as in 4242-1_0_1_NAME and 77_1663_-1_0_NAME.
 _IDS = re.compile(r"(?:\d+_){0,4}\d*-?\d+_\d+_(?:\d+_)*")
 _OP_SUFFIX = re.compile(r"(?:_mix_ai[cv])?(?:_?_tvmbin)?$")
-# MindSpore appends a unique id to a node's name.
-_UNIQUE_ID = re.compile(r"_\d+$")
+# MindSpore appends a unique id to a node's name. In other names, _1 makes another operator.
+_UNIQUE_ID = re.compile(r"(-op\d+)_\d+$")
 _BINARY = re.compile(r"^te_|^_?Z\d|__kernel\d|_static_bin|_[0-9a-f]{16,}")
 _BINARY_SUFFIX = re.compile(r"(?:__?kernel\d+|_mix_ai[cv]|_static_bin|_tvmbin){1,3}$")
 _TYPE = re.compile(r"(?:te_)?([A-Za-z]\w*?)(?:_[0-9a-f]{8,}.*)?")
@@ -22,7 +22,7 @@ def readings(logged: str, *, has_unique_id: bool) -> list[str]:
         # An operator's name may begin with a number too, so each cut is tried.
         cuts = re.finditer(r"(?=-)|_", bare[: ids.end()])
         return [logged, bare, *(bare[cut.end() :] for cut in cuts)]
-    return [logged, bare, *([_UNIQUE_ID.sub("", bare)] if has_unique_id else [])]
+    return [logged, bare, *([_UNIQUE_ID.sub(r"\1", bare)] if has_unique_id else [])]
 
 
 def is_binary(logged: str) -> bool:

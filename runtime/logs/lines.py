@@ -7,6 +7,8 @@ from typing import TextIO
 
 LEVEL = re.compile(r"\[(DEBUG|INFO|EVENT|WARN|WARNING|ERROR|EXCEPTION|CRITICAL)\]")
 QUIET = re.compile(r"\[(?:DEBUG|INFO|EVENT)\]")
+# As CANN, MindSpore, `logging` and `warnings` begin one.
+WARNING = re.compile(r"\bWARN(?:ING)?\b|[a-z]Warning: ")
 ERROR_WORDS = re.compile(r"error|fail|(?<!de)fault|exception|time[ds]? ?out|abort|callback")
 # What launchers put before a rank's lines: PyTorch, mpirun, and a heading typed by hand.
 RANK_PREFIX = re.compile(

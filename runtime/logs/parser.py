@@ -10,7 +10,7 @@ from typing import TextIO
 from runtime.logs import hccl_errors, task_errors
 from runtime.logs.codes import codes_in
 from runtime.logs.job_ranks import assign_ranks
-from runtime.logs.lines import ERROR_WORDS, LEVEL, QUIET, RANK_PREFIX, numbered_lines
+from runtime.logs.lines import ERROR_WORDS, LEVEL, QUIET, RANK_PREFIX, WARNING, numbered_lines
 from runtime.logs.records import Call, Failure, Log, Membership, Process, Severity, Wait
 
 # A flood of errors is no news after its first lines.
@@ -38,6 +38,8 @@ _OWN_EXCEPTION = re.compile(
     r"\b((?:(?:Value|Key|Index|Type|Name|Attribute|Assertion|ZeroDivision|Memory"
     r"|FileNotFound|OutOfMemory)Error\b|RuntimeError: NPU out of memory).{0,160})"
 )
+# After a word, an exception is only spoken of: "ignoring KeyError", "raise ValueError(...)".
+_PROSE_END = re.compile(r"[A-Za-z]{2}[:,]?[ (\[]*$")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
@@ -58,14 +60,16 @@ class Parser:
         self._launched: dict[tuple[int | None, int, int], str] = {}
         self._file = ""
         self._writer = Process(file="")
+        # The writer's rank is from a prefix, which holds for its own line, and not from a heading.
+        self._is_prefixed = False
         # The last report of a task, and the number of its line.
         self._open: tuple[Failure, int] | None = None
 
     def read(self, stream: TextIO, name: str) -> None:
         self._log.files.append(name)
-        self._file, self._open = name, None
+        self._file, self._open, self._is_prefixed = name, None, False
         self._writer = self._processes[name, None, None] = Process(file=name)
-        excerpt = []
+        excerpt, count = [], 0
         for count, (number, line) in enumerate(numbered_lines(stream, _matters)):
             if not QUIET.search(line, 0, _PREFIX_LENGTH):
                 lowered = line.lower()
@@ -86,6 +90,19 @@ class Parser:
                 self._log.timeout_s = int(timeout[1])
         if excerpt and count < _EXCERPT_LINES:
             self._log.error_lines += excerpt
+        self._log.is_excerpt &= count < _EXCERPT_LINES
+        self._disown_exception(name)
+
+    def _disown_exception(self, file: str) -> None:
+        """In a file that ranks share, a bare traceback may be anyone's, or the launcher's."""
+        writers = [p for p in self._processes.values() if p.file == file]
+        ranks = {p.rank for p in writers if p.rank is not None}
+        if len(ranks) > 1 or sum(bool(p.groups or p.waits) for p in writers) > 1:
+            for process in writers:
+                if process.exception and not process.is_exception_signed:
+                    remark = f"A process raised {process.exception.rstrip('.')}."
+                    self._log.remarks[f"{remark} Its line does not say which."] = None
+                    process.exception = ""
 
     def finish(self) -> Log:
         log = self._log
@@ -121,7 +138,10 @@ class Parser:
         found = _PID.search(line, 0, _PREFIX_LENGTH)
         pid = int(found[found.lastindex or 0]) if found else None
         writer = self._writer
-        if rank is None and (pid is None or writer.pid in (None, pid)):
+        if prefix:
+            self._is_prefixed = any(map(str.isalpha, line[prefix.end() :]))
+        is_unclaimed = writer.pid is None and not self._is_prefixed
+        if rank is None and (pid in (None, writer.pid) or is_unclaimed):
             writer.pid = writer.pid or pid
             return (
                 self._processes.setdefault((self._file, None, writer.pid), writer)
@@ -152,8 +172,8 @@ class Parser:
             self._read_tasks(line, lowered, Failure(place=place, time=_time_of(line)), number)
         if len(process.codes) < _MOST_KEPT:
             process.codes |= dict.fromkeys(codes_in(line))
-        if not process.exception and (raised := _OWN_EXCEPTION.search(line)):
-            process.exception = raised[1].strip()
+        if not process.is_exception_signed:
+            _read_exception(line, process)
         if len(log.remarks) + len(log.abnormal_devices) < _MOST_KEPT:
             hccl_errors.read_remarks(line, log)
             if reason := _REASON.search(line):
@@ -200,6 +220,17 @@ class Parser:
             elif len(process.failures) < _MOST_KEPT * (1 + failure.severity):
                 process.failures.append(failure)
             self._open, last = (failure, number), None
+
+
+def _read_exception(line: str, process: Process) -> None:
+    if not (raised := _OWN_EXCEPTION.search(line)):
+        return
+    before = line[: raised.start()][-_PREFIX_LENGTH:]
+    if _PROSE_END.search(before) or WARNING.search(before):
+        return
+    is_signed = bool(RANK_PREFIX.search(before) or _PID.search(before))
+    if is_signed or not process.exception:
+        process.exception, process.is_exception_signed = raised[1].strip(), is_signed
 
 
 def _matters(block: str) -> bool:

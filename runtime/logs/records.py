@@ -92,6 +92,8 @@ class Process:
     codes: dict[str, None] = field(default_factory=dict)
     # The first Python exception that another rank cannot have caused.
     exception: str = ""
+    # Its line has a rank or a pid, and does not merely follow one that has.
+    is_exception_signed: bool = False
     # Several processes had its rank, as in a folder with the logs of several runs.
     is_mixed: bool = False
     # The ranks that its error lines speak of.
@@ -117,6 +119,8 @@ class Log:
     abnormal_devices: dict[str, str] = field(default_factory=dict)
     # Its first error lines, in which a model's names may stand with no key.
     error_lines: list[str] = field(default_factory=list)
+    # A few lines that were picked by hand, so all of them count.
+    is_excerpt: bool = True
     timeout_s: int | None = None
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from runtime.logs.kernel_names import is_binary
-from runtime.logs.lines import ERROR_WORDS
+from runtime.logs.lines import ERROR_WORDS, WARNING
 from runtime.logs.records import Failure, Severity
 
 _FIELD = re.compile(
@@ -35,7 +35,8 @@ def failures_in(line: str, lowered: str, blank: Failure) -> Iterator[Failure]:
     if _KERNEL_FAULT.search(lowered):
         severity = Severity.KERNEL_FAULT
     else:
-        severity = Severity.ERROR if ERROR_WORDS.search(lowered) else Severity.MENTION
+        is_error = ERROR_WORDS.search(lowered) and not WARNING.search(line)
+        severity = Severity.ERROR if is_error else Severity.MENTION
     found: list[tuple[int, Failure]] = []
     for match in islice(_FIELD.finditer(line), _MOST_FIELDS):
         noun = "stream" if (match["id"] or "").lower() == "stream" else "task"

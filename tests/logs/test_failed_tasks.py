@@ -161,3 +161,37 @@ def test_each_name_in_a_real_file_finds_its_task(name):
     for index in reached:
         assert sink.tasks[index].writes or sink.tasks[index].op_type == "MemSet"
         assert found(fault(f"424242-1_0_1_{sink.tasks[index].name}"), sink) == ("log", [index])
+
+
+STEPS = "step 1\nstep 2\nstep 3\n"
+IDS = line("Aicore kernel execute failed, stream_id=23, task_id=1")
+
+
+@pytest.mark.parametrize("end", ["", IDS, "error code is 507011\n"])
+@pytest.mark.parametrize(
+    "aside",
+    [
+        line("Failed to find a tiling, node_name=Add_3", level="WARNING"),
+        line("op_name=Add_3 has no fast kernel", level="WARNING"),
+        "layer name: Add_3 ok, max error 0.001\n",
+        "op_name=Add_3 took 3 us\n",
+    ],
+)
+def test_an_operator_that_is_only_mentioned_is_never_sure(aside, end):
+    for text in STEPS + aside + end, STEPS + end + aside:
+        basis, tasks = found(text)
+        assert basis == "guess" or not tasks
+
+
+def test_a_name_without_a_key_is_sure_only_in_the_report_of_the_failure():
+    assert found(f"{STEPS}RuntimeError: Launch kernel failed: Add_3") == ("log", [4])
+    assert found(f"{STEPS}stream 23, task 1 failed in Add_3") == ("log", [4])
+    basis, tasks = found(line("Check of Add_3 failed") + IDS)
+    assert (basis, tasks[:2]) == ("guess", [4, 1])
+
+
+def test_only_mindspore_s_names_lose_a_number_at_their_end():
+    tasks = [{"type": "kernel", "stream": 0, "op": "X", "name": n} for n in ("/Gemm", "A/X-op1")]
+    sink = read_model({"format": "tasksink.sink", "version": 1, "tasks": tasks})
+    assert found(fault("A/X-op1_77"), sink) == ("log", [1])
+    assert found(fault("/Gemm_1"), sink) == ("log", [])

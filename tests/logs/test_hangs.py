@@ -153,3 +153,33 @@ def test_a_real_timeout_names_the_lost_device_and_not_its_discoverer():
     assert "device 1 of host 90.90.92.240 lost its heartbeat" in matches.evidence[0]
     assert "AllReduce" in matches.evidence[1]
     assert matches.culprit_ranks == matches.suspect_ranks == []
+
+
+JOINS = "".join(joins(rank, 100 + rank) for rank in (0, 1, 3, 2))
+WAITS = "".join(timeout(rank) for rank in (0, 1, 3))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        line("AttributeError: no such op, so it is skipped", 102, "WARNING"),
+        "[rank2]: a.py:3: UserWarning: ignoring KeyError 'x'\n",
+        "[rank2]:     except KeyError:\n",
+        "Traceback (most recent call last):\nTypeError: in the launcher, or in any rank\n",
+        line("KeyError: 'caught'", 102) + entries(2, [1, 2]),
+        fault("Add_35", pid=102, time="01:00:00"),
+    ],
+)
+def test_an_error_that_need_not_have_ended_a_rank_does_not_convict_it(text):
+    matches = explained(JOINS + text + WAITS)
+    assert (matches.culprit_ranks, matches.suspect_ranks) == ([], [2])
+
+
+def test_a_prefixed_traceback_joins_cann_s_lines_which_have_no_prefix():
+    raised = "[rank2]:     raise ValueError(why)\n[rank2]: ValueError: bad batch\n"
+    for text in JOINS + raised + WAITS, raised + WAITS:
+        matches = explained(text)
+        assert matches.culprit_ranks == [2]
+        assert "Rank 2 raised ValueError: bad batch" in matches.evidence[0]
+    logs = {rank: joins(rank, 100 + rank) + timeout(rank) for rank in (0, 1, 3)}
+    assert blame(logs | {2: joins(2, 102) + raised}) == ([2], [])
