@@ -86,9 +86,10 @@ class Source:
 
     @cached_property
     def model(self) -> "Graph | Sink | Job":
-        from runtime.readers.detect import read_model
+        from runtime.readers.bundle import files_at
+        from runtime.readers.detect import read_files
 
-        return read_model(*self.files, ranks=self.ranks)
+        return read_files(files_at(self.files), self.files[0], ranks=self.ranks)
 
     @cached_property
     def inputs(self) -> "list[dict[str, Array]]":

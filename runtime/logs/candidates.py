@@ -62,7 +62,9 @@ def find_tasks(log: Log, sink: Sink, first_ranks: Sequence[int] = ()) -> Candida
     if not named and not log.waits:
         if reported := finder.mentioned(log, _reports(log)):
             return Candidates("log", "Named in the log.", reported)
-        if mentioned := finder.mentioned(log, [x for x in log.error_lines if not WARNING.search(x)]):
+        if mentioned := finder.mentioned(
+            log, [x for x in log.error_lines if not WARNING.search(x)]
+        ):
             near = [task for task in by_ids.tasks if task not in mentioned] if by_ids else []
             note = _ONLY_MENTIONED + " The others only fit the ids." * bool(near)
             return Candidates("guess", note, mentioned + near)
@@ -87,6 +89,11 @@ def _reports(log: Log) -> list[str]:
 def is_marker(task: TaskInfo) -> bool:
     """A task of an `.om` file, such as FusionStart, that only borrows the name of an operator."""
     return task.is_opaque and task.cost_us == 0 and not (task.reads or task.writes)
+
+
+def _computes(task: TaskInfo) -> bool:
+    """The copies of an `.om` file are opaque kernels here, but run on no core."""
+    return task.type == "kernel" and not task.op_type.lower().startswith("memcpy")
 
 
 class _Finder:
@@ -183,7 +190,7 @@ class _Finder:
             place
             for place, index in enumerate(stream)
             if not (is_marker(tasks[index]) or (tasks[index].ends_graph and self._binaries))
-            and (not kernels_only or tasks[index].type == "kernel")
+            and (not kernels_only or _computes(tasks[index]))
         ]
         if not places:
             return []

@@ -211,7 +211,8 @@ class Parser:
         if len(log.error_lines) < _MOST_KEPT and ERROR_WORDS.search(lowered):
             log.error_lines.append(line[:_LONGEST_KEPT_LINE])
         last, last_number = self._open or (None, 0)
-        if number - last_number > _EXCERPT_LINES or LEVEL.search(line):
+        is_logged = bool(LEVEL.search(line))
+        if number - last_number > _EXCERPT_LINES or is_logged:
             last = None
         for failure in task_errors.failures_in(line, lowered, blank):
             if last and task_errors.continues(last, failure):
@@ -219,7 +220,9 @@ class Parser:
                 failure = last
             elif len(process.failures) < _MOST_KEPT * (1 + failure.severity):
                 process.failures.append(failure)
-            self._open, last = (failure, number), None
+            # A logger's line is whole, and what the program prints after it is no part of it.
+            is_whole = is_logged and None not in (failure.stream, failure.task)
+            self._open, last = None if is_whole else (failure, number), None
 
 
 def _read_exception(line: str, process: Process) -> None:

@@ -108,7 +108,10 @@ def cause_words(cause: Cause, what: str, element: str, place: str, other: str) -
     left = f"what {other!r} left there" if other else "the junk that memory starts with"
     return {
         "input": f"The {what} is in the input {element}: no task made it.{read}",
-        "weight": f"The {what} is in the weight {element} as loaded: no task made it.{read}",
+        "weight": (
+            f"The {what} is in {element} as loaded, a weight or a folded constant: "
+            f"no task made it.{read}"
+        ),
         "unwritten": f"Nothing wrote {element}, so the {what} is {left}.{read}",
         "missing_clean": f"A clean is missing: {place} adds to {element}, which nothing zeroed.",
         "workspace": f"The {what} in {element} is junk from the workspace {other!r}.{read}",

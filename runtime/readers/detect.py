@@ -114,7 +114,20 @@ def read_model(*sources: object, ranks: int | None = None) -> Graph | Sink | Job
         ranks = whole("ranks", ranks)
     located = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
     held = files_of([source for source in sources if not isinstance(source, str | os.PathLike)])
-    return read_files([*held, *files_at(located)], next(iter(located), None), ranks=ranks)
+    files = [*held, *files_at(located)]
+    model = read_files(files, next(iter(located), None), ranks=ranks)
+    is_dumped = any(is_task_info(file.head()) for file in files if not file.is_found)
+    given = [file for file in files if not file.is_found and is_log(file)]
+    logs = [file.name for file in given if not (is_dumped and is_order_log(file))]
+    notice = f"Log {listing(logs, 2)} is not read here: `tasksink explain` finds its task."
+    return _with_notice(model, notice) if logs else model
+
+
+def _with_notice(model: Graph | Sink | Job, notice: str) -> Graph | Sink | Job:
+    if not isinstance(model, Job):
+        return replace(model, notices=(*model.notices, notice))
+    rank, own = next(iter(model.ranks.items()))
+    return replace(model, ranks={**model.ranks, rank: replace(own, notices=(*own.notices, notice))})
 
 
 @gc_paused()

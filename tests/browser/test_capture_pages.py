@@ -3,7 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.captures import Script
-from tests.support.pages import expect_verdict, pane, press, start_run
+from tests.support.pages import expect_verdict, open_example, pane, press, start_run
 
 NOT_OF_CAPTURES = re.compile(r"\b(values?|compile|plan|planned|inputs? file|aicore|0x\w+)\b", re.I)
 
@@ -11,6 +11,24 @@ NOT_OF_CAPTURES = re.compile(r"\b(values?|compile|plan|planned|inputs? file|aico
 def upload(page, script, status="finished"):
     file = {"name": "step.jsonl", "mimeType": "", "buffer": script.text(status).encode()}
     page.get_by_label("Model files").set_input_files(file)
+
+
+def test_the_example_s_fix_is_in_view_and_its_ops_are_in_its_own_words(page):
+    open_example(page, "A prefetch that runs ahead")
+    expect(page.locator(".finding svg text").first).to_be_attached()
+    expect(page.locator(".quote.good")).to_be_in_viewport(ratio=1)
+    pane(page, "Summary").get_by_role("button", name="record").click()
+    rows = pane(page, "Tasks").locator(".task-row")
+    expect(rows.locator("strong")).to_have_text(["record"] * 9)
+    rows.first.click()
+    expect(page.locator(".task-heading strong")).to_have_text("record")
+    assert not re.search("StreamSend|StreamRecv", page.locator("main").inner_text())
+
+    page.set_viewport_size({"width": 375, "height": 720})
+    assert page.get_by_label("Search tasks").bounding_box()["width"] > 200
+    assert page.locator(".messages").evaluate("box => box.scrollHeight <= box.clientHeight")
+    start_run(page)
+    assert page.locator("#main").evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
 def test_a_capture_leads_from_two_lines_to_each_order(page):

@@ -133,6 +133,8 @@ def test_a_group_named_like_markup_stays_text_on_a_phone(page):
 
 def test_the_dumps_of_a_real_hang_show_the_culprit_and_offer_no_run(page):
     open_example(page, "A stalled rank")
+    # Rank 0's call only waits for the rank that stalled.
+    expect(page.locator(".task-row .flag > *")).to_have_text(["held up"])
     expect_verdict(page, "Faulty")
     expect(pane(page, "Findings")).to_contain_text("Rank 1 stopped after 2 calls")
     expect(pane(page, "Ranks and groups")).to_contain_text("never issued call 3")

@@ -55,3 +55,4 @@ def test_logs_that_come_alone_are_explained_on_the_home_page(page):
     folder = Path(__file__).parents[2] / "examples" / "logs" / "timeout"
     page.get_by_label("Model files").set_input_files(sorted(folder.iterdir()))
     expect(pane(page, "Log")).to_contain_text("Culprit: rank 2")
+    expect(page.locator("#retry")).to_be_hidden()

@@ -162,7 +162,7 @@ def test_the_names_of_a_faulty_sink(page):
     press(page, "Diff the two orders")
     expect_shown(page.locator("#result"), "The runs differ", LONG)
 
-    pane(page, "Result of the first run").get_by_role("link", name="Open this run").click()
+    pane(page, "Result of the first run").get_by_role("link", name="Open this run at step").click()
     expect_shown(page.locator("#witness"), TAGS)
     press(page, "Continue")
     expect_shown(page.locator("#banner"), "Deadlocked", TAGS)

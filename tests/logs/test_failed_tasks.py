@@ -163,7 +163,7 @@ def test_each_name_in_a_real_file_finds_its_task(name):
         assert found(fault(f"424242-1_0_1_{sink.tasks[index].name}"), sink) == ("log", [index])
 
 
-STEPS = "step 1\nstep 2\nstep 3\n"
+STEPS = f"options: {'x' * 300}\nstep 1\nstep 2\n"
 IDS = line("Aicore kernel execute failed, stream_id=23, task_id=1")
 
 
@@ -191,7 +191,23 @@ def test_a_name_without_a_key_is_sure_only_in_the_report_of_the_failure():
 
 
 def test_only_mindspore_s_names_lose_a_number_at_their_end():
-    tasks = [{"type": "kernel", "stream": 0, "op": "X", "name": n} for n in ("/Gemm", "A/X-op1")]
+    kernel = {"type": "kernel", "stream": 0, "op": "X", "opaque": True, "inputs": [], "outputs": []}
+    tasks = [kernel | {"name": name} for name in ("/Gemm", "A/X-op1")]
     sink = read_model({"format": "tasksink.sink", "version": 1, "tasks": tasks})
     assert found(fault("A/X-op1_77"), sink) == ("log", [1])
     assert found(fault("/Gemm_1"), sink) == ("log", [])
+
+
+@needs_real_files
+def test_a_copy_is_no_guess_for_a_fault_of_a_core():
+    text = line("Aicore kernel execute failed, stream_id=23, task_id=7")
+    tasks = explained(text, read_model(REAL / "dynamic_batch_7streams.om")).tasks
+    assert tasks
+    assert not any("Memcpy" in task.op for task in tasks)
+
+
+def test_read_model_says_that_it_leaves_a_log_out(tmp_path):
+    (log := tmp_path / "error.log").write_text(fault("widen"))
+    assert "'error.log' is not read" in read_model(model(), log).notices[-1]
+    assert "'error.log'" in " ".join(read_model(model(), log, ranks=2).notices)
+    assert "Log" not in " ".join(read_model(model()).notices)

@@ -3,14 +3,14 @@
 import { h } from "../lib/dom.js";
 
 const ACTIONS = {
-  event_record: "record",
-  event_wait: "wait",
-  set_stream: "stream",
-  graph_launch: "replay",
-  free: "free",
+  StreamSend: "record",
+  StreamRecv: "wait",
+  SetStream: "stream",
+  GraphLaunch: "replay",
+  Free: "free",
 };
 
-export const actionOf = ({ type, op }) => ACTIONS[type] ?? op;
+export const actionOf = ({ op }) => (Object.hasOwn(ACTIONS, op) ? ACTIONS[op] : op);
 
 /** A task's line and its text. A narrow list keeps the number, and drops the file's name. */
 export function sourceLine({ source, source_text, summary }) {

@@ -2,7 +2,7 @@ import { h, icon } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { taskQuestions, tensorQuestion } from "../why/questions.js";
 import { streamPlace } from "./ranks.js";
-import { sourceLine } from "./sources.js";
+import { actionOf, sourceLine } from "./sources.js";
 import { summaryOf } from "./tasks.js";
 import { badge, facts, muted } from "./widgets.js";
 
@@ -43,7 +43,7 @@ export function taskDetails(sink, task, renderTensor, extra) {
       "p",
       { class: "task-heading", "data-kind": task.kind },
       icon(task.kind),
-      h("strong", {}, task.op),
+      h("strong", {}, sink.is_capture ? actionOf(task) : task.op),
       muted(`task ${task.index} on ${streamPlace(sink, task.stream)}`),
       flags.map((flag) =>
         h(

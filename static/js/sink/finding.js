@@ -73,7 +73,7 @@ function explanation(finding, path, store, picture) {
   };
   const applyFix = () => createAndOpen(`${path}/fix`, undefined, "/sinks");
   return [
-    picture,
+    !sink.is_capture && picture,
     noteList(sink, finding, links),
     sink.is_capture &&
       fix &&
@@ -82,6 +82,8 @@ function explanation(finding, path, store, picture) {
         { class: "quote good" },
         h("p", {}, h("strong", {}, "Fix. "), withCode(fix.summary), outcome(fix, sink)),
       ),
+    // A script's lines and its fix come first, so that they need no scrolling.
+    sink.is_capture && picture,
     facts([
       ["Cause", cause && inWords(cause)],
       [

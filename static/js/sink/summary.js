@@ -1,5 +1,6 @@
 import { fill, h, pane } from "../lib/dom.js";
 import { bytes, count, number } from "../lib/format.js";
+import { actionOf } from "../shared/sources.js";
 import { section } from "../shared/task-details.js";
 import { tensorCard } from "../shared/tensor.js";
 import { bars, facts, linkButton, muted, showNotices } from "../shared/widgets.js";
@@ -13,8 +14,11 @@ export function mountSummary(store) {
   const { sink } = store.state;
   const { body, note } = pane("summary");
   const tile = (name) => h("div", {}, h("dt", {}, name), h("dd", {}, number(sink[name])));
-  const searchFor = (op) =>
-    linkButton(op, () => store.set({ query: `op:${op}`, stream: null }), `List each ${op}`);
+  const searchFor = (op) => {
+    const name = sink.is_capture ? actionOf({ op }) : op;
+    const search = () => store.set({ query: `op:${op}`, stream: null });
+    return linkButton(name, search, `List each ${name}`);
+  };
   const stated = Object.entries(sink.facts);
   note.textContent = sink.ranks > 1 ? count(sink.ranks, "rank") : sink.file_name;
   const notices = sink.notices.filter((notice) => !sink.gaps.includes(notice));

@@ -57,8 +57,13 @@ function row(task, store) {
 function flagsOf({ findings, unreached }) {
   const neverRan = () => badge("neutral", "unreached");
   const flags = new Map(unreached.map((task) => [task, neverRan]));
-  for (const { tasks, severity, kind } of findings.toReversed())
-    for (const task of tasks) flags.set(task, () => lookBadge(severity, kind));
+  const onlyWaits = () => badge("neutral", "held up");
+  for (const { tasks, severity, kind, ...blame } of findings.toReversed()) {
+    const isDecided = blame.culprits.length + blame.culprit_ranks.length > 0;
+    const innocent = new Set(isDecided ? blame.victims : []).difference(new Set(blame.culprits));
+    for (const task of tasks)
+      flags.set(task, innocent.has(task) ? onlyWaits : () => lookBadge(severity, kind));
+  }
   return flags;
 }
 

@@ -8,10 +8,11 @@ import { taskEdits } from "./editing.js";
 
 async function details({ sink, selection }) {
   if (selection === null || selection >= sink.tasks) {
+    const hasAddresses = sink.is_runnable && !sink.is_capture;
     return empty(
       icon("kernel"),
       h("strong", {}, "No task selected"),
-      `Choose one to see its operands and ${sink.is_capture ? "its line" : "their addresses"}.`,
+      `Choose one to see its operands and ${hasAddresses ? "their addresses" : "its line"}.`,
     );
   }
   const task = await fetchTask(sink, selection);
