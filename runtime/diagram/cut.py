@@ -10,7 +10,7 @@ from runtime.errors import InputError
 from runtime.gc_pause import gc_paused
 from runtime.sink.sink import Sink
 
-MOST_BOXES = 300
+MOST_BOXES = 200
 # What a picture may have when it opens.
 _MOST_AT_FIRST = 72
 _DEEPEST = 32

@@ -63,7 +63,7 @@ def lay_out(scene: Scene) -> Layout:
     from pygraphviz import AGraph
 
     is_large = len(scene.arrows) > _MANY_ARROWS
-    tuning = {"nslimit": 2, "mclimit": 0.3, "ranksep": 0.42} if is_large else {}
+    tuning = {"nslimit": 2, "mclimit": 0.3, "ranksep": 0.48} if is_large else {}
     # The arrows of a cycle cross between two rows.
     tuning |= {"ranksep": 0.6} if any(arrow.is_marked for arrow in scene.arrows) else {}
     defaults: dict[str, Attributes] = {
@@ -98,7 +98,7 @@ def lay_out(scene: Scene) -> Layout:
         if is_large and arrow.label and (arrow.source, arrow.label) not in labelled:
             labelled.add((arrow.source, arrow.label))
             (x, y), way = points[-arrow.is_back], -1 if arrow.is_back else 1
-            label = x + text_width(arrow.label, LABEL_SIZE) / 2 + 7, y + 9 * way
+            label = x, y + 11 * way
         arrows[int(entry["id"])] = Course(points, heads, label)
     return Layout(width, height, boxes, frames, arrows)
 

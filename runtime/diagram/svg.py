@@ -37,8 +37,9 @@ def svg_text(scene: Scene, *, is_file: bool = True) -> str:
         top = _heading(_add(root, "g", transform=f"translate({_MARGIN} {_MARGIN})"), scene, width)
     shift = f"translate({_MARGIN + (width - layout.width) / 2:.1f} {_MARGIN + top:.1f})"
     canvas = _add(root, "g", transform=shift, font_size=TEXT_SIZE, fill=palette.muted)
-    look = {"fill": palette.muted, "fill_opacity": "0.045", "stroke": palette.line}
     for frame, place in zip(scene.frames, layout.frames, strict=True):
+        shade = 0.0 if frame.id.count(".") % 2 else 0.05
+        look = {"fill": palette.tint(palette.muted, shade), "stroke": palette.line}
         _add(canvas, "rect", None, data_frame=frame.id, rx=8, **place._asdict(), **look)
     for number, course in sorted(layout.arrows.items()):
         _arrow(canvas, scene.arrows[number], course, scene)
@@ -123,7 +124,8 @@ def _arrow(parent: Element, arrow: Arrow, course: Course, scene: Scene) -> None:
         x, y = course.label
         ink = None if arrow.kind == "data" else colour
         look = {"font_size": LABEL_SIZE, "text_anchor": "middle", "fill": ink}
-        _add(parent, "text", arrow.label, x=x, y=y + 3.5, **look)
+        halo = {"stroke": scene.palette.page, "stroke_width": 3, "paint_order": "stroke"}
+        _add(parent, "text", arrow.label, x=x, y=y + 3.5, **look, **halo)
 
 
 def _box(parent: Element, box: Box, place: Rectangle, palette: Palette) -> None:

@@ -30,7 +30,7 @@ Chart: TypeAlias = Literal["tasks", "flow"]
 PictureFormat: TypeAlias = Literal["svg", "dot"]
 Progress: TypeAlias = Literal["ahead", "begun", "done", "ready", "next", "blocked", "failed"]
 
-MOST_ARROWS = 500
+MOST_ARROWS = 360
 MEDIA_TYPES = {"svg": "image/svg+xml", "dot": "text/vnd.graphviz; charset=utf-8"}
 # The kinds that are left out first.
 _BY_WORTH: tuple[EdgeKind, ...] = (

@@ -26,7 +26,7 @@ function addMarks(box, moves) {
     event.stopPropagation();
     toggleBreakpoint(moves, box.task);
   }
-  box.tally = svg("text", { class: "tally", x: width, y: height + 11 });
+  box.tally = svg("text", { class: "tally", x: width - 3, y: height + 5 });
   box.element.append(box.tally, svg("circle", { class: "dot", cy: height / 2, r: 5, onclick }));
   box.element.addEventListener("dblclick", ({ target }) => {
     const { status } = box.element.dataset;

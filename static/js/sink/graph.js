@@ -16,7 +16,9 @@ export function mountGraph(store) {
   let mounting = null;
   store.subscribe(["tab"], ({ tab }) => {
     panel.hidden = tab !== "graph";
-    if (!panel.hidden)
-      mounting ??= import("../graph/index.js").then(({ mount }) => mount(panel, { store }));
+    if (panel.hidden) return;
+    mounting ??= import("../graph/index.js").then(({ mount }) => mount(panel, { store }));
+    // On a job's page it lies below the ranks.
+    mounting.then(() => root.scrollIntoView({ block: "nearest" }));
   });
 }
