@@ -8,6 +8,9 @@ from itertools import chain
 from runtime.checker.engine.accesses import AccessTable, Operand, overlap, share_bytes
 from runtime.diagram.edges import EdgeKind, Edges
 
+# The cost of following jumps grows with this times the number of tasks.
+_MOST_DEFINITIONS = 4096
+
 
 @dataclass(slots=True, eq=False)
 class _Write:
@@ -30,6 +33,7 @@ class DataFlow:
         self.data: Edges = {}
         # From the last users of some bytes to the task that writes over them.
         self.reuse: Edges = {}
+        self.ignores_jumps = False
         self._latest: list[_Write | None] = [None] * table.segment_count
         self._by_address = "tensors" in sink.omits
         # By root.
@@ -104,6 +108,9 @@ class DataFlow:
         roots = {root for root, writes in self._writes.items() if len(writes) > 1}
         roots |= self._writes.keys() & {read.root for _, read in self._unfed}
         writes = {root: self._writes[root] for root in roots}
+        if sum(map(len, writes.values())) > _MOST_DEFINITIONS:
+            self.ignores_jumps = True
+            return
         self.data = {
             (writer, task): name
             for (writer, task), name in self.data.items()

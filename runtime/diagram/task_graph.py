@@ -32,6 +32,8 @@ class TaskGraph:
         flow = DataFlow(self._table, self.order, control, with_reuse=False)
         # All but those of reuse, which are seldom asked for.
         self.edges: dict[EdgeKind, Edges] = {"data": flow.data, **control}
+        too_many = "Too many tasks write the same tensors: data edges ignore the jumps."
+        self.notes = [too_many] * flow.ignores_jumps
         self._columns: dict[EdgeKind, EdgeColumns] = {}
         # By task: it only synchronises, jumps, cleans or marks a place.
         lacks_operands = "operands" in sink.omits or sink.recording is not None

@@ -187,6 +187,7 @@ def scene_of(cut: Cut, options: GraphOptions, most_arrows: int | None = MOST_ARR
     kinds = [k for k in _BY_WORTH if k in _kinds(options.chart) and k not in options.hidden]
     arrows = arrows_between(graph, cut.owners(groups), kinds)
     notes = [f"Other groups were folded, to keep to {MOST_BOXES} boxes."] * cut.is_crowded
+    notes += graph.notes if "data" in kinds else []
     if most_arrows is not None and len(arrows) > most_arrows:
         left_out = counted(len(arrows) - most_arrows, "arrow")
         notes.append(f"{left_out} left out. Fold a group, or hide a type of edge.")
