@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.documents import DATA, EXAMPLES
-from tests.support.pages import expect_step, pane, press
+from tests.support.pages import expect_step, open_tab, pane, press
 
 FOLDER = DATA / "faults" / "dashboard"
 
@@ -29,6 +29,21 @@ def against_another_seed(page, path):
     press(page, "Diff")
     press(page, "Against another seed")
     return page.locator("#result")
+
+
+def test_a_trace_and_the_plots_fit_narrow_windows(page):
+    open_run(page, FOLDER / "nan_wide.json")
+    press(page, "Continue")
+    pane(page, "Outputs").get_by_role("button", name="Trace the NaN").click()
+    expect(pane(page, "Trace")).to_contain_text("the NaN starts here")
+    for tab in "Tensor", "Timeline", "Memory":
+        panel = open_tab(page, tab)
+        expect(panel.locator(".plot-bar")).to_be_visible()
+        for width in 1024, 375:
+            page.set_viewport_size({"width": width, "height": 720})
+            boxes = panel.locator(".plot-bar, .tensor-body")
+            spills = boxes.evaluate_all("all => all.map((at) => at.scrollWidth - at.clientWidth)")
+            assert max(spills) <= 1, (tab, width)
 
 
 @pytest.mark.parametrize("mode", ["sink", "eager"])
