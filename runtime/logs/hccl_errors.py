@@ -40,7 +40,7 @@ _CONFLICT = re.compile(
 )
 
 
-def read_entry(line: str, process: Process, numbers: dict[Call, int]) -> None:
+def read_entry(line: str, line_number: int, process: Process, numbers: dict[Call, int]) -> None:
     """`numbers` gives each distinct call a number, so that a million calls take little room."""
     # Without their addresses, most calls repeat an earlier one.
     entry = _parsed_entry(_ADDRESS.sub("", line[line.index("Entry-H") :][:_LONGEST_ENTRY]))
@@ -54,6 +54,7 @@ def read_entry(line: str, process: Process, numbers: dict[Call, int]) -> None:
         member.rank = rank if member.rank is None else member.rank
         # It went on, so it has caught what it raised.
         process.exception, process.is_exception_signed = "", False
+        process.last_call_line = line_number
         member.calls.append(numbers.setdefault(call, len(numbers)))
 
 

@@ -87,6 +87,11 @@ def _merged(processes: list[Process], key: Callable[[Process], object]) -> list[
     for process in processes:
         alike[key(process)].append(process)
     for first, *others in alike.values():
+        # A traceback with a rank's prefix was caught, if CANN's lines go on to further calls.
+        for raiser in (one for one in (first, *others) if one.exception):
+            beside = (one for one in (first, *others) if one.file == raiser.file)
+            if any(one.last_call_line > raiser.exception_line for one in beside):
+                raiser.exception = ""
         for other in others:
             if first.pid and other.pid and _has_news(first) and _has_news(other):
                 first.is_mixed |= first.pid != other.pid

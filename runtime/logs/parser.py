@@ -81,7 +81,7 @@ class Parser:
             if count < _EXCERPT_LINES:
                 self._writer_of(line)
             if "Entry-H" in line:
-                hccl_errors.read_entry(line, self._writer_of(line), self._calls)
+                hccl_errors.read_entry(line, number, self._writer_of(line), self._calls)
             elif "TaskLaunched" in line and (launched := task_errors.launched_kernel(line)):
                 if len(self._launched) >= _MOST_REMEMBERED:
                     self._launched.clear()
@@ -158,7 +158,7 @@ class Parser:
     def _read_line(self, line: str, lowered: str, number: int) -> None:
         process, log = self._writer_of(line), self._log
         if "Entry-H" in line:
-            hccl_errors.read_entry(line, process, self._calls)
+            hccl_errors.read_entry(line, number, process, self._calls)
             return
         is_hccl = (
             hccl_errors.is_report(lowered) if "information" in lowered else "ei0002" in lowered
@@ -173,7 +173,7 @@ class Parser:
         if len(process.codes) < _MOST_KEPT:
             process.codes |= dict.fromkeys(codes_in(line))
         if not process.is_exception_signed:
-            _read_exception(line, process)
+            _read_exception(line, number, process)
         if len(log.remarks) + len(log.abnormal_devices) < _MOST_KEPT:
             hccl_errors.read_remarks(line, log)
             if reason := _REASON.search(line):
@@ -225,7 +225,7 @@ class Parser:
             self._open, last = None if is_whole else (failure, number), None
 
 
-def _read_exception(line: str, process: Process) -> None:
+def _read_exception(line: str, number: int, process: Process) -> None:
     if not (raised := _OWN_EXCEPTION.search(line)):
         return
     before = line[: raised.start()][-_PREFIX_LENGTH:]
@@ -234,6 +234,7 @@ def _read_exception(line: str, process: Process) -> None:
     is_signed = bool(RANK_PREFIX.search(before) or _PID.search(before))
     if is_signed or not process.exception:
         process.exception, process.is_exception_signed = raised[1].strip(), is_signed
+        process.exception_line = number
 
 
 def _matters(block: str) -> bool:

@@ -94,6 +94,9 @@ class Process:
     exception: str = ""
     # Its line has a rank or a pid, and does not merely follow one that has.
     is_exception_signed: bool = False
+    # The lines of `file` that have the exception and the last call.
+    exception_line: int = 0
+    last_call_line: int = 0
     # Several processes had its rank, as in a folder with the logs of several runs.
     is_mixed: bool = False
     # The ranks that its error lines speak of.

@@ -167,6 +167,7 @@ WAITS = "".join(timeout(rank) for rank in (0, 1, 3))
         "[rank2]:     except KeyError:\n",
         "Traceback (most recent call last):\nTypeError: in the launcher, or in any rank\n",
         line("KeyError: 'caught'", 102) + entries(2, [1, 2]),
+        "[rank2]: KeyError: 'caught'\n" + entries(2, [1, 2]),
         fault("Add_35", pid=102, time="01:00:00"),
     ],
 )
