@@ -7,7 +7,9 @@ READY := .venv/.ready
 serve: $(READY)
 	$(BIN)/tasksink serve $(ARGS)
 
+# Tests start hundreds of processes, and with PYTHONDONTWRITEBYTECODE each would compile the source.
 test: $(READY)
+	$(BIN)/python -m compileall -q runtime app
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # Installs the wheel, and the last commit, each into a new environment.

@@ -1,6 +1,7 @@
 """Deterministic replay: moves a loaded sink to any step, from the nearest checkpoint."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from time import perf_counter
@@ -96,10 +97,16 @@ class Replay(Execution):
     def restart(self, inputs: Mapping[str, ArrayLike] | None = None) -> None:
         """Begin the next execution on the same loaded model. Variables keep their values."""
         require_named("inputs", inputs, "arrays")
-        recipes = still_needed(self.recipes(), map(self.device.value, self.variables))
+        recipes = still_needed(self.recipes(), self._held(self.variables))
         self._begin(inputs)
         self._recipes = recipes
         self.earlier_executions += 1
+
+    def _held(self, names: Iterable[str]) -> Iterator[Value]:
+        """The values of those that have not gone back to the pool."""
+        for name in names:
+            with suppress(NotInPoolError):
+                yield self.device.value(name)
 
     @cached_property
     def variables(self) -> set[str]:

@@ -30,7 +30,9 @@ def server():
 @pytest.fixture(scope="module")
 def document(server):
     headers = {"Authorization": f"Bearer {TOKEN}"}
-    return httpx.get(f"{server.url}/openapi.json", headers=headers, trust_env=False).json()
+    return httpx.get(
+        f"{server.url}/openapi.json", headers=headers, trust_env=False, timeout=120
+    ).json()
 
 
 @pytest.fixture(scope="module")

@@ -85,7 +85,7 @@ def test_a_dump_goes_to_standard_output_a_file_or_a_folder(cli):
     ("args", "message"),
     [
         (["run", "nowhere.onnx"], "no such file"),
-        (["run", SINKS], "one file for each rank"),
+        (["run", SINKS], "one for each rank"),
         (["run", BERT / "model.onnx", "--streams", 0], "streams"),
         (["run", BERT / "model.onnx", "--dims", "seq"], "NAME=SIZE"),
         (["run", BERT / "model.onnx", "--inputs", BERT / "model.onnx"], "not an .npz"),

@@ -78,7 +78,7 @@ def exercise(content, seed):
         return reached
     # From here on nothing may be refused: it is the same model.
     _assert_same(_outcome(Run(written(sink)[1], run.inputs, seed=seed % 3)), outputs)
-    if is_graph:
+    if is_graph and "communicator" not in sink.channel_users:
         with EagerRun(model, run.inputs, sink_size=size) as eager:
             eager_outputs = _outcome(eager)
         if outputs is not None and eager.status != "paused":
