@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+SERVING := .venv/.serving
 
 .PHONY: serve test test-install lint lint-js bench bench-dashboard setup
 
-serve: $(READY)
+serve: $(SERVING)
 	$(BIN)/tasksink serve $(ARGS)
 
 # Tests start hundreds of processes, and with PYTHONDONTWRITEBYTECODE each would compile the source.
@@ -41,4 +42,10 @@ node_modules/.ready: package.json
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,torch]"
+	touch $@ $(SERVING)
+
+# Serving needs neither PyTorch nor the tools of development.
+$(SERVING): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 	touch $@
