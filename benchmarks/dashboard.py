@@ -235,6 +235,7 @@ def measure_graphs(api: Api) -> Iterator[Figure]:
                 # A new sink each time, since the server keeps what it has folded.
                 page = open_page(browser, api.url + api.start(model, **options))
                 page.locator("#check").get_by_text(re.compile("proved|for faults")).wait_for()
+                page.wait_for_load_state("networkidle", timeout=0)
                 firsts.append(page.evaluate(_CLICK_AND_DRAW, "#graph-tab")[0])
             yield Figure(f"{name}: the folded graph is drawn", firsts, target)
             unfolds = [page.evaluate(_CLICK_AND_DRAW, ".box.folded") for _ in range(2 * SAMPLES)]
