@@ -24,12 +24,13 @@ class EdgeColumns(NamedTuple):
 class TaskGraph:
     @gc_paused()
     def __init__(self, sink: Sink) -> None:
-        self.sink, self._table = sink, AccessTable(sink)
+        # The table is not kept: so many objects would slow each collection of garbage.
+        self.sink, table = sink, AccessTable(sink)
         self.order = task_order(sink)
         # By task: its place in `order`.
         self.places = np.argsort(self.order)
         control = control_edges(sink)
-        flow = DataFlow(self._table, self.order, control, with_reuse=False)
+        flow = DataFlow(table, self.order, control, with_reuse=False)
         # All but those of reuse, which are seldom asked for.
         self.edges: dict[EdgeKind, Edges] = {"data": flow.data, **control}
         too_many = "Too many tasks write the same tensors: data edges ignore the jumps."
@@ -42,13 +43,13 @@ class TaskGraph:
             or not (
                 task.writes or task.is_call or (task.is_opaque and (task.reads or lacks_operands))
             )
-            for task, accesses in zip(sink.tasks, self._table.of, strict=True)
+            for task, accesses in zip(sink.tasks, table.of, strict=True)
         ]
 
     @cached_property
     @gc_paused()
     def reuse(self) -> Edges:
-        return DataFlow(self._table, self.order, self.edges, with_reuse=True).reuse
+        return DataFlow(AccessTable(self.sink), self.order, self.edges, with_reuse=True).reuse
 
     def columns(self, kind: EdgeKind) -> EdgeColumns:
         if kind not in self._columns:
