@@ -8,11 +8,15 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.pages import home_page
 from tests.support.server import running_server
 
+# The headless shell opens a page in a fraction of the time.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
     "--no-first-run",
+    # A page can reach nothing but the test's own server.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 NO_BROWSER = (
     "No browser: put Chromium on PATH, or run `python -m playwright install chromium` "
@@ -26,7 +30,7 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        program = shutil.which("chromium") or shutil.which("chromium-browser")
+        program = next(filter(None, map(shutil.which, PROGRAMS)), None)
         if not program and not Path(playwright.chromium.executable_path).exists():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_BROWSER)
         chromium = playwright.chromium.launch(executable_path=program, args=QUIET)

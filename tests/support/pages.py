@@ -15,9 +15,9 @@ def home_page(browser, base_url, expected=()):
     # Chromium also logs the server's refusals, which the page shows as messages.
     expected = ["status of 422", *expected]
 
-    def refuse(route):
-        faults.append(f"outside request: {route.request.url}")
-        route.abort()
+    def note_outside_request(request):
+        if not request.url.startswith((f"{base_url}/", f"blob:{base_url}/", "data:")):
+            faults.append(f"outside request: {request.url}")
 
     def note_unknown_parameter(response):
         # The page may be gone before the body can be read.
@@ -27,7 +27,7 @@ def home_page(browser, base_url, expected=()):
 
     with context:
         context.on("response", note_unknown_parameter)
-        context.route(lambda url: not url.startswith(f"{base_url}/"), refuse)
+        context.on("request", note_outside_request)
         context.on("console", lambda line: line.type == "error" and faults.append(line.text))
         context.on("weberror", lambda error: faults.append(str(error.error)))
         home = context.new_page()
