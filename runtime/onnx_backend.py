@@ -12,6 +12,7 @@ from runtime.compiler.pipeline import DEFAULT_STREAMS, compile_graph
 from runtime.errors import InputError
 from runtime.graph.inputs import by_name
 from runtime.graph.model import Graph
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.readers.bundle import Bundle, File
 from runtime.readers.onnx_files.model import graph_of
 from runtime.run.run import Run
@@ -51,9 +52,8 @@ class PreparedModel(BackendRep):
             raise RuntimeError(failure.message if failure else f"The run is {self._run.status}.")
         values = map(self._run.value, graph.outputs)
         named: Any = namedtupledict("Outputs", graph.outputs)
-        return cast(
-            tuple[Any, ...], named(*(list(v) if isinstance(v, tuple) else v for v in values))
-        )
+        outputs = (list(map(np.array, v)) if isinstance(v, TensorSequence) else v for v in values)
+        return cast(tuple[Any, ...], named(*outputs))
 
 
 def prepare(

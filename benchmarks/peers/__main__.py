@@ -8,6 +8,7 @@ from benchmarks.peers.jobs import measure_dumps, measure_ranks
 from benchmarks.peers.networks import measure_plans, measure_speed
 from benchmarks.peers.processes import measure_footprint, measure_growth
 from benchmarks.peers.recording import measure_recording
+from benchmarks.peers.sequences import measure_sequences
 from benchmarks.peers.small_tasks import measure_small_tasks
 from benchmarks.table import print_table
 
@@ -16,6 +17,7 @@ PARTS = {
     "plans": measure_plans,
     "tasks": measure_small_tasks,
     "growth": measure_growth,
+    "sequences": measure_sequences,
     "footprint": measure_footprint,
     "loading": measure_loading,
     "streams": measure_streams,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runtime.errors import InputError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value
 from runtime.limits import max_dump_bytes, max_steps
 from runtime.run.execution import MOST_STUDIED_STEPS, Execution, Progress, named_arrays
@@ -126,7 +127,7 @@ def _value(run: Execution, tensor: str) -> Value | None:
 
 def _parts(run: Execution, name: str, value: Value) -> list[Result]:
     """The arrays to compare. A sequence gives one whose shape is its length, then its items."""
-    arrays = {name: np.zeros(len(value))} if isinstance(value, tuple) else {}
+    arrays = {name: np.zeros(len(value))} if isinstance(value, TensorSequence) else {}
     arrays |= named_arrays(name, value)
     return [Result(part, None, part, run.position, array) for part, array in arrays.items()]
 

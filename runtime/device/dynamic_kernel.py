@@ -8,6 +8,7 @@ import numpy as np
 
 from runtime.device.growth import GrowingRows
 from runtime.device.memory import DeviceMemory
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Shape, Value, ValueType
 from runtime.ops import dispatch
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Engine, Kernel, RandomSource
@@ -110,7 +111,9 @@ class DynamicKernel:
             if not name or result is None:
                 continue
             planned = self._sink.tensors[name].type
-            launch.actual.append(planned if isinstance(result, tuple) else ValueType.of(result))
+            launch.actual.append(
+                planned if isinstance(result, TensorSequence) else ValueType.of(result)
+            )
             earlier = memory.view(name).copy() if self._task.atomic else None
             memory.store(name, result)
             if earlier is not None:
@@ -128,6 +131,6 @@ class DynamicKernel:
 
 def _detached(result: Value | None) -> Value | None:
     """A result that shares no bytes with an arena, which later tasks would write over."""
-    if isinstance(result, tuple):
-        return tuple(part if part.flags.owndata else part.copy() for part in result)
-    return None if result is None else np.array(result, order="C")
+    if result is None or isinstance(result, TensorSequence):
+        return result
+    return np.array(result, order="C")

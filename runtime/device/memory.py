@@ -10,6 +10,7 @@ from runtime.device.pool import Pool
 from runtime.device.snapshots import Part
 from runtime.device.views import value_of_view
 from runtime.errors import NotInPoolError, OperandError, OutOfRangeError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value, ValueType, require_device_bytes, single_number
 from runtime.limits import max_device_bytes
 from runtime.sink.layout import Placement, Region
@@ -47,10 +48,6 @@ def as_bytes(array: Array) -> Array:
 def as_tensor(raw: Array, planned: ValueType) -> Array:
     """The first bytes of `raw`, as a tensor of that type."""
     return raw[: planned.nbytes].view(planned.dtype).reshape(planned.dims)
-
-
-def nbytes_of(value: Value) -> int:
-    return sum(part.nbytes for part in value) if isinstance(value, tuple) else value.nbytes
 
 
 class DeviceMemory:
@@ -115,14 +112,14 @@ class DeviceMemory:
     def store(self, name: str, value: Value) -> None:
         """Copy `value` to a static tensor, or hand it over to a slot for good."""
         planned = self._type(name)
-        if not isinstance(value, tuple) and not planned.admits(value.shape):
+        if not isinstance(value, TensorSequence) and not planned.admits(value.shape):
             problem = f"{name!r} was planned as {planned}, but its actual shape is {[*value.shape]}"
             raise OutOfRangeError(problem, "Plan it for that shape, or leave the dimension open.")
         if planned.is_static:
             self.view(name)[...] = value
             return
-        self.require_room(nbytes_of(value))
-        placement = self.pool.allocate(nbytes_of(value))
+        self.require_room(value.nbytes)
+        placement = self.pool.allocate(value.nbytes)
         self.free(name)
         self.slots[name] = Slot(placement, value)
 

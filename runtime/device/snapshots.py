@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.sink.channels import Channel
 
 # What a part can affect. `control`: which tasks run. `data`: values. `time`: simulated times.
@@ -81,6 +82,8 @@ def _outline(value: Any, arrays: list[Any]) -> Any:
     if isinstance(value, np.ndarray):
         arrays.append(value)
         return value.shape
+    if isinstance(value, TensorSequence):
+        return value.digest()
     if isinstance(value, dict | set):
         value = sorted(value.items() if isinstance(value, dict) else value)
     if isinstance(value, list | tuple):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import cast
 
 from runtime.errors import OperandError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Value, ValueType
 from runtime.ops import dispatch
 from runtime.ops.kernel import OpCall
@@ -25,7 +26,7 @@ def value_of_view(layout: Layout, name: str, stored: Callable[[str], Value]) -> 
 
 
 def _reshaped(name: str, view: View, value: Value, operands: list[Value | None]) -> Value:
-    if isinstance(value, tuple):
+    if isinstance(value, TensorSequence):
         return value
     call = OpCall(
         op=view.op, opset=view.opset, attrs=view.attrs, inputs=(), values=(), wanted=(True,)

@@ -9,13 +9,13 @@ from typing import TypeAlias, cast
 import numpy as np
 
 from runtime.device.growth import GrowingRows
-from runtime.device.memory import nbytes_of
 from runtime.device.queues import DeviceQueue
 from runtime.device.stream import Stream
 from runtime.eager import kernel_task as tasks
 from runtime.eager.address import DeviceAddress, DeviceContext
 from runtime.graph.model import QUEUE_SIZE_TYPE, Node
 from runtime.graph.op_traits import ASSIGN_OPS, NOP_OPS, QUEUE_OPS
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, ValueType
 from runtime.ops import dispatch
 from runtime.ops.cost import Profile
@@ -177,16 +177,10 @@ class Launcher:
 
     def _adopt(self, address: DeviceAddress) -> None:
         """Learn the true shape of a result whose size depends on the data."""
-        value = address.value
-        if isinstance(value, tuple):
-            # An element may be a variable's own array, which a later assignment would change.
-            address.value = tuple(part.copy() if part.flags.writeable else part for part in value)
-            for part in address.value:
-                part.flags.writeable = False
-        else:
-            address.value = np.array(value, order="C")
+        if not isinstance(address.value, TensorSequence):
+            address.value = np.array(address.value, order="C")
         address.type = dispatch.type_of(address.value, address.type)
-        address.storage = self.device.storage(nbytes_of(address.value))
+        address.storage = self.device.storage(address.value.nbytes)
         self.device.retain(address)
 
     def _queue(self, node: Node, inputs: Operands) -> Launching:

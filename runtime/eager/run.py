@@ -30,6 +30,7 @@ from runtime.eager.stops import EagerStops
 from runtime.eager.timeline import Timeline
 from runtime.errors import InputError, OperandError
 from runtime.graph.model import Graph
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value
 from runtime.limits import max_history_steps
 from runtime.ops.cost import Profile
@@ -230,7 +231,7 @@ class EagerRun(Execution):
         if address is None or address.value is None:
             raise InputError(f"Tensor {name!r}", "no tensor has that name at this step", FREED_CURE)
         value = address.value
-        return value if isinstance(value, tuple) else np.array(value, order="C")
+        return value if isinstance(value, TensorSequence) else np.array(value, order="C")
 
     def tensor_state(self, name: str) -> TensorState:
         if name not in self.program.types and name in (drained := self.drained()):
@@ -239,7 +240,8 @@ class EagerRun(Execution):
         planned, address = self.program.types[name], self._driver.host.addresses.get(name)
         if address is None or address.value is None or name in self._driver.unwritten:
             was_made = name in self._driver.host.made and name not in self._driver.unwritten
-            return state_of(name, planned, (), None, "freed" if was_made else "unwritten", None)
+            content: Content = "freed" if was_made else "unwritten"
+            return state_of(name, planned, TensorSequence(), None, content, None)
         placement = address.storage.placement if address.storage else None
         return state_of(name, planned, address.value, placement, "valid", None)
 
@@ -261,7 +263,7 @@ class EagerRun(Execution):
         if address is None or address.value is None:
             return state, None
         value = address.value
-        value = value if isinstance(value, tuple) else np.array(value, order="C")
+        value = value if isinstance(value, TensorSequence) else np.array(value, order="C")
         return state_of(name, self.program.types[name], value, None, "valid", None), value
 
     def _begin(self, inputs: Mapping[str, ArrayLike] | None) -> None:

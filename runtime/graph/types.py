@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runtime.errors import OperandError, suggest
+from runtime.graph.tensor_sequence import TensorSequence
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
-# A tensor, or a sequence of tensors.
-Value: TypeAlias = Array | tuple[Array, ...]
+Value: TypeAlias = Array | TensorSequence
 # A size, a symbolic name such as "batch", or None where nothing is known.
 Dim: TypeAlias = int | str | None
 Shape: TypeAlias = tuple[int, ...]
@@ -151,8 +151,8 @@ def require_device_bytes(nbytes: int, limit: int) -> None:
 
 def single_number(name: str, value: Value) -> Any:
     """What a switch reads: the one element of a tensor whose shape may be open."""
-    if isinstance(value, tuple) or value.size != 1:
-        found = "a sequence" if isinstance(value, tuple) else ValueType.of(value)
+    if isinstance(value, TensorSequence) or value.size != 1:
+        found = "a sequence" if isinstance(value, TensorSequence) else ValueType.of(value)
         raise OperandError(f"{name!r} is {found}", "Switch on a tensor that holds one value.")
     return value.item()
 

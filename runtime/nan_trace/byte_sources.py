@@ -10,6 +10,7 @@ import numpy as np
 
 from runtime.device.past import Past
 from runtime.device.stream import POSTED
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import DType, Value
 from runtime.nan_trace.elements import index_of
 from runtime.nan_trace.steps import Cause, Source
@@ -62,7 +63,7 @@ class ByteSources:
 
     def source(self, read: Read, element: int) -> Source:
         stored = self._sink.layout.backing(read.name)[0]
-        if isinstance(read.value, tuple) or stored not in self._sink.layout.placements:
+        if isinstance(read.value, TensorSequence) or stored not in self._sink.layout.placements:
             return self._pooled(read, stored, element)
         dtype = read.value.dtype
         return self._placed(read, element, stored, element * dtype.itemsize, dtype, read.step)

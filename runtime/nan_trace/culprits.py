@@ -15,6 +15,7 @@ import numpy as np
 
 from runtime.errors import OperandError
 from runtime.graph.op_traits import ELEMENTWISE_OPS
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value
 from runtime.nan_trace.elements import broadcast_element, element_at, flat, shaped_like
 from runtime.nan_trace.steps import Evaluate, Operand, Step
@@ -92,7 +93,7 @@ class Culprits:
         values = [operand and operand.value for operand in step.operands]
         trial = _Trial(self, cast(Evaluate, step.evaluate), values, slot, element, nan)
         arrays = [value for value in values if isinstance(value, np.ndarray)]
-        has_sequence = any(isinstance(value, tuple) for value in values)
+        has_sequence = any(isinstance(value, TensorSequence) for value in values)
         if has_sequence or sum(array.nbytes for array in arrays) > _MOST_REMEMBERED_BYTES:
             return trial.searches()
         contents = ((array.shape, array.dtype, array.tobytes()) for array in arrays)

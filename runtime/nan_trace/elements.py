@@ -4,30 +4,32 @@ from typing import Any
 
 import numpy as np
 
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value
 from runtime.run.statistics import is_inexact, parts_of
 
 
 def flat(value: Value) -> Array:
-    if isinstance(value, tuple):
+    if isinstance(value, TensorSequence):
         return np.concatenate([part.reshape(-1) for part in value]) if value else np.empty(0)
     return value.reshape(-1)
 
 
 def shaped_like(value: Value, elements: Array) -> Value:
-    if not isinstance(value, tuple):
+    if not isinstance(value, TensorSequence):
         return elements.reshape(value.shape)
     pieces = np.split(elements, np.cumsum([part.size for part in value]))
-    return tuple(piece.reshape(part.shape) for piece, part in zip(pieces, value, strict=False))
+    pairs = zip(pieces, value, strict=False)
+    return TensorSequence(piece.reshape(part.shape) for piece, part in pairs)
 
 
 def element_at(value: Value, element: int) -> Any:
-    return flat(value)[element] if isinstance(value, tuple) else value.flat[element]
+    return flat(value)[element] if isinstance(value, TensorSequence) else value.flat[element]
 
 
 def index_of(value: Value, element: int) -> list[int]:
     """For a sequence: the item, then the index in it."""
-    if isinstance(value, tuple):
+    if isinstance(value, TensorSequence):
         item = 0
         while element >= value[item].size:
             element, item = element - value[item].size, item + 1

@@ -11,6 +11,7 @@ from runtime.eager.run import EagerRun
 from runtime.errors import InputError
 from runtime.gc_pause import gc_paused
 from runtime.graph.inputs import feed_names
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value
 from runtime.nan_trace import result
 from runtime.nan_trace.culprits import Culprits, paired_elements
@@ -96,7 +97,7 @@ def _bytes_now(run: Execution, name: str) -> Value:
     try:
         return run.value(name)
     except InputError:  # It has no address, or no known value.
-        return ()
+        return TensorSequence()
 
 
 def _operand(run: Execution, steps: Steps, name: str, progress: Progress | None) -> Operand | None:

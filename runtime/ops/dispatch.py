@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from runtime.errors import OperandError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value, ValueType
 from runtime.ops.adapt import native_kernel
 from runtime.ops.kernel import Buffers, ComputeDependentKernel, Kernel, OpCall, RandomSource
@@ -109,12 +110,11 @@ def concrete_call(call: OpCall, inputs: Sequence[Value | None]) -> OpCall:
 
 
 def type_of(value: Value, declared: ValueType | None) -> ValueType:
-    if not isinstance(value, tuple):
+    if not isinstance(value, TensorSequence):
         return ValueType.of(value)
     if not value:
         return ValueType(declared.dtype if declared else FLOAT32, None, sequence=True)
-    shapes = {element.shape for element in value}
-    return ValueType(value[0].dtype, shapes.pop() if len(shapes) == 1 else None, sequence=True)
+    return ValueType(value[0].dtype, value.element_shape, sequence=True)
 
 
 def _fixed_generator() -> "np.random.Generator":
@@ -127,7 +127,7 @@ def evaluate(
     """Runs an operator once, into fresh arrays."""
     kernel = prepare(concrete_call(call, inputs))
     views = [
-        value if value is None or isinstance(value, tuple) else np.asarray(value, order="C")
+        value if isinstance(value, TensorSequence | None) else np.asarray(value, order="C")
         for value in inputs
     ]
     with np.errstate(all="ignore"):

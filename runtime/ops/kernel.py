@@ -63,7 +63,7 @@ class Buffers:
     No output or workspace overlaps an input, unless the kernel says `overlap_safe`.
     """
 
-    # An array, a tuple of arrays for a sequence, or None for an absent optional.
+    # An array, a `TensorSequence`, or None for an absent optional.
     inputs: Sequence[Any]
     # An array, or None for an output that is not wanted.
     outputs: Sequence[Any]
@@ -108,6 +108,7 @@ class ComputeDependentKernel:
 
     outputs: tuple[ValueType | None, ...]
     # Gets `Buffers` with no outputs, and returns one value for each (None if not wanted).
+    # A sequence's elements share no bytes with a tensor, which a later task may write over.
     compute: Callable[[Buffers], Sequence[Value | None]]
     # The largest shape that each output can take, where that is known.
     largest: tuple[Shape | None, ...] = ()

@@ -7,6 +7,7 @@ import numpy as np
 
 from runtime.device.state import DeviceState
 from runtime.errors import InputError, OperandError, listing, suggest
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value
 from runtime.run.state import Breakpoint
 from runtime.run.statistics import as_reals, is_finite, parts_of
@@ -112,9 +113,9 @@ def meets(point: Breakpoint, value: Value) -> bool:
 
 def _value(device: DeviceState, name: str) -> Value:
     try:
-        return () if device.is_unknown(name) else device.value(name)
+        return TensorSequence() if device.is_unknown(name) else device.value(name)
     except OperandError:  # Nothing reads it, so its own writer freed it.
-        return ()
+        return TensorSequence()
 
 
 def require_fitting_fields(point: Breakpoint) -> None:

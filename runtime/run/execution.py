@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from runtime.arguments import require_number, steps
 from runtime.device.queues import DeviceQueue
 from runtime.errors import InputError, OperandError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value
 from runtime.limits import max_history_steps, max_steps
 from runtime.run.capabilities import Mode
@@ -202,7 +203,7 @@ class Execution(ABC):
 
 
 def require_array(name: str, value: Value) -> Array:
-    if isinstance(value, tuple):
+    if isinstance(value, TensorSequence):
         cure = "Look at a tensor that is taken out of it."
         raise InputError(f"Tensor {name!r}", "it is a sequence", cure)
     return value
@@ -235,8 +236,8 @@ def _warn_if_stale(name: str, content: Content, unwritten_bytes: int) -> None:
 
 
 def named_arrays(name: str, value: Value) -> dict[str, Array]:
-    if isinstance(value, tuple):
-        return {f"{name}.{position}": part for position, part in enumerate(value)}
+    if isinstance(value, TensorSequence):
+        return {f"{name}.{position}": part.copy() for position, part in enumerate(value)}
     return {name: value}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from runtime.device.memory import POISON, as_tensor
 from runtime.device.views import value_of_view
 from runtime.errors import OperandError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value
 from runtime.run import tensors
 from runtime.run.byte_ranges import NEVER, ByteRange, byte_ranges, unwritten_bytes
@@ -39,7 +40,7 @@ def recover(run: Replay, name: str, progress: Progress | None) -> tuple[TensorSt
             values[name] if name in values else value_of_view(sink.layout, name, values.__getitem__)
         )
     except _NoValueError as error:
-        return state_of((), None, error.content, last_write), None
+        return state_of(TensorSequence(), None, error.content, last_write), None
     except OperandError as error:
         raise error.at(f"Tensor {name!r}") from None
     finally:
@@ -83,4 +84,4 @@ def _pooled(run: Replay, name: str, step: int, progress: Progress | None) -> Val
         raise _NoValueError("unknown")
     if value is None:
         raise _NoValueError("unwritten")
-    return value if isinstance(value, tuple) else value.copy()
+    return value if isinstance(value, TensorSequence) else value.copy()

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, DType, Value, is_float
 
 HEAD_LENGTH = 16
@@ -66,8 +67,8 @@ def is_inexact(dtype: DType) -> bool:
     return dtype.kind == "c" or is_float(dtype)
 
 
-def parts_of(value: Value) -> tuple[Array, ...]:
-    return value if isinstance(value, tuple) else (value,)
+def parts_of(value: Value) -> TensorSequence | tuple[Array]:
+    return value if isinstance(value, TensorSequence) else (value,)
 
 
 def is_finite(value: Value) -> bool:

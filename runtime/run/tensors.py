@@ -9,6 +9,7 @@ import numpy as np
 from runtime.device.past import Occurrence, Past
 from runtime.device.state import DeviceState
 from runtime.errors import InputError, OperandError, suggest
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value, ValueType
 from runtime.run.byte_ranges import NEVER, byte_ranges, unwritten_bytes
 from runtime.run.execution import FREED_CURE, unknown_value
@@ -26,7 +27,7 @@ def value_of(device: DeviceState, name: str) -> Value:
     except OperandError:
         problem = "it is not in the pool at this step"
         raise InputError(f"Tensor {name!r}", problem, FREED_CURE) from None
-    return value if isinstance(value, tuple) else value.copy()
+    return value if isinstance(value, TensorSequence) else value.copy()
 
 
 def tensor_state(device: DeviceState, past: Past, name: str) -> TensorState:
@@ -35,7 +36,7 @@ def tensor_state(device: DeviceState, past: Past, name: str) -> TensorState:
     try:
         value = device.value(name)
     except OperandError:
-        value, content = (), "freed" if content == "valid" else content
+        value, content = TensorSequence(), "freed" if content == "valid" else content
     planned, placement = device.sink.tensors[name].type, device.placement(name)
     state = state_of(name, planned, value, placement, content, last_write)
     return replace(state, unwritten_bytes=unwritten)
@@ -54,7 +55,7 @@ def state_of(
     content: Content,
     last_write: Occurrence | None,
 ) -> TensorState:
-    array = None if isinstance(value, tuple) else value
+    array = None if isinstance(value, TensorSequence) else value
     shown = array.reshape(-1) if array is not None and content == "valid" else np.empty(0)
     figures = statistics_of(shown)
     return TensorState(

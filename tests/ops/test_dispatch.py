@@ -8,6 +8,7 @@ import pytest
 from onnx import helper
 
 from runtime.errors import OperandError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import DTYPE_NAMES, ValueType, dtype_named
 from runtime.ops import dispatch
 from runtime.ops.kernel import Buffers, OpCall
@@ -60,7 +61,7 @@ def test_results_never_alias_inputs(run):
     for result in (*longer, picked, *run("Identity", x), *run("Reshape", x, [6])):
         assert not np.shares_memory(result, x)
     assert not np.shares_memory(picked, longer[2])
-    assert run("SequenceLength", ())[0].item() == 0
+    assert run("SequenceLength", TensorSequence())[0].item() == 0
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,12 @@ def test_bad_attributes_are_explained(op, attrs, message):
         ("Add", [floats(2), [1, 2]], {}, "input 0 is float32[2] but input 1 is int64[2]"),
         ("Add", [floats(2, 3), floats(4)], {}, "[2, 3] and [4] do not broadcast"),
         ("Sqrt", [[4]], {}, "takes float tensors there. Convert it with a Cast node."),
-        ("Relu", [(floats(2),)], {}, "is a sequence of float32[2], but Relu takes a tensor"),
+        (
+            "Relu",
+            [TensorSequence([floats(2)])],
+            {},
+            "is a sequence of float32[2], but Relu takes",
+        ),
         ("MatMul", [floats(2, 3), floats(4, 5)], {}, "has 3 columns but [4, 5] has 4 rows"),
         ("Reshape", [floats(2, 3), [4, -1]], {}, "6 elements, which do not fill the shape [4, -1]"),
         ("Softmax", [floats(2, 3)], {"axis": 2}, "Use an axis from -2 to 1."),

@@ -7,6 +7,7 @@ import numpy as np
 
 from runtime.device.state import DeviceState, Observer
 from runtime.errors import OperandError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import is_float
 from runtime.sink.info import KernelTaskInfo
 from runtime.sink.sink import Sink
@@ -70,7 +71,7 @@ class ValueMonitor(Observer):
             if not self._is_finite(name, device) and not device.is_unknown(name):
                 is_in_place = index in self._in_place
                 if self._were_finite if is_in_place else self._has_finite_inputs(index, device):
-                    has_nan = np.isnan(device.value(name)).any()
+                    has_nan = np.isnan(np.asarray(device.value(name))).any()
                     self.non_finite = Observation(index, self._passes[index], (name, has_nan))
                 return
 
@@ -85,7 +86,7 @@ class ValueMonitor(Observer):
             value = device.value(name)
         except OperandError:
             return False
-        is_finite = isinstance(value, tuple) or bool(np.isfinite(value).all())
+        is_finite = isinstance(value, TensorSequence) or bool(np.isfinite(value).all())
         if self._sink.layout.is_constant(name):
             self._finite_constants[name] = is_finite
         return is_finite

@@ -5,7 +5,6 @@ import numpy as np
 from runtime.device.channels.communicators import Communicators, Match, Post
 from runtime.device.context import ModelContext
 from runtime.device.factory import TASK_FACTORY, Task
-from runtime.device.memory import nbytes_of
 from runtime.device.stream import NEVER, NO_OUTCOME, POSTED, Command
 from runtime.errors import OperandError
 from runtime.graph.types import ValueType
@@ -87,7 +86,7 @@ class CallTask(Task[CallTaskInfo]):
         cost = sink.cost_us(self.index)
         if call.cost_us is None and sink.kernels.is_dynamic(self.index):
             size = len(sink.participants(self.index))
-            moved = nbytes_of(match.arrays or ()) * (
+            moved = sum(array.nbytes for array in match.arrays or ()) * (
                 size if call.operation == "reduce_scatter" else 1
             )
             cost += ring_us(sink.profile, call.operation, size, moved)

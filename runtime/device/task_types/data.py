@@ -9,6 +9,7 @@ from runtime.device.dynamic_kernel import DynamicKernel
 from runtime.device.factory import TASK_FACTORY, Task
 from runtime.device.memory import as_bytes
 from runtime.device.stream import NO_OUTCOME, Command, do_nothing
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.ops.kernel import Launch
 from runtime.sink.info import CleanTaskInfo, KernelTaskInfo, MemcpyAsyncTaskInfo
 
@@ -65,7 +66,7 @@ class MemcpyAsyncTask(Task[MemcpyAsyncTaskInfo]):
         value = memory.load(self.info.src)
         # Pooled values never change in place, so two slots can share one.
         root = self.context.sink.layout.root[self.info.src]
-        is_shared = isinstance(value, tuple) or root in memory.slots
+        is_shared = isinstance(value, TensorSequence) or root in memory.slots
         memory.store(self.info.dst, value if is_shared else np.array(value))
 
 

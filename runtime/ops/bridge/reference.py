@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from runtime.errors import OperandError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Value, ValueType, format_shape
 from runtime.ops.bridge.inference import call_error, inferred_types
 from runtime.ops.bridge.protos import input_name, model_of
@@ -30,7 +31,8 @@ def reference_kernel(call: OpCall) -> Kernel | ComputeDependentKernel:
 
     def compute(buffers: Buffers) -> list[Value | None]:
         results = run(buffers)
-        held = {id(item) for given in buffers.inputs if isinstance(given, tuple) for item in given}
+        sequences = (given for given in buffers.inputs if isinstance(given, TensorSequence))
+        held = {id(item) for sequence in sequences for item in sequence}
         return [
             None if output is None else _owned(result, output, held)
             for result, output in zip(results, outputs, strict=True)
@@ -55,7 +57,7 @@ def _runner(call: OpCall, outputs: Sequence[ValueType | None]) -> Callable[[Buff
 
     def run(buffers: Buffers) -> list[Any]:
         feeds = {
-            input_name(index): list(value) if isinstance(value, tuple) else value
+            input_name(index): list(value) if isinstance(value, TensorSequence) else value
             for index, value in enumerate(buffers.inputs)
             if value is not None
         }
@@ -105,6 +107,6 @@ def _owned(result: Any, output: ValueType, held: set[int]) -> Value:
     """A copy of `result`, which may be a view of an input. Sequences share their elements."""
     if not output.sequence:
         return np.array(result, output.dtype, order="C")
-    return tuple(
+    return TensorSequence(
         item if id(item) in held else np.array(item, output.dtype, order="C") for item in result
     )

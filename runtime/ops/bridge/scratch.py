@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Shape, ValueType
 from runtime.ops.kernel import OpCall
 from runtime.ops.operands import ARRAY_OVERHEAD_BYTES
@@ -31,12 +32,8 @@ def scratch_bytes(call: OpCall, inputs: Inputs, outputs: Outputs) -> int:
         part
         for value in inputs
         if value is not None
-        for part in (value if isinstance(value, tuple) else [value])
+        for part in (value if isinstance(value, TensorSequence) else [value])
     ]
-    if call.op == "SequenceLength":
-        return 0
-    if call.op == "SequenceAt":
-        return _COPIES * max(part.nbytes for part in parts)
     if call.op in _COPYING:
         return sum(_COPIES * part.nbytes + ARRAY_OVERHEAD_BYTES for part in parts)
     shapes = [part.shape for part in parts] + [o.dims for o in outputs if o and o.is_static]

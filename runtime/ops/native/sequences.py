@@ -1,17 +1,24 @@
-"""The sequence operators whose reference kernels wrap a position around, or ignore `keepdims`."""
+"""The sequence operators that loops use, and SplitToSequence.
+
+The reference kernels take time for every element, wrap a position around and ignore `keepdims`.
+"""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from runtime.errors import OperandError, OutOfRangeError
+from runtime.graph.tensor_sequence import TensorSequence
 from runtime.graph.types import Array, Value, ValueType
-from runtime.ops.kernel import Buffers, ComputeDependentKernel, OpCall
+from runtime.ops.kernel import Buffers, ComputeDependentKernel, Kernel, Launch, OpCall
 from runtime.ops.operands import (
     ARRAY_OVERHEAD_BYTES,
+    INT64,
     axis_in,
     check_count,
     check_single,
+    input_of_kind,
     shared_dtype,
 )
 from runtime.ops.registry import operator
@@ -23,17 +30,22 @@ def _position(buffers: Buffers, index: int, default: int, places: int) -> int:
     position, length = default if given is None else given.item(), len(buffers.inputs[0])
     if not -length <= position < places:
         problem = f"position {position} is out of range for a sequence of {length}"
-        raise OutOfRangeError(problem, f"Keep it from {-length} to {places - 1}.")
+        cure = f"Keep it from {-length} to {places - 1}." if places else "Insert an element first."
+        raise OutOfRangeError(problem, cure)
     return position + length if position < 0 else position
 
 
-def _any_sequence(call: OpCall) -> tuple[ValueType, ...]:
+def _source(call: OpCall) -> ValueType:
     check_count("output", len(call.wanted), 1, 1)
     source = call.input(0)
     if source.sequence == (call.op == "SplitToSequence"):
         wanted = "a tensor" if source.sequence else "a sequence"
         raise OperandError(f"input 0 is {source}", f"Give {call.op} {wanted}.")
-    return (ValueType(source.dtype, None, sequence=True),)
+    return source
+
+
+def _any_sequence(call: OpCall) -> tuple[ValueType, ...]:
+    return (ValueType(_source(call).dtype, None, sequence=True),)
 
 
 @operator("SequenceInsert", inputs=(2, 3), partial=_any_sequence)
@@ -47,7 +59,7 @@ def sequence_insert(call: OpCall) -> ComputeDependentKernel:
         items, item = buffers.inputs[:2]
         position = _position(buffers, 2, len(items), len(items) + 1)
         buffers.require_room(item.nbytes)
-        return [(*items[:position], item.copy(), *items[position:])]
+        return [items.inserted(position, item.copy())]
 
     return ComputeDependentKernel(outputs=_any_sequence(call), compute=compute)
 
@@ -59,9 +71,49 @@ def sequence_erase(call: OpCall) -> ComputeDependentKernel:
     def compute(buffers: Buffers) -> Sequence[Value]:
         items = buffers.inputs[0]
         position = _position(buffers, 1, -1, len(items))
-        return [items[:position] + items[position + 1 :]]
+        return [items.erased(position)]
 
     return ComputeDependentKernel(outputs=_any_sequence(call), compute=compute)
+
+
+@operator("SequenceLength", inputs=1)
+def sequence_length(call: OpCall) -> Kernel | None:
+    _source(call)
+    if not call.wants(0):
+        return None
+
+    def bind(buffers: Buffers) -> Launch:
+        return partial(buffers.outputs[0].fill, len(buffers.inputs[0]))
+
+    return Kernel(outputs=(ValueType(INT64, ()),), bind=bind, flops=1, engine="aicpu")
+
+
+@operator("SequenceAt", inputs=2)
+def sequence_at(call: OpCall) -> Kernel | ComputeDependentKernel | None:
+    items = _source(call)
+    if not call.wants(0):
+        return None
+    input_of_kind(call, 1, "i")
+    check_single(call, 1)
+    # The elements may differ in a dimension, even one that has a name.
+    shape = items.shape and tuple(size if isinstance(size, int) else None for size in items.shape)
+    result = ValueType(items.dtype, shape)
+
+    def pick(buffers: Buffers) -> Array:
+        sequence: TensorSequence = buffers.inputs[0]
+        return sequence[_position(buffers, 1, 0, len(sequence))]
+
+    def compute(buffers: Buffers) -> Sequence[Value]:
+        item = pick(buffers)
+        buffers.require_room(item.nbytes)
+        return [item.copy()]
+
+    def bind(buffers: Buffers) -> Launch:
+        return lambda: np.copyto(buffers.outputs[0], pick(buffers))
+
+    if result.is_static:
+        return Kernel(outputs=(result,), bind=bind, flops=1 + result.size, engine="aicpu")
+    return ComputeDependentKernel(outputs=(result,), compute=compute, flops=1)
 
 
 @operator("SplitToSequence", inputs=(1, 2), partial=_any_sequence)
@@ -83,7 +135,7 @@ def split_to_sequence(call: OpCall) -> ComputeDependentKernel:
         # As in onnxruntime, which PyTorch's export of `unbind` relies on.
         if not call.attrs.get("keepdims", 1) and split.tolist() == 1:
             parts = [part.squeeze(axis) for part in parts]
-        return [tuple(part.copy() for part in parts)]
+        return [TensorSequence(part.copy() for part in parts)]
 
     return ComputeDependentKernel(outputs=outputs, compute=compute)
 
