@@ -118,6 +118,8 @@ class KernelTable:
             return "aicpu" if task.on_cpu else "aicore"
         if kernel := self.static(index):
             return kernel.engine
+        if any(self._tensors[name].type.sequence for name in task.reads + task.writes):
+            return "aicpu"
         return "aicore" if task.op in operators() and task.op not in DATA_SIZED_OPS else "aicpu"
 
     def cost_us(self, index: int) -> float:
