@@ -7,6 +7,7 @@ from benchmarks.peers.checking import measure_loading, measure_streams
 from benchmarks.peers.jobs import measure_dumps, measure_ranks
 from benchmarks.peers.networks import measure_plans, measure_speed
 from benchmarks.peers.processes import measure_footprint, measure_growth
+from benchmarks.peers.quantized import measure_quantized
 from benchmarks.peers.recording import measure_recording
 from benchmarks.peers.sequences import measure_sequences
 from benchmarks.peers.small_tasks import measure_small_tasks
@@ -14,6 +15,7 @@ from benchmarks.table import print_table
 
 PARTS = {
     "speed": measure_speed,
+    "quantized": measure_quantized,
     "plans": measure_plans,
     "tasks": measure_small_tasks,
     "growth": measure_growth,

@@ -41,10 +41,14 @@ def light_network(path: Path) -> Network:
     return model, {image.name: rng.standard_normal(shape, np.float32)}
 
 
-def networks() -> Iterator[tuple[str, Network]]:
-    model = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+def minilm(file: str) -> Network:
+    model = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"))
     ids = np.random.default_rng(0).integers(1000, 20000, (1, 128))
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-    yield "minilm", (model, inputs)
+    return model, inputs
+
+
+def networks() -> Iterator[tuple[str, Network]]:
+    yield "minilm", minilm("model.onnx")
     for path in LIGHT:
         yield path.stem.removeprefix("light_"), light_network(path)

@@ -30,13 +30,18 @@ class Ratio:
         return f"| {' | '.join(cells)} |"
 
 
-def race(ours: Callable[[], object], peer: Callable[[], object], runs: int) -> tuple[float, float]:
+def race(
+    ours: Callable[[], object],
+    peer: Callable[[], object],
+    runs: int,
+    clock: Callable[[], float] = perf_counter,
+) -> tuple[float, float]:
     """The median milliseconds of each. They take turns, so that load on the machine hits both."""
     times: tuple[list[float], list[float]] = [], []
     for _ in range(runs + 1):
         for action, samples in zip((ours, peer), times, strict=True):
-            began = perf_counter()
+            began = clock()
             action()
-            samples.append(1000 * (perf_counter() - began))
+            samples.append(1000 * (clock() - began))
     # The first turn only warms up.
     return median(times[0][1:]), median(times[1][1:])

@@ -139,3 +139,8 @@ def test_sizes_that_depend_on_the_data(draws, compare):
         limits = [draw.int(0, 9)], np.float32([0.2]), draw.pick(None, np.float32([1]))
         attrs = {"center_point_box": draw.int(0, 1)}
         compare("NonMaxSuppression", boxes, scores, *limits, engine="aicpu", **attrs)
+
+
+@pytest.mark.parametrize("shape", [(70, 600), (9000, 3), (1, 20000)])
+def test_a_large_matrix_is_transposed(shape, compare):
+    compare("Transpose", np.arange(np.prod(shape)).reshape(shape))

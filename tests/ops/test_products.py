@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from runtime.ops.dispatch import evaluate
+from runtime.ops.kernel import OpCall
+
 
 def test_matmul_broadcasts_and_takes_vectors(draws, compare):
     for draw in draws:
@@ -115,6 +118,21 @@ def test_integer_products(draws, compare):
 def test_integer_products_are_exact_beyond_float32(run):
     a, b = np.full((1, 3001), 255, np.uint8), np.full((3001, 1), -128, np.int8)
     assert run("MatMulInteger", a, b, None, np.int8(127))[0].item() == -3001 * 255 * 255
+
+
+@pytest.mark.parametrize(("a_zero", "b_zero"), [(None, None), (128, 0), (3, -9), (200, [0, 127])])
+def test_integer_products_with_constant_zero_points_are_exact_at_the_extremes(a_zero, b_zero):
+    zeros = [z if z is None else np.array(z, t) for z, t in ((a_zero, "uint8"), (b_zero, "int8"))]
+    # Odd products, whose sums float32 rounds as soon as they pass 2**24.
+    a = np.tile(np.uint8([[0], [1], [254], [255]]), 3001)
+    for ends in [-128, 127], [-127, 126], [127, -128], [126, -127]:
+        b = np.tile(np.int8(ends), (3001, 1))
+        values = None, None, *zeros
+        call = OpCall(
+            op="MatMulInteger", opset=21, attrs={}, inputs=(), values=values, wanted=(True,)
+        )
+        expected = (a.astype(int) - (a_zero or 0)) @ (b.astype(int) - (b_zero or 0))
+        np.testing.assert_array_equal(*evaluate(call, [a, b, *zeros]), expected)
 
 
 def quantized(draw, shape, dtype):

@@ -23,13 +23,21 @@ from runtime.ops.operands import (
     sizes,
 )
 from runtime.ops.registry import ANY_KIND, operator
-from runtime.ops.steps import Steps, along, copy, region, stepped
+from runtime.ops.steps import Steps, along, copy, region, spans, stepped
+
+_BAND_ROWS, _BAND_ELEMENTS = 32, 1 << 14
 
 
 def _permuted(data: ValueType, split: Shape, order: Shape, shape: Shape) -> Kernel:
     def steps(x: Array, out: Array) -> Steps:
         source = x.reshape(split).transpose(order)
-        yield copy(source, out.reshape(source.shape))
+        target = out.reshape(source.shape)
+        if order != (1, 0):
+            yield copy(source, target)
+            return
+        # Each column of a matrix is read from a band of rows that stays in cache.
+        for band in spans(split[0], max(_BAND_ROWS, _BAND_ELEMENTS // split[1])):
+            yield copy(source[:, band], target[:, band])
 
     return stepped(steps, ValueType(data.dtype, shape))
 

@@ -24,11 +24,13 @@ from runtime.ops.operands import (
     shared_dtype,
 )
 from runtime.ops.registry import FLOATS, INTEGERS, operator
-from runtime.ops.steps import Steps, along, copy, spans, stepped
+from runtime.ops.steps import Steps, along, copy, front, spans, stepped
 
 _INT32: DType = np.dtype(np.int32)
-# A sum of this many products of two 8-bit differences stays below 2**24, so float32 holds it.
-_EXACT_DEPTH = 2**24 // 255**2
+# float32 holds every integer up to this.
+_EXACT_SUM = 2**24
+# A sum of this many products of any two 8-bit differences stays within it.
+_EXACT_DEPTH = _EXACT_SUM // 255**2
 
 
 def _are_bytes(call: OpCall, *indices: int) -> bool:
@@ -61,21 +63,34 @@ def _matrix_parameter(call: OpCall, matrix_index: int, index: int) -> Shape:
     return shape
 
 
+def _largest_difference(call: OpCall, index: int, zero_index: int) -> int:
+    """The furthest that an input's elements can lie from their zero point."""
+    zeros = call.value(zero_index) if call.optional_input(zero_index) else np.zeros(1)
+    if zeros is None or not zeros.size:
+        return 255
+    limits = np.iinfo(call.input(index).dtype)
+    return max(limits.max - int(zeros.min()), int(zeros.max()) - limits.min)
+
+
 def _integer_matmul(call: OpCall, right_index: int, zero_indices: Sequence[int]) -> Kernel:
     """A kernel that reads both matrices and then their zero points."""
     left, right = input_of_rank(call, 0, 1), input_of_rank(call, right_index, 1)
     result, depth = ValueType(_INT32, product_shape(left.dims, right.dims)), left.dims[-1]
-    zero_shapes = []
+    zero_shapes, exact_depth = [], _EXACT_SUM
     for indices in zip((0, right_index), zero_indices, strict=True):
         shared_dtype(call, indices)
         zero_shapes.append(_matrix_parameter(call, *indices))
+        exact_depth //= _largest_difference(call, *indices)
 
     def steps(a: Array, b: Array, a_zero: Array, b_zero: Array, out: Array, *rest: Array) -> Steps:
         wide_a, wide_b, part, whole_part = rest
         yield from centred(a, a_zero, zero_shapes[0], wide_a)
-        yield from centred(b, b_zero, zero_shapes[1], wide_b)
-        for span in spans(depth, _EXACT_DEPTH) or [slice(0, 0)]:
-            yield multiply(wide_a[..., span], along(wide_b, max(0, b.ndim - 2), span), part)
+        for span in spans(depth, exact_depth) or [slice(0, 0)]:
+            # Each span is widened into the same bytes, so that the product finds it in cache.
+            rows = along(b, max(0, b.ndim - 2), span)
+            wide_rows = front(wide_b, rows.shape)
+            yield from centred(rows, b_zero, zero_shapes[1], wide_rows)
+            yield multiply(wide_a[..., span], wide_rows, part)
             yield from _accumulate(part, whole_part, out, is_first=not span.start)
 
     scratch = [
