@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from runtime.checker.engine.branch_paths import branch_paths
 from runtime.checker.engine.context import CheckContext
 from runtime.checker.engine.happens_before import UnorderedPair
-from runtime.checker.engine.path_condition import branch_paths
 from runtime.checker.engine.state_search import Lead, Search, SearchResult
 from runtime.checker.engine.trace import choices_for, forced_length
 from runtime.checker.findings import MOST_OF_A_KIND, Finding, Key, Witness

@@ -8,23 +8,18 @@ from collections.abc import Hashable, Iterable, Iterator
 from copy import copy
 from itertools import product
 from math import nan
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 
 from runtime.checker.engine.accesses import Operand
-from runtime.checker.engine.context import LOAD_EFFORT, CheckContext
+from runtime.checker.engine.context import CheckContext
 from runtime.device.state import DeviceState
 from runtime.graph.types import ValueType
-from runtime.limits import max_search_effort
-from runtime.run.run import Run
-from runtime.run.state import Choice
 from runtime.sink.channels import Channel
 from runtime.sink.info import TaskInfo
 from runtime.sink.layout import Placement
 
-MOST_PATHS = 64
-_MOST_PICKS = 2048
 # A loop on an unknown value could go round any number of times.
 MOST_FORKS_OF_A_SWITCH = 3
 # The ids of a value that is pieced together from several, and of a clean's zeros.
@@ -51,6 +46,9 @@ class Variable(NamedTuple):
     type: ValueType
 
 
+Variables: TypeAlias = frozenset[Variable]
+
+
 class Constraint(NamedTuple):
     """With these operands, the switch took this branch."""
 
@@ -59,12 +57,8 @@ class Constraint(NamedTuple):
     branch: int
 
     @property
-    def variables(self) -> frozenset[Variable]:
+    def variables(self) -> Variables:
         return frozenset(operand for operand in self.operands if isinstance(operand, Variable))
-
-    @property
-    def sources(self) -> frozenset[Hashable]:
-        return frozenset().union(*(variable.symbol.sources for variable in self.variables))
 
 
 class PathCondition:
@@ -73,7 +67,10 @@ class PathCondition:
     def __init__(self, context: CheckContext) -> None:
         sink, self._table = context.sink, context.table
         self._followed = context.control_slice.tasks if sink.has_unknowns else set()
-        self.constraints: frozenset[Constraint] = frozenset()
+        # By the variables that they are about.
+        self._constraints: dict[Variables, tuple[Constraint, ...]] = {}
+        # While it is feasible: for each source, the only variables that constraints are about.
+        self._tested: dict[Hashable, Variables] = {}
         # False once switches read different functions of one unknown, or a partly known value.
         self.is_feasible = True
         # By the channel that carries it, or by segment with its offset counted from address 0.
@@ -84,6 +81,10 @@ class PathCondition:
         for operand in self._table.operands_of(unknown if self._followed else ()):
             self._write(operand, _fresh(operand.name))
 
+    @property
+    def constraints(self) -> frozenset[Constraint]:
+        return frozenset().union(*self._constraints.values())
+
     def key(self) -> Hashable:
         if not self._followed:
             return None
@@ -91,7 +92,9 @@ class PathCondition:
         return *state, self.constraints, self.is_feasible
 
     def after(self, tasks: Iterable[int]) -> Self:
-        followed = [task for task in tasks if task in self._followed]
+        followed = [
+            t for t in tasks if t in self._followed and not self._table.sink.tasks[t].branches
+        ]
         later = self._copy() if followed else self
         for task in followed:
             later._apply(task)
@@ -104,23 +107,28 @@ class PathCondition:
             self._operand(name, place, device) for place, name in enumerate(task.reads)
         )
         options = [Constraint(switch, operands, branch) for branch in _distinct(task)]
-        related = [known for known in self.constraints if known.sources & options[0].sources]
         variables = options[0].variables
         is_exact = all(variable.symbol.id is not _MIXED for variable in variables)
-        alike = [known for known in related if is_exact and known.variables == variables]
-        options = [option for option in options if self._can_hold([*alike, option])]
-        is_fork = len(options) > 1
-        if is_fork and self._counts.get(switch, 0) >= MOST_FORKS_OF_A_SWITCH:
+        alike = self._constraints.get(variables, ()) if is_exact else ()
+        options = [option for option in options if self._can_hold([option, *alike])]
+        if len(options) < 2:
+            return [(option.branch, self) for option in options]
+        if (forks := self._counts.get(switch, 0)) >= MOST_FORKS_OF_A_SWITCH:
             return []
-        branches = []
-        for option in options:
-            later = self._copy()
-            if is_fork:
-                later.constraints |= {option}
-                later.is_feasible &= is_exact and len(alike) == len(related)
-                later._counts[switch] = self._counts.get(switch, 0) + 1
-            branches.append((option.branch, later))
-        return branches
+        forked = copy(self)
+        forked._counts = self._counts | {switch: forks + 1}
+        sources = _sources(variable.symbol for variable in variables) if self.is_feasible else ()
+        forked.is_feasible &= is_exact and all(
+            self._tested.get(source, variables) == variables for source in sources
+        )
+        forked._tested = self._tested | dict.fromkeys(sources, variables)
+        return [(option.branch, forked._assuming(option)) for option in options]
+
+    def _assuming(self, constraint: Constraint) -> Self:
+        later, variables = copy(self), constraint.variables
+        earlier = self._constraints.get(variables, ())
+        later._constraints = self._constraints | {variables: (*earlier, constraint)}
+        return later
 
     def _operand(self, name: str, place: int, device: DeviceState) -> Variable | float:
         if not device.is_unknown(name):
@@ -180,10 +188,11 @@ class PathCondition:
         """Whether some values take all these branches. Values near the constants are enough."""
         tasks = self._table.sink.tasks
         switches = [(constraint, tasks[constraint.switch]) for constraint in constraints]
-        bounds = {0, *(n for c in constraints for n in c.operands if not isinstance(n, Variable))}
-        bounds.update(index for _, task in switches for index in range(len(task.branches)))
+        # Those of the first constraint come first, since it is the new one.
+        numbers = [n for c in constraints for n in c.operands if not isinstance(n, Variable)]
+        bounds = [*numbers, *range(max(len(task.branches) for _, task in switches))]
         variables = list(constraints[0].variables)
-        for values in product(*(set(_near(bounds, variable.type)) for variable in variables)):
+        for values in product(*(dict.fromkeys(_near(bounds, v.type)) for v in variables)):
             given: dict[Variable | float, float] = dict(zip(variables, values, strict=True))
             if all(
                 task.branch_for(*(given.get(operand, operand) for operand in c.operands))
@@ -211,7 +220,7 @@ def _sources(symbols: Iterable[Symbol | None]) -> frozenset[Hashable]:
     return frozenset().union(*(symbol.sources for symbol in symbols if symbol))
 
 
-def _near(bounds: set[float], operand: ValueType) -> Iterator[float]:
+def _near(bounds: list[float], operand: ValueType) -> Iterator[float]:
     """The values of that type at and on each side of every bound."""
     kind = operand.dtype.kind
     if kind == "b":
@@ -224,58 +233,6 @@ def _near(bounds: set[float], operand: ValueType) -> Iterator[float]:
     else:
         yield nan
         with np.errstate(all="ignore"):
-            nearest = np.array([*bounds], float).astype(operand.dtype)
+            nearest = np.array(bounds, float).astype(operand.dtype)
             sides = [np.nextafter(nearest, operand.dtype.type(end)) for end in (-np.inf, np.inf)]
         yield from np.concatenate([nearest, *sides]).tolist()
-
-
-class BranchPath(NamedTuple):
-    picks: tuple[Choice, ...] = ()
-    # How many of them, from the first, some real values are known to take.
-    feasible: int = 0
-
-    @property
-    def is_feasible(self) -> bool:
-        return self.feasible == len(self.picks)
-
-
-class BranchPaths(NamedTuple):
-    paths: list[BranchPath]
-    # No branch was left out, though a path may stop in a loop.
-    has_every_branch: bool = True
-    # And every path was followed to its end.
-    is_complete: bool = True
-
-
-def branch_paths(context: CheckContext) -> BranchPaths:
-    """The paths through the switches on unknown values, under seed 0."""
-    sink = context.sink
-    if not sink.has_unknowns or not any(task.branches for task in sink.tasks):
-        return BranchPaths([BranchPath()])
-    paths, have_ended = list[BranchPath](), True
-    # Each with its condition, and the step of its last pick.
-    pending = [(BranchPath(), PathCondition(context), 0)]
-    affordable = max_search_effort() // (4 * LOAD_EFFORT * len(sink.tasks)) + 1
-    while pending and len(paths) < MOST_PATHS:
-        # With this many to go there can be no proof, so further paths are worth only a budget.
-        if len(paths) >= affordable and len(paths) + len(pending) > MOST_PATHS:
-            break
-        path, condition, since = pending.pop()
-        with Run(sink, context.inputs, choices=path.picks) as run:
-            while True:
-                run.resume(max_steps=context.max_steps - run.position, progress=context.progress)
-                if not (waiting := run.pending_branch) or len(path.picks) >= _MOST_PICKS:
-                    break
-                condition = condition.after(run.history.tasks[since:])
-                if not (branches := condition.branches(waiting.task, run.device)):
-                    break
-                stream = sink.tasks[waiting.task].stream
-                for branch, later in reversed(branches):
-                    picks = (*path.picks, Choice(0, stream, 0, branch))
-                    longer = BranchPath(picks, path.feasible + later.is_feasible)
-                    pending.append((longer, later, run.position))
-                path, condition, since = pending.pop()
-                run.take_branch(branches[0][0])
-        paths.append(path)
-        have_ended &= waiting is None
-    return BranchPaths(paths, not pending, have_ended and not pending)

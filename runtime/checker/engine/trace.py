@@ -1,33 +1,21 @@
 """One schedule of a sink, run to its end."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from runtime.checker.engine.context import CheckContext
+from runtime.checker.engine.cycles import Runner
 from runtime.checker.engine.value_monitor import Observation, ValueMonitor
 from runtime.checker.findings import Witness
 from runtime.device.past import Past
 from runtime.device.stream import POSTED
 from runtime.graph.types import Array
-from runtime.limits import max_history_steps
 from runtime.run.execution import MOST_STUDIED_STEPS
 from runtime.run.run import Run
 from runtime.run.state import Choice
-
-_FIRST_CYCLE_TEST = 1024
-_LONGEST_CYCLE = 8192
-
-
-@dataclass(frozen=True, slots=True)
-class Cycle:
-    """The steps after `start`, up to `end`, lead back to a state with the same future."""
-
-    start: int
-    end: int
 
 
 class Trace:
@@ -47,9 +35,10 @@ class Trace:
         run = self.run = Run(
             context.sink, context.inputs, choices=[*picks, *choices], observers=[self.monitor]
         )
-        self.cycle = self._run_to_end(min(max_steps, max_history_steps()))
+        self.cycle = Runner(context, run, forced_length(choices)).run_to_end(max_steps)
         self.status = run.status
-        is_cut_short = self.is_cut_short = self.status == "paused" and not self.cycle
+        is_endless = self.cycle is not None and self.cycle.is_endless
+        is_cut_short = self.is_cut_short = self.status == "paused" and not is_endless
         # Of a run that does not end, only the beginning is examined.
         length = min(run.position, MOST_STUDIED_STEPS) if is_cut_short else run.position
         self.task_array = run.history.task_column(length)
@@ -103,40 +92,6 @@ class Trace:
             context.charge_for(run)
             is_there = run.position == len(lead) and not run.failure
             return is_there and set(tasks) <= set(run.device.cursors)
-
-    def _run_to_end(self, limit: int) -> Cycle | None:
-        # The test takes single steps, and each of those looks at every stream.
-        run, passes = self.run, 2 + len(self.sink.ranks) // 8
-        test_at = max(
-            _FIRST_CYCLE_TEST + passes * len(self.sink.tasks), forced_length(self.choices)
-        )
-        while True:
-            run.resume(max_steps=min(test_at, limit) - run.position, progress=self.context.progress)
-            if run.status != "paused" or run.position >= limit or run.pending_branch:
-                return None
-            if cycle := self._find_cycle(min(test_at // 2, _LONGEST_CYCLE, limit - run.position)):
-                return cycle
-            test_at *= 8
-
-    def _find_cycle(self, most_steps: int) -> Cycle | None:
-        run, device, start = self.run, self.run.device, self.run.position
-        if any(kind.depends_on_time(ever=False) for kind in device.channels.values()):
-            return None
-        cursors, fingerprint = (
-            list(device.cursors),
-            self.context.control_slice.fingerprint(run.model),
-        )
-        # A stream that could move but has not yet might still end the repetition.
-        idle = set(device.ready_lanes())
-        for _ in range(most_steps):
-            run.resume(max_steps=1)
-            if run.status != "paused" or run.pending_branch:
-                break
-            idle.discard(self.sink.lanes[run.history.tasks[-1]])
-            is_back = not idle and device.cursors == cursors
-            if is_back and self.context.control_slice.fingerprint(run.model) == fingerprint:
-                return Cycle(start, run.position)
-        return None
 
 
 def forced_length(choices: Sequence[Choice]) -> int:

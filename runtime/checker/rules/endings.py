@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from runtime.checker.engine.trace import Cycle, Trace
+from runtime.checker.engine.cycles import Cycle
+from runtime.checker.engine.trace import Trace
 from runtime.checker.findings import Finding
 from runtime.errors import listing
 from runtime.graph.dims import defaults_advice
 from runtime.graph.types import format_shape
+from runtime.limits import max_history_steps
 from runtime.run.state import Failure
 from runtime.sink.wording import Note, numbered
 from runtime.text import counted
@@ -63,21 +65,36 @@ def _shape(dims: list[int | str | None] | None) -> str:
 
 
 def _endless(trace: Trace, cycle: Cycle) -> Finding:
-    repeated = sorted(set(trace.tasks[cycle.start : cycle.end]))
+    repeated = sorted(set(cycle.tasks))
     turns = [i for i in repeated if trace.sink.tasks[i].labels or trace.sink.tasks[i].targets]
     verb = "repeat" if len(repeated) > 1 else "repeats"
+    repetition = f"{numbered('task', repeated)} {verb} every {counted(len(cycle.tasks), 'step')}"
+    notes = [Note(task, "goes the same way every time") for task in turns[:_MOST_NOTES]]
+    witnesses = [trace.before(cycle.start + 1)]
+    if not cycle.is_endless:
+        limit = counted(min(trace.context.max_steps, max_history_steps()), "step")
+        return Finding(
+            kind="may_not_end",
+            severity="warning",
+            tasks=repeated,
+            message=(
+                f"A run may never end: {repetition}, and no counter ends that within the limit "
+                f"of {limit}. If the loop is meant to be that long, raise --max-steps."
+            ),
+            notes=notes,
+            witnesses=witnesses,
+        )
     defaults = trace.run.inputs.default_dims
     return Finding(
         kind="incomplete",
         severity="warning" if defaults else "error",
         tasks=_unreached(trace),
         message=(
-            f"A run never ends: {numbered('task', repeated)} {verb} every "
-            f"{counted(cycle.end - cycle.start, 'step')}, and nothing that a switch reads changes."
+            f"A run never ends: {repetition}, and no switch ever leads out of that."
             + (f" The model may not be at fault. {defaults_advice(defaults)}" if defaults else "")
         ),
-        notes=[Note(task, "goes the same way every time") for task in turns[:_MOST_NOTES]],
-        witnesses=[trace.before(cycle.start + 1)],
+        notes=notes,
+        witnesses=witnesses,
     )
 
 

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from runtime.arguments import require, require_named, whole
 from runtime.checker.engine.accesses import share_bytes
+from runtime.checker.engine.branch_paths import branch_paths
 from runtime.checker.engine.context import CheckContext
-from runtime.checker.engine.path_condition import branch_paths
 from runtime.checker.engine.trace import forced_length
 from runtime.checker.findings import Witness, bytes_text, shared_bytes
 from runtime.checker.rules.races import Pair, race_witnesses
