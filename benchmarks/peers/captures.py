@@ -1,4 +1,4 @@
-"""How the check of a capture grows with its length."""
+"""The check of a capture: beside PyTorch's sanitizer, and as it grows."""
 
 import json
 from collections.abc import Iterator
@@ -8,10 +8,11 @@ from time import process_time
 from typing import Any
 
 from benchmarks.peers.ratios import Ratio
+from benchmarks.peers.sanitizer import sanitizer_ms
 from runtime import check, read_model
 from runtime.sink.sink import Sink
 
-_STEP = 50
+_OPERATORS, _STEP = 100_000, 50
 
 
 def _records(operators: int) -> Iterator[dict[str, Any]]:
@@ -39,16 +40,22 @@ def _records(operators: int) -> Iterator[dict[str, Any]]:
     yield {"type": "end", "status": "finished"}
 
 
-def _check_ms(path: Path, operators: int) -> float:
+def _read_and_check_ms(path: Path, operators: int) -> tuple[float, float]:
     path.write_text("".join(json.dumps(record) + "\n" for record in _records(operators)))
     began = process_time()
-    if not isinstance(sink := read_model(path), Sink) or check(sink).verdict != "proved":
+    sink, read = read_model(path), process_time()
+    if not isinstance(sink, Sink) or check(sink).verdict != "proved":
         raise RuntimeError("The capture is not proved.")
-    return 1000 * (process_time() - began)
+    return 1000 * (read - began), 1000 * (process_time() - read)
 
 
 def measure_captures() -> Iterator[Ratio]:
     with TemporaryDirectory() as folder:
         # The first only warms up.
-        _, small, large = (_check_ms(Path(folder, "c.jsonl"), n) for n in (100, 10_000, 100_000))
-    yield Ratio("Checking a capture of 100,000 operators", large, small, "ms", 14)
+        sizes = 100, _OPERATORS // 10, _OPERATORS
+        _, small, large = (_read_and_check_ms(Path(folder, "c.jsonl"), n) for n in sizes)
+    for action, ours, tenth in zip(("Reading", "Checking"), large, small, strict=True):
+        yield Ratio(f"{action} a capture of {_OPERATORS:,} operators", ours, tenth, "ms", 14)
+    for name, has_stacks in ("sanitizer", True), ("sanitizer's clocks alone", False):
+        peer = sanitizer_ms(_records(_OPERATORS), has_stacks=has_stacks)
+        yield Ratio(f"That check, against the {name}", large[1], peer, "ms", 1)

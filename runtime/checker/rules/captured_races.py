@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def captured_races(trace: Trace, order: HappensBefore) -> dict[Pair, CapturedRac
         unordered = list(_unordered(trace, order, _sites(trace)))
     except _OutOfOrderError:
         unordered = list(_unordered(trace, order, None))
-    held, found = held_frees(trace), dict[Pair, CapturedRace]()
+    held, found = held_frees(trace) if unordered else {}, dict[Pair, CapturedRace]()
     firsts: dict[frozenset[object], Pair] = {}
     for earlier, later in unordered:
         one, other = pair = order.tasks[earlier], order.tasks[later]
@@ -70,11 +71,12 @@ def held_frees(trace: Trace) -> dict[str, list[int]]:
 
 def _sites(trace: Trace) -> list[Hashable]:
     """By task. Where a task races on some bytes, so does a later one of its stream and site."""
-    table, sites = trace.context.table, list[Hashable]()
-    for task, accesses, contested in zip(trace.sink.tasks, table.of, table.contested, strict=True):
-        places = [o.placement for o in accesses.reads + accesses.writes] if contested else []
-        has_gaps = any(place and place.axes for place in places)
-        sites.append((task.source, *places) if has_gaps else task.source)
+    table = trace.context.table
+    sites: list[Hashable] = [task.source for task in trace.sink.tasks]
+    for task in compress(range(len(sites)), table.contested):
+        places = [operand.placement for operand in table.of[task].reads + table.of[task].writes]
+        if any(place and place.axes for place in places):
+            sites[task] = sites[task], *places
     return sites
 
 
@@ -86,7 +88,9 @@ def _unordered(
     # By segment, whether it is written, and lane: the steps by site, the most recent last.
     recent: defaultdict[tuple[int, bool], dict[int, dict[Hashable, int]]] = defaultdict(dict)
     for step in (np.argsort(trace.task_array, kind="stable") + 1).tolist():
-        task, lane, clock = order.tasks[step], order.lanes[step], order.clocks[step]
+        if not contested[task := order.tasks[step]]:
+            continue
+        lane, clock = order.lanes[step], order.clocks[step]
         site, others = sites[task] if sites else step, set()
         for segment, is_write in contested[task]:
             for was_write in (True, False) if is_write else (True,):

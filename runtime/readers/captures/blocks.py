@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cache
 from itertools import accumulate
-from operator import mul
+from operator import attrgetter, mul
 
 from runtime.errors import OperandError
 from runtime.graph.types import DTYPE_NAMES, Shape, ValueType, dtype_named, raw_bytes
@@ -33,8 +33,8 @@ class Blocks:
         self._layout_of = cache(_layout)
 
     def names(self, operands: Iterable[Operand]) -> tuple[str, ...]:
-        used = (operand for operand in operands if all(operand.shape))
-        return tuple([self._names.get(operand) or self._add(operand) for operand in used])
+        """Of those that are not empty."""
+        return tuple([self._names.get(o) or self._add(o) for o in operands if 0 not in o.shape])
 
     def _add(self, operand: Operand) -> str:
         block = self.declared[operand.block]
@@ -97,7 +97,7 @@ def _offsets(blocks: Iterable[Block]) -> dict[int, int]:
     offsets, size = {}, 0
     for members in pools.values():
         end = shift = -1
-        for block in sorted(members, key=lambda block: block.address):
+        for block in sorted(members, key=attrgetter("address")):
             if block.address >= end:
                 shift = padded_size(size) - block.address
             end = max(end, block.address + block.size)

@@ -1,7 +1,9 @@
 """Issues tasks in the host's order, with the events that stand for that order."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from msgspec.structs import replace
 
 from runtime.sink.capture import CapturedStream
 from runtime.sink.info import EventRecordTaskInfo, EventWaitTaskInfo, TaskInfo
@@ -16,8 +18,8 @@ class Host:
         self.tasks: list[TaskInfo] = []
         self.streams = {HOST: CapturedStream("host")}
         # The `source`, `callers` and `replay` of the tasks that are issued next.
-        self.origin: dict[str, Any] = {}
-        self._lanes: dict[Hashable, int] = {}
+        self.origin: Mapping[str, Any] = {}
+        self._lanes: dict[tuple[int, int | None], int] = {}
         self._events = 0
         # The streams that know all that the host has waited for or touched, and the event for it.
         self._informed = {HOST}
@@ -25,9 +27,11 @@ class Host:
         # The streams with work that the host has not waited for.
         self._busy: set[int] = set()
 
-    def lane(self, key: Hashable, stream: CapturedStream) -> int:
-        if key not in self._lanes:
-            self.streams[self._lanes.setdefault(key, len(self.streams))] = stream
+    def lane(self, number: int, stream: CapturedStream, graph: int | None) -> int:
+        """A stream has a lane of its own within each graph."""
+        if (key := (number, graph)) not in self._lanes:
+            self._lanes[key] = len(self.streams)
+            self.streams[self._lanes[key]] = replace(stream, graph=graph)
         return self._lanes[key]
 
     def mark(self, kind: type[TaskInfo], **fields: Any) -> None:

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec.structs import replace
-
 from runtime.errors import OperandError
 from runtime.graph.groups import CommGroup
 from runtime.readers.captures import records as rec
@@ -37,6 +35,10 @@ class _Graph:
     done: int | None = None
 
 
+def _origin(stack: tuple[str, ...], replay: int = 0) -> Mapping[str, Any]:
+    return {"source": "".join(stack[-1:]), "callers": stack[:-1], "replay": replay}
+
+
 class Issuer:
     """`stacks` has each frame's `file:line`s, the outermost first."""
 
@@ -50,6 +52,7 @@ class Issuer:
     ) -> None:
         self.host = Host()
         self._blocks, self._streams, self._stacks = blocks, streams, stacks
+        self._origins = {frame: _origin(stack) for frame, stack in stacks.items()}
         self._groups, self._rank = groups, rank
         self._events: dict[int, int] = {}
         self._graphs: dict[int, _Graph] = {}
@@ -66,7 +69,7 @@ class Issuer:
 
     def take(self, record: rec.AnyRecord) -> None:
         if isinstance(record, Work):
-            if not any(self._captures(graph, record) for graph in self._capturing):
+            if not (self._capturing and any(self._captures(g, record) for g in self._capturing)):
                 self._work(record)
             return
         self._stand_at(record)
@@ -86,10 +89,11 @@ class Issuer:
                 self._replay(self._graphs[record.graph], record)
 
     def _stand_at(self, record: rec.Record) -> None:
-        stack = self._stacks[record.frame]
-        replay = self._replays if self._replaying else 0
-        stack = self._replaying[2] + stack if self._replaying else stack
-        self.host.origin = {"source": "".join(stack[-1:]), "callers": stack[:-1], "replay": replay}
+        if self._replaying:
+            stack = self._replaying[2] + self._stacks[record.frame]
+            self.host.origin = _origin(stack, self._replays)
+        else:
+            self.host.origin = self._origins[record.frame]
 
     def _lane(self, stream: int | None) -> int:
         if stream is None:
@@ -97,8 +101,7 @@ class Issuer:
         graph, launching, _ = self._replaying or (None, HOST, ())
         if graph and stream == graph.origin:
             return launching
-        declared, owner = self._streams[stream], graph.id if graph else None
-        return self.host.lane((stream, owner), replace(declared, graph=owner))
+        return self.host.lane(stream, self._streams[stream], graph.id if graph else None)
 
     def _captures(self, graph: _Graph, work: Work) -> bool:
         if isinstance(work, rec.EventWait) and work.stream is not None:
@@ -118,22 +121,25 @@ class Issuer:
     def _work(self, work: Work) -> None:
         self._stand_at(work)
         host, lane = self.host, self._lane(work.stream)
-        if isinstance(work, rec.EventRecord):
-            self._events[work.event] = host.record(lane)
-        elif isinstance(work, rec.EventWait):
-            if work.event in self._events:
+        match work:
+            case rec.Operator():
+                op, operands = work.name.removeprefix("aten::"), self._use(work, lane)
+                host.issue(KernelTaskInfo, lane, op=op, opaque=True, **operands)
+            case rec.Call():
+                self._call(work, lane, self._use(work, lane))
+            case rec.EventRecord():
+                self._events[work.event] = host.record(lane)
+            case rec.EventWait() if work.event in self._events:
                 host.wait(lane, self._events[work.event], "synchronize" if lane == HOST else "wait")
-        elif isinstance(work, rec.SetStream):
-            host.mark(SetStreamTaskInfo, current=lane, is_exit=work.is_exit)
-        else:
-            for operand in work.reads + work.writes:
-                self._users[operand.block].add(lane)
-            inputs, outputs = self._blocks.names(work.reads), self._blocks.names(work.writes)
-            if isinstance(work, rec.Call):
-                self._call(work, lane, {"inputs": inputs, "outputs": outputs})
-            else:
-                op = work.name.removeprefix("aten::")
-                host.issue(KernelTaskInfo, lane, op=op, inputs=inputs, outputs=outputs, opaque=True)
+            case rec.SetStream():
+                host.mark(SetStreamTaskInfo, current=lane, is_exit=work.is_exit)
+
+    def _use(self, work: rec.Operator | rec.Call, lane: int) -> dict[str, Any]:
+        """Its task's operands."""
+        for operand in work.reads + work.writes:
+            self._users[operand.block].add(lane)
+        names = self._blocks.names
+        return {"inputs": names(work.reads), "outputs": names(work.writes)}
 
     def _call(self, call: rec.Call, lane: int, operands: dict[str, Any]) -> None:
         members = self._groups[call.group].ranks
@@ -171,7 +177,7 @@ class Issuer:
             raise OperandError(f"graph {graph.id} is replayed within its capture", DAMAGE_CURE)
         host, lane = self.host, self._lane(replay.stream)
         self._replays += 1
-        host.origin["replay"] = self._replays
+        host.origin = _origin(self._stacks[replay.frame], self._replays)
         host.mark(GraphLaunchTaskInfo, graph=graph.id, current=lane, name=f"graph {graph.id}")
         # CUDA runs the replays of one graph one after another.
         if graph.done is not None:

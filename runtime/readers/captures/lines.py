@@ -26,8 +26,8 @@ def line_place(file: File, number: int) -> str:
 
 def records_of(file: File) -> Iterator[tuple[int, AnyRecord]]:
     """Each with the number of its line. A script that is killed may leave half of a last one."""
-    lines = re.split(r"\r\n?|\n", decoded(file.read()))
-    (first, header), *others = ((n, line) for n, line in enumerate(lines, 1) if line.strip(" \t\0"))
+    lines = decoded(file.read()).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    (first, header), *others = [(n, line) for n, line in enumerate(lines, 1) if line.strip(" \t\0")]
     number = first
     try:
         if (version := msgspec.json.decode(header, type=Header).version) != VERSION:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PureWindowsPath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from runtime.errors import InputError, OperandError
 from runtime.graph.groups import CommGroup
@@ -24,9 +24,12 @@ _MOST_UNSEEN, _MOST_CALLERS = 5, 64
 
 def read_capture(file: File, _: Bundle) -> Sink:
     numbered = list(records_of(file))
+    by_kind: defaultdict[type, list[Any]] = defaultdict(list)
+    for _number, record in numbered:
+        by_kind[type(record)].append(record)
 
     def each(kind: type[R]) -> Iterator[R]:
-        return (record for _, record in numbered if isinstance(record, kind))
+        return iter(by_kind[kind])
 
     start, end = [rec.Start(), *each(rec.Start)][-1], next(each(rec.End), None)
     lines, stacks = _frames(each(rec.Frame))
