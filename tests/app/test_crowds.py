@@ -3,22 +3,37 @@
 import os
 import random
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import sha256
+from itertools import cycle
 
 import httpx
 
+from tests.support.documents import EXAMPLES
 from tests.support.rest import ENDLESS, connect, passes_at, sample, stored
 from tests.support.server import running_server
 
 KILLS = int(os.environ.get("FUZZ_CASES", "2"))
+# Uploads of other kinds, most of them of several files.
+UPLOADS = [
+    ["torch/prefetch.jsonl"],
+    ["acl_graph.json"],
+    ["jobs/hung/*"],
+    ["jobs/crossed_groups/*"],
+    ["while_if.onnx", "logs/kernel_fault.log"],
+]
 CALLS = [
     ("GET", "{sink}", None),
     ("GET", "{sink}/tasks", None),
     ("GET", "{sink}/findings", None),
     ("GET", "{sink}/dumps/sink", None),
     ("GET", "{sink}/text", None),
+    ("GET", "{sink}/graph", None),
+    ("GET", "{sink}/findings/0/graph", None),
+    ("GET", "{sink}/why?a=0&b=1", None),
+    ("GET", "{sink}/rank-grid", None),
     ("POST", "{sink}/recompile", None),
     ("POST", "{sink}/runs", None),
     ("POST", "{sink}/findings/0/fix", None),
@@ -30,6 +45,7 @@ CALLS = [
     ("PUT", "{run}/breakpoints", {"items": [{"kind": "task", "target": 1}]}),
     ("GET", "{run}", None),
     ("GET", "{run}/timeline", None),
+    ("GET", "{run}/graph", None),
     ("GET", "{run}/dumps/tensors", None),
     ("DELETE", "{run}", None),
     ("DELETE", "{sink}", None),
@@ -93,15 +109,48 @@ class Client:
             self.step, self.pass_number = state["step"], pass_number
 
 
+class Uploader:
+    """Stores, checks and deletes `UPLOADS` in turn, and notes what was acknowledged."""
+
+    def __init__(self):
+        self.turns, self.reports = cycle(UPLOADS), {}
+
+    def work(self, api, acknowledged):
+        with suppress(httpx.TransportError):
+            for patterns in self.turns:
+                files = [("file", (path.name, path.read_bytes())) for path in files_of(patterns)]
+                sink = api.ok("POST", "/sinks", 201, files=files).json()["id"]
+                self.reports[sink] = None
+                self.reports[sink] = api.get(f"/sinks/{sink}/findings")
+                acknowledged.release()
+                if len(self.reports) > len(UPLOADS):
+                    del self.reports[oldest := next(iter(self.reports))]
+                    api.ok("DELETE", f"/sinks/{oldest}", 204)
+
+    def check(self, api):
+        for sink, report in self.reports.items():
+            verdict = api.get(f"/sinks/{sink}")["verdict"]
+            again = api.get(f"/sinks/{sink}/findings")
+            assert report is None or (verdict, again) == (report["verdict"], report)
+
+
+def files_of(patterns):
+    return [path for pattern in patterns for path in sorted(EXAMPLES.glob(pattern))]
+
+
 def test_a_kill_at_any_moment_loses_nothing_and_leaves_nothing_half_written(tmp_path):
-    clients, rng = [Client() for _ in range(6)], random.Random(0)
+    clients, rng = [*(Client() for _ in range(4)), Uploader(), Uploader()], random.Random(0)
+    file_counts = {f[0].name: len(f) for f in map(files_of, UPLOADS)}
     for _ in range(KILLS + 1):
         with running_server(tmp_path) as server, connect(server) as api:
             for client in clients:
                 client.check(api)
             found = stored(tmp_path)
             assert found["staged"] == []
-            assert len(found["sources"]) == len(found["sinks"])
+            sinks = api.get("/sinks", limit=10_000)["items"]
+            assert Counter(row[0] for row in found["sources"]) == {
+                sink["id"]: file_counts.get(sink["file_name"], 1) for sink in sinks
+            }
             assert {row[-1] for row in found["sources"]} <= {path.name for path in found["files"]}
             assert all(
                 sha256(path.read_bytes()).hexdigest() == path.name for path in found["files"]

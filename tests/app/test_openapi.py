@@ -15,7 +15,8 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from app.main import create_app
-from tests.support.rest import ASYNC, connect
+from tests.support import documents
+from tests.support.rest import ASYNC, connect, sample
 from tests.support.server import running_server
 
 CASES = int(os.environ.get("FUZZ_CASES", "10"))
@@ -30,8 +31,11 @@ OPERATIONS = {
     found.ok().label: found.ok()
     for found in schemathesis.openapi.from_dict(DOCUMENT).get_all_operations()
 }
+LOG = documents.EXAMPLES / "logs" / "kernel_fault.log"
 # A race, a hang, a NaN, queues, dynamic shapes and an eager run.
 EXAMPLES = ["missing_event", "wait_cycle", "first_nan", "training", "mask_select", "eager_views"]
+# A capture, an ACL graph, flight-recorder dumps, and jobs that finish and hang.
+EXAMPLES += ["prefetch", "acl_graph", "hung_job", "tensor_parallel", "crossed_groups"]
 
 
 def test_every_operation_parameter_and_field_is_described():
@@ -52,10 +56,22 @@ def test_every_operation_parameter_and_field_is_described():
 def stored_ids(api, example):
     """Values for parameters that lead past the first look-up, which random ones never do."""
     sink = api.example(example)
-    run = api.start(sink, data={"mode": "eager" if example.startswith("eager") else "sink"})
+    mode = "eager" if example.startswith("eager") else "sink"
+    run = api.start(sink if sink["is_runnable"] else api.example("collatz"), data={"mode": mode})
     job = api.ok("POST", f"/runs/{run['id']}/step", 202, json={"count": 3}, headers=ASYNC).json()
     ids = {"sink_id": sink["id"], "run_id": run["id"], "against": run["id"], "job_id": job["id"]}
-    return ids | {"name": sink["outputs"][0]["name"], "index": 0, "task": 1}
+    tasks = api.get(f"/sinks/{sink['id']}/tasks")["items"]
+    name = next((tensor["name"] for task in tasks[::-1] for tensor in task["outputs"]), "none")
+    return ids | {"name": name, "index": 0, "task": 1, "a": 0, "b": len(tasks) - 1, "event": 0}
+
+
+def readable_file(api, label, ids):
+    """Random bytes would stop at the reader, which `test_mutations` covers."""
+    if "explanation" in label:
+        return LOG.read_bytes()
+    if "comparison" in label:
+        return api.send("GET", f"/runs/{ids['run_id']}/dumps/tensors").content
+    return sample("diamond")
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +95,8 @@ def test_the_answers_are_as_described(client, label):
     @given(one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode))
     def ask(case):
         ids = stored_ids(api, "collatz") if case.method == "DELETE" else rng.choice(stored)
+        if isinstance(case.body, dict) and "file" in case.body:
+            ids = ids | {"file": [readable_file(api, label, ids)]}
         for part in case.path_parameters, case.query, case.body:
             for key in sorted(ids.keys() & part.keys()) if isinstance(part, dict) else ():
                 if rng.random() < (0.95 if key.endswith("_id") else 0.7):
