@@ -31,25 +31,22 @@ SAMPLES = 30
 MINILM_DIMS = "batch_size=1,sequence_length=128"
 TABS = ("Streams", "Timeline", "Memory", "Tensor")
 
-# From a click on Step to two frames: the one with the new position in the toolbar and the tab's
-# picture, and the one with the task pane, whose details take one more round trip.
-_STEP_AND_PAINT = """() => {
-  const began = performance.now();
-  const painted = (selector, property) => new Promise((resolve, reject) => {
-    const text = () => document.querySelector(selector)[property];
-    setTimeout(() => reject(new Error(`${selector} did not change`)), 30_000);
-    const before = text();
-    const observer = new MutationObserver(() => {
-      if (text() === before) return;
-      observer.disconnect();
-      requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - began)));
-    });
-    observer.observe(document.body, { attributes: true, childList: true, subtree: true });
+# From a click on Step to the frame that has both the new position and the next task's details.
+_STEP_AND_PAINT = """() => new Promise((resolve, reject) => {
+  const shown = () => [
+    document.querySelector("#seek input").value,
+    document.querySelector("#task .task-heading").textContent,
+  ];
+  const [began, before] = [performance.now(), shown()];
+  setTimeout(() => reject(new Error("The step did not show")), 30_000);
+  const observer = new MutationObserver(() => {
+    if (shown().some((text, place) => text === before[place])) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - began)));
   });
-  const frames = [painted("#seek input", "value"), painted("#task .task-heading", "textContent")];
+  observer.observe(document.body, { attributes: true, childList: true, subtree: true });
   document.querySelector("[data-move=step]").click();
-  return Promise.all(frames);
-}"""
+})"""
 # From a click to the frame with a new picture; then the number of elements on the page.
 _CLICK_AND_DRAW = """(selector) => new Promise((resolve) => {
   const picture = () => document.querySelector(".graph-canvas > svg");
@@ -184,9 +181,7 @@ def measure_tasks(api: Api) -> Iterator[Figure]:
             for _ in range(SAMPLES):
                 steps.append(page.evaluate(_STEP_AND_PAINT))
                 page.wait_for_timeout(100)
-            positions, details = zip(*steps, strict=True)
-            yield Figure(f"100,000 tasks, {tab} tab: a step repaints the position", positions, 100)
-            yield Figure(f"100,000 tasks, {tab} tab: and the task's details", details, 100)
+            yield Figure(f"100,000 tasks, {tab} tab: a step and its task's details", steps, 60)
             page.close()
         browser.close()
 

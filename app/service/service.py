@@ -23,6 +23,7 @@ from app.workers.worker import CANCEL_GRACE_SECONDS, Worker
 from runtime.eager.state import Comparison
 from runtime.run.execution import Execution
 from runtime.sink.sink import Sink
+from runtime.views.task_state import Selection
 
 R = TypeVar("R")
 # A route that calls for one kind of run has checked its capabilities.
@@ -77,6 +78,7 @@ class Service:
         most: int | None,
         *,
         target: int | None = None,
+        details: Selection | None = None,
     ) -> Job[RunView]:
         """Makes `move` after the run's earlier moves, and stores the position that it reaches.
 
@@ -87,9 +89,10 @@ class Service:
             with self._lease_for_run(job, run.id) as (worker, start, ref):
                 if target is not None and target < ref.step:
                     ref = msgspec.structs.replace(ref, step=target)
-                moved = worker.call(job, bind(operations.move_run, ref, move, most))
+                moved = worker.call(job, bind(operations.move_run, ref, move, most, details))
                 self.store.move_run(start, moved.state.step, moved.state.status, moved.options)
-            view = RunView.of(msgspec.structs.replace(start, options=moved.options), moved.state)
+            reached = msgspec.structs.replace(start, options=moved.options)
+            view = RunView.of(reached, moved.state, details=moved.details)
             if job.cancelled:
                 raise CancelledError(view)
             return view

@@ -11,6 +11,7 @@ from runtime.eager.state import LaunchView
 from runtime.run.capabilities import Capability, Mode
 from runtime.run.state import RunState, Status, TensorState
 from runtime.views.sink_views import SinkSummary
+from runtime.views.task_state import Details
 
 
 def _values(view: SinkSummary | RunState) -> dict[str, Any]:
@@ -58,11 +59,26 @@ class RunView(RunState):
     """The finding that the run was made to show, if any."""
     job_id: str | None
     """While it is `running`: the id of the job that moves it."""
+    details: Details | None = None
+    """Given only by a step that asks for them."""
 
     @classmethod
-    def of(cls, run: RunRecord, state: RunState, job_id: str | None = None) -> Self:
+    def of(
+        cls,
+        run: RunRecord,
+        state: RunState,
+        job_id: str | None = None,
+        details: Details | None = None,
+    ) -> Self:
         witness = run.options.witness
-        return cls(id=run.id, sink_id=run.sink_id, witness=witness, job_id=job_id, **_values(state))
+        return cls(
+            id=run.id,
+            sink_id=run.sink_id,
+            witness=witness,
+            job_id=job_id,
+            details=details,
+            **_values(state),
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

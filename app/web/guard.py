@@ -144,6 +144,9 @@ def _with_policy(scope: Scope, send: Send) -> Send:
     # The same address gives another answer after a step, or after an upgrade. A browser's Back
     # uses a stored answer without asking, so the API's are not stored.
     caching = "no-store" if path.startswith("/api/") else "no-cache"
+    # A browser asks for this whenever the address changes, and so after each step.
+    if path == "/static/icon.svg":
+        caching = "max-age=86400"
 
     async def secured(message: Message) -> None:
         if message["type"] == "http.response.start":

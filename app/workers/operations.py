@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct, structs
 
@@ -25,11 +25,13 @@ from runtime.readers.detect import main_file, read_files
 from runtime.readers.given_logs import log_beside, log_notice
 from runtime.run.execution import Execution
 from runtime.run.inputs import checked_inputs
+from runtime.run.run import Run
 from runtime.run.state import RunState
 from runtime.sink.dump_flags import with_dump_flags
 from runtime.sink.sink import Sink
 from runtime.views.describe import summarize
 from runtime.views.sink_views import SinkSummary
+from runtime.views.task_state import Details, Selection, details_of
 
 _SNAPSHOT_SECONDS = 0.1
 # The share of a move's time that may go into snapshots of a large state.
@@ -46,6 +48,7 @@ class Compiled(Struct, frozen=True):
 class Moved(Struct, frozen=True):
     state: RunState
     options: RunOptions
+    details: Details | None
 
 
 def convert_inputs(workspace: Workspace, given: str, target: str) -> None:
@@ -111,7 +114,13 @@ def compile_upload(
     )
 
 
-def move_run(workspace: Workspace, ref: RunRef, move: Call[Any, None], most: int | None) -> Moved:
+def move_run(
+    workspace: Workspace,
+    ref: RunRef,
+    move: Call[Any, None],
+    most: int | None,
+    selection: Selection | None,
+) -> Moved:
     """The state that `move` reaches, or has reached when it is cancelled."""
     run = workspace.run(ref)
     snapshot_due = monotonic()
@@ -127,7 +136,8 @@ def move_run(workspace: Workspace, ref: RunRef, move: Call[Any, None], most: int
     workspace.report_step(run.position)
     with suppress(CancelledError):
         move.make(run, progress)
-    return Moved(run.state(most), _options_after(run, ref))
+    details = None if selection is None else details_of(cast(Run, run), selection)
+    return Moved(run.state(most), _options_after(run, ref), details)
 
 
 def _options_after(run: Execution, ref: RunRef) -> RunOptions:

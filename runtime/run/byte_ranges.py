@@ -7,6 +7,7 @@ import numpy as np
 
 from runtime.device.past import Past
 from runtime.sink.sink import Sink
+from runtime.sink.writers import Writes
 
 NEVER = -1
 
@@ -37,11 +38,7 @@ def byte_ranges(sink: Sink, past: Past, name: str) -> list[ByteRange]:
         latest = past.latest(sink.writers.of(name)[0])
         return [ByteRange(0, 0, latest.step if latest else at_load)]
 
-    writes = sorted(
-        (step, start, end, is_own)
-        for task, start, end, is_own in sink.writers.spans(name)
-        if (step := int(past.last_step[task]))
-    )
+    writes = _last_writes(sink.writers.writes(name), past)
     edges = sorted({0, placement.size}.union(*((start, end) for _, start, end, _ in writes)))
     numbers = {edge: number for number, edge in enumerate(edges)}
     written, reused = np.full(len(edges) - 1, at_load), np.full(len(edges) - 1, NEVER)
@@ -51,6 +48,19 @@ def byte_ranges(sink: Sink, past: Past, name: str) -> list[ByteRange]:
         ByteRange(start, end, int(own), int(other))
         for (start, end), own, other in zip(pairwise(edges), written, reused, strict=True)
     ]
+
+
+def _last_writes(writes: Writes, past: Past) -> list[tuple[int, int, int, bool]]:
+    """In order: the step, start, end and `is_own` of each write that no later one repeats."""
+    steps = past.last_step[writes.tasks]
+    done = np.flatnonzero(steps)
+    columns = [column[done] for column in (steps, writes.starts, writes.ends, writes.is_own)]
+    # A large plan reuses the same bytes thousands of times. This sorts by span, then by step.
+    order = np.lexsort(columns)
+    is_last = np.arange(len(order)) == len(order) - 1
+    for column in columns[1:]:
+        is_last[:-1] |= column[order[:-1]] != column[order[1:]]
+    return sorted(zip(*(column[order[is_last]].tolist() for column in columns), strict=True))
 
 
 def unwritten_bytes(ranges: list[ByteRange]) -> int:

@@ -123,6 +123,8 @@ def _label_states(sink: Sink, past: Past, most: int | None) -> list[LabelState]:
 
 def _event_states(device: DeviceState, past: Past, most: int | None) -> list[EventState]:
     sink = device.sink
+    if not sink.event_tasks:
+        return []
     waiting: dict[Channel, list[int]] = {}
     for task in map(sink.tasks.__getitem__, device.blocked_tasks):
         for channel in task.waits_on:

@@ -1,51 +1,66 @@
 """Which tasks write a given tensor's bytes."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from runtime.graph.types import Array
 from runtime.sink.info import TaskInfo
 from runtime.sink.layout import Layout
+
+
+class Writes(NamedTuple):
+    """Writes to a tensor's bytes, by column. Starts and ends count from its first byte."""
+
+    tasks: Array
+    starts: Array
+    ends: Array
+    # It is to the tensor or an alias of it.
+    is_own: Array
 
 
 class Writers:
     def __init__(self, tasks: Sequence[TaskInfo], layout: Layout) -> None:
         self._layout = layout
         self._pooled: dict[str, list[int]] = {}
-        self._writes: list[tuple[int, str]] = []
-        spans = []
+        self._root_numbers: dict[str, int] = {}
+        rows = []
         for index, task in enumerate(tasks):
             for name in task.writes + task.scratch:
-                if placement := layout.written(task, name):
-                    self._writes.append((index, layout.root[name]))
-                    spans.append((placement.region.base, placement.offset, placement.end))
+                if place := layout.written(task, name):
+                    root = self._root_numbers.setdefault(layout.root[name], len(self._root_numbers))
+                    rows.append((index, root, place.region.base, place.offset, place.end))
                 else:
                     self._pooled.setdefault(name, []).append(index)
-        self._regions, self._starts, self._ends = np.array(spans, np.uint64).reshape(-1, 3).T
+        columns = np.array(rows, np.uint64).reshape(-1, 5).T.copy()
+        self._tasks, self._roots = columns[:2].astype(np.intp)
+        self._regions, self._starts, self._ends = columns[2:]
 
     def of(self, name: str) -> tuple[list[int], list[int]]:
         """The tasks that write this tensor or its aliases, and those that write over it."""
         placement = self._layout.placements.get(name)
         if placement is None:
             return self._pooled.get(name, []), []
-        root = self._layout.root[name]
         if not placement.size:
-            return [index for index, owner in self._writes if owner == root], []
-        spans = self.spans(name)
-        own = [index for index, _, _, is_own in spans if is_own]
-        return own, [index for index, _, _, is_own in spans if not is_own]
+            return self._tasks[self._roots == self._root_number(name)].tolist(), []
+        tasks, _, _, is_own = self.writes(name)
+        return tasks[is_own].tolist(), tasks[~is_own].tolist()
+
+    def writes(self, name: str) -> Writes:
+        """Each write to a placed tensor's bytes."""
+        placement = self._layout.placements[name]
+        first, end = placement.offset, placement.end
+        is_near = (self._starts < end) & (self._ends > first)
+        near = np.flatnonzero(is_near & (self._regions == placement.region.base))
+        starts = np.maximum(self._starts[near], first) - first
+        ends = np.minimum(self._ends[near], end) - first
+        columns = self._tasks[near], starts, ends, self._roots[near] == self._root_number(name)
+        return Writes(*(column[ends > starts] for column in columns))
 
     def spans(self, name: str) -> list[tuple[int, int, int, bool]]:
-        """Each write to a placed tensor's bytes: task, start, end, and whether it is its own.
+        """The same by row."""
+        return list(zip(*(column.tolist() for column in self.writes(name)), strict=True))
 
-        Start and end count from the tensor's first byte.
-        """
-        placement, root = self._layout.placements[name], self._layout.root[name]
-        starts = np.maximum(self._starts, placement.offset)
-        ends = np.minimum(self._ends, placement.end)
-        spans = []
-        for entry in np.flatnonzero((ends > starts) & (self._regions == placement.region.base)):
-            index, owner = self._writes[entry]
-            start, end = (int(edge[entry]) - placement.offset for edge in (starts, ends))
-            spans.append((index, start, end, owner == root))
-        return spans
+    def _root_number(self, name: str) -> int:
+        return self._root_numbers.get(self._layout.root[name], -1)

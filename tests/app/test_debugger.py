@@ -108,3 +108,36 @@ def test_a_recompile_takes_the_stored_source_and_the_inputs_of_a_run(api):
         move(api, run, "continue")
         outputs.append([tensor["head"] for tensor in api.get(f"{run}/tensors")["items"]])
     assert outputs[0] == outputs[1] != outputs[2]
+
+
+def test_a_step_brings_the_details_that_the_other_routes_give(api):
+    sink = api.example("mask_select")
+    run = api.start(sink)
+    path, dynamic = f"/runs/{run['id']}", 0
+    assert api.move(run, "step", count=0, details="last")["details"]["selected"] is None
+    while run["status"] == "paused":
+        run = api.move(run, "step", details="last")
+        index, (selected, outputs) = run["last_task"], run["details"].values()
+        assert run | {"details": None} == api.state(run)
+        assert outputs == api.get(f"{path}/tensors")["items"]
+        assert selected == api.get(f"{path}/tasks/{index}")
+        task, tensors, latest_pass, kernel = selected.values()
+        assert task == api.get(f"/sinks/{sink['id']}/tasks/{index}")
+        assert [latest_pass] == api.get(f"{path}/passes", task=index)["items"]
+        names = [operand["name"] for operand in task["inputs"] + task["outputs"]]
+        for state in api.get(f"{path}/tensors", name=names)["items"] if names else ():
+            assert state in tensors
+        if kernel:
+            dynamic += 1
+            assert kernel == api.get(f"{path}/dynamic-kernels/{index}")
+    assert dynamic > 0
+    assert api.move(run, "step", details="next")["details"]["selected"] is None
+    assert api.move(run, "step", count=-1, details=0)["details"]["selected"]["task"]["index"] == 0
+
+
+def test_a_step_whose_details_are_refused_is_not_made(api):
+    sink = api.example("collatz")
+    for mode, details in ("sink", 10**6), ("sink", "first"), ("eager", "next"):
+        run = api.start(sink, data={"mode": mode})
+        problem_in(api.send("POST", f"/runs/{run['id']}/step", json={"details": details}), 422)
+        assert api.state(run) == run

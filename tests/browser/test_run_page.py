@@ -2,6 +2,7 @@
 
 import json
 import re
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -68,6 +69,30 @@ def add_breakpoint(page, kind, target=None, on_pass=None):
         if text:
             page.get_by_label(label).fill(text)
     press(page, "Add breakpoint")
+
+
+def test_a_step_and_its_tasks_details_take_one_request(page, open_run):
+    """In a sink too large to be checked, or to have its tasks' neighbours shown, unasked."""
+    scalar = {"dtype": "int64", "shape": [], "value": 1}
+    add = {"type": "kernel", "op": "Add", "inputs": ["sum", "one"], "outputs": ["sum"]}
+    tasks = [add | {"stream": index % 2} for index in range(5002)]
+    tensors = {"sum": scalar, "one": scalar}
+    open_run(json.dumps(sink_of(tasks, tensors=tensors, outputs=["sum"])).encode())
+    page.wait_for_load_state("networkidle")
+    calls = []
+
+    def note(request):
+        if "/api/" in request.url:
+            calls.append(urlsplit(request.url).path.rpartition("/")[2])
+
+    page.on("request", note)
+    for step in 1, 2, 3:
+        press(page, "Step")
+        expect(pane(page, "Task").locator(".task-heading")).to_contain_text(f"task {step} on")
+        for title in "Task", "Outputs":
+            expect(pane(page, title).locator(".tensor-values").first).to_have_text(str(step + 1))
+    page.remove_listener("request", note)
+    assert calls == ["step"] * 3
 
 
 def test_the_browsers_back_shows_the_run_as_it_is(page, open_run):

@@ -1,6 +1,6 @@
 """Routes that start, move and look into runs."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, File, Form, Path, Query, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
@@ -29,9 +29,10 @@ from app.workers.calls import bind
 from runtime.checker.rules.deadlocks import explain_hang
 from runtime.dumps.run_dumps import RUN_DUMPS
 from runtime.eager.run import EagerRun
-from runtime.run.capabilities import Mode
+from runtime.run.capabilities import Mode, require_capability
 from runtime.run.dynamic import DynamicKernelState
 from runtime.run.execution import Execution
+from runtime.views.task_state import TaskState, task_state
 
 router = APIRouter(tags=["runs"])
 
@@ -39,6 +40,10 @@ router = APIRouter(tags=["runs"])
 class Step(Body, frozen=True):
     count: int = Field(
         default=1, ge=-LARGEST, le=LARGEST, description="A negative count goes back."
+    )
+    details: Id | Literal["next", "last"] | None = Field(
+        default=None,
+        description="Also give this task and the outputs, as they are after the step.",
     )
 
 
@@ -129,7 +134,10 @@ async def step_run(
     service: CurrentService, run: CurrentRun, reply: Reply, body: Step = ONE_STEP, most: Most = None
 ) -> RunView:
     """Complete `count` tasks. A negative count goes back."""
-    return await reply(service.move_run(run, bind(Execution.step, body.count), most))
+    if body.details is not None:
+        require_capability(run.options.mode, "tasks", "Field 'details'")
+    move = bind(Execution.step, body.count)
+    return await reply(service.move_run(run, move, most, details=body.details))
 
 
 @router.post("/runs/{run_id}/seek", responses=MAY_BE_ASYNC)
@@ -172,6 +180,12 @@ async def get_hang(service: CurrentService, run: CurrentRun) -> HangView:
 async def list_launches(service: CurrentService, run: CurrentRun) -> LaunchList:
     """The latest 200 kernel tasks of an eager run, and then the next one."""
     return LaunchList(items=await service.ask_run(run, bind(EagerRun.launches)))
+
+
+@router.get("/runs/{run_id}/tasks/{index}", dependencies=needs("tasks", "Task {index}"))
+async def get_task_state(service: CurrentService, run: CurrentRun, index: TaskIndex) -> TaskState:
+    """The task with its operands' values and its latest pass, at this step."""
+    return await service.ask_run(run, bind(task_state, index))
 
 
 @router.get(

@@ -1,6 +1,5 @@
 // The five phases of a dynamic kernel's latest launch, and planned against actual shapes.
 
-import { get } from "../lib/api.js";
 import { h, icon } from "../lib/dom.js";
 import { address, bytes, count, dims, duration } from "../lib/format.js";
 import { section } from "../shared/task-details.js";
@@ -108,10 +107,8 @@ function shapes({ inputs, outputs }) {
   return h("div", { class: "shapes" }, table(["Role", "Tensor", "Planned", "Actual"], rows));
 }
 
-/** The part of the task pane that only a dynamic kernel has; null for any other task. */
-export async function fetchDynamicKernel(run, task) {
-  if (task.type !== "kernel" || !task.dynamic || task.opaque) return null;
-  const kernel = await get(`/runs/${run.id}/dynamic-kernels/${task.index}`);
+/** The part of the task pane that only a dynamic kernel has. */
+export function dynamicKernel(kernel, task) {
   const which = kernel.phase === null ? "not launched yet" : `launch ${kernel.launches}`;
   return [
     section(`Dynamic kernel: ${which}`, phases(kernel, task), cost(kernel)),

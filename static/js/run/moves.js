@@ -1,5 +1,6 @@
 import { get, ignoreProblem, patch, post } from "../lib/api.js";
 import { isSame, newestOnly, pause } from "../lib/pacing.js";
+import { can } from "../shared/capabilities.js";
 import { announce } from "../shared/freshness.js";
 import { clearProblem } from "../shared/problem.js";
 import { cancelJob, isWorking, joinJob, runJob } from "../shared/progress.js";
@@ -111,7 +112,7 @@ export class Moves {
     if (moving) return false;
     const run = await fetchRun(shown.id);
     if (this.#store.state.moving || this.#store.state.run !== shown) return false;
-    if (!isSame(run, shown)) this.#show(run, run.forced_steps > 0);
+    if (!isSame(run, { ...shown, details: null })) this.#show(run, run.forced_steps > 0);
     return run.status === "running";
   }
 
@@ -168,7 +169,10 @@ export class Moves {
   }
 
   async #send({ route, body }) {
-    const { id, breakpoints: shown } = this.#store.state.run;
+    const { run, selection } = this.#store.state;
+    const { id, breakpoints: shown } = run;
+    // The panes can then draw a step in one frame, with no request of their own.
+    if (route === "step" && can(run, "tasks")) body.details = selection;
     const path = `/runs/${id}/${route}`;
     if (body.edit) return patch(path, { query, body: body.edit(shown) });
     // One step cannot be cancelled, so it skips the round trip of a job. Going back may replay.

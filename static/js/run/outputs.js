@@ -12,7 +12,7 @@ export function mountOutputs(store, moves) {
 
   async function show({ sink, run }) {
     // The graph's outputs in order, then what the host has drained from queues.
-    const { items } = await get(`/runs/${run.id}/tensors`);
+    const items = run.details?.outputs ?? (await get(`/runs/${run.id}/tensors`)).items;
     const outputs = sink.outputs.map((planned, place) => {
       const tensor = can(run, "tasks") ? planned : { ...planned, region: "pool", alias_of: null };
       return tensorStateCard(store, moves, tensor, items[place]);

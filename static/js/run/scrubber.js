@@ -3,7 +3,7 @@
 import { get } from "../lib/api.js";
 import { fill } from "../lib/dom.js";
 import { number } from "../lib/format.js";
-import { newestOnly, pause } from "../lib/pacing.js";
+import { changedOnly, newestOnly, pause } from "../lib/pacing.js";
 import { can } from "../shared/capabilities.js";
 import { isWorking, runJob } from "../shared/progress.js";
 import { isSmall } from "../shared/size.js";
@@ -20,6 +20,10 @@ export function mountScrubber(store, moves) {
   const path = `/runs/${store.state.run.id}/length`;
   let length = { steps: 0, complete: false };
 
+  const drawExtent = changedOnly((text, isOffer) =>
+    fill(extent, isOffer ? linkButton(text, measure, "Look ahead to the end") : text),
+  );
+
   function show() {
     const { run, sink, moving } = store.state;
     if (hasEnded(run) || run.step > length.steps)
@@ -33,7 +37,7 @@ export function mountScrubber(store, moves) {
     const text = `of ${steps}${length.complete ? "" : "+"}`;
     const canMeasure = !length.complete && can(run, "history");
     const offer = length.steps > run.step ? text : "Find the end";
-    fill(extent, canMeasure ? linkButton(offer, measure, "Look ahead to the end") : text);
+    drawExtent(canMeasure ? offer : text, canMeasure);
   }
 
   function learn(found) {

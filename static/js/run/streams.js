@@ -17,7 +17,8 @@ function wakeWhenSeen(lane) {
 }
 
 export function mountStreams(store, moves) {
-  const { body } = pane("streams");
+  const { root, body } = pane("streams");
+  root.classList.toggle("no-labels", store.state.sink.labels === 0);
   const lanes = new Map();
   const arrows = arrowsOver(lanes, store);
   for (const { id } of store.state.run.streams)

@@ -1,6 +1,5 @@
 // What the debugger adds to a task's details: moves, its latest pass, and its findings.
 
-import { get } from "../lib/api.js";
 import { h, icon } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { muted } from "../shared/widgets.js";
@@ -28,10 +27,6 @@ function awaitedSignals(store, run, task) {
   const link = (index, place) => [place > 0 && muted(" or "), taskLink(store, index)];
   const links = task.released_by.map(link);
   return h("p", {}, links.length ? [muted("Waits for "), links] : muted("No task records it."));
-}
-
-export async function fetchLatestPass(run, index) {
-  return (await get(`/runs/${run.id}/passes`, { task: index, limit: 1 })).items[0];
 }
 
 export function taskActions(store, moves, run, task, latest) {

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { bytes, number } from "../lib/format.js";
+import { changedOnly } from "../lib/pacing.js";
 import { meter } from "../shared/widgets.js";
 
 const costs = (usage) => [
@@ -13,16 +14,19 @@ const costs = (usage) => [
 ];
 
 export function mountUsage(store) {
-  store.subscribe(["run"], ({ sink, run: { usage, iteration, sink_size, forced_steps } }) => {
-    const loop = [`${number(iteration)} of ${number(sink_size)} `, meter(iteration / sink_size)];
+  const draw = changedOnly((usage, iteration, size, forcedSteps) => {
+    const loop = [`${number(iteration)} of ${number(size)} `, meter(iteration / size)];
     const figures = [
-      ...(sink_size > 1 ? [["Iteration", loop]] : []),
-      ...(forced_steps > 0 ? [["Forced steps", number(forced_steps)]] : []),
-      ...(sink.is_capture ? [] : costs(usage)),
+      ...(size > 1 ? [["Iteration", loop]] : []),
+      ...(forcedSteps > 0 ? [["Forced steps", number(forcedSteps)]] : []),
+      ...(store.state.sink.is_capture ? [] : costs(usage)),
     ];
     fill(
       document.getElementById("usage"),
       figures.map(([term, value]) => h("div", {}, h("dt", {}, term), " ", h("dd", {}, value))),
     );
   });
+  store.subscribe(["run"], ({ run }) =>
+    draw(run.usage, run.iteration, run.sink_size, run.forced_steps),
+  );
 }

@@ -15,10 +15,8 @@ function remember(task) {
   return task;
 }
 
-export const knownTask = (index) => known.get(index);
-
 export const fetchTask = async (sink, index) =>
-  knownTask(index) ?? remember(await get(`/sinks/${sink.id}/tasks/${index}`));
+  known.get(index) ?? remember(await get(`/sinks/${sink.id}/tasks/${index}`));
 
 export async function fetchTasks(sink, query) {
   const page = await get(`/sinks/${sink.id}/tasks`, query);
