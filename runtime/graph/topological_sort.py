@@ -21,6 +21,8 @@ def program_order(
     assignment. Effects among themselves keep their list order, and so do the operators in
     `communicating`, since other ranks rely on that.
     """
+    if _is_pure_and_sorted(nodes):
+        return tuple(nodes)
     used = [used_names(node) for node in nodes]
     successors, in_degree = _dependencies(nodes, used)
     for earlier, later in pairwise(_call_order(nodes, successors, communicating)):
@@ -61,6 +63,19 @@ def program_order(
     if len(order) < len(nodes):
         raise _cycle_error(nodes, successors, in_degree)
     return tuple(order)
+
+
+def _is_pure_and_sorted(nodes: Sequence[Node]) -> bool:
+    """Whether only data orders the nodes, and the list follows it, as in most files."""
+    made = [name for node in nodes for name in node.outputs if name]
+    if len(pending := set(made)) < len(made):
+        return False
+    for node in nodes:
+        is_plain = not (node.op in _EFFECT_OPS or node.after or (node.attrs and node.subgraphs()))
+        if not (is_plain and pending.isdisjoint(node.inputs)):
+            return False
+        pending.difference_update(node.outputs)
+    return True
 
 
 def _call_order(nodes: Sequence[Node], successors: list[list[int]], ops: Set[str]) -> list[int]:

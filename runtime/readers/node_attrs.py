@@ -6,9 +6,12 @@ from runtime.errors import OperandError
 from runtime.graph.model import Node
 from runtime.graph.op_traits import CLEAN_ATTRS, STRUCTURAL_OPS
 from runtime.ops import dispatch
+from runtime.ops.registry import operators
 
 
 def with_checked_attrs(node: Node) -> Node:
+    if not node.attrs and node.op in operators():
+        return node
     # The compiler checks its own operators, and reports all unknown ones together.
     if node.op in STRUCTURAL_OPS or not dispatch.is_known(node.op, node.opset):
         return node

@@ -3,6 +3,7 @@
 Those are the results of nop nodes, such as Reshape, and of splits into contiguous parts.
 """
 
+from functools import cache
 from math import prod
 
 from runtime.compiler.back.kernel_graph import KernelGraph
@@ -11,27 +12,29 @@ from runtime.graph.model import Node
 from runtime.graph.op_traits import NOP_OPS
 from runtime.sink.tensor import Tensor, View
 
+_ALIASING_OPS = NOP_OPS | {"Split"}
+
 
 def declare_tensors(program: Program, graph: KernelGraph) -> None:
     """An alias's `offset` counts from the start of its owner, until memory is planned."""
-    producers = {name: node for node in program.nodes() for name in node.outputs}
+    nops = (node for node in program.nodes() if needs_no_task(program, node))
+    producers = {name: node for node in nops for name in node.outputs}
     constants = program.constants()
     shared: dict[int, str] = {}
+    blank = cache(lambda planned: Tensor(type=planned))
     for name, planned in program.types.items():
         node, value = producers.get(name), program.values.get(name)
-        alias = None
-        if node and needs_no_task(program, node):
-            alias = _alias(program, graph, node, name)
+        alias = node and _alias(program, graph, node, name)
         # Folding leaves one array under several names, as with tied weights.
         if name in constants and (first := shared.setdefault(id(value), name)) != name:
             alias = Tensor(type=planned, alias_of=first)
-        graph.declare(name, alias or Tensor(type=planned, value=value))
+        graph.declare(name, alias or (blank(planned) if value is None else Tensor(type=planned, value=value)))
     graph.persistent.update(graph.owners[name][0] for name in graph.inputs + graph.outputs)
 
 
 def needs_no_task(program: Program, node: Node) -> bool:
     # An alias of a variable would change under its readers.
-    if node.op not in (*NOP_OPS, "Split") or node.must_run or node.inputs[0] in program.variables:
+    if node.op not in _ALIASING_OPS or node.must_run or node.inputs[0] in program.variables:
         return False
     source = program.types[node.inputs[0]]
     if node.op == "Split":

@@ -96,9 +96,12 @@ class KernelGraph:
 
     def declare(self, name: str, tensor: Tensor) -> None:
         self.tensors[name] = tensor
-        sources = [tensor.alias_of, *(tensor.view.inputs if tensor.view else ())]
-        owners = [owner for source in sources if source for owner in self.owners[source]]
-        self.owners[name] = tuple(dict.fromkeys(owners)) or (name,)
+        if tensor.alias_of is None:
+            self.owners[name] = (name,)
+        else:
+            sources = [tensor.alias_of, *(tensor.view.inputs if tensor.view else ())]
+            owners = [owner for source in sources if source for owner in self.owners[source]]
+            self.owners[name] = tuple(dict.fromkeys(owners))
         if tensor.value is not None:
             self.persistent.add(name)
 

@@ -1,10 +1,11 @@
 """Chooses each node's kernel, workspaces and cost, and turns jump arguments into copies."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 from runtime.compiler.back.aliases import declare_tensors, needs_no_task
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
-from runtime.compiler.front.abstract_values import AbstractValue, call_for
+from runtime.compiler.front.abstract_values import AbstractValue, call_for, signature
 from runtime.compiler.front.lowering.builder import label_of
 from runtime.errors import InputError
 from runtime.graph.blocks import Block, Jump, Program
@@ -20,16 +21,13 @@ from runtime.text import counted
 def select_kernels(program: Program, profile: Profile) -> KernelGraph:
     graph = KernelGraph(program, profile)
     declare_tensors(program, graph)
-    constants = program.constants()
-    facts = {
-        name: AbstractValue(planned, constants.get(name)) for name, planned in program.types.items()
-    }
+    kernels = _StaticKernels(program, profile)
     for block in program.blocks.values():
         selected = KernelBlock(id=block.id, source=_source(block), end=block.end)
         graph.blocks[block.id] = selected
         for node in block.nodes:
             if not needs_no_task(program, node):
-                selected.nodes += _select(graph, node, facts, node.op in program.unsupported)
+                selected.nodes += _select(graph, node, kernels, node.op in program.unsupported)
             elif node.op == "Split":
                 split = KernelNode(op=node.op, name=node.name, non_task=True)
                 selected.splits.setdefault(graph.owners[node.inputs[0]][0], []).append(split)
@@ -45,7 +43,7 @@ def _source(made: Block | Node) -> str:
 
 
 def _select(
-    graph: KernelGraph, node: Node, facts: dict[str, AbstractValue], is_unsupported: bool
+    graph: KernelGraph, node: Node, kernels: "_StaticKernels", is_unsupported: bool
 ) -> list[KernelNode]:
     selected = KernelNode(
         op=node.op,
@@ -60,22 +58,20 @@ def _select(
         selected = replace(graph.copy(node.inputs[1], node.outputs[0]), stream=node.stream)
     elif is_unsupported:
         selected.attrs, selected.unsupported = {}, True
-        written = (facts[name].type for name in selected.written)
+        written = (graph.tensors[name].type for name in selected.written)
         written_bytes = sum(made.nbytes for made in written if made.is_static)
         selected.cost_us = graph.profile.copy_us(written_bytes)
     elif node.op in QUEUE_OPS:
         before = _static_queue_inputs(graph, selected)
     elif node.op in COMMUNICATION_OPS:
         selected.cost_us = _communication_us(graph, node)
-    elif kernel := _static_kernel(node, facts):
-        input_types = (facts[name].type for name in node.inputs if name)
-        selected.cost_us = graph.profile.kernel_us(kernel, input_types)
-        selected.workspaces = tuple(
-            graph.new_tensor(f"{node.name}/workspace_{position}", workspace.type)
-            for position, workspace in enumerate(kernel.workspaces)
-        )
+    elif found := kernels.of(node):
+        kernel, selected.cost_us = found
         selected.atomic = kernel.atomic
-        selected.atomic_workspaces = tuple(p for p, w in enumerate(kernel.workspaces) if w.atomic)
+        for position, workspace in enumerate(kernel.workspaces):
+            name = graph.new_tensor(f"{node.name}/workspace_{position}", workspace.type)
+            selected.workspaces += (name,)
+            selected.atomic_workspaces += (position,) * workspace.atomic
     if node.clean:
         _add_clean(node, node.clean, selected)
     # Dynamic kernels and the nodes that lowering added stay on the main stream.
@@ -109,11 +105,32 @@ def _add_clean(node: Node, clean: Clean, selected: KernelNode) -> None:
     selected.clean_name = clean.name
 
 
-def _static_kernel(node: Node, facts: dict[str, AbstractValue]) -> Kernel | None:
-    call = call_for(node, [facts[name] if name else None for name in node.inputs])
-    is_fixed = all(facts[name].type.is_static for name in node.inputs + node.outputs if name)
-    kernel = dispatch.prepare(call) if is_fixed and dispatch.is_concrete(call) else None
-    return kernel if isinstance(kernel, Kernel) else None
+class _StaticKernels:
+    """The kernels that can be bound at load, with their costs. Nodes that are alike share one."""
+
+    def __init__(self, program: Program, profile: Profile) -> None:
+        self._profile = profile
+        self._facts = {name: AbstractValue.unknown(made) for name, made in program.types.items()}
+        for name, value in program.constants().items():
+            self._facts[name] = AbstractValue(program.types[name], value)
+        self._known: dict[Hashable, tuple[Kernel, float]] = {}
+
+    def of(self, node: Node) -> tuple[Kernel, float] | None:
+        facts = self._facts
+        if not all(facts[name].type.is_static for name in node.outputs if name):
+            return None
+        inputs = [facts[name] if name else None for name in node.inputs]
+        if known := self._known.get(key := signature(node, inputs)):
+            return known
+        call = call_for(node, inputs)
+        is_fixed = all(fact.type.is_static for fact in inputs if fact)
+        kernel = dispatch.prepare(call) if is_fixed and dispatch.is_concrete(call) else None
+        if not isinstance(kernel, Kernel):
+            return None
+        found = kernel, self._profile.kernel_us(kernel, call.inputs)
+        if key:
+            self._known[key] = found
+        return found
 
 
 def _static_queue_inputs(graph: KernelGraph, node: KernelNode) -> list[KernelNode]:

@@ -17,25 +17,24 @@ def find_liveness(graph: KernelGraph) -> None:
     live_in, live_out = live_sets(accesses, ends, ignored=graph.persistent)
     for block in graph.blocks.values():
         block.live_in, block.live_out = live_in[block.id], live_out[block.id]
-    for block in graph.blocks.values():
-        _free_pooled(graph, block)
+    pooled = {name for name, tensor in graph.tensors.items() if not tensor.type.is_static}
+    pooled -= graph.persistent
+    for block in graph.blocks.values() if pooled else ():
+        _free_pooled(graph, block, pooled)
 
 
 def read_at_end(graph: KernelGraph, block: KernelBlock) -> tuple[str, ...]:
     return graph.owners[block.end.index] if isinstance(block.end, Switch) else ()
 
 
-def _free_pooled(graph: KernelGraph, block: KernelBlock) -> None:
-    def is_pooled(name: str) -> bool:
-        return not graph.tensors[name].type.is_static and name not in graph.persistent
-
+def _free_pooled(graph: KernelGraph, block: KernelBlock, pooled: set[str]) -> None:
     held = block.live_out.union(read_at_end(graph, block))
     # What only some targets of a switch need is freed at the labels of the others.
     if isinstance(block.end, Switch):
         for target_id in set(block.end.targets):
             target = graph.blocks[target_id]
-            target.entry_frees = tuple(sorted(filter(is_pooled, held - target.live_in)))
+            target.entry_frees = tuple(sorted((held - target.live_in) & pooled))
     for node in reversed(block.nodes):
         touched = dict.fromkeys((*graph.reads(node), *node.written))
-        node.frees = tuple(name for name in touched if name not in held and is_pooled(name))
+        node.frees = tuple(name for name in touched if name not in held and name in pooled)
         held.update(touched)

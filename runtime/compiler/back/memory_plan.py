@@ -5,6 +5,7 @@ Lifetimes are vector clocks within a block, and come from liveness across blocks
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from runtime.compiler.back.events import Ordering
 from runtime.compiler.back.kernel_graph import KernelGraph
@@ -20,10 +21,12 @@ def plan_memory(graph: KernelGraph, ordering: Ordering, offsets: Offsets | None 
         pack(list(buffers.values()))
     else:
         place_buffers(graph, offsets)
+    # Tensors that take turns at one offset are mostly alike.
+    placed = cache(lambda tensor, offset: replace(tensor, offset=offset))
     for name, tensor in graph.tensors.items():
         buffer = buffers.get(graph.owners[name][0])
         if buffer and (tensor.alias_of is None or tensor.offset is not None):
-            graph.tensors[name] = replace(tensor, offset=buffer.offset + (tensor.offset or 0))
+            graph.tensors[name] = placed(tensor, buffer.offset + (tensor.offset or 0))
 
 
 def _lifetimes(graph: KernelGraph, ordering: Ordering) -> dict[str, Buffer]:
@@ -34,10 +37,10 @@ def _lifetimes(graph: KernelGraph, ordering: Ordering) -> dict[str, Buffer]:
         """The buffers among `names`, born no later than at `clock`."""
         touched = []
         for name in names:
-            planned = graph.tensors[name].type
-            if name in graph.persistent or not planned.is_static:
-                continue
             if name not in buffers:
+                planned = graph.tensors[name].type
+                if name in graph.persistent or not planned.is_static:
+                    continue
                 size = padded_size(planned.nbytes)
                 buffers[name] = Buffer(size, list(clock), [0] * lanes, position)
             touched.append(buffers[name])
@@ -48,10 +51,9 @@ def _lifetimes(graph: KernelGraph, ordering: Ordering) -> dict[str, Buffer]:
         start, end = ordering.spans[block.id]
         touch(sorted(block.live_in), [start] * lanes, start + 1)
         for job in ordering.schedule[block.id]:
-            for buffer in touch(
-                (*graph.reads(job.node), *job.node.written), job.clock, job.position
-            ):
-                buffer.last[ordering.lanes[job.stream]] = job.position
+            lane, used = ordering.lanes[job.stream], (*graph.reads(job.node), *job.node.written)
+            for buffer in touch(used, job.clock, job.position):
+                buffer.last[lane] = job.position
         held = (*block.live_out, *read_at_end(graph, block))
         for buffer in touch(held, [start] * lanes, start + 1):
             buffer.last = [end] * lanes

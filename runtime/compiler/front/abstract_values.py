@@ -1,6 +1,8 @@
 """Abstract values: the lattice that type inference and constant propagation work on."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from runtime.errors import OperandError
 from runtime.graph.model import Node
@@ -18,6 +20,12 @@ class AbstractValue:
     @classmethod
     def of(cls, value: Array) -> "AbstractValue":
         return cls(ValueType.of(value), value)
+
+    @staticmethod
+    @lru_cache(4096)
+    def unknown(planned: ValueType) -> "AbstractValue":
+        """Equal types share one fact, so that nodes which are alike have the same operands."""
+        return AbstractValue(planned)
 
     def same(self, other: "AbstractValue") -> bool:
         if self.value is None or other.value is None or self.value is other.value:
@@ -37,6 +45,13 @@ class AbstractValue:
             return AbstractValue(replace(mine, shape=None))
         shape = (a if a == b else None for a, b in zip(mine.shape, theirs.shape, strict=True))
         return AbstractValue(replace(mine, shape=tuple(shape)))
+
+
+def signature(node: Node, inputs: list[AbstractValue | None]) -> Hashable | None:
+    """Equal only for nodes that make the same call. One with attributes has none."""
+    if node.attrs or "" in node.outputs:
+        return None
+    return node.op, node.opset, len(node.outputs), *inputs
 
 
 def call_for(node: Node, inputs: list[AbstractValue | None]) -> OpCall:

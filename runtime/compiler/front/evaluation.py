@@ -1,11 +1,12 @@
 """The transfer function of one node: its outputs' types, and constant folding."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
 
-from runtime.compiler.front.abstract_values import AbstractValue, call_for
+from runtime.compiler.front.abstract_values import AbstractValue, call_for, signature
 from runtime.compiler.front.communication_types import communication_types
 from runtime.compiler.front.queue_nodes import queue_output_types
 from runtime.compiler.front.unsupported import leave_unsupported
@@ -31,6 +32,8 @@ class Evaluator:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._bytes_left = min(max_folded_bytes(), max_device_bytes())
+        # By signature: the outputs of a call that cannot be folded.
+        self._unfolded: dict[Hashable, Operands] = {}
 
     def outputs(self, node: Node, inputs: Operands) -> Operands:
         if node.op in QUEUE_OPS:
@@ -48,6 +51,8 @@ class Evaluator:
             return [_no_rows(node.attrs["declared"], *filter(None, inputs))]
         if node.origin and node.op == "ScanEnd":
             return [_scan_output(node, inputs)]
+        if known := self._unfolded.get(key := signature(node, inputs)):
+            return known
         call = call_for(node, inputs)
         try:
             types = dispatch.infer(call)
@@ -60,8 +65,12 @@ class Evaluator:
                 made.check_size()
             elif name:
                 raise OperandError(f"it cannot make {len(node.outputs)} outputs", "List fewer.")
-        folded = None if node.must_run else self._fold(call, types)
-        return folded or [AbstractValue(made) if made else None for made in types]
+        if not node.must_run and (folded := self._fold(call, types)):
+            return folded
+        outputs = [AbstractValue.unknown(made) if made else None for made in types]
+        if key and not node.must_run:
+            self._unfolded[key] = outputs
+        return outputs
 
     def _fold(self, call: OpCall, types: tuple[ValueType | None, ...]) -> Operands | None:
         if call.op in ("Shape", "Size"):

@@ -64,7 +64,9 @@ class _Inference:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._evaluator = Evaluator(program)
-        self._facts = {name: AbstractValue(program.declared[name]) for name in program.inputs}
+        self._facts = {
+            name: AbstractValue.unknown(program.declared[name]) for name in program.inputs
+        }
         for name, value in program.values.items():
             fact = AbstractValue.of(value)
             self._facts.setdefault(
@@ -104,12 +106,13 @@ class _Inference:
         program, facts = self._program, self._facts
         program.types = {name: fact.type for name, fact in facts.items()}
         program.values |= {name: f.value for name, f in facts.items() if f.value is not None}
+        folded = {"", *(name for name, fact in facts.items() if fact.value is not None)}
         program.blocks = {i: block for i, block in program.blocks.items() if i in self._reached}
         for block in program.blocks.values():
             block.nodes = [
                 _with_types_known(node, program)
                 for node in block.nodes
-                if node.must_run or any(name and facts[name].value is None for name in node.outputs)
+                if node.must_run or not folded.issuperset(node.outputs)
             ]
             if isinstance(end := block.end, Switch):
                 targets = [target for target in end.targets if target in self._reached]
@@ -152,7 +155,7 @@ class _Inference:
     def _visit_node(self, block: Block, position: int, node: Node) -> None:
         key = self._ranks[block.id], position
         inputs = [self._fact(name, block) if name else None for name in node.inputs]
-        is_ready = all(fact or not name for name, fact in zip(node.inputs, inputs, strict=True))
+        is_ready = inputs.count(None) == node.inputs.count("")
         if not is_ready or self._seen_inputs.get(key) == inputs:
             return
         self._seen_inputs[key] = inputs

@@ -13,5 +13,6 @@ def name_nodes(program: Program) -> None:
         for position, node in enumerate(block.nodes):
             scope = label_of(node.origin) if node.origin else "Default"
             name = names.fresh(node.name or f"{scope}/{node.op}-op{number}")
-            block.nodes[position] = replace(node, name=name)
+            if name != node.name:
+                block.nodes[position] = replace(node, name=name)
             number += 1

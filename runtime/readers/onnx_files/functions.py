@@ -4,9 +4,11 @@ The `onnx` package's inliner is not used: it drops the defaults of attributes, a
 to the model's opset, where our nodes can keep their own.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count, zip_longest
+from sys import intern
 from typing import TypeAlias
 
 import onnx
@@ -20,10 +22,12 @@ from runtime.readers.protobuf_schema import EXPORT_AGAIN, text_of
 FunctionId: TypeAlias = tuple[str, str, str]
 
 
+@lru_cache(1024)
 def domain_of(spelling: str) -> str:
     return "" if spelling == "ai.onnx" else text_of(spelling)
 
 
+@lru_cache(1024)
 def op_name(domain: str, op_type: str) -> str:
     return f"{domain}.{text_of(op_type)}" if domain else text_of(op_type)
 
@@ -46,8 +50,12 @@ class Scope:
     suffix: str = ""
     callers: tuple[FunctionId, ...] = ()
 
+    def names(self, written: Sequence[str]) -> tuple[str, ...]:
+        # Protobuf copies a slice much faster than it iterates.
+        return tuple([self.name(name) for name in written[:]])
+
     def name(self, written: str) -> str:
-        name = text_of(written)
+        name = intern(text_of(written))
         if name and self.suffix and name not in self.renamed:
             place = f"Function {self.callers[-1][1]!r}"
             raise InputError(place, f"nothing in it defines {name!r}", EXPORT_AGAIN)
@@ -83,6 +91,8 @@ class Functions:
 
     def called_by(self, node: onnx.NodeProto, scope: Scope) -> onnx.FunctionProto | None:
         """As in onnxruntime, a standard operator comes before a function of the same name."""
+        if not self._by_id:
+            return None
         domain, name, _ = key = _called_id(node)
         function = self._by_id.get(key)
         if function is None or find_schema(op_name(domain, name), scope.opsets.get(domain, 0)):
@@ -129,12 +139,15 @@ class Functions:
         counts: dict[FunctionId, int] = {}
 
         def count_of(node: onnx.NodeProto) -> int:
-            key = _called_id(node)
-            if key in self._by_id and key not in counts:
-                counts[key] = 1  # While it is counted; recursion is refused later.
-                counts[key] = sum(map(count_of, self._by_id[key].node)) or 1
-            inner = (inner for attr in node.attribute for inner in attr.g.node)
-            return counts.get(key, 1) + sum(map(count_of, inner))
+            own = 1
+            if self._by_id and (key := _called_id(node)) in self._by_id:
+                if key not in counts:
+                    counts[key] = 1  # While it is counted; recursion is refused later.
+                    counts[key] = sum(map(count_of, self._by_id[key].node)) or 1
+                own = counts[key]
+            for attr in node.attribute[:]:
+                own += sum(map(count_of, attr.g.node))
+            return own
 
         return sum(map(count_of, self._model.graph.node))
 

@@ -101,27 +101,28 @@ class _Reader:
     ) -> Iterator[Node]:
         """Calls are inlined, and add the types that their functions declare to `types`."""
         for proto in protos:
-            domain, name = domain_of(proto.domain), text_of(proto.name)
-            node = Node(
-                op=op_name(domain, proto.op_type),
-                inputs=tuple(map(scope.name, proto.input)),
-                outputs=tuple(map(scope.name, proto.output)),
-                name=name and name + scope.suffix,
-            )
+            domain = domain_of(proto.domain)
+            op, name = op_name(domain, proto.op_type), text_of(proto.name)
+            name = name and name + scope.suffix
+            inputs, outputs = scope.names(proto.input), scope.names(proto.output)
             try:
                 if function := self._functions.called_by(proto, scope):
                     inner = self._functions.call_scope(proto, function, scope)
                     types |= _types(function.value_info, inner)
                     yield from self._nodes(function.node, inner, types)
-                    for result, output in zip(function.output, node.outputs, strict=False):
+                    for result, output in zip(function.output, outputs, strict=False):
                         # The function returns one of its inputs, or one tensor twice.
                         if output and (made := inner.name(result)) != output:
                             yield Node(op="Identity", inputs=(made,), outputs=(output,))
-                else:
-                    opset, attrs = self._opset(domain, scope), self._attrs(proto, scope)
-                    yield with_checked_attrs(replace(node, opset=opset, attrs=attrs))
+                    continue
+                opset = self._opset(domain, scope)
+                attrs = self._attrs(proto, scope) if proto.attribute else {}
+                yield with_checked_attrs(
+                    Node(op=op, inputs=inputs, outputs=outputs, name=name, opset=opset, attrs=attrs)
+                )
             except OperandError as error:
-                raise error.at(node.place) from None
+                place = Node(op=op, inputs=inputs, outputs=outputs, name=name).place
+                raise error.at(place) from None
 
     def _opset(self, domain: str, scope: Scope) -> int:
         version = scope.opsets.get(domain, 0)

@@ -70,9 +70,13 @@ def label_of(node: Node) -> str:
 
 def look_up(scope: Scope, name: str, place: str) -> str:
     if name not in scope:
-        cure = suggest(name, scope, "Make it with a node, or declare it as an input or a constant.")
-        raise InputError(place, f"nothing defines {name!r}", cure)
+        raise undefined(name, scope, place)
     return scope[name]
+
+
+def undefined(name: str, scope: Scope, place: str) -> InputError:
+    cure = suggest(name, scope, "Make it with a node, or declare it as an input or a constant.")
+    return InputError(place, f"nothing defines {name!r}", cure)
 
 
 def subgraph(node: Node, attr: str, inputs: int, outputs: int | None) -> Graph:

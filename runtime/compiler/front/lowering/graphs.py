@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from runtime.compiler.front.lowering.atomic_cleans import resolve_cleans
-from runtime.compiler.front.lowering.builder import Builder, Scope, check_attrs, look_up, subgraph
+from runtime.compiler.front.lowering.builder import Builder, Scope, check_attrs, look_up, subgraph, undefined
 from runtime.compiler.front.lowering.communication import lower_communication
 from runtime.compiler.front.lowering.functions import Function, Functions
 from runtime.compiler.front.lowering.loops import lower_loop, lower_scan
@@ -103,8 +103,9 @@ class _Lowering:
         if source.op in ASSIGN_OPS:
             outputs = (self._variable(source, inputs),)
         else:
-            outputs = tuple(self._define(source, name, graph) for name in source.outputs)
-        node = replace(source, inputs=inputs, outputs=outputs)
+            outputs = tuple([self._define(source, name, graph) for name in source.outputs])
+        is_renamed = inputs != source.inputs or outputs != source.outputs
+        node = replace(source, inputs=inputs, outputs=outputs) if is_renamed else source
         if node.op == "Constant":
             self._constant(node)
         elif node.op == "Depend":
@@ -120,21 +121,24 @@ class _Lowering:
             lower_repeat(builder, node, lambda body, args: self._subgraph(body, scope, args))
         elif node.op in COMMUNICATION_OPS:
             lower_communication(builder, node)
-        elif node.subgraphs():
+        elif node.attrs and node.subgraphs():
             problem = "subgraphs are supported only in If, Loop and Scan"
             raise InputError(node.place, problem, "Write it as a Loop.")
         else:
             builder.current.nodes.append(node)
-        scope.update(
-            (name, made) for name, made in zip(source.outputs, outputs, strict=False) if name
-        )
+        for name, made in zip(source.outputs, outputs, strict=False):
+            if name:
+                scope[name] = made
 
     def _inputs(self, node: Node, scope: Scope) -> tuple[str, ...]:
         # The Scan of opset 8 has an optional input, and is refused for its age instead.
         needs_all = node.op in ("Call", "If") or (node.op == "Scan" and node.opset > 8)
         if needs_all and "" in node.inputs:
             raise InputError(node.place, "one of its inputs has no name", "Name each of them.")
-        return tuple(name and look_up(scope, name, node.place) for name in node.inputs)
+        try:
+            return tuple([name and scope[name] for name in node.inputs])
+        except KeyError as error:
+            raise undefined(error.args[0], scope, node.place) from None
 
     def _define(self, node: Node, name: str, graph: Graph) -> str:
         if name in graph.values or name in graph.inputs:
