@@ -186,7 +186,11 @@ def _source_limits(sink: Sink) -> Iterator[_Limit]:
         yield _Limit(("races", "memory") if sink.counts.streams > 1 else ("memory",), reason, False)
     for gap in sink.capture.gaps[:_MOST_GAPS] if sink.capture else ():
         yield _Limit(_LOCAL, gap)
-    tasks = list(enumerate(sink.tasks))
+    tasks = [
+        (index, task)
+        for index, task in enumerate(sink.tasks)
+        if task.is_call or task.is_suspect or task.is_unsupported
+    ]
     if calls := [index for index, task in tasks if task.is_collective]:
         reason = f"the collectives of {numbered('task', calls)} wait for devices that are not here"
         group = getattr(sink.tasks[calls[0]], "attrs", {}).get("group")

@@ -15,6 +15,11 @@ from runtime.sink.layout import Layout, padded_size
 def bind_kernel(
     kernel: Kernel, task: KernelTaskInfo, layout: Layout, memory: DeviceMemory, random: RandomSource
 ) -> Launch:
+    is_direct = not (task.atomic or task.workspaces or kernel.workspaces)
+    if is_direct and (kernel.overlap_safe or not layout.may_overlap_itself(task)):
+        inputs = [memory.view(name) if name else None for name in task.inputs]
+        outputs = [memory.view(name) if name else None for name in task.outputs]
+        return kernel.bind(Buffers(inputs, outputs, (), random, memory.require_room))
     binding = _Binding(kernel, task, layout, memory)
     inputs = [binding.input(name) if name else None for name in task.inputs]
     outputs = [binding.output(name) if name else None for name in task.outputs]

@@ -182,7 +182,9 @@ class DeviceMemory:
             return np.broadcast_to(np.zeros((), planned.dtype), planned.dims)
         if placement.region is Region.WEIGHTS:
             return np.empty(planned.dims, planned.dtype)
-        return as_tensor(self.arenas[placement.region][placement.offset :], planned)
+        return np.ndarray(
+            planned.dims, planned.dtype, self.arenas[placement.region], placement.offset
+        )
 
     def _stored(self, name: str) -> Value:
         if name in self._sink.layout.placements:

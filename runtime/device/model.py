@@ -1,11 +1,13 @@
 """A sink loaded onto the simulated device."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from runtime.device.channel import CHANNEL_KINDS
 from runtime.device.context import ModelContext
@@ -58,6 +60,8 @@ class RuntimeModel:
                 raise error.at(sink.task_place(index)) from None
         woken = {n: kind.woken for n, kind in context.channels.items() if kind.woken is not None}
         self._scheduler = Scheduler(sink, list(context.streams.values()), context.control, woken)
+        for stream in context.streams.values():
+            stream.commands.clear()
         self.advance = self._scheduler.advance
         self.state = DeviceState(context, self._scheduler)
         self._has_run = False
@@ -99,8 +103,6 @@ class RuntimeModel:
             task.release()
         for kind in self._context.channels.values():
             kind.unload()
-        for stream in self._context.streams.values():
-            stream.commands.clear()
         self.tasks.clear()
         self._context.dynamic_kernels.clear()
         self._scheduler.release()
@@ -132,7 +134,7 @@ class RuntimeModel:
 
     def _distribute(self, task: Task[Any]) -> None:
         info, context = task.info, self._context
-        if info.writes and not (context.memory.holds_values or info.channels):
+        if not context.memory.holds_values and info.writes and not info.channels:
             task.stream.append(Command(launch=do_nothing))
         else:
             task.distribute()
@@ -141,27 +143,40 @@ class RuntimeModel:
             command = self._gated(info, command)
         for observer in self._observers:
             if observer.watches(task.index):
-                command = command.wrapped(partial(self._observe, observer, task.index, command))
+                command = command.wrapped(_Observed(command, observer, task.index, self))
         if info.frees:
-            command = command.wrapped(partial(self._then_free, command, info.frees))
+            command = command.wrapped(_ThenFree(command, context.memory, info.frees))
         task.stream.commands[-1] = command
 
     def _gated(self, info: TaskInfo, command: Command) -> Command:
-        if not info.waits_on:
+        if not (channels := info.waits_on):
             problem = "it can block, but declares no channel that it waits on"
             raise OperandError(problem, f"Give {type(info).__name__} a `waits_on`.")
-        return replace(command, gate=None) if self._unblocked in info.waits_on else command
+        return replace(command, gate=None) if self._unblocked in channels else command
 
-    def _observe(self, observer: Observer, index: int, command: Command, time: float) -> int:
-        observer.before(index, self.state)
-        outcome = command.apply(time)
-        observer.after(index, self.state)
+
+class _Observed(Struct):
+    command: Command
+    observer: Observer
+    index: int
+    model: RuntimeModel
+
+    def __call__(self, time: float = 0.0) -> int:
+        self.observer.before(self.index, self.model.state)
+        outcome = self.command.apply(time)
+        self.observer.after(self.index, self.model.state)
         return outcome
 
-    def _then_free(self, command: Command, names: tuple[str, ...], time: float) -> int:
-        outcome = command.apply(time)
-        for name in names:
-            self._context.memory.free(name)
+
+class _ThenFree(Struct):
+    command: Command
+    memory: DeviceMemory
+    names: tuple[str, ...]
+
+    def __call__(self, time: float = 0.0) -> int:
+        outcome = self.command.apply(time)
+        for name in self.names:
+            self.memory.free(name)
         return outcome
 
 

@@ -1,6 +1,7 @@
 """Picks the stream that moves next, and carries out its task."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from heapq import heapify, heappop, heappush, heappushpop
 from itertools import pairwise
 
@@ -46,9 +47,9 @@ class Scheduler:
             for task, following in pairwise(stream.tasks):
                 self._following[task] = following
         self._launches = [command.launch for command in commands]
-        self._effects = [command.effect or command.apply for command in commands]
+        self._effects = [command.effect or _no_effect for command in commands]
         self._gates = [command.gate for command in commands]
-        self._affected = _affected_lanes(sink, woken)
+        self._affected = _affected_lanes(sink, self._gates, woken)
 
     def release(self) -> None:
         """Let go of the commands, which keep device memory alive. No step can follow."""
@@ -156,18 +157,25 @@ class Scheduler:
         return end
 
 
-def _affected_lanes(sink: Sink, known: Mapping[str, list[int]]) -> list[Sequence[int]]:
+def _no_effect(_: float) -> int:
+    return NO_OUTCOME
+
+
+def _affected_lanes(
+    sink: Sink, gates: Sequence[object], known: Mapping[str, list[int]]
+) -> list[Sequence[int]]:
     """For each task, the lanes whose next task it may start, release or block."""
     lanes = sink.lanes
     affected: list[Sequence[int]] = [()] * len(sink.tasks)
     lane_of = {stream: lane for lane, stream in enumerate(sink.stream_tasks)}
+    without = cache(lambda woken, own: tuple(lane for lane in woken if lane != own))
     for kind, channels in sink.channel_users.items():
         for key, users in channels.items():
-            waiting = (lanes[user] for user in users if sink.tasks[user].waits_on)
-            woken = (lane_of[key],) if kind == START else tuple(set(waiting))
+            waiting = {lanes[user] for user in users if gates[user]}
+            woken = (lane_of[key],) if kind == START else tuple(waiting)
             for user in users:
                 # Leaving out its own lane only saves time. For a crowd it takes quadratic memory.
-                others = woken if len(woken) > _CROWD else tuple(set(woken) - {lanes[user]})
+                others = woken if len(woken) > _CROWD else without(woken, lanes[user])
                 affected[user] = known.get(
                     kind, (*affected[user], *others) if affected[user] else others
                 )

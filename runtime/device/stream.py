@@ -1,9 +1,12 @@
 """A stream, and the commands that tasks append to it when they are distributed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from math import inf
+from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from runtime.ops.kernel import Launch
 
@@ -27,8 +30,7 @@ def do_nothing() -> None:
     """The launch of a task that only marks a place."""
 
 
-@dataclass(slots=True, kw_only=True)
-class Command:
+class Command(Struct, kw_only=True):
     """A task as the device sees it. It has a `launch` or an `effect`."""
 
     # Work that touches memory alone.
@@ -52,13 +54,15 @@ class Command:
     def with_effect(self, effect: Callable[[float], int]) -> "Command":
         return replace(self, launch=None, effect=effect)
 
-    def wrapped(self, wrapper: Callable[[float], int]) -> "Command":
+    def wrapped(self, wrapper: "Wrapper") -> "Command":
         """With `wrapper` in place of its work. A launch stays one, since that is faster."""
-        return (
-            replace(self, effect=wrapper)
-            if self.effect
-            else replace(self, launch=partial(wrapper, 0.0))
-        )
+        return replace(self, effect=wrapper) if self.effect else replace(self, launch=wrapper)
+
+
+class Wrapper(Protocol):
+    """Serves as a launch or as an effect."""
+
+    def __call__(self, time: float = 0.0) -> int: ...
 
 
 @dataclass(slots=True, eq=False)

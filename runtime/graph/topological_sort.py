@@ -21,8 +21,10 @@ def program_order(
     assignment. Effects among themselves keep their list order, and so do the operators in
     `communicating`, since other ranks rely on that.
     """
-    if _is_pure_and_sorted(nodes):
-        return tuple(nodes)
+    return tuple(nodes) if _is_pure_and_sorted(nodes) else _sorted(nodes, communicating)
+
+
+def _sorted(nodes: Sequence[Node], communicating: Set[str]) -> tuple[Node, ...]:
     used = [used_names(node) for node in nodes]
     successors, in_degree = _dependencies(nodes, used)
     for earlier, later in pairwise(_call_order(nodes, successors, communicating)):

@@ -24,7 +24,7 @@ ANY_KIND = "*"
 DEFINE_IT = "To run an operator of your own, define it in Python with runtime.register_operator."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Operator:
     rule: Rule
     # The fewest and the most inputs, over all opsets; None sets no upper bound.

@@ -133,7 +133,7 @@ def _event_states(device: DeviceState, past: Past, most: int | None) -> list[Eve
 
     def interest(event: int) -> tuple[bool, bool, int]:
         latest = max(map(last_step.__getitem__, sink.event_tasks[event]))
-        return ("event", event, "") in waiting, device.is_set(event), latest
+        return Channel("event", event) in waiting, device.is_set(event), latest
 
     def state(event: int) -> EventState:
         channel = Channel("event", event)

@@ -1,12 +1,12 @@
 """Channels: what tasks wait on and signal. Their behaviour is in `runtime.device.channels`."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 # The kind of channel by which one stream starts another. Its key is the stream that is started.
 START = "stream"
 
 
-class Channel(NamedTuple):
+class Channel(Struct, frozen=True, gc=False):
     """An event, a queue or a stream's start."""
 
     kind: str

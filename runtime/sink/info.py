@@ -175,11 +175,11 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
 
     @property
     def reads(self) -> Names:
-        return tuple(filter(None, self.inputs))
+        return tuple(filter(None, self.inputs)) if "" in self.inputs else self.inputs
 
     @property
     def writes(self) -> Names:
-        return tuple(filter(None, self.outputs))
+        return tuple(filter(None, self.outputs)) if "" in self.outputs else self.outputs
 
     @property
     def scratch(self) -> Names:
@@ -187,7 +187,7 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
 
     @property
     def accumulates(self) -> Names:
-        workspaces = tuple(self.workspaces[position] for position in self.atomic_workspaces)
+        workspaces = tuple(map(self.workspaces.__getitem__, self.atomic_workspaces))
         return self.writes + workspaces if self.atomic else workspaces
 
     @property
@@ -196,10 +196,12 @@ class KernelTaskInfo(TaskInfo, frozen=True, kw_only=True, tag="kernel"):
 
     @property
     def is_collective(self) -> bool:
+        if not self.opaque:
+            return False
         # A convolution has a `group` too, but that is a number.
         has_group = isinstance(self.attrs.get("group"), str)
         # A name with a namespace is a PyTorch program's own, and tells nothing.
-        return self.opaque and (has_group or ("::" not in self.op and is_collective_op(self.op)))
+        return has_group or ("::" not in self.op and is_collective_op(self.op))
 
     @property
     def is_unsupported(self) -> bool:

@@ -21,6 +21,8 @@ from runtime.sink.layout import Layout
 from runtime.sink.tensor import Tensor
 
 DATA_SIZED_OPS = frozenset({"Compress", "NonMaxSuppression", "NonZero", "Unique"})
+# The tasks whose cost follows from their operands.
+_WORKING = KernelTaskInfo | CleanTaskInfo | MemcpyAsyncTaskInfo | QueueTaskInfo
 
 
 class KernelTable:
@@ -37,6 +39,8 @@ class KernelTable:
         self._tasks, self._tensors, self._layout = tasks, tensors, layout
         self._opset, self._profile = opset, profile
         self._static: dict[int, Kernel | None] = {}
+        # By operator and types, for tasks that have no attributes, constants or absent operands.
+        self._plain: dict[tuple[object, ...], Kernel | None] = {}
 
     def call(self, task: KernelTaskInfo) -> OpCall:
         tensors = self._tensors
@@ -95,7 +99,9 @@ class KernelTable:
     def static(self, index: int) -> Kernel | None:
         """The task's kernel, if it has one that can be bound at load."""
         if index not in self._static:
-            self._static[index] = self._prepare(index)
+            if not isinstance(task := self._tasks[index], KernelTaskInfo) or task.opaque:
+                return None
+            self._static[index] = self._shared(task) if self._has_fixed_operands(task) else None
         return self._static[index]
 
     def is_dynamic(self, index: int) -> bool:
@@ -103,7 +109,7 @@ class KernelTable:
         task = self._tasks[index]
         if isinstance(task, KernelTaskInfo):
             return not task.opaque and self.static(index) is None
-        return not self._has_fixed_operands(index)
+        return not self._has_fixed_operands(task)
 
     @cached_property
     def dynamic_tasks(self) -> list[int]:
@@ -127,25 +133,30 @@ class KernelTable:
         task, profile = self._tasks[index], self._profile
         if task.cost_us is not None:
             return task.cost_us
+        if not (task.reads or task.writes or isinstance(task, _WORKING)):
+            return profile.control_us
         if self.is_dynamic(index):
             return profile.host_launch_us
         tensors = self._tensors
         if kernel := self.static(index):
             return profile.kernel_us(kernel, (tensors[name].type for name in task.reads))
-        if isinstance(task, KernelTaskInfo | CleanTaskInfo | MemcpyAsyncTaskInfo | QueueTaskInfo):
+        if isinstance(task, _WORKING):
             types = (tensors[name].type for name in task.reads + task.writes)
             return profile.copy_us(sum(operand.nbytes for operand in types if operand.is_static))
         return profile.control_us
 
-    def _has_fixed_operands(self, index: int) -> bool:
-        task, placements = self._tasks[index], self._layout.placements
-        return all(name in placements for name in task.reads + task.writes)
+    def _has_fixed_operands(self, task: TaskInfo) -> bool:
+        return all(map(self._layout.placements.__contains__, task.reads + task.writes))
 
-    def _prepare(self, index: int) -> Kernel | None:
-        task = self._tasks[index]
-        if not isinstance(task, KernelTaskInfo) or task.opaque:
-            return None
-        if not self._has_fixed_operands(index) or self.depend_list(task):
-            return None
-        kernel = dispatch.prepare(self.call(task))
+    def _shared(self, task: KernelTaskInfo) -> Kernel | None:
+        has_constants = not self._layout.constants.isdisjoint(task.inputs)
+        if task.attrs or has_constants or "" in task.inputs + task.outputs:
+            return self._prepare(task)
+        types = [self._tensors[name].type for name in task.inputs]
+        if (key := (task.op, task.opset, len(task.outputs), *types)) not in self._plain:
+            self._plain[key] = self._prepare(task)
+        return self._plain[key]
+
+    def _prepare(self, task: KernelTaskInfo) -> Kernel | None:
+        kernel = None if self.depend_list(task) else dispatch.prepare(self.call(task))
         return kernel if isinstance(kernel, Kernel) else None

@@ -1,8 +1,10 @@
 """The memory layout: each tensor's region and address."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
 from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from runtime.errors import suggest
 from runtime.sink.info import TaskInfo
@@ -35,8 +37,7 @@ def padded_size(nbytes: int) -> int:
     return (nbytes + 32 + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
 
 
-@dataclass(frozen=True, slots=True)
-class Placement:
+class Placement(Struct, frozen=True, gc=False):
     region: Region
     offset: int
     size: int
@@ -54,13 +55,14 @@ class Placement:
         return self.offset + self.size
 
     def overlaps(self, other: "Placement") -> bool:
-        shared = min(self.end, other.end) - max(self.offset, other.offset)
-        if self.region is not other.region or shared <= 0:
+        shift = other.offset - self.offset
+        is_near = -other.size < shift < self.size and self.region is other.region
+        if not (is_near and self.size and other.size):
             return False
         if not (self.axes or other.axes):
             return True
         mine, theirs = (place.axes or ((place.size, 1),) for place in (self, other))
-        return share_bytes(mine, theirs, other.offset - self.offset)
+        return share_bytes(mine, theirs, shift)
 
 
 class Layout:
@@ -72,8 +74,11 @@ class Layout:
         # Slots and views have no entry.
         self.placements: dict[str, Placement] = {}
         self.sizes = dict.fromkeys((Region.DYNAMIC, Region.STATIC, Region.WEIGHTS), 0)
-        for name in tensors:
-            self._find_root(name)
+        for name, tensor in tensors.items():
+            if tensor.alias_of is None:
+                self.root[name] = name
+            else:
+                self._find_root(name)
         written_roots = {self.root[name] for name in written}
         for name in self.root:  # Parents come before their aliases.
             tensor = tensors[name]
@@ -81,10 +86,22 @@ class Layout:
                 self._place_alias(name, tensor, tensor.alias_of)
             elif tensor.type.is_static:
                 self._place_root(name, tensor, name in written_roots)
+        weights = Region.WEIGHTS
+        self.constants = {n for n, place in self.placements.items() if place.region is weights}
 
     def is_constant(self, name: str) -> bool:
-        placement = self.placements.get(name)
-        return placement is not None and placement.region is Region.WEIGHTS
+        return name in self.constants
+
+    def may_overlap_itself(self, task: TaskInfo) -> bool:
+        """False only if what it writes surely meets none of its other operands."""
+        written = task.writes + task.scratch
+        places = [self.placements.get(name) for name in written + task.reads]
+        for position in range(len(written)):
+            mine = places[position]
+            for other in places[position + 1 :]:
+                if mine is None or other is None or mine.overlaps(other):
+                    return True
+        return False
 
     def written(self, task: TaskInfo, name: str) -> Placement | None:
         """The bytes of its output `name` that a task writes. A copy may fill only the start."""

@@ -123,6 +123,12 @@ class Sink:
         return KernelTable(self.tasks, self.tensors, self.layout, self.opset, self.profile)
 
     @cached_property
+    def overlapping_tasks(self) -> set[int]:
+        """Those that may write over one of their own operands. All others surely do not."""
+        tasks = enumerate(self.tasks)
+        return {i for i, task in tasks if task.writes and self.layout.may_overlap_itself(task)}
+
+    @cached_property
     def has_unknowns(self) -> bool:
         has_opaque = "values" in self.omits or any(task.is_opaque for task in self.tasks)
         return has_opaque or any(tensor.unknown for tensor in self.tensors.values())
@@ -243,9 +249,10 @@ class Sink:
     def channels_of(self, index: int) -> list[Channel]:
         """The channels that a task uses in any way."""
         task = self.tasks[index]
-        starts = self.started_streams(index) if task.labels or task.targets else ()
-        whole = (channel.whole for channel in task.channels)
-        return list(dict.fromkeys((*whole, *(Channel(START, stream) for stream in starts))))
+        used = [channel.whole for channel in task.channels]
+        if task.labels or task.targets:
+            used += (Channel(START, stream) for stream in self.started_streams(index))
+        return list(dict.fromkeys(used)) if len(used) > 1 else used
 
     def channel_tasks(self, kind: str) -> dict[Any, list[int]]:
         """By key, in order: the indices of the tasks that use each channel of that kind."""
@@ -257,10 +264,9 @@ class Sink:
         found: defaultdict[str, defaultdict[Any, list[int]]] = defaultdict(
             lambda: defaultdict(list)
         )
-        for index, task in enumerate(self.tasks):
-            if task.channels or task.labels or task.targets:
-                for channel in self.channels_of(index):
-                    found[channel.kind][channel.key].append(index)
+        for index in range(len(self.tasks)):
+            for channel in self.channels_of(index):
+                found[channel.kind][channel.key].append(index)
         return {kind: dict(sorted(users.items())) for kind, users in found.items()}
 
     @cached_property

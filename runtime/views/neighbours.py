@@ -104,7 +104,7 @@ def _tensor_ports(sink: Sink, names: info.Names) -> Iterator[_Port]:
 
 def _channel_ports(channels: info.Channels) -> Iterator[_Port]:
     """A second side, such as room in a queue, carries nothing."""
-    return (((kind, key), f"{kind} {key}") for kind, key, side in channels if not side)
+    return (((c.kind, c.key), f"{c.kind} {c.key}") for c in channels if not c.side)
 
 
 def _linked(sink: Sink, index: int, ports: Iterator[_Port], users: _Users) -> dict[int, str]:

@@ -2,18 +2,17 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from runtime.sink.info import CleanTaskInfo, TaskInfo
 from runtime.sink.layout import Placement, Region
 from runtime.sink.sink import Sink
 
 
-@dataclass(frozen=True, slots=True)
-class Operand:
+class Operand(Struct, frozen=True, gc=False):
     name: str
     # The tensor that owns its bytes.
     root: str
@@ -22,8 +21,7 @@ class Operand:
     placement: Placement | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Accesses:
+class Accesses(Struct, frozen=True, gc=False):
     # Constants are left out, since nothing writes them.
     reads: tuple[Operand, ...]
     accumulates: tuple[Operand, ...]
@@ -39,6 +37,9 @@ class Accesses:
         return self.writes + self.frees
 
 
+NO_ACCESSES = Accesses((), (), (), (), (), False)
+
+
 class AccessTable:
     def __init__(self, sink: Sink) -> None:
         self.sink = sink
@@ -49,8 +50,13 @@ class AccessTable:
         self.of = [self._accesses(task) for task in sink.tasks]
 
     def operands_of(self, names: Iterable[str]) -> tuple[Operand, ...]:
-        backing, known = self.sink.layout.backing, self.operands
-        return tuple({s: known[s] for name in names for s in backing(name) if s in known}.values())
+        found, known = {}, self.operands
+        for name in names:
+            if name in known:
+                found[name] = known[name]
+            else:
+                found |= {s: known[s] for s in self.sink.layout.backing(name) if s in known}
+        return tuple(found.values())
 
     def conflicts(self, one: int, other: int) -> list[tuple[Operand, bool, Operand, bool]]:
         """Each pair of the tasks' operands that overlap, with whether each is written."""
@@ -62,8 +68,9 @@ class AccessTable:
         ]
 
     def _placed(self, name: str, placement: Placement) -> Operand:
-        start, end = (self._edges[placement.region, at] for at in (placement.offset, placement.end))
-        return Operand(name, self.sink.layout.root[name], range(start, end), placement)
+        region, edges = placement.region, self._edges
+        segments = range(edges[region, placement.offset], edges[region, placement.end])
+        return Operand(name, self.sink.layout.root[name], segments, placement)
 
     def _all_operands(self) -> tuple[dict[str, Operand], int]:
         """Each tensor that can change, and the number of segments. A pooled tensor is one."""
@@ -77,13 +84,16 @@ class AccessTable:
         return operands, count
 
     def _accesses(self, task: TaskInfo) -> Accesses:
-        writes = self.operands_of(task.writes + task.scratch)
+        changed = task.writes + task.scratch
+        if not (changed or task.reads or task.frees):
+            return NO_ACCESSES
+        writes = self.operands_of(changed)
         if task.copy_source is not None and (
             written := self.sink.layout.written(task, writes[0].name)
         ):
             writes = (self._placed(writes[0].name, written),)
         groups = self.sink.data_reads(task), task.accumulates, task.frees, task.scratch
-        reads, accumulates, frees, scratch = (self.operands_of(g) if g else () for g in groups)
+        reads, accumulates, frees, scratch = [self.operands_of(g) if g else () for g in groups]
         return Accesses(reads, accumulates, writes, frees, scratch, isinstance(task, CleanTaskInfo))
 
     def touched(self, task: int) -> list[tuple[Operand, bool]]:
@@ -94,35 +104,35 @@ class AccessTable:
     @cached_property
     def contested(self) -> list[tuple[tuple[int, bool], ...]]:
         """For each task, (segment, whether it writes) where another stream may conflict with it."""
+        found: list[tuple[tuple[int, bool], ...]] = [()] * len(self.of)
         if self.lane_count < 2:
-            return [()] * len(self.of)
-        touched = list(map(self.touched, range(len(self.of))))
+            return found
         # By segment: the lowest and the highest lane that uses it, and that writes it.
         lowest, highest = (np.full((2, self.segment_count), n) for n in (self.lane_count, -1))
-        for segments, writes, lane in {
-            (operand.segments, writes, lane)
-            for operands, lane in zip(touched, self.lanes, strict=True)
-            for operand, writes in operands
-        }:
+        tasks = [(i, own, self.lanes[i]) for i, own in enumerate(self.of) if own is not NO_ACCESSES]
+        uses = {(o.segments, False, lane) for _, own, lane in tasks for o in own.reads}
+        uses |= {(o.segments, True, lane) for _, own, lane in tasks for o in own.changes}
+        for segments, writes, lane in uses:
             span = np.s_[: 1 + writes, segments.start : segments.stop]
             np.minimum(lowest[span], lane, out=lowest[span])
             np.maximum(highest[span], lane, out=highest[span])
         shared = np.flatnonzero((lowest[0] < highest[0]) & (highest[1] >= 0)).tolist()
         only_writer = np.where(lowest[1] == highest[1], lowest[1], -1).tolist()
 
-        def contested(operands: list[tuple[Operand, bool]], lane: int) -> dict[int, bool]:
-            return {
-                segment: writes
-                for operand, writes in reversed(operands)
-                for segment in shared[
-                    bisect_left(shared, operand.segments.start) : bisect_left(
-                        shared, operand.segments.stop
-                    )
-                ]
-                if writes or only_writer[segment] != lane
-            }
+        @cache
+        def of_use(segments: range, writes: bool, lane: int) -> dict[int, tuple[int, bool]]:
+            first, last = bisect_left(shared, segments.start), bisect_left(shared, segments.stop)
+            return {s: (s, writes) for s in shared[first:last] if writes or only_writer[s] != lane}
 
-        return [tuple(found.items()) for found in map(contested, touched, self.lanes)]
+        for index, own, lane in tasks:
+            merged: dict[int, tuple[int, bool]] = {}
+            # Writes go last, so that they count where a task also reads.
+            for operand in reversed(own.reads):
+                merged |= of_use(operand.segments, False, lane)
+            for operand in reversed(own.changes):
+                merged |= of_use(operand.segments, True, lane)
+            found[index] = tuple(merged.values())
+        return found
 
 
 def share_bytes(one: Operand, other: Operand) -> bool:
@@ -142,5 +152,7 @@ def _segment_edges(sink: Sink) -> dict[tuple[Region, int], int]:
     copies = (task for task in sink.tasks if task.copy_source is not None)
     placed += filter(None, (layout.written(task, task.writes[0]) for task in copies))
     # Offsets, not addresses: one that is out of range must not land in another region.
-    edges = sorted({(place.region, edge) for place in placed for edge in (place.offset, place.end)})
+    edges = sorted(
+        {(place.region, edge) for place in set(placed) for edge in (place.offset, place.end)}
+    )
     return {edge: number for number, edge in enumerate(edges)}

@@ -40,18 +40,19 @@ class CheckContext:
 
     @cached_property
     def task_efforts(self) -> Array:
-        sink, efforts = self.sink, []
+        sink = self.sink
+        efforts = [STEP_EFFORT] * len(sink.tasks)
         for index, task in enumerate(sink.tasks):
+            if not (task.writes or task.reads or isinstance(task, KernelTaskInfo)):
+                continue
             kernel = sink.kernels.static(index)
             moved = kernel.bytes_moved if kernel else 0 if "values" in sink.omits else None
             if moved is None:
                 places = map(sink.layout.placements.get, task.reads + task.writes)
-                moved = sum(place.size for place in places if place)
+                moved = sum([place.size for place in places if place])
             flops = kernel.flops if kernel else 0
             driven = LOAD_EFFORT * sink.kernels.is_dynamic(index)
-            efforts.append(
-                STEP_EFFORT + driven + moved // _BYTES_PER_UNIT + flops // _FLOPS_PER_UNIT
-            )
+            efforts[index] += driven + moved // _BYTES_PER_UNIT + flops // _FLOPS_PER_UNIT
         return np.array(efforts, np.int64)
 
     def charge_for(self, run: Run) -> None:

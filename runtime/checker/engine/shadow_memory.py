@@ -3,9 +3,11 @@
 from collections.abc import Hashable, Iterator
 from copy import copy
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from runtime.checker.engine.accesses import AccessTable, Operand
+from msgspec import Struct
+
+from runtime.checker.engine.accesses import NO_ACCESSES, AccessTable, Operand
 from runtime.checker.findings import Key
 from runtime.device.stream import POSTED
 
@@ -13,7 +15,7 @@ from runtime.device.stream import POSTED
 HOST = -1
 
 
-class Writer(NamedTuple):
+class Writer(Struct, frozen=True, gc=False):
     root: str
     name: str
     task: int
@@ -49,7 +51,7 @@ class ShadowMemory:
         self.writers: list[Writer | None] = [None] * table.segment_count
         self.last_writes: dict[str, Writer] = {}
         # The segments that each tensor has ever held.
-        self._held: dict[str, frozenset[range]] = {}
+        self._held: dict[str, tuple[range, ...]] = {}
         sink = table.sink
         loaded = [name for name, tensor in sink.tensors.items() if tensor.is_loaded]
         for operand in table.operands_of([*loaded, *sink.inputs]):
@@ -67,7 +69,10 @@ class ShadowMemory:
 
     def apply(self, task: int, step: int, outcome: int) -> list[BadRead]:
         """A call reads at its post, and writes at its completion."""
-        accesses, bad_reads = self._table.of[task], []
+        accesses = self._table.of[task]
+        if accesses is NO_ACCESSES:
+            return []
+        bad_reads = []
         is_completion = outcome != POSTED and self._table.sink.tasks[task].is_call
         for operand in () if is_completion else accesses.reads:
             bad_reads += self._read(task, step, operand)
@@ -91,8 +96,8 @@ class ShadowMemory:
         self.writers[segments.start : segments.stop] = [writer] * len(segments)
         if not writer.is_junk:
             self.last_writes[operand.root] = writer
-            if segments not in (held := self._held.get(operand.root, frozenset())):
-                self._held[operand.root] = held | {segments}
+            if segments not in (held := self._held.get(operand.root, ())):
+                self._held[operand.root] = (*held, segments)
 
     def _read(self, task: int, step: int, operand: Operand) -> list[BadRead]:
         wanted, unwritten = self.last_writes.get(operand.root), []

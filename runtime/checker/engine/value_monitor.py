@@ -1,6 +1,6 @@
 """Observes what a history does not keep: the first NaN, and label indices that are out of range."""
 
-from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,24 +27,23 @@ class ValueMonitor(Observer):
         self._sink = sink
         self.non_finite: Observation | None = None
         self.odd_indices: dict[int, Observation] = {}
-        self._passes = Counter[int]()
+        self._passes = [0] * len(sink.tasks)
         self._finite_constants: dict[str, bool] = {}
         # By kernel: its float outputs.
-        self._floats: dict[int, list[str]] = {}
+        self._floats: dict[int, Sequence[str]] = {}
         # The kernels that may overwrite their inputs, which must so be tested beforehand.
         self._in_place: set[int] = set()
         self._were_finite = False
 
     def watches(self, index: int) -> bool:
         sink, task = self._sink, self._sink.tasks[index]
-        floats = [name for name in task.writes if is_float(sink.tensors[name].type.dtype)]
-        if not isinstance(task, KernelTaskInfo) or task.opaque or not floats:
+        if not isinstance(task, KernelTaskInfo) or task.opaque:
             return bool(task.labels and task.reads)
-        self._floats[index] = floats
-        reads, writes = (
-            list(map(sink.layout.placements.get, n)) for n in (task.reads, task.writes)
-        )
-        if task.atomic or any(not (r and w) or r.overlaps(w) for r in reads for w in writes):
+        floats = [name for name in task.writes if is_float(sink.tensors[name].type.dtype)]
+        if not floats:
+            return False
+        self._floats[index] = task.outputs if len(floats) == len(task.outputs) else floats
+        if task.atomic or index in sink.overlapping_tasks:
             self._in_place.add(index)
         return True
 

@@ -22,8 +22,8 @@ class _Operand(NamedTuple):
 
 def overlap_findings(sink: Sink) -> Iterator[Finding]:
     """The simulated device reads all inputs first, so a run hides this fault. A chip does not."""
-    for index, task in enumerate(sink.tasks):
-        if not task.writes or isinstance(task, CleanTaskInfo):
+    for index in sorted(sink.overlapping_tasks):
+        if isinstance(task := sink.tasks[index], CleanTaskInfo):
             continue
         for written, other in _overlapping(sink, task):
             if not _is_safe(sink, task, written, other):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import TypeAlias
 
 import numpy as np
@@ -15,32 +16,54 @@ from runtime.sink.wording import Note, sentence, task_at
 
 MOST_RACES = 1000
 Pair: TypeAlias = tuple[int, int]
-# By lane, each task's latest step, the most recent last.
-_Recent: TypeAlias = defaultdict[int, dict[int, dict[int, int]]]
+
+
+class _Recent:
+    """One stream's reads, or its writes, of one segment."""
+
+    __slots__ = ("_steps", "latest")
+
+    def __init__(self) -> None:
+        self.latest = 0
+        # Each task's latest step, the most recent last.
+        self._steps: dict[int, int] = {}
+
+    def add(self, task: int, step: int) -> None:
+        self._steps.pop(task, None)
+        self._steps[task] = self.latest = step
+
+    def after(self, known: int) -> Iterator[Pair]:
+        """Tasks and steps, newest first, so the cost follows the races rather than the history."""
+        return takewhile(lambda entry: entry[1] > known, reversed(self._steps.items()))
+
+
+_ByLane: TypeAlias = dict[int, _Recent]
 
 
 def racing_pairs(trace: Trace, order: HappensBefore) -> dict[Pair, Pair]:
     """For each racing pair of tasks, the first two of their steps that race."""
     contested = trace.context.table.contested
     found: dict[Pair, Pair] = {}
-    reads: _Recent = defaultdict(dict)
-    writes: _Recent = defaultdict(dict)
+    reads, writes = defaultdict[int, _ByLane](dict), defaultdict[int, _ByLane](dict)
     for step, task in enumerate(trace.tasks, 1):
         lane, clock = order.lanes[step], order.clocks[step]
         for segment, is_write in contested[task]:
             for by_lane in (writes[segment], reads[segment]) if is_write else (writes[segment],):
                 for other_lane, recent in by_lane.items():
-                    # Newest first, so the cost follows the races rather than the history.
-                    for other in reversed(recent) if other_lane != lane else ():
-                        if recent[other] <= clock.at(other_lane) or len(found) >= MOST_RACES:
-                            break
-                        found.setdefault(
-                            (min(other, task), max(other, task)), (recent[other], step)
-                        )
-            mine = (writes if is_write else reads)[segment].setdefault(lane, {})
-            mine.pop(task, None)
-            mine[task] = step
+                    if other_lane != lane and recent.latest > clock[other_lane]:
+                        _add_races(found, recent.after(clock[other_lane]), task, step)
+            by_lane = (writes if is_write else reads)[segment]
+            if lane not in by_lane:
+                by_lane[lane] = _Recent()
+            by_lane[lane].add(task, step)
     return found
+
+
+def _add_races(found: dict[Pair, Pair], others: Iterable[Pair], task: int, step: int) -> None:
+    for other, earlier in others:
+        if len(found) >= MOST_RACES:
+            return
+        found.setdefault((min(other, task), max(other, task)), (earlier, step))
 
 
 def raced_tensors(table: AccessTable, races: Iterable[Pair]) -> set[tuple[int, str]]:

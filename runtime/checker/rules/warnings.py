@@ -1,7 +1,7 @@
 """Warnings from a trace: NaNs, odd label indices, unjoined streams and redundant events."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from runtime.checker.engine.happens_before import HappensBefore
 from runtime.checker.engine.trace import Trace
@@ -54,10 +54,10 @@ def _value_warnings(trace: Trace) -> Iterator[Finding]:
 def _unjoined(trace: Trace, order: HappensBefore, has_races: bool) -> Iterator[Finding]:
     sink = trace.sink
     kinds = trace.run.device.channels
-    does_work = [
-        bool(task.writes) or any(kinds[channel.kind].carries_data for channel in task.channels)
-        for task in sink.tasks
-    ]
+    does_work = [bool(task.writes) for task in sink.tasks]
+    for kind in kinds.values():
+        for index in chain.from_iterable(kind.users.values()) if kind.carries_data else ():
+            does_work[index] = True
     # Each rank has an end of its own.
     last_work, ends = {}, {}
     for step, index in enumerate(trace.tasks, 1):

@@ -28,7 +28,9 @@ def declare_tensors(program: Program, graph: KernelGraph) -> None:
         # Folding leaves one array under several names, as with tied weights.
         if name in constants and (first := shared.setdefault(id(value), name)) != name:
             alias = Tensor(type=planned, alias_of=first)
-        graph.declare(name, alias or (blank(planned) if value is None else Tensor(type=planned, value=value)))
+        graph.declare(
+            name, alias or (blank(planned) if value is None else Tensor(type=planned, value=value))
+        )
     graph.persistent.update(graph.owners[name][0] for name in graph.inputs + graph.outputs)
 
 

@@ -51,6 +51,9 @@ class Evaluator:
             return [_no_rows(node.attrs["declared"], *filter(None, inputs))]
         if node.origin and node.op == "ScanEnd":
             return [_scan_output(node, inputs)]
+        return self._kernel_outputs(node, inputs)
+
+    def _kernel_outputs(self, node: Node, inputs: Operands) -> Operands:
         if known := self._unfolded.get(key := signature(node, inputs)):
             return known
         call = call_for(node, inputs)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -190,15 +190,13 @@ class EventTask(Task[EventInfo]):
 @TASK_FACTORY.register(EventRecordTaskInfo)
 class EventRecordTask(EventTask[EventRecordTaskInfo]):
     def distribute(self) -> None:
-        set_at, event = self.set_at, self.event
+        self.stream.append(Command(effect=self._record))
 
-        def record(time: float) -> int:
-            if set_at[event] != NEVER:
-                return LOST
-            set_at[event] = time
-            return NO_OUTCOME
-
-        self.stream.append(Command(effect=record))
+    def _record(self, time: float) -> int:
+        if self.set_at[self.event] != NEVER:
+            return LOST
+        self.set_at[self.event] = time
+        return NO_OUTCOME
 
 
 @TASK_FACTORY.register(EventWaitTaskInfo)
@@ -206,9 +204,10 @@ class EventWaitTask(EventTask[EventWaitTaskInfo]):
     def distribute(self) -> None:
         # Once a wait has consumed the event, a second waiter needs a record of its own.
         effect = None if self.info.keep else self.clear
-        self.stream.append(
-            Command(effect=effect, gate=partial(self.set_at.__getitem__, self.event))
-        )
+        self.stream.append(Command(effect=effect, gate=self._set_time))
+
+    def _set_time(self) -> float:
+        return self.set_at[self.event]
 
 
 @TASK_FACTORY.register(EventResetTaskInfo)

@@ -7,7 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from runtime.compiler.front.lowering.atomic_cleans import resolve_cleans
-from runtime.compiler.front.lowering.builder import Builder, Scope, check_attrs, look_up, subgraph, undefined
+from runtime.compiler.front.lowering.builder import (
+    Builder,
+    Scope,
+    check_attrs,
+    look_up,
+    subgraph,
+    undefined,
+)
 from runtime.compiler.front.lowering.communication import lower_communication
 from runtime.compiler.front.lowering.functions import Function, Functions
 from runtime.compiler.front.lowering.loops import lower_loop, lower_scan
