@@ -1,18 +1,18 @@
 """Backward liveness analysis: the live-in and live-out set of each block."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from typing import TypeAlias
 
 from runtime.graph.blocks import End, successors
 
 # What one node reads, and what it writes.
-Access: TypeAlias = tuple[Iterable[str], Iterable[str]]
+Access: TypeAlias = tuple[Collection[str], Iterable[str]]
 Live: TypeAlias = dict[int, set[str]]
 
 
 def live_sets(
-    accesses: Mapping[int, Sequence[Access]], ends: Mapping[int, End], ignored: Set[str]
+    accesses: Mapping[int, Iterable[Access]], ends: Mapping[int, End], ignored: Set[str]
 ) -> tuple[Live, Live]:
     live_in: Live = {block: set() for block in ends}
     live_out: Live = {block: set() for block in ends}
@@ -21,7 +21,8 @@ def live_sets(
     for block, end in ends.items():
         written = defined[block]
         for reads, writes in accesses[block]:
-            live_in[block].update(n for n in reads if n not in written and n not in ignored)
+            if not written.issuperset(reads):
+                live_in[block].update(n for n in reads if n not in written and n not in ignored)
             written.update(writes)
         for target in successors(end):
             predecessors[target].append(block)

@@ -55,7 +55,7 @@ def _require_room_on_empty_device(nbytes: int) -> None:
     require_device_bytes(nbytes, max_device_bytes())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Buffers:
     """The C-contiguous views that a kernel is bound to, in the order of the node's operands.
 

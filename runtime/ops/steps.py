@@ -45,16 +45,13 @@ def stepped(
     """
 
     def bind(buffers: Buffers) -> Launch:
-        if not any(output is not None and output.size for output in buffers.outputs):
+        if not [output for output in buffers.outputs if output is not None and output.size]:
             return chain(())
-        workspaces = iter(buffers.workspaces)
-        return chain(
-            steps(
-                *padded(buffers.inputs, reads),
-                *padded(buffers.outputs, len(outputs)),
-                *(None if item is None else next(workspaces) for item in scratch),
-            )
-        )
+        views = padded(buffers.inputs, reads) + padded(buffers.outputs, len(outputs))
+        if scratch:
+            workspaces = iter(buffers.workspaces)
+            views += tuple(None if item is None else next(workspaces) for item in scratch)
+        return chain(steps(*views))
 
     return Kernel(
         outputs=outputs,
@@ -70,7 +67,7 @@ def stepped(
 
 
 def padded(items: Sequence[Any], length: int) -> tuple[Any, ...]:
-    return (*items[:length], *[None] * (length - len(items)))
+    return tuple(items[:length]) + (None,) * (length - len(items))
 
 
 def copy(source: Array | float, target: Array) -> Launch:

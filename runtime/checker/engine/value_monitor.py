@@ -85,7 +85,10 @@ class ValueMonitor(Observer):
             value = device.value(name)
         except OperandError:
             return False
-        is_finite = isinstance(value, TensorSequence) or bool(np.isfinite(value).all())
+        # On small tensors, counting is twice as fast as `all`.
+        is_finite = (
+            isinstance(value, TensorSequence) or np.count_nonzero(np.isfinite(value)) == value.size
+        )
         if self._sink.layout.is_constant(name):
             self._finite_constants[name] = is_finite
         return is_finite

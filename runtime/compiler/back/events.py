@@ -7,6 +7,7 @@ it. Its last task records its join event, so it has finished before it is activa
 
 from dataclasses import dataclass, field
 from itertools import count
+from operator import attrgetter
 
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelGraph
 from runtime.compiler.back.streams import Job
@@ -70,7 +71,7 @@ class _BlockEvents:
         # The latest first, since waiting for it often implies the others.
         return [
             self._wait(stream, need)
-            for need in sorted(needs, key=lambda need: -need.position)
+            for need in sorted(needs, key=attrgetter("position"), reverse=True)
             if clock[lanes[need.stream]] < need.position
         ]
 

@@ -1,18 +1,14 @@
 """Liveness of temporaries across blocks, and the points at which pooled tensors are freed."""
 
+from collections.abc import Iterator
+
 from runtime.compiler.back.kernel_graph import KernelBlock, KernelGraph
 from runtime.graph.blocks import Switch
-from runtime.graph.liveness import live_sets
+from runtime.graph.liveness import Access, live_sets
 
 
 def find_liveness(graph: KernelGraph) -> None:
-    accesses = {
-        block.id: [
-            *((graph.reads(node), node.written) for node in block.nodes),
-            (read_at_end(graph, block), ()),
-        ]
-        for block in graph.blocks.values()
-    }
+    accesses = {block.id: _accesses(graph, block) for block in graph.blocks.values()}
     ends = {block.id: block.end for block in graph.blocks.values()}
     live_in, live_out = live_sets(accesses, ends, ignored=graph.persistent)
     for block in graph.blocks.values():
@@ -21,6 +17,12 @@ def find_liveness(graph: KernelGraph) -> None:
     pooled -= graph.persistent
     for block in graph.blocks.values() if pooled else ():
         _free_pooled(graph, block, pooled)
+
+
+def _accesses(graph: KernelGraph, block: KernelBlock) -> Iterator[Access]:
+    for node in block.nodes:
+        yield graph.reads(node), node.written
+    yield read_at_end(graph, block), ()
 
 
 def read_at_end(graph: KernelGraph, block: KernelBlock) -> tuple[str, ...]:

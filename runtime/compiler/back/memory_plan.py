@@ -42,7 +42,7 @@ def _lifetimes(graph: KernelGraph, ordering: Ordering) -> dict[str, Buffer]:
                 if name in graph.persistent or not planned.is_static:
                     continue
                 size = padded_size(planned.nbytes)
-                buffers[name] = Buffer(size, list(clock), [0] * lanes, position)
+                buffers[name] = Buffer(size, clock, [0] * lanes, position)
             touched.append(buffers[name])
         return touched
 

@@ -1,6 +1,7 @@
 """Offset assignment by greedy best fit. Buffers share bytes only if their lifetimes do not meet."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import accumulate
@@ -19,7 +20,7 @@ _MOST_RETRIES = 12
 class Buffer:
     size: int
     # Vector clocks: what happens before its first write, and its last use on each stream.
-    born: list[int]
+    born: Sequence[int]
     last: list[int]
     # The position of its first write in the program.
     position: int = 0

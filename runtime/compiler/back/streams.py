@@ -4,10 +4,11 @@ Communication has one more stream to itself, and keeps the program's order.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
+from operator import attrgetter
 
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
 from runtime.graph.op_traits import COMMUNICATION_OPS, QUEUE_OPS
@@ -27,15 +28,12 @@ class Job:
     rank: float = 0.0
     stream: int = MAIN_STREAM
     start: float = 0.0
+    end: float = 0.0
     # Its position in the whole program, and the vector clock of what happens before it.
     position: int = 0
     clock: tuple[int, ...] = ()
-    waits: list[int] = field(default_factory=list)
+    waits: Sequence[int] = ()
     records: list[int] = field(default_factory=list)
-
-    @property
-    def end(self) -> float:
-        return self.start + self.cost
 
 
 def assign_streams(graph: KernelGraph, streams: int) -> dict[int, list[Job]]:
@@ -87,11 +85,12 @@ def _place(jobs: list[Job], streams: int, crossing_us: float) -> list[Job]:
     for job in reversed(jobs):
         job.rank += job.cost
         for need in job.needs:
-            need.rank = max(need.rank, job.rank)
+            if need.rank < job.rank:
+                need.rank = job.rank
     needed = {need for job in jobs for need in job.needs if job.node.stream != MAIN_STREAM}
     free_at = {MAIN_STREAM: 0.0}
     unused = 1
-    order = sorted(jobs, key=lambda job: -job.rank)
+    order = sorted(jobs, key=attrgetter("rank"), reverse=True)
     communicates = any(job.node.op in COMMUNICATION_OPS for job in jobs)
     for job in _ready_first(order, free_at) if communicates else order:
         while unused in free_at:
@@ -100,19 +99,20 @@ def _place(jobs: list[Job], streams: int, crossing_us: float) -> list[Job]:
             choices = [job.node.stream]
         else:
             choices = [stream for stream in (*free_at, unused) if stream < streams]
-        ready = _ready_times(job, choices, crossing_us)
         # A result must return to the main stream. Charge that event at a join or a last job.
         meets = len({need.stream for need in job.needs}) > 1
         return_us = crossing_us if meets or job not in needed else 0.0
+        home, at_home, elsewhere = _ready_times(job, crossing_us)
         offers = []
         for stream in choices:
-            start = max(ready[stream], free_at.get(stream, 0.0))
+            ready, free = at_home if stream == home else elsewhere, free_at.get(stream, 0.0)
+            start = ready if ready > free else free
             delay = 0.0 if stream == MAIN_STREAM else return_us
             # Of streams that tie, the one that was busy longest leaves the others for later jobs.
-            offers.append((start + delay, -free_at.get(stream, 0.0), stream, start))
-        *_, job.stream, job.start = min(offers)
-        free_at[job.stream] = job.end
-    return sorted(order, key=lambda job: job.start)
+            offers.append((start + delay, -free, stream, start))
+        _, _, job.stream, job.start = min(offers)
+        free_at[job.stream] = job.end = job.start + job.cost
+    return sorted(order, key=attrgetter("start"))
 
 
 def _ready_first(by_rank: list[Job], free_at: dict[int, float]) -> Iterator[Job]:
@@ -137,12 +137,10 @@ def _ready_first(by_rank: list[Job], free_at: dict[int, float]) -> Iterator[Job]
                 heappush(waiting, (max(need.end for need in by_rank[position].needs), position))
 
 
-def _ready_times(job: Job, streams: list[int], crossing_us: float) -> dict[int, float]:
-    """When the job's inputs would be there on each stream: later by an event if they must cross."""
-    latest = max(job.needs, key=lambda need: need.end, default=None)
-    if latest is None:
-        return dict.fromkeys(streams, 0.0)
-    ready = dict.fromkeys(streams, latest.end + crossing_us)
-    others = (need.end + crossing_us for need in job.needs if need.stream != latest.stream)
-    ready[latest.stream] = max(latest.end, max(others, default=0.0))
-    return ready
+def _ready_times(job: Job, crossing_us: float) -> tuple[int, float, float]:
+    """The stream of the job's latest input, and when its inputs would be there, and elsewhere."""
+    if not job.needs:
+        return MAIN_STREAM, 0.0, 0.0
+    latest = max(job.needs, key=attrgetter("end"))
+    crossing = [need.end + crossing_us for need in job.needs if need.stream != latest.stream]
+    return latest.stream, max([latest.end, *crossing]), latest.end + crossing_us

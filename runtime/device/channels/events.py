@@ -50,9 +50,9 @@ class Events(ChannelKind, name="event"):
         for entry, task, outcome in self._uses(past):
             if outcome in (LOST, BLOCKED):
                 continue
-            if task.waits_on:
+            if isinstance(task, EventWaitTaskInfo):
                 yield records[task.event], entry
-            elif task.signals:
+            elif isinstance(task, EventRecordTaskInfo):
                 records[task.event] = entry
 
     def releasers_of(self, past: Past, entries: Set[int]) -> dict[int, int]:
@@ -77,17 +77,20 @@ class Events(ChannelKind, name="event"):
         idle: defaultdict[int, dict[int, int]] = defaultdict(dict)
         for entry, task, outcome in self._uses(past):
             event, keeps = task.event, isinstance(task, EventWaitTaskInfo) and task.keep
+            sets = isinstance(task, EventRecordTaskInfo)
             is_set = recorded.get(event, -1) > cleared.get(event, -1)
-            earlier = [cleared.get(event), None if task.waits_on else recorded.get(event)]
-            if task.signals or (is_set and not keeps):
-                earlier += idle[event].values()
-            yield from ((step, entry) for step in earlier if step is not None)
+            if event in cleared:
+                yield cleared[event], entry
+            if event in recorded and not isinstance(task, EventWaitTaskInfo):
+                yield recorded[event], entry
+            if event in idle and (sets or (is_set and not keeps)):
+                yield from ((step, entry) for step in idle[event].values())
             if outcome in (LOST, BLOCKED):
                 continue
-            if keeps or not (is_set or task.signals):
+            if keeps or not (is_set or sets):
                 idle[event][task.stream] = entry
             else:
-                (recorded if task.signals else cleared)[event] = entry
+                (recorded if sets else cleared)[event] = entry
                 idle.pop(event, None)
 
     def why_stuck(self, index: int, deadlock: Deadlock) -> Explanation:
