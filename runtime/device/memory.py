@@ -60,6 +60,8 @@ class DeviceMemory:
         self._planned = sum(sizes.values())
         self._limit = max_device_bytes()
         self._views: dict[str, Array] = {}
+        # Tensors that take turns at one place share their view.
+        self._arena_views: dict[tuple[Placement, ValueType], Array] = {}
         self._staging: Array = np.empty(0, np.uint8)
         self.slots: dict[str, Slot] = {}
         self.pool = Pool()
@@ -160,6 +162,7 @@ class DeviceMemory:
             self.free(name)
         self.arenas.clear()
         self._views.clear()
+        self._arena_views.clear()
         self._staging = np.empty(0, np.uint8)
         self._planned = 0
 
@@ -182,9 +185,11 @@ class DeviceMemory:
             return np.broadcast_to(np.zeros((), planned.dtype), planned.dims)
         if placement.region is Region.WEIGHTS:
             return np.empty(planned.dims, planned.dtype)
-        return np.ndarray(
-            planned.dims, planned.dtype, self.arenas[placement.region], placement.offset
-        )
+        if (view := self._arena_views.get((placement, planned))) is None:
+            arena = self.arenas[placement.region]
+            view = np.ndarray(planned.dims, planned.dtype, arena, placement.offset)
+            self._arena_views[placement, planned] = view
+        return view
 
     def _stored(self, name: str) -> Value:
         if name in self._sink.layout.placements:

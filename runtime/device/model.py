@@ -98,14 +98,18 @@ class RuntimeModel:
         """Change a tensor between two steps. A replay knows nothing of that."""
         self._context.memory.store(name, value)
 
-    def unload(self) -> None:
+    def release_tasks(self) -> None:
+        """No step can follow, but the state can still be read."""
         for task in self.tasks:
             task.release()
+        self.tasks.clear()
+        self._scheduler.release()
+
+    def unload(self) -> None:
+        self.release_tasks()
         for kind in self._context.channels.values():
             kind.unload()
-        self.tasks.clear()
         self._context.dynamic_kernels.clear()
-        self._scheduler.release()
         self._state = self._channel_state = StateList(())
         self._context.memory.unload()
 

@@ -36,6 +36,7 @@ class Trace:
             context.sink, context.inputs, choices=[*picks, *choices], observers=[self.monitor]
         )
         self.cycle = Runner(context, run, forced_length(choices)).run_to_end(max_steps)
+        run.model.release_tasks()
         self.status = run.status
         is_endless = self.cycle is not None and self.cycle.is_endless
         is_cut_short = self.is_cut_short = self.status == "paused" and not is_endless
