@@ -25,6 +25,7 @@ def _records(operators: int) -> Iterator[dict[str, Any]]:
         yield {"type": "op", "name": "add", **fields}
 
     yield {"format": "tasksink.capture", "version": 1}
+    yield {"type": "start", "script": "train.py"}
     yield {"type": "stream", "id": 0, "role": "default"}
     yield {"type": "stream", "id": 1, "name": "side"}
     yield from ({"type": "frame", "id": k, "file": "train.py", "line": k + 1} for k in range(_STEP))
