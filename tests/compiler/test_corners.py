@@ -42,6 +42,19 @@ def test_a_branch_for_other_sizes_fails_only_when_it_is_taken(start, graph):
     assert "does not fit the sizes" in run.failure.message
 
 
+def test_each_branch_that_fails_has_a_notice_unless_it_lies_behind_another_failure():
+    def choice(name, *nodes):
+        misfit = node("Reshape", "x grid", f"{name}_row", name=name)
+        arms = {"then_branch": body("", f"{name}_row", misfit, *nodes)}
+        return node("If", "flag", f"{name}_y", **arms, else_branch=body("", "x"))
+
+    tensors = FLAG | {"x": tensor(["n"]), "grid": constant([2, 3], "int64")}
+    nodes = choice("first", choice("hidden")), choice("second"), choice("third")
+    sink = compile_graph(read(graph_json(tensors, "x flag", "first_y second_y third_y", *nodes)))
+    failures = [notice for notice in sink.notices if "fails if it is taken" in notice]
+    assert [notice.split("'")[1] for notice in failures] == ["first", "second", "third"]
+
+
 @in_both_modes
 def test_a_scan_of_a_function_that_never_returns_is_refused(start):
     spin = body("v", "w", node("Call", "v", "w", function="spin"))

@@ -7,6 +7,8 @@ changes it, and a branch that a constant condition rules out is never visited.
 from collections import defaultdict
 from dataclasses import replace
 from heapq import heappop, heappush
+from itertools import count, takewhile
+from typing import NamedTuple
 
 from runtime.compiler.front.abstract_values import AbstractValue
 from runtime.compiler.front.evaluation import Evaluator
@@ -16,8 +18,12 @@ from runtime.graph.dims import defaults_advice
 from runtime.graph.model import Node
 from runtime.graph.op_traits import ASSIGN_OPS
 
-# A block, the position of a node in it, and what is wrong with that node.
-Fault = tuple[Block, int, InputError]
+
+class _Fault(NamedTuple):
+    block: Block
+    # Of the node in that block.
+    position: int
+    error: InputError
 
 
 def infer_and_fold(program: Program, *, is_specialized: bool) -> None:
@@ -27,12 +33,19 @@ def infer_and_fold(program: Program, *, is_specialized: bool) -> None:
     in one becomes a task that fails only if it is reached.
     """
     deferred: list[InputError] = []
-    while fault := (inference := _Inference(program)).solve():
-        block, position, error = fault
-        if not (is_specialized and block.is_conditional):
-            raise next(iter(deferred), error)
-        deferred.append(error)
-        _fail_at(program, block, position, error)
+    new_ids = count(max(program.blocks) + 1)
+    inference = _Inference(program)
+    faults = inference.solve()
+    while faults:
+        # A fault outside a branch may be out of reach once those before it are failures.
+        failing = [*takewhile(lambda fault: is_specialized and fault.block.is_conditional, faults)]
+        if not failing:
+            raise next(iter(deferred), faults[0].error)
+        for fault in failing:
+            _fail_at(program, fault, next(new_ids))
+        inference = _Inference(program)
+        faults = inference.solve()
+        deferred += (fault.error for fault in failing if fault.block.id in inference.reached)
     if not inference.reaches_exit:
         problem = "its functions call each other for ever, so it has no outputs"
         endless = InputError(f"Graph {program.name!r}", problem, "Give them a way to return.")
@@ -44,7 +57,8 @@ def infer_and_fold(program: Program, *, is_specialized: bool) -> None:
     inference.rewrite()
 
 
-def _fail_at(program: Program, block: Block, position: int, error: InputError) -> None:
+def _fail_at(program: Program, fault: _Fault, new_id: int) -> None:
+    block, position, error = fault
     node = block.nodes[position]
     op = (node.origin or node).op
     attrs = {
@@ -55,7 +69,7 @@ def _fail_at(program: Program, block: Block, position: int, error: InputError) -
         Node(op="Fail", inputs=(), outputs=(), name=node.name, attrs=attrs, origin=node.origin)
     ]
     # Nothing follows a failure, so the block leads nowhere.
-    nowhere = Block(id=max(program.blocks) + 1, origin=block.origin)
+    nowhere = Block(id=new_id, origin=block.origin)
     block.end = nowhere.end = Jump(nowhere.id)
     program.blocks[nowhere.id] = nowhere
 
@@ -75,7 +89,7 @@ class _Inference:
         self._blocks = list(program.blocks.values())
         self._ranks = {block.id: rank for rank, block in enumerate(self._blocks)}
         self._users: defaultdict[str, set[int]] = defaultdict(set)
-        self._reached: set[int] = set()
+        self.reached: set[int] = set()
         self._pending: list[int] = []
         self._queued: set[int] = set()
         # By calling block: the returns to visit again once that call is found reachable.
@@ -84,8 +98,8 @@ class _Inference:
         # A fault under facts that later widen may be no fault, so it waits for the fixed point.
         self._faults: dict[tuple[int, int], InputError] = {}
 
-    def solve(self) -> Fault | None:
-        """The first node that is at fault, if any is."""
+    def solve(self) -> list[_Fault]:
+        """The first node that is at fault in each block, in the blocks' order."""
         self._reach(self._program.entry.id)
         while self._pending:
             block = self._blocks[heappop(self._pending)]
@@ -93,21 +107,21 @@ class _Inference:
             for position, node in enumerate(block.nodes):
                 self._visit_node(block, position, node)
             self._visit_end(block)
-        if not self._faults:
-            return self._untyped_scan()
-        rank, position = min(self._faults)
-        return self._blocks[rank], position, self._faults[rank, position]
+        firsts: dict[int, _Fault] = {}
+        for (rank, position), error in sorted(self._faults.items()):
+            firsts.setdefault(rank, _Fault(self._blocks[rank], position, error))
+        return [*firsts.values()] or self._untyped_scans()
 
     @property
     def reaches_exit(self) -> bool:
-        return any(isinstance(self._program.blocks[i].end, Exit) for i in self._reached)
+        return any(isinstance(self._program.blocks[i].end, Exit) for i in self.reached)
 
     def rewrite(self) -> None:
         program, facts = self._program, self._facts
         program.types = {name: fact.type for name, fact in facts.items()}
         program.values |= {name: f.value for name, f in facts.items() if f.value is not None}
         folded = {"", *(name for name, fact in facts.items() if fact.value is not None)}
-        program.blocks = {i: block for i, block in program.blocks.items() if i in self._reached}
+        program.blocks = {i: block for i, block in program.blocks.items() if i in self.reached}
         for block in program.blocks.values():
             block.nodes = [
                 _with_types_known(node, program)
@@ -115,25 +129,27 @@ class _Inference:
                 if node.must_run or not folded.issuperset(node.outputs)
             ]
             if isinstance(end := block.end, Switch):
-                targets = [target for target in end.targets if target in self._reached]
+                targets = [target for target in end.targets if target in self.reached]
                 if len(set(targets)) == 1:
                     block.end = Jump(targets[0])
                 else:
-                    live = (t if t in self._reached else targets[-1] for t in end.targets)
+                    live = (t if t in self.reached else targets[-1] for t in end.targets)
                     block.end = Switch(end.index, tuple(live))
 
-    def _untyped_scan(self) -> Fault | None:
+    def _untyped_scans(self) -> list[_Fault]:
         """A scan output takes its type from the end of the body, which may be out of reach."""
+        faults, problem = [], "its body never ends a pass, so its scan outputs have no type"
         for block in self._blocks:
-            for position, node in enumerate(block.nodes if block.id in self._reached else ()):
+            for position, node in enumerate(block.nodes if block.id in self.reached else ()):
                 if node.op == "ScanStart" and node.outputs[0] not in self._facts:
-                    problem = "its body never ends a pass, so its scan outputs have no type"
-                    return block, position, InputError(node.place, problem, "Let the body end.")
-        return None
+                    error = InputError(node.place, problem, "Let the body end.")
+                    faults.append(_Fault(block, position, error))
+                    break
+        return faults
 
     def _reach(self, block_id: int) -> None:
-        if block_id not in self._reached:
-            self._reached.add(block_id)
+        if block_id not in self.reached:
+            self.reached.add(block_id)
             for revisited in (block_id, *self._awaiting.pop(block_id, ())):
                 self._enqueue(revisited)
 
@@ -183,7 +199,7 @@ class _Inference:
         elif isinstance(end, Switch):
             for target_id in (*self._possible_targets(block, end), *end.kept):
                 caller = self._program.blocks[target_id].caller
-                if caller is None or caller in self._reached:
+                if caller is None or caller in self.reached:
                     self._reach(target_id)
                 else:
                     self._awaiting[caller].add(block.id)
