@@ -42,7 +42,8 @@ class Painter:
         tip = self._sink.task_place(index) if is_task else ", ".join(filter(None, lines))
         return Box(
             id=name,
-            lines=[legible(line, WIDEST_LINE) for line in lines if line],
+            # A file may leave an op's type blank.
+            lines=[legible(line, WIDEST_LINE) for line in lines if line] or [f"#{index}"],
             tip=legible(tip, _LONGEST_TIP),
             fill=self._palette.tint(hue, 0.05 if is_minor else 0.14 if len(hues) == 1 else 0.08),
             stroke=hue,

@@ -15,6 +15,7 @@ from runtime.diagram.findings import finding_scene
 from runtime.diagram.layout import lay_out
 from runtime.diagram.views import GraphOptions, graph_progress, graph_text, picture, scene_of
 from runtime.sink.edits import Edit, apply_edits
+from runtime.sink.info import KernelTaskInfo
 from tests.support.captures import Script
 from tests.support.documents import EXAMPLES, constant, kernel, read, sink_json, task, tensor
 
@@ -150,6 +151,13 @@ def test_characters_that_xml_forbids_are_escaped():
     assert r"#0 a\x00\n\x1b\uffff\u202e" in texts(svg := graph_text(sink, "svg"))
     assert len(svg) < 5000
     assert len(AGraph(string=graph_text(sink, "dot")).nodes()) == 2
+
+
+def test_a_task_whose_op_type_is_blank_is_drawn_by_its_index():
+    blank = KernelTaskInfo(stream=1, op="", opaque=True)
+    sink = chain_of(["a"])
+    sink = Sink(tensors=sink.tensors, tasks=(*sink.tasks, blank))
+    assert "#1" in texts(graph_text(sink, "svg"))
 
 
 def test_the_dump_as_dot_has_every_task_and_event(tmp_path):

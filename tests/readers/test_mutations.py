@@ -36,6 +36,7 @@ from runtime.views.explanation import explain
 from tests.support import device_logs, flight_dumps, om_files
 from tests.support.captures import Script, view
 from tests.support.documents import DATA, EXAMPLES, graph_json, node, read, sample_sink, tensor
+from tests.support.fuzzing import LIMITS
 
 CASES = int(os.environ.get("FUZZ_CASES", "20"))
 MINDIR = DATA / "mindir"
@@ -357,7 +358,9 @@ ORIGINALS = {
 
 
 @pytest.mark.parametrize("kind", ORIGINALS)
-def test_damage_is_survived(kind):
+def test_damage_is_survived(kind, monkeypatch):
+    for variable, value in LIMITS.items():
+        monkeypatch.setenv(variable, value)
     load, mutate, use = ORIGINALS[kind]
     original, crashes = load(), {}
     use(original)
