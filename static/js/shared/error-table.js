@@ -5,7 +5,7 @@ import { dims, number } from "../lib/format.js";
 import { queryString } from "../lib/url.js";
 import { badge, figure, linkButton, table } from "./widgets.js";
 
-const [WIDTH, HEIGHT, LEFT, MARGIN] = [1080, 190, 48, 22];
+const [HEIGHT, LEFT, MARGIN] = [190, 48, 22];
 // The powers of ten at the ends of the plot. An exact match lies on the lowest.
 const [LOWEST, HIGHEST] = [-10, 2];
 const MOST_POINTS = 2000;
@@ -39,14 +39,14 @@ function plotted(rows) {
   return worst;
 }
 
-function plot(rows, chosen, choose) {
+function plot(rows, chosen, choose, width) {
   // Constants come first and have no depth. Those that agree are left out.
   const start = Math.max(0, rows.findIndex((row, at) => row.step > 0 || !row.agrees || at === chosen));
-  const x = (at) => LEFT + 8 + ((WIDTH - LEFT - 24) * (at - start)) / Math.max(1, rows.length - 1 - start);
+  const x = (at) => LEFT + 8 + ((width - LEFT - 24) * (at - start)) / Math.max(1, rows.length - 1 - start);
   const y = (exponent) => 10 + ((HEIGHT - MARGIN - 10) * (HIGHEST - exponent)) / (HIGHEST - LOWEST);
   const text = (left, top, content) => svg("text", { x: left, y: top, "text-anchor": "end" }, content);
   const grid = [LOWEST, -8, -6, -4, -2, 0].map((exponent) => [
-    svg("line", { x1: LEFT, x2: WIDTH - 8, y1: y(exponent), y2: y(exponent) }),
+    svg("line", { x1: LEFT, x2: width - 8, y1: y(exponent), y2: y(exponent) }),
     text(LEFT - 6, y(exponent) + 4, { [LOWEST]: "0", 0: "1" }[exponent] ?? `1e${exponent}`),
   ]);
   const point = (at) =>
@@ -63,9 +63,9 @@ function plot(rows, chosen, choose) {
     );
   return svg(
     "svg",
-    { class: "error-plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": "Errors" },
+    { class: "error-plot", height: HEIGHT, role: "img", "aria-label": "Errors" },
     grid,
-    text(WIDTH - 8, HEIGHT - 4, `${number(rows.length - start)} tensors, in execution order →`),
+    text(width - 8, HEIGHT - 4, `${number(rows.length - start)} tensors, in execution order →`),
     [...plotted(rows).filter((at) => at >= start && at !== chosen), chosen].map(point),
   );
 }
@@ -127,6 +127,9 @@ export function errorPanes(rows, first, runId, sides) {
   ];
   panes[0].note.textContent = "the norm of the difference, over that of the counterpart";
   panes[1].note.after(link);
+  // The plot is drawn to the width that it has, so that its text and points keep their size.
+  let drawPlot;
+  new ResizeObserver(() => drawPlot()).observe(picture);
 
   function choose(chosen) {
     const row = rows[chosen];
@@ -134,7 +137,8 @@ export function errorPanes(rows, first, runId, sides) {
     const start = Math.max(0, chosen - PAGE_ROWS / 2);
     const shown = rows.slice(start, start + PAGE_ROWS);
     const line = (each, at) => cells(each, start + at === chosen, () => choose(start + at));
-    fill(picture, plot(rows, chosen, choose));
+    drawPlot = () => fill(picture, plot(rows, chosen, choose, picture.clientWidth));
+    drawPlot();
     fill(sample, values(row, sides));
     fill(list, table(HEADINGS, shown.map(line)));
     // A folded constant may be in no task list.
