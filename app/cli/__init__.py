@@ -29,9 +29,10 @@ INTERRUPTED = 130
 def tasksink() -> None:
     """Compile a graph into an accelerator task list, and debug it on a simulated device.
 
-    FILE is an ONNX, MindIR or Ascend .om model, graph JSON, sink JSON or a task-info dump. Where a
-    model is several files, give them all, their folder or a zip. A job is given in the same ways,
-    with a file for each rank: the last number in its name, or else in its folder's.
+    FILE is an ONNX, MindIR or Ascend .om model, graph JSON, sink JSON, a capture of a PyTorch
+    script, or a dump of a flight recorder, an ACL graph or MindSpore's tasks. Where a model is
+    several files, give them all, their folder or a zip. A job is given in the same ways, with a
+    file for each rank: the last number in its name, or else in its folder's.
 
     Exit status: 0 fine; 1 a deadlock, a failed or unfinished run, an error finding or a difference;
     2 bad input; 3 an inconclusive check, or an exploration that lost its workers.
