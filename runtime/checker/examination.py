@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from runtime.checker.engine.branch_paths import branch_paths
-from runtime.checker.engine.context import CheckContext
+from runtime.checker.engine.context import LOAD_EFFORT, STEP_EFFORT, CheckContext
 from runtime.checker.engine.happens_before import UnorderedPair
+from runtime.checker.engine.locks import Locking
 from runtime.checker.engine.state_search import Lead, Search, SearchResult
 from runtime.checker.engine.trace import choices_for, forced_length
 from runtime.checker.findings import MOST_OF_A_KIND, Finding, Key, Witness
@@ -33,6 +34,8 @@ from runtime.sink.wording import Note
 _STEP_FACTOR, _SPARE_STEPS = 4, 1000
 # What the search notes that need not be an error.
 _HARMLESS_LEADS = ("endless", "stale_accumulation")
+# Where locks settle the verdict, a short search still compares the outputs.
+_SHARE_BESIDE_LOCKS = 20
 _EARLY_FINISH = Note(
     None,
     "A call that waits for all its peers would hide this, as on the simulated device. But a "
@@ -54,6 +57,8 @@ class Examination:
         self.shared_channels: dict[Channel, list[int]] = {}
         self.host_roles: dict[Channel, HostRole] = {}
         self.search: SearchResult | None = None
+        # The events that serve as locks, if one pass covers every order of taking them.
+        self.locks: list[int] = []
         self.schedules = self.steps = 0
         self.is_cut_short = False
         self._counts: dict[str, int] = {}
@@ -92,6 +97,25 @@ class Examination:
     def is_complete(self) -> bool:
         return self.is_one_pass or bool(self.search and self.search.is_complete)
 
+    @property
+    def order_matters(self) -> list[Channel]:
+        """The shared channels on which the order of entries may change a result."""
+        search, sink = self.search, self._context.sink
+        if (
+            not (search and search.is_complete and search.has_all_outputs)
+            or search.results > 1
+            # Two unknown values may differ, though their bytes do not.
+            or sink.has_unknowns
+        ):
+            return list(self.shared_channels)
+        # The host's turn comes by simulated time, and a call's by the library.
+        raced = {channel for channel, role in self.host_roles.items() if role.competitors}
+        return [
+            channel
+            for channel, tasks in self.shared_channels.items()
+            if channel in raced or channel in search.unemptied or sink.tasks[tasks[0]].is_call
+        ]
+
     def is_certain(self, finding: Finding) -> bool:
         return finding.key in self._certain
 
@@ -109,8 +133,9 @@ class Examination:
 
     def _look_further(self, unsettled: list[Schedule]) -> None:
         context = self._context
-        walk = Search(context, self._budget, with_all_data=not self.has_errors)
-        search = self.search = walk.explore()
+        locks = self._covering_locks(unsettled)
+        budget = self._budget // _SHARE_BESIDE_LOCKS if locks else self._budget
+        search = self.search = Search(context, budget, is_proof=not self.has_errors).explore()
         self.reached[list(search.reached)] = True
         limit = context.effort + self._budget
         for key, lead in search.leads.items():
@@ -131,6 +156,9 @@ class Examination:
             )
             search.is_complete = is_explained or all(k[0] in _HARMLESS_LEADS for k in search.leads)
             return
+        if locks and all(kind in _HARMLESS_LEADS for kind, _ in search.leads):
+            self.locks, self.is_one_pass = locks, True
+            return
         for first in unsettled:
             # In another sequence, the picks may fall to other switches.
             picks = first.trace.picks
@@ -139,6 +167,35 @@ class Examination:
                 self._examine_other(picks, _reversal(first, pair), is_feasible)
                 if context.effort > limit:
                     return
+
+    def _covering_locks(self, unsettled: list[Schedule]) -> list[int]:
+        """The events that are locks, if that is all that is unsettled. It counts as searching."""
+        context = self._context
+        steps = sum(len(first.trace.tasks) for first in unsettled)
+        effort = STEP_EFFORT * steps + LOAD_EFFORT * len(context.sink.tasks)
+        roles = self.host_roles.values()
+        if (
+            effort > self._budget
+            or self.is_cut_short
+            or not self.has_all_paths
+            or context.sink.ranks
+            or context.sink.capture
+            or any(f.severity == "error" for f in self.findings.values())
+            or any(role.competitors or role.observers for role in roles)
+            or any(first.trace.status != "finished" for first in unsettled)
+        ):
+            return []
+        context.effort += effort
+        events = set[int]()
+        for first in unsettled:
+            locking = Locking(first.trace, first.order)
+            if not (locking.covers_every_order() and locking.openers):
+                # A long search may never come to the early passes, where that race can lie.
+                for lanes in locking.meetings() if not first.trace.picks else ():
+                    self._examine_other((), choices_for(context, lanes), is_feasible=True)
+                return []
+            events.update(locking.openers)
+        return sorted(events)
 
     def _needs_early_finish(self, key: Key) -> bool:
         """Whether the race is hidden on the simulated device, where calls wait for all peers."""

@@ -227,7 +227,7 @@ def _search_limits(
         yield _Limit(("hangs",), reason, False)
     if "may_not_end" in kinds:
         yield _Limit(("hangs",), "some schedule may never end")
-    for kind in sorted({channel.kind for channel in examination.shared_channels}):
+    for kind in sorted({channel.kind for channel in examination.order_matters}):
         yield _Limit(("races",), f"the order of a {kind}'s entries depends on the schedule")
 
 
@@ -239,10 +239,16 @@ def _coverage(sink: Sink, examination: Examination, *, is_proof: bool) -> str:
     if _has_unproved_ending(examination) and not examination.has_errors:
         return "The run did not finish with the sizes and values that were made up for it."
     search, steps = examination.search, counted(examination.steps, "step")
+    has_outputs = bool(sink.outputs) and not examination.has_errors
+    uncompared = " The outputs of different orders were not all compared." * has_outputs
+    if locks := examination.locks:
+        order = f"every order of taking {numbered('event', locks)} as a lock"
+        return f"One pass of {steps} stands for {order}, with these inputs.{uncompared}"
     if search:
         states, ran = counted(search.states, "state"), counted(examination.schedules, "schedule")
         if search.is_complete:
-            return f"Every schedule was searched, through {states}, with these inputs."
+            coverage = f"Every schedule was searched, through {states}, with these inputs."
+            return coverage + uncompared * (not search.has_all_outputs)
         return (
             f"The search stopped after {states}, and {ran} ran in full. "
             "Others may have other faults."
@@ -294,7 +300,7 @@ def _doubts(context: CheckContext, examination: Examination) -> Iterator[Finding
         )
         yield Finding(kind="host_timing", severity="warning", tasks=tasks, message=message)
     search = examination.search
-    if search and (results := max(map(len, search.outputs.values()), default=0)) > 1:
+    if search and (results := search.results) > 1:
         message = f"The outputs depend on the schedule: {results} different results were seen."
         yield Finding(kind="schedule_dependent", severity="warning", tasks=[], message=message)
     if search and search.repeats and not examination.has_errors:

@@ -262,6 +262,16 @@ def test_two_unordered_producers_are_not_proved():
     assert (report.verdict, report.findings[0].kind) == ("inconclusive", "queue_order")
 
 
+@pytest.mark.parametrize(("op", "verdict"), [("Add", "proved"), ("Sub", "inconclusive")])
+def test_unordered_producers_are_proved_only_if_every_order_gives_one_result(op, verdict):
+    tensors = X | {"other": tensor(value=7), "a": tensor(), "b": tensor(), "y": tensor()}
+    puts = (task("queue_put", s, queue="q", inputs=[name]) for s, name in ((1, "x"), (2, "other")))
+    gets = (task("queue_get", queue="q", outputs=[name]) for name in "ab")
+    tasks = *puts, *gets, kernel(op, "a b", "y")
+    report = check(read(sink_json(tensors, *tasks, outputs="y", queues=QUEUE)))
+    assert (report.verdict, report.findings[0].kind) == (verdict, "queue_order")
+
+
 def test_a_lock_is_proved_by_search_and_a_search_that_is_cut_short_says_so(monkeypatch):
     tasks = [task("event_record", event=0)]
     for stream in (1, 2):

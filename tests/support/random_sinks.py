@@ -232,3 +232,41 @@ def unknown(seed):
         ]
     dormant = [{"id": 2, "wait_active": True}] if tasks[-1]["stream"] == 2 else []
     return sink_json(tensors, *tasks, queues=_queues(), streams=dormant), {}
+
+
+def counters(streams, passes):
+    tensors = {}
+    for stream in streams:
+        tensors |= {f"i{stream}": constant(0, "int32"), f"n{stream}": constant(passes, "int32")}
+        tensors |= {f"more{stream}": tensor([], "bool"), f"own{stream}": tensor(value=stream)}
+    return tensors
+
+
+def balanced(seed):
+    """Handshakes, locks and queues with several users, in loops. Most are sound."""
+    rng = random.Random(seed)
+    streams, passes = range(rng.randint(2, 4)), rng.choice([1, 2, 2, 3, 4])
+    tensors, lists, opening = X | counters(streams, passes), {s: [] for s in streams}, []
+    for number in range(rng.randint(1, 4)):
+        source, target = rng.sample(streams, 2)
+        shared, kind = f"shared{number}", rng.choice(["handshake", "lock", "queue", "queue"])
+        tensors[shared] = tensor(value=0)
+        record, wait = (
+            lambda stream, back=0, kind=kind, n=number: task(kind, stream, event=2 * n + back)
+            for kind in ("event_record", "event_wait")
+        )
+        if kind == "handshake":
+            lists[source] += kernel("Neg", "x", shared, source), record(source), wait(source, 1)
+            read = kernel("Neg", shared, f"own{target}", target)
+            lists[target] += wait(target), read, record(target, 1)
+        elif kind == "lock":
+            opening.append(record(0))
+            for s in rng.sample(streams, rng.randint(2, len(streams))):
+                lists[s] += wait(s), kernel("Add", f"{shared} own{s}", shared, s), record(s)
+        else:
+            lists[source].append(task("queue_put", source, queue="q", inputs=[f"own{source}"]))
+            lists[target].append(task("queue_get", target, queue="q", outputs=[f"own{target}"]))
+    if rng.random() < 0.15 and (victim := lists[rng.choice(streams)]):
+        del victim[rng.randrange(len(victim))]
+    tasks = (entry for s in streams for entry in looped(s, lists[s]))
+    return sink_json(tensors, *opening, *tasks, queues=_queues(rng.randint(1, 3))), {}

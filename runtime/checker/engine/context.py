@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace as with_fields
 
 from runtime.checker.engine.accesses import AccessTable
-from runtime.checker.engine.control_slice import ControlSlice
+from runtime.checker.engine.control_slice import ControlSlice, may_fail
 from runtime.graph.types import Array
 from runtime.run.execution import Progress
 from runtime.run.run import Run
@@ -37,6 +37,12 @@ class CheckContext:
     @cached_property
     def control_slice(self) -> ControlSlice:
         return ControlSlice(self.table)
+
+    @cached_property
+    def fault_slice(self) -> ControlSlice:
+        """With the values that could make a task fail: all that can cause a fault."""
+        indices = range(len(self.sink.tasks))
+        return ControlSlice(self.table, (i for i in indices if may_fail(self.sink, i)))
 
     @cached_property
     def task_efforts(self) -> Array:

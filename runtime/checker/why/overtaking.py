@@ -12,7 +12,7 @@ class Overtaking(Search):
     """It never lets `held` end, and stops once `goal` has begun."""
 
     def __init__(self, context: CheckContext, budget: int, goal: int, held: int | None) -> None:
-        super().__init__(context, budget, with_all_data=False)
+        super().__init__(context, budget, is_proof=False)
         self.goal, self._held = goal, held
         self.witness: Witness | None = None
         self._has_doubtful_way = False
@@ -21,15 +21,13 @@ class Overtaking(Search):
     def is_decided(self) -> bool:
         return bool(self.witness) or (self.result.is_complete and not self._has_doubtful_way)
 
-    def _ready_lanes(self) -> list[int]:
-        device, ready = self._device, super()._ready_lanes()
-        is_call = self._held is not None and self._sink.tasks[self._held].is_call
-        return [
-            lane
-            for lane in ready
-            if device.cursors[lane] != self._held
-            or (is_call and lane not in device.communicators.matches)
-        ]
+    def _may_move(self, position: Position, lane: int) -> bool:
+        task = self._device.cursors[lane]
+        # A call may post, but not complete.
+        is_held = task == self._held and (
+            not self._sink.tasks[task].is_call or lane in self._device.communicators.matches
+        )
+        return not is_held and super()._may_move(position, lane)
 
     def _step(self, position: Position, move: Move) -> bool:
         is_goal = self._device.cursors[move.lane] == self.goal
