@@ -154,7 +154,7 @@ def test_characters_that_xml_forbids_are_escaped():
 
 
 def test_a_task_whose_op_type_is_blank_is_drawn_by_its_index():
-    blank = KernelTaskInfo(stream=1, op="", opaque=True)
+    blank = KernelTaskInfo(stream=1, op="", inputs=(), outputs=(), opaque=True)
     sink = chain_of(["a"])
     sink = Sink(tensors=sink.tensors, tasks=(*sink.tasks, blank))
     assert "#1" in texts(graph_text(sink, "svg"))
