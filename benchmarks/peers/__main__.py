@@ -4,6 +4,7 @@ import click
 
 from benchmarks.peers.captures import measure_captures
 from benchmarks.peers.checking import measure_loading, measure_streams
+from benchmarks.peers.control_flow import measure_control_flow
 from benchmarks.peers.jobs import measure_dumps, measure_ranks
 from benchmarks.peers.networks import measure_plans, measure_speed
 from benchmarks.peers.processes import measure_footprint, measure_growth
@@ -11,6 +12,7 @@ from benchmarks.peers.quantized import measure_quantized
 from benchmarks.peers.recording import measure_recording
 from benchmarks.peers.sequences import measure_sequences
 from benchmarks.peers.small_tasks import measure_small_tasks
+from benchmarks.peers.verdicts import measure_verdicts
 from benchmarks.table import print_table
 
 PARTS = {
@@ -23,6 +25,8 @@ PARTS = {
     "footprint": measure_footprint,
     "loading": measure_loading,
     "streams": measure_streams,
+    "control": measure_control_flow,
+    "verdicts": measure_verdicts,
     "dumps": measure_dumps,
     "ranks": measure_ranks,
     "recording": measure_recording,

@@ -1,30 +1,44 @@
 """Checking beside loading, and the same tasks on few streams and on many."""
 
 import random
-from collections.abc import Callable, Iterator
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import process_time
 
+import numpy as np
 import onnx
-import onnxruntime
 from onnx import TensorProto, helper
 
-from benchmarks.peers.ratios import Ratio
-from runtime import Run, Sink, check, compile_graph, read_model
+from benchmarks.peers.ratios import Ratio, processor_ms
+from runtime import Run, Sink, check
 from runtime.sink.info import EventRecordTaskInfo, EventWaitTaskInfo
 
 _NODES, _RING_TASKS = 100_000, 49_152
+_ROOT, _RELEASE = Path(__file__).parents[2], "6fa7039"
+_CHECK = """
+import sys, time
+from runtime import check, compile_graph, read_model
+began = time.process_time()
+assert check(compile_graph(read_model(sys.argv[1]), streams=4)).verdict == "proved"
+"""
+_LOAD = """
+import sys, time, onnxruntime
+options = onnxruntime.SessionOptions()
+options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+began = time.process_time()
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+"""
+_REPORT = """
+peak_kib = open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]
+print(1000 * (time.process_time() - began), int(peak_kib) / 1024)
+"""
 
 
-def _ms(action: Callable[[], object]) -> float:
-    began = process_time()
-    action()
-    return 1000 * (process_time() - began)
-
-
-def _prove(sink: Sink) -> None:
+def prove(sink: Sink) -> None:
     if (verdict := check(sink).verdict) != "proved":
         raise RuntimeError(f"{sink} is {verdict}.")
 
@@ -44,19 +58,25 @@ def _save_mesh(path: Path) -> None:
     onnx.save(helper.make_model(graph, ir_version=9, opset_imports=opsets), path)
 
 
-def _read_compile_check(path: Path) -> None:
-    model = read_model(path)
-    _prove(model if isinstance(model, Sink) else compile_graph(model, streams=4))
+def _alone(program: str, path: Path, source: Path = _ROOT) -> tuple[float, float]:
+    """The processor time and the peak memory of a new process, with `runtime` from `source`."""
+    words = sys.executable, "-c", program + _REPORT, path
+    ran = subprocess.run(words, cwd=source, check=True, capture_output=True, text=True)
+    ms, mib = map(float, ran.stdout.split())
+    return ms, mib
 
 
 def measure_loading() -> Iterator[Ratio]:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     with TemporaryDirectory() as folder:
         _save_mesh(path := Path(folder, "mesh.onnx"))
-        peer = _ms(partial(onnxruntime.InferenceSession, path, options))
-        ours = _ms(partial(_read_compile_check, path))
-    yield Ratio(f"Read, compile and check {_NODES:,} nodes", ours, peer, "ms", 2.5)
+        turns = [(_alone(_CHECK, path), _alone(_LOAD, path)) for _ in range(3)]
+        (ours, mib), (peer, _) = np.median(turns, axis=0)
+        yield Ratio(f"Read, compile and check {_NODES:,} nodes", ours, peer, "ms", 2.5)
+        archive = Path(folder, "release.zip")
+        subprocess.run(("git", "archive", "-o", archive, _RELEASE), cwd=_ROOT, check=True)
+        shutil.unpack_archive(archive, folder)
+        _, released_mib = _alone(_CHECK, path, Path(folder))
+        yield Ratio(f"Its peak memory, against commit {_RELEASE}", mib, released_mib, "MiB", 0.5)
 
 
 def _ring(streams: int) -> Sink:
@@ -72,6 +92,6 @@ def _ring(streams: int) -> Sink:
 
 
 def measure_streams() -> Iterator[Ratio]:
-    for name, action in ("A seeded run", lambda s: Run(s, seed=1).resume()), ("A check", _prove):
-        many, few = (_ms(partial(action, _ring(streams))) for streams in (4096, 8))
+    for name, action in ("A seeded run", lambda s: Run(s, seed=1).resume()), ("A check", prove):
+        many, few = (processor_ms(partial(action, _ring(streams))) for streams in (4096, 8))
         yield Ratio(f"{name} of a ring of 4,096 streams, against 8", many, few, "ms", 3)

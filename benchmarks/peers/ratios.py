@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +24,16 @@ class Ratio:
             self.name,
             f"{self.ours:,.1f} {self.unit}",
             f"{self.peer:,.1f} {self.unit}",
-            f"{self.ours / self.peer:.2f}",
+            f"{self.ours / self.peer:.{2 if self.target > 0.01 else 3}f}",
             f"{self.target:g}{' missed' * self.is_missed}",
         )
         return f"| {' | '.join(cells)} |"
+
+
+def processor_ms(action: Callable[[], object]) -> float:
+    began = process_time()
+    action()
+    return 1000 * (process_time() - began)
 
 
 def race(
