@@ -1,10 +1,12 @@
 from collections import Counter
+from dataclasses import asdict
 
 import pytest
 
 from runtime.checker.checker import Checker
 from tests.support import random_sinks
 from tests.support.agreement import assert_agrees
+from tests.support.brute_force import Walk
 from tests.support.documents import read
 
 SEEDS = {"synchronising": 120, "touching": 300, "keeping": 60, "timed": 80, "unknown": 120}
@@ -22,6 +24,14 @@ def test_the_checker_agrees_with_brute_force(family, part):
             raise
     # A family that is always faulty, or never, would test half as much.
     assert 0 < verdicts["faulty"] < verdicts.total()
+
+
+def test_sound_loops_of_handshakes_locks_and_queues_are_proved():
+    for seed in range(25):
+        document, inputs = random_sinks.balanced(seed, most_streams=3, most_passes=2)
+        has_fault = any(asdict(Walk(document, inputs).faults).values())
+        verdict = Checker(read(document), inputs).plain.verdict
+        assert verdict == ("faulty" if has_fault else "proved"), seed
 
 
 @pytest.mark.parametrize("family", ["synchronising", "touching"])

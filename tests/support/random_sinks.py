@@ -242,10 +242,11 @@ def counters(streams, passes):
     return tensors
 
 
-def balanced(seed):
+def balanced(seed, most_streams=4, most_passes=4):
     """Handshakes, locks and queues with several users, in loops. Most are sound."""
     rng = random.Random(seed)
-    streams, passes = range(rng.randint(2, 4)), rng.choice([1, 2, 2, 3, 4])
+    streams = range(rng.randint(2, most_streams))
+    passes = min(rng.choice([1, 2, 2, 3, 4]), most_passes)
     tensors, lists, opening = X | counters(streams, passes), {s: [] for s in streams}, []
     for number in range(rng.randint(1, 4)):
         source, target = rng.sample(streams, 2)
