@@ -70,7 +70,7 @@ def measure_loading() -> Iterator[Ratio]:
     with TemporaryDirectory() as folder:
         _save_mesh(path := Path(folder, "mesh.onnx"))
         turns = [(_alone(_CHECK, path), _alone(_LOAD, path)) for _ in range(3)]
-        (ours, mib), (peer, _) = np.median(turns, axis=0)
+        (ours, mib), (peer, _) = np.median(turns, axis=0).tolist()
         yield Ratio(f"Read, compile and check {_NODES:,} nodes", ours, peer, "ms", 2.5)
         archive = Path(folder, "release.zip")
         subprocess.run(("git", "archive", "-o", archive, _RELEASE), cwd=_ROOT, check=True)
