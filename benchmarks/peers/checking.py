@@ -20,7 +20,7 @@ from runtime.sink.info import EventRecordTaskInfo, EventWaitTaskInfo
 _NODES, _RING_TASKS = 100_000, 49_152
 _ROOT, _RELEASE = Path(__file__).parents[2], "6fa7039"
 _CHECK = """
-import sys, time
+import sys, time, onnx
 from runtime import check, compile_graph, read_model
 began = time.process_time()
 assert check(compile_graph(read_model(sys.argv[1]), streams=4)).verdict == "proved"

@@ -1,6 +1,6 @@
 """A sink loaded onto the simulated device."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
@@ -32,15 +32,21 @@ class RuntimeModel:
     """Loading creates the streams, channels, labels and tasks, then distributes each task.
 
     Waits on the channel `unblocked` always pass, for a trial of how far a run would get.
+    The kernels in `idle` take their time but compute nothing, for a check that needs no result.
     """
 
     @gc_paused()
     def __init__(
-        self, sink: Sink, observers: Sequence[Observer] = (), unblocked: Channel | None = None
+        self,
+        sink: Sink,
+        observers: Sequence[Observer] = (),
+        unblocked: Channel | None = None,
+        idle: Container[int] = (),
     ) -> None:
         self.sink = sink
         self._context = context = _create_resources(sink)
         self._observers, self._unblocked = observers, unblocked
+        self._idle = idle
         of_channels = [part for kind in context.channels.values() for part in kind.state()]
         self._channel_state = StateList(of_channels)
         self._at_load = self._channel_state.snapshot(compact=True)
@@ -138,7 +144,8 @@ class RuntimeModel:
 
     def _distribute(self, task: Task[Any]) -> None:
         info, context = task.info, self._context
-        if not context.memory.holds_values and info.writes and not info.channels:
+        has_no_values = not context.memory.holds_values and info.writes and not info.channels
+        if has_no_values or task.index in self._idle:
             task.stream.append(Command(launch=do_nothing))
         else:
             task.distribute()

@@ -1,6 +1,6 @@
 """Deterministic replay: moves a loaded sink to any step, from the nearest checkpoint."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -71,6 +71,7 @@ class Replay(Execution):
         choices: Sequence[Choice] = (),
         draws: Mapping[int, int] | None = None,
         observers: Sequence[Observer] = (),
+        idle: Container[int] = (),
     ) -> None:
         require("sink", sink, Sink)
         require_named("inputs", inputs, "arrays")
@@ -85,7 +86,7 @@ class Replay(Execution):
         self.has_unread_arrays = sink.has_unread_arrays
         self._unread = _UnreadResults(sink)
         try:
-            self.model = RuntimeModel(sink, [self._unread, *observers])
+            self.model = RuntimeModel(sink, [self._unread, *observers], idle=idle)
         except InputError as error:
             raise with_defaults_named(error, sink.default_dims) from None
         self.device = self.model.state

@@ -1,7 +1,7 @@
 """Each task's kernel, engine and simulated cost."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from runtime.graph.op_traits import TYPE_ONLY_INPUT
 from runtime.graph.types import Array
@@ -21,8 +21,12 @@ from runtime.sink.layout import Layout
 from runtime.sink.tensor import Tensor
 
 DATA_SIZED_OPS = frozenset({"Compress", "NonMaxSuppression", "NonZero", "Unique"})
-# The tasks whose cost follows from their operands.
-_WORKING = KernelTaskInfo | CleanTaskInfo | MemcpyAsyncTaskInfo | QueueTaskInfo
+
+
+@cache
+def _is_working(kind: type[TaskInfo]) -> bool:
+    """Whether the cost of such a task follows from its operands."""
+    return issubclass(kind, KernelTaskInfo | CleanTaskInfo | MemcpyAsyncTaskInfo | QueueTaskInfo)
 
 
 class KernelTable:
@@ -133,14 +137,14 @@ class KernelTable:
         task, profile = self._tasks[index], self._profile
         if task.cost_us is not None:
             return task.cost_us
-        if not (task.reads or task.writes or isinstance(task, _WORKING)):
+        if not (task.reads or task.writes or _is_working(type(task))):
             return profile.control_us
         if self.is_dynamic(index):
             return profile.host_launch_us
         tensors = self._tensors
         if kernel := self.static(index):
             return profile.kernel_us(kernel, (tensors[name].type for name in task.reads))
-        if isinstance(task, _WORKING):
+        if _is_working(type(task)):
             types = (tensors[name].type for name in task.reads + task.writes)
             return profile.copy_us(sum(operand.nbytes for operand in types if operand.is_static))
         return profile.control_us

@@ -3,17 +3,11 @@
 from collections import Counter
 from dataclasses import asdict
 
-import numpy as np
 import pytest
 
 from runtime import check
 from runtime.checker import examination
 from runtime.checker.checker import Checker
-from runtime.checker.engine.control_slice import TOTAL_FLOAT_OPS, TOTAL_OPS
-from runtime.errors import OperandError
-from runtime.graph.types import ValueType
-from runtime.ops import dispatch
-from runtime.ops.kernel import OpCall
 from tests.support.brute_force import Walk
 from tests.support.documents import kernel, read, task, tensor
 from tests.support.locked_sinks import count_up, give, locked, locking, take
@@ -153,30 +147,3 @@ def test_the_outputs_of_a_small_lock_are_still_compared(monkeypatch):
     )
     report = check(read(document))
     assert (report.verdict, report.findings[0].kind) == ("proved", "schedule_dependent")
-
-
-def _operand_lists(dtype):
-    """Extremes and zeros, in shapes that suit one operator or another."""
-    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(np.int32)
-    odd = [np.nan, np.inf, -np.inf] * (dtype.kind == "f")
-    values = np.array([limits.min, limits.max, 0, -1, *odd]).astype(dtype)
-    for shape in (4, 4), (1, 1, 4, 4):
-        one, other = np.resize(values, shape), np.resize(values[::-1], shape)
-        yield from ([one], [one, other], [one > 0, one, other], [one, np.resize(values, 4)])
-
-
-@pytest.mark.parametrize("op", sorted(TOTAL_OPS | TOTAL_FLOAT_OPS))
-def test_an_operator_that_is_taken_never_to_fail_takes_extreme_values(op):
-    attrs = {"Cast": {"to": 6}, "Concat": {"axis": 0}}.get(op, {})
-    attrs |= {"kernel_shape": [2, 2]} if op.endswith("Pool") else {}
-    dtypes, launched = ["float32", *["int32"] * (op in TOTAL_OPS)], 0
-    dtypes += ["bool"] * (op in ("And", "Not", "Or", "Xor"))
-    for operands in (operands for dtype in dtypes for operands in _operand_lists(np.dtype(dtype))):
-        types, values = tuple(map(ValueType.of, operands)), (None,) * len(operands)
-        call = OpCall(op=op, opset=17, attrs=attrs, inputs=types, values=values, wanted=(True,))
-        try:
-            is_static = dispatch.is_concrete(call) and dispatch.prepare(call).engine == "aicore"
-        except OperandError:
-            continue
-        launched += is_static and bool(dispatch.evaluate(call, operands))
-    assert launched

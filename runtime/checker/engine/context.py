@@ -8,7 +8,8 @@ import numpy as np
 from msgspec.structs import replace as with_fields
 
 from runtime.checker.engine.accesses import AccessTable
-from runtime.checker.engine.control_slice import ControlSlice, may_fail
+from runtime.checker.engine.control_slice import ControlSlice
+from runtime.checker.engine.task_risks import is_harmless, may_fail
 from runtime.graph.types import Array
 from runtime.run.execution import Progress
 from runtime.run.run import Run
@@ -43,6 +44,16 @@ class CheckContext:
         """With the values that could make a task fail: all that can cause a fault."""
         indices = range(len(self.sink.tasks))
         return ControlSlice(self.table, (i for i in indices if may_fail(self.sink, i)))
+
+    @cached_property
+    def idle_kernels(self) -> set[int]:
+        """Those that a trace need not compute: no switch, failure or first NaN depends on them."""
+        sink = self.sink
+        readers = [i for i, task in enumerate(sink.tasks) if task.reads and not task.is_opaque]
+        harmless = {index for index in readers if is_harmless(sink, index)}
+        # A copy matters only if what it writes does.
+        others = (i for i in readers if i not in harmless and sink.tasks[i].copy_source is None)
+        return harmless and harmless - ControlSlice(self.table, others).tasks
 
     @cached_property
     def task_efforts(self) -> Array:

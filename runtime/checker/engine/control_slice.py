@@ -7,35 +7,7 @@ from typing import Any
 from runtime.checker.engine.accesses import AccessTable
 from runtime.device.model import RuntimeModel
 from runtime.device.snapshots import Role, digest
-from runtime.graph.types import is_float
 from runtime.sink.channels import Channel
-from runtime.sink.info import KernelTaskInfo, QueuePutTaskInfo
-from runtime.sink.sink import Sink
-
-# Once bound, their native kernels take any values.
-TOTAL_OPS = frozenset({
-    "Abs", "Add", "And", "Assign", "AssignAdd", "AssignSub", "AveragePool", "Cast", "Ceil", "Clip",
-    "Concat", "Conv", "Cos", "Equal", "Erf", "Exp", "Floor", "Gelu", "Gemm", "Greater",
-    "GreaterOrEqual", "Identity", "LayerNormalization", "LeakyRelu", "Less", "LessOrEqual", "Log",
-    "MatMul", "Max", "MaxPool", "Mean", "Min", "Mul", "Neg", "Not", "Or", "Reciprocal",
-    "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "Relu", "Round", "Sigmoid", "Sign", "Sin",
-    "Softmax", "Sqrt", "Sub", "Sum", "Tanh", "Transpose", "Where", "Xor",
-})  # fmt: skip
-TOTAL_FLOAT_OPS = frozenset({"Div", "Mod", "Pow"})
-
-
-def may_fail(sink: Sink, index: int) -> bool:
-    """Whether the values that a task reads could make it fail. In doubt they could."""
-    task = sink.tasks[index]
-    if not task.reads or task.is_opaque:
-        return False
-    if sink.kernels.is_dynamic(index):
-        return True
-    if not isinstance(task, KernelTaskInfo):
-        return task.copy_source is None and not isinstance(task, QueuePutTaskInfo)
-    has_floats = all(is_float(sink.tensors[name].type.dtype) for name in task.reads)
-    is_total = task.op in TOTAL_OPS or (has_floats and task.op in TOTAL_FLOAT_OPS)
-    return not is_total or sink.kernels.engine(index) != "aicore"
 
 
 class ControlSlice:

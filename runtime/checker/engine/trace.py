@@ -31,9 +31,14 @@ class Trace:
         self.context = context
         self.sink = context.sink
         self.picks, self.choices = list(picks), list(choices)
-        self.monitor = ValueMonitor(context.sink)
+        idle = context.idle_kernels
+        self.monitor = ValueMonitor(context.sink, idle)
         run = self.run = Run(
-            context.sink, context.inputs, choices=[*picks, *choices], observers=[self.monitor]
+            context.sink,
+            context.inputs,
+            choices=[*picks, *choices],
+            observers=[self.monitor],
+            idle=idle,
         )
         self.cycle = Runner(context, run, forced_length(choices)).run_to_end(max_steps)
         run.model.release_tasks()

@@ -1,6 +1,6 @@
 """Observes what a history does not keep: the first NaN, and label indices that are out of range."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,8 +23,8 @@ class Observation(NamedTuple):
 class ValueMonitor(Observer):
     """Its run must only move forwards, since replay would count passes again."""
 
-    def __init__(self, sink: Sink) -> None:
-        self._sink = sink
+    def __init__(self, sink: Sink, idle: Container[int]) -> None:
+        self._sink, self._idle = sink, idle
         self.non_finite: Observation | None = None
         self.odd_indices: dict[int, Observation] = {}
         self._passes = [0] * len(sink.tasks)
@@ -39,6 +39,8 @@ class ValueMonitor(Observer):
         sink, task = self._sink, self._sink.tasks[index]
         if not isinstance(task, KernelTaskInfo) or task.opaque:
             return bool(task.labels and task.reads)
+        if index in self._idle:
+            return False
         floats = [name for name in task.writes if is_float(sink.tensors[name].type.dtype)]
         if not floats:
             return False
@@ -76,7 +78,8 @@ class ValueMonitor(Observer):
 
     def _has_finite_inputs(self, index: int, device: DeviceState) -> bool:
         task = self._sink.tasks[index]
-        return all(self._is_finite(name, device) for name in task.reads + task.accumulates)
+        names = self._sink.data_reads(task) + task.accumulates
+        return all(self._is_finite(name, device) for name in names)
 
     def _is_finite(self, name: str, device: DeviceState) -> bool:
         if name in self._finite_constants:

@@ -8,7 +8,8 @@ def insert_atomic_cleans(graph: KernelGraph) -> None:
     order = []
     for node in graph.execution_order:
         buffers = tuple(filter(None, node.outputs)) if node.atomic else ()
-        buffers += tuple(node.workspaces[position] for position in node.atomic_workspaces)
+        for position in node.atomic_workspaces:
+            buffers += (node.workspaces[position],)
         if buffers:
             clean = KernelNode(op="AtomicAddrClean", source=node.name, outputs=buffers)
             clean.stream, clean.name = node.stream, node.clean_name

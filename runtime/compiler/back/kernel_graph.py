@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from runtime.compiler.back.packing import Buffer
 from runtime.graph.blocks import End, Program
@@ -19,8 +20,7 @@ from runtime.sink.tensor import Tensor
 MAIN_STREAM = 0
 
 
-@dataclass(slots=True, kw_only=True, eq=False)
-class KernelNode:
+class KernelNode(Struct, kw_only=True, eq=False):
     """A kernel, or one of MindSpore's runtime nodes, such as LabelSet or StreamSend."""
 
     op: str
@@ -28,7 +28,7 @@ class KernelNode:
     source: str = ""
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
-    attrs: Mapping[str, Any] = field(default_factory=dict)
+    attrs: Mapping[str, Any] = {}
     opset: int = DEFAULT_OPSET
     workspaces: tuple[str, ...] = ()
     atomic: bool = False

@@ -1,7 +1,8 @@
 """Chooses each node's kernel, workspaces and cost, and turns jump arguments into copies."""
 
 from collections.abc import Hashable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from runtime.compiler.back.aliases import declare_tensors, needs_no_task
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode

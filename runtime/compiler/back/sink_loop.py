@@ -5,8 +5,9 @@ written by one stream. So, unlike MindSpore's loop, this one is correct under an
 """
 
 from collections import Counter
-from dataclasses import replace
 from itertools import count
+
+from msgspec.structs import replace
 
 from runtime.compiler.back.events import Ordering
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelGraph, KernelNode, runtime_node

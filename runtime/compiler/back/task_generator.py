@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -107,12 +108,17 @@ class TaskGenerator:
         return path
 
 
+@lru_cache(1024)
+def _rounded(cost_us: float) -> float:
+    return round(cost_us, 6)
+
+
 def _launch_kernel(node: KernelNode, name: str, sink_opset: int) -> info.TaskInfo:
     common: dict[str, Any] = {
         "stream": node.stream,
         "name": name,
         "source": node.source,
-        "cost_us": None if node.cost_us is None else round(node.cost_us, 6),
+        "cost_us": node.cost_us and _rounded(node.cost_us),
         "dump": node.dump,
         "frees": node.frees,
     }
@@ -121,7 +127,8 @@ def _launch_kernel(node: KernelNode, name: str, sink_opset: int) -> info.TaskInf
         if task_class.is_call:
             # The job's sink prices it, from the ranks that take part.
             del common["cost_us"]
-        return task_class(**{**common, **node.attrs, **operands(node)})
+        common.update(node.attrs, **operands(node))
+        return task_class(**common)
     return info.KernelTaskInfo(
         **common,
         op=node.op,
