@@ -55,6 +55,11 @@ class Scheduler:
         """Let go of the commands, which keep device memory alive. No step can follow."""
         self._launches.clear()
         self._effects.clear()
+        # Those of the next tasks still tell which streams are blocked.
+        gates, self._gates = self._gates, [None] * len(self._gates)
+        for task in self._control.cursors:
+            if task >= 0:
+                self._gates[task] = gates[task]
 
     def ready_lanes(self) -> list[int]:
         return [lane for lane, end in enumerate(self._forecast()[1]) if end != NEVER]

@@ -7,6 +7,7 @@ If there is none, this trace stands for every schedule.
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ class HappensBefore:
         self.clocks_before_wait: dict[int, Clock] = {}
         # The join of the posts of each call, which all its completions share.
         self._joins: dict[int, Clock] = {}
-        conflicts = _by_step(link for kind in kinds for link in kind.conflicts(past))
+        conflicts = _by_step(chain.from_iterable(kind.conflicts(past) for kind in kinds))
         synchronising = {*self.starters, *self.releasers, *conflicts}
         current = self.clocks * table.lane_count
         for step in range(1, len(self.tasks)):

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import accumulate
 from operator import le
 
 import numpy as np
+from msgspec import Struct
 
 from runtime.graph.types import Array
 
@@ -16,8 +16,7 @@ _MOST_PACKED = 2048
 _MOST_RETRIES = 12
 
 
-@dataclass(slots=True, eq=False)
-class Buffer:
+class Buffer(Struct, eq=False, gc=False):
     size: int
     # Vector clocks: what happens before its first write, and its last use on each stream.
     born: Sequence[int]

@@ -5,10 +5,11 @@ Communication has one more stream to itself, and keeps the program's order.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
 from operator import attrgetter
+
+from msgspec import Struct, field
 
 from runtime.compiler.back.kernel_graph import MAIN_STREAM, KernelBlock, KernelGraph, KernelNode
 from runtime.graph.op_traits import COMMUNICATION_OPS, QUEUE_OPS
@@ -17,8 +18,7 @@ from runtime.graph.op_traits import COMMUNICATION_OPS, QUEUE_OPS
 _IN_ORDER = {op: ops for ops in (QUEUE_OPS, COMMUNICATION_OPS) for op in ops}
 
 
-@dataclass(slots=True, eq=False)
-class Job:
+class Job(Struct, eq=False):
     """A vertex of a block's dependency graph: a node, with its stream, time and events."""
 
     node: KernelNode
