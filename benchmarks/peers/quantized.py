@@ -102,10 +102,11 @@ def measure_quantized() -> Iterator[Ratio]:
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         peer = partial(session.run, None, inputs)
         ours: Callable[[], object]
-        if len(model.graph.node) > 1:
-            ours = partial(onnx_backend.prepare(model).run, inputs)
-        else:
-            ours = _launch(model, inputs["x"], *peer())
+        # Even for the first launch, or else BLAS's threads would spin on in the processor time.
         with threadpool_limits(1):
+            if len(model.graph.node) > 1:
+                ours = partial(onnx_backend.prepare(model).run, inputs)
+            else:
+                ours = _launch(model, inputs["x"], *peer())
             times = race(ours, peer, 15, process_time)
         yield Ratio(name, *times, "ms", 2)
