@@ -1,6 +1,7 @@
 """A worker's main program. It answers one request at a time, and ends when its input does."""
 
 import faulthandler
+import gc
 import os
 import sys
 import threading
@@ -18,6 +19,8 @@ from app.workers.messages import Limits, Outcome, Report, Request, RunRef, SinkR
 from app.workers.workspace import Workspace
 from runtime.ops.registry import operators
 
+_LARGE_LOAD_BLOCKS = 200_000
+
 
 class WorkerProcess:
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes], limits: Limits) -> None:
@@ -26,11 +29,13 @@ class WorkerProcess:
         self._limits = limits
         self._requests: SimpleQueue[Request] = SimpleQueue()
         self._cancelled = False
+        self._blocks = 0
         self._workspace = Workspace(limits, self._report)
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
         operators()  # Imports the kernels now, so that the first request need not.
+        self._blocks = sys.getallocatedblocks()
         self._send(messages.Ready())
         while True:
             self._workspace.drop_idle(self._limits.idle_seconds)
@@ -51,7 +56,15 @@ class WorkerProcess:
         self._wind_watchdog()
         outcome = self._outcome(request)
         faulthandler.cancel_dump_traceback_later()
+        self._freeze_what_was_loaded()
         self._send(messages.Reply(outcome, self._workspace.holds()))
+
+    def _freeze_what_was_loaded(self) -> None:
+        """Or else the collector would walk a large sink in the middle of some later step."""
+        before, self._blocks = self._blocks, sys.getallocatedblocks()
+        if self._blocks - before > _LARGE_LOAD_BLOCKS:
+            gc.collect()
+            gc.freeze()
 
     def _outcome(self, request: Request) -> Outcome:
         try:

@@ -65,6 +65,8 @@ class Cache(Generic[K, V]):
     def drop(self, key: K) -> None:
         del self._last_use[key]
         self._close(self.values.pop(key))
+        # The worker may have frozen it, which hides its cycles from the collector.
+        gc.unfreeze()
 
 
 class Workspace:

@@ -10,7 +10,6 @@ from runtime.readers.log_files import parse_logs
 from runtime.readers.mindspore_dumps.parsing import is_order_log
 from runtime.readers.wrong_files import is_text, refuse_failed_download, refuse_mistaken_file
 from runtime.sink.sink import Sink
-from runtime.views.explanation import explain, in_brief
 
 _CURE = "Give the text that the job printed, or CANN's files under ~/ascend/log."
 
@@ -49,13 +48,17 @@ def are_logs(files: Sequence[File]) -> bool:
 def log_beside(files: Sequence[File]) -> Log | None:
     """A log that was only found in a model's folder, or lists its tasks, counts for its errors."""
     with open_bundle(files, None) as bundle:
-        logs = list(filter(is_log, bundle.files))
+        if not (logs := list(filter(is_log, bundle.files))):
+            return None
         log = parse_logs(logs)
         is_meant = log.has_errors or any(not (f.is_found or is_order_log(f)) for f in logs)
         return log if is_meant else None
 
 
 def log_notice(log: Log, sink: Sink | None) -> str:
+    # Imported late, since every command looks for logs and few find one.
+    from runtime.views.explanation import explain, in_brief
+
     return f"Log {listing(log.files, 2)}: {in_brief(explain(log, sink))}"
 
 

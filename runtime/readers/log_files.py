@@ -8,7 +8,6 @@ from typing import NoReturn
 
 from runtime.errors import InputError, listing
 from runtime.logs.lines import LEVEL
-from runtime.logs.parser import Parser
 from runtime.logs.records import Log
 from runtime.readers.bundle import File
 from runtime.readers.wrong_files import is_text
@@ -41,6 +40,9 @@ def looks_like_log(file: File) -> bool:
 
 
 def parse_logs(files: Sequence[File]) -> Log:
+    # Its patterns take long to compile, and most commands meet no log.
+    from runtime.logs.parser import Parser
+
     parser = Parser()
     # By name, so that the parts of a rotated log come in order.
     for file in sorted(files, key=lambda file: file.name):

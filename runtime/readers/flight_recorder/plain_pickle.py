@@ -3,6 +3,7 @@
 import gc
 import pickle
 import re
+from functools import cache
 from io import BytesIO
 from itertools import compress
 from pickletools import genops
@@ -18,14 +19,21 @@ def _sized(padding: bytes, limit: int) -> bytes:
     return b"|".join(re.escape(bytes([size]) + padding) + b".{%d}" % size for size in range(limit))
 
 
-# A run of opcodes that make plain data, with their arguments. It leaves out those that make the
-# unpickler allocate by a number in the file: a string's long length, and a huge memo index.
-_PLAIN = re.compile(
-    rb"(?:[hqK\x80].|[]}(esuaN\x88\x89\x94]|M..|[Jj]....|r..[\0-\x3f]\0|G.{8}"
-    rb"|X(?:%b)|\x8c(?:%b)|\x8a(?:%b))*+"
-    % (_sized(bytes(3), 256), _sized(b"", 256), _sized(b"", 10)),
-    re.DOTALL,
-)
+@cache
+def _plain() -> re.Pattern[bytes]:
+    """A run of opcodes that make plain data, with their arguments. It is slow to compile.
+
+    It leaves out those that make the unpickler allocate by a number in the file: a string's long
+    length, and a huge memo index.
+    """
+    return re.compile(
+        rb"(?:[hqK\x80].|[]}(esuaN\x88\x89\x94]|M..|[Jj]....|r..[\0-\x3f]\0|G.{8}"
+        rb"|X(?:%b)|\x8c(?:%b)|\x8a(?:%b))*+"
+        % (_sized(bytes(3), 256), _sized(b"", 256), _sized(b"", 10)),
+        re.DOTALL,
+    )
+
+
 _TUPLES = (pickle.EMPTY_TUPLE, pickle.TUPLE, pickle.TUPLE1, pickle.TUPLE2, pickle.TUPLE3)
 _GLOBALS = (pickle.GLOBAL, pickle.STACK_GLOBAL, pickle.INST, pickle.EXT1, pickle.EXT2, pickle.EXT4)
 _FRAME_BYTES, _LENGTH_BYTES = 9, 5
@@ -56,7 +64,7 @@ def _screened(content: bytes, place: str) -> bytes:
     """The same pickle, once each of its opcodes is known to be harmless."""
     parts, position = [], 0
     while True:
-        run = _PLAIN.match(content, position)
+        run = _plain().match(content, position)
         end = run.end() if run else position
         parts.append(content[position:end])
         opcode = content[end : end + 1]
