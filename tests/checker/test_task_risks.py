@@ -41,6 +41,15 @@ def test_a_harmless_kernel_is_computed_for_a_task_that_is_not(route, dtype, firs
     assert (finding.kind, finding.tasks) == (kind, [len(tasks) - 1])
 
 
+def test_a_harmless_kernel_is_computed_for_the_shape_of_a_view_that_is_copied():
+    view = {"op": "Reshape", "opset": 17, "inputs": ["shape"]}
+    tensors = {"x": tensor(value=1), "two": constant([2], "int64"), "shape": tensor([2], "int64")}
+    tensors |= {"grid": tensor(None, alias_of="x", view=view), "y": tensor(None)}
+    shape = kernel("Concat", "two two", "shape", attrs={"axis": 0})
+    sink = read(sink_json(tensors, shape, task("memcpy", src="grid", dst="y")))
+    assert check(sink).verdict == "proved"
+
+
 def _operand_lists(dtype):
     """Extremes and zeros, in shapes that suit one operator or another."""
     limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(np.int32)

@@ -51,8 +51,9 @@ class CheckContext:
         sink = self.sink
         readers = [i for i, task in enumerate(sink.tasks) if task.reads and not task.is_opaque]
         harmless = {index for index in readers if is_harmless(sink, index)}
-        # A copy matters only if what it writes does.
-        others = (i for i in readers if i not in harmless and sink.tasks[i].copy_source is None)
+        # A copy that cannot fail matters only if what it writes does.
+        copies = {i for i in readers if sink.tasks[i].copy_source and not may_fail(sink, i)}
+        others = (i for i in readers if i not in harmless and i not in copies)
         return harmless and harmless - ControlSlice(self.table, others).tasks
 
     @cached_property
