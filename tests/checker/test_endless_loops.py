@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import product
 
 import pytest
 
@@ -101,6 +102,21 @@ def test_a_task_that_fails_early_in_such_a_loop_is_still_found():
     tensors = {"zero_at": constant(2000, "int64"), "d": tensor([], "int64")}
     inner = kernel("Sub", "i0 zero_at", "d"), kernel("Div", "by0 d", "d")
     assert check(sink_of((tensors, []), counting(0, *inner))).findings[0].kind == "task_failed"
+
+
+def test_a_kernel_that_would_fail_only_after_the_last_pass_is_no_fault():
+    tensors = {"most": constant(500, "int64"), "left": tensor([], "int64")}
+    step = kernel("Sub", "most i0", "left"), kernel("Div", "left left", "by0")
+    assert check(sink_of((tensors, []), counting(0, *step, bound=500))).verdict == "proved"
+
+
+def test_a_counter_that_goes_on_at_random_is_not_taken_to_stand_still():
+    tensors = {"one": constant(1), "ratio": constant(0.5), "training": constant(True, "bool")}
+    for ratio, seed in product(["ratio", ""], range(3)):
+        step = kernel("Dropout", "", "by0", attrs={"seed": seed})
+        step["inputs"] = ["one", ratio, "training"]
+        loop = counting(0, step, dtype="float32", bound=600)
+        assert check(sink_of((tensors, []), loop)).verdict == "proved"
 
 
 def test_a_loop_that_waits_for_a_slow_stream_or_uses_up_a_feed_is_not_endless():

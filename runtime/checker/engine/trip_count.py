@@ -111,7 +111,7 @@ class _Pass:
         task, accesses = self._sink.tasks[index], self._table.of[index]
         operands = accesses.reads + accesses.accumulates
         touched = {segment for operand in operands for segment in operand.segments}
-        is_random = dispatch.is_random(task.op_type, len(task.reads))
+        is_random = index in self._device.draws
         is_fixed = self._carried.isdisjoint(touched) and self._varying.keys().isdisjoint(touched)
         is_fixed &= not (is_random or task.channels)
         result = None
@@ -186,13 +186,19 @@ class _Pass:
         for result in self._results:
             inputs = list(map(column, result.operands))
             if isinstance(result.task, KernelTaskInfo):
-                call = replace(self._sink.kernels.call(result.task), values=())
-                inputs = cast(list[Array], dispatch.evaluate(call, inputs))
+                inputs = self._outputs(result.task, inputs)
             values[result] = inputs[0]
         taken = np.zeros((len(self._switches), size), np.int32)
         for row, switch in zip(taken, self._switches, strict=True):
             row[:] = _branches(cast(TaskInfo, switch.task), *map(column, switch.operands))
         return taken, {s: np.broadcast_to(column(term), size) for s, term in self._next.items()}
+
+    def _outputs(self, task: KernelTaskInfo, inputs: list[Array]) -> list[Array]:
+        call = replace(self._sink.kernels.call(task), values=())
+        try:
+            return cast(list[Array], dispatch.evaluate(call, inputs))
+        except Exception as error:  # A guess has values that the loop may never come to.
+            raise _UnpredictableError from error
 
 
 def _branches(switch: TaskInfo, *operands: Array) -> Array:
