@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from runtime import EagerRun, Graph, InputError, compile_graph
+from runtime import EagerRun, Graph, InputError, Run, compile_graph
 from runtime.graph.model import Node
 from runtime.graph.types import ValueType
 from tests.support.documents import body, constant, graph_json, node, read, tensor
@@ -53,6 +53,27 @@ def test_each_branch_that_fails_has_a_notice_unless_it_lies_behind_another_failu
     sink = compile_graph(read(graph_json(tensors, "x flag", "first_y second_y third_y", *nodes)))
     failures = [notice for notice in sink.notices if "fails if it is taken" in notice]
     assert [notice.split("'")[1] for notice in failures] == ["first", "second", "third"]
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "entry", "attrs", "shape"),
+    [
+        ("Pad", ["x", "pads", "", "list"], 1, {}, (1, 3)),
+        ("Resize", ["x", "", "", "list"], 4, {"axes": [0]}, (4, 1)),
+    ],
+)
+def test_a_failing_branch_does_not_spoil_a_later_one(op, inputs, entry, attrs, shape):
+    tensors = FLAG | {"x": tensor(["n", 1]), "grid": constant([2, 3], "int64")}
+    tensors |= {"pads": constant([1, 1], "int64"), "short": constant([entry], "int64")}
+    misfit = body("", "grid", node("Reshape", "x grid", "row"))
+    sound = body("", "made", node(op, "", "made", **attrs) | {"inputs": inputs})
+    nodes = [
+        node("If", "flag", "list", then_branch=misfit, else_branch=body("", "short")),
+        node("If", "flag", "y", then_branch=body("", "x"), else_branch=sound),
+    ]
+    run = Run(compile_graph(read(graph_json(tensors, "x flag", "y", *nodes))), {"flag": False})
+    run.resume()
+    assert (run.status, run.outputs()["y"].shape) == ("finished", shape)
 
 
 @in_both_modes

@@ -43,6 +43,11 @@ def partial_types(call: OpCall, depends: tuple[int, ...]) -> tuple[ValueType | N
     if call.op == "Pad" and (axes := call.value(3)) is not None:
         # The schema allows int32 axes, but the inference reads only int64.
         inputs[3], values[3] = ValueType(INT64, axes.shape), axes.astype(INT64)
+    if call.op in ("Pad", "Resize") and (last := call.optional_input(3)) and not last.is_static:
+        # Axes of unknown length would be taken for all axes, and such sizes for none.
+        if call.op == "Resize":
+            return (_constrained_type(call, 0),)
+        values[1] = None
     if call.op == "STFT" and (signal := inputs[0]) and len(signal.shape or ()) == 2:
         # PyTorch exports a real signal without its last axis, and runtimes accept that.
         inputs[0] = replace(signal, shape=(*signal.dims, 1))
