@@ -58,6 +58,7 @@ def test_remainders_and_powers(draws, compare):
         exponent = np.array(draw.pick(0, 2, 3, 4), draw.pick("float32", "int64"))
         compare("Pow", x, exponent, constants=draw.pick(False, True))
     compare("Pow", np.int64([-1, 1, 2, 5]), np.int64([-3, -2, -1, 2]))
+    compare("Pow", np.int32([-1, 1, 2]), np.int32([-(2**31)] * 3))
 
 
 def test_logic_and_selection(draws, compare):

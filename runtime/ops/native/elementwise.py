@@ -174,7 +174,7 @@ def power(call: OpCall) -> Kernel:
 
 def _integer_power(base: Array, exponent: Array, out: Array) -> None:
     # NumPy refuses negative exponents. Their results truncate to 0 unless the base is 1 or -1.
-    np.power(base, np.abs(exponent), out, casting="unsafe")
+    np.power(base, np.where(exponent < 0, exponent & 1, exponent), out, casting="unsafe")
     np.copyto(out, 0, where=(exponent < 0) & (np.abs(base) != 1))
 
 
