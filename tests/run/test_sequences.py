@@ -3,8 +3,9 @@ import random
 import numpy as np
 import pytest
 
-from runtime import Run, check, compile_graph
+from runtime import InputError, Run, check, compile_graph
 from runtime.graph.tensor_sequence import TensorSequence
+from tests.support.documents import constant, graph_json, node, read, tensor
 from tests.support.onnx_text import graph_of, onnxruntime_outputs, parsed
 
 # Each pass branches off two sequences from one, and erases from the one that it keeps.
@@ -76,3 +77,13 @@ def test_an_element_past_the_end_is_out_of_range():
     sink = compile_graph(graph_of(parsed(text)))
     (finding,) = check(sink, {"n": np.array(1)}).findings
     assert "position 1 is out of range for a sequence of 1" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs"), [("SequenceInsert", "s x at"), ("SequenceErase", "s at")]
+)
+def test_a_position_that_is_no_integer_is_refused(op, inputs):
+    tensors = {"x": tensor(value=1), "at": constant(0.5)}
+    nodes = node("SequenceConstruct", "x", "s"), node(op, inputs, "y")
+    with pytest.raises(InputError, match="Cast"):
+        compile_graph(read(graph_json(tensors, "", "y", *nodes)))

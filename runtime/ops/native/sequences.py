@@ -25,6 +25,12 @@ from runtime.ops.registry import operator
 from runtime.ops.steps import padded
 
 
+def _check_position(call: OpCall, index: int) -> None:
+    if call.optional_input(index):
+        input_of_kind(call, index, "i")
+    check_single(call, index)
+
+
 def _position(buffers: Buffers, index: int, default: int, places: int) -> int:
     given = padded(buffers.inputs, 3)[index]
     position, length = default if given is None else given.item(), len(buffers.inputs[0])
@@ -53,7 +59,7 @@ def sequence_insert(call: OpCall) -> ComputeDependentKernel:
     if call.input(1).sequence:
         raise OperandError(f"input 1 is a {call.input(1)}", "Insert one tensor at a time.")
     shared_dtype(call, (0, 1))
-    check_single(call, 2)
+    _check_position(call, 2)
 
     def compute(buffers: Buffers) -> Sequence[Value]:
         items, item = buffers.inputs[:2]
@@ -66,7 +72,7 @@ def sequence_insert(call: OpCall) -> ComputeDependentKernel:
 
 @operator("SequenceErase", inputs=(1, 2), partial=_any_sequence)
 def sequence_erase(call: OpCall) -> ComputeDependentKernel:
-    check_single(call, 1)
+    _check_position(call, 1)
 
     def compute(buffers: Buffers) -> Sequence[Value]:
         items = buffers.inputs[0]
@@ -93,8 +99,7 @@ def sequence_at(call: OpCall) -> Kernel | ComputeDependentKernel | None:
     items = _source(call)
     if not call.wants(0):
         return None
-    input_of_kind(call, 1, "i")
-    check_single(call, 1)
+    _check_position(call, 1)
     # The elements may differ in a dimension, even one that has a name.
     shape = items.shape and tuple(size if isinstance(size, int) else None for size in items.shape)
     result = ValueType(items.dtype, shape)
