@@ -15,7 +15,8 @@ from runtime.checker.why.sharing import sharing_of
 from tests.support import random_sinks
 from tests.support.brute_force import Walk
 from tests.support.captures import Script
-from tests.support.documents import EXAMPLES, kernel, read, sink_json, task, tensor
+from tests.support.documents import EXAMPLES, constant, kernel, read, sink_json, task, tensor
+from tests.support.locked_sinks import give, take
 from tests.support.random_jobs import collective, job_of
 from tests.support.random_sinks import looped
 
@@ -217,3 +218,13 @@ def test_all_that_the_compiler_shares_is_safe():
     sharers = [s for name in [*sink.tensors][::3] for s in sharing_of(orders, report, name).sharers]
     assert {sharer.status for sharer in sharers} - {"alias"} == {"safe"}
     assert any(len(sharer.chain) > 1 for sharer in sharers)
+
+
+def test_a_task_is_reached_though_the_first_order_that_is_tried_fails_before_it():
+    tensors = {name: tensor([], "int32") for name in ("divisor", "y", "z")}
+    tensors |= {"zero": constant(0, "int32"), "one": constant(1, "int32")}
+    setting = take(0), task("memcpy", src="one", dst="divisor"), give(0)
+    zeroing = take(1), task("memcpy", 1, src="zero", dst="divisor"), give(1), give(1, 1)
+    dividing = take(0, 1), kernel("Div", "one divisor", "y"), kernel("Neg", "y", "y")
+    tasks = give(0), *setting, *dividing, *zeroing, kernel("Neg", "one", "z", 2)
+    assert why(read(sink_json(tensors, *tasks)), 6, 11).order == "unordered"

@@ -13,6 +13,8 @@ class Overtaking(Search):
 
     def __init__(self, context: CheckContext, budget: int, goal: int, held: int | None) -> None:
         super().__init__(context, budget, is_proof=False)
+        # A failure ends the run, so its causes also decide which tasks are reached.
+        self._slice = context.fault_slice
         self.goal, self._held = goal, held
         self.witness: Witness | None = None
         self._has_doubtful_way = False
