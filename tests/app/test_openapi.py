@@ -101,6 +101,7 @@ def test_the_answers_are_as_described(client, label):
             for key in sorted(ids.keys() & part.keys()) if isinstance(part, dict) else ():
                 if rng.random() < (0.95 if key.endswith("_id") else 0.7):
                     part[key] = ids[key]
-        case.call_and_validate(base_url=str(api.http.base_url), checks=CHECKS)
+        # A search for a seed takes as long as the default timeout.
+        case.call_and_validate(base_url=str(api.http.base_url), checks=CHECKS, timeout=60)
 
     ask()
