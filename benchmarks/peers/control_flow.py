@@ -5,8 +5,9 @@ from functools import partial
 
 from benchmarks.peers.ratios import Ratio, processor_ms
 from runtime import Graph, Sink, check, compile_graph
-from tests.support.documents import kernel, read, sink_json, task, tensor
+from tests.support.documents import read
 from tests.support.onnx_text import graph_of, parsed
+from tests.support.random_sinks import unknown_switches
 
 _BRANCHES, _SWITCHES = 4000, 1000
 _MISFIT = """
@@ -36,15 +37,7 @@ def _failing_branches_ms(count: int) -> float:
 
 
 def _unknown_switches_ms(count: int) -> float:
-    """Each is on a value of its own. After the last, a kernel reads what nothing wrote."""
-    tensors, tasks = {"x": tensor(), "y": tensor()}, []
-    for number in range(count):
-        tensors[f"u{number}"] = tensor([], "int32", unknown=True)
-        labels = [2 * number, 2 * number + 1]
-        tasks.append(task("label_switch", index=f"u{number}", labels=labels))
-        tasks += (task("label_set", label=label) for label in labels)
-    sink = read(sink_json(tensors, *tasks, kernel("Neg", "x", "y")))
-    return processor_ms(partial(_expect, sink, "uninitialized_read"))
+    return processor_ms(partial(_expect, read(unknown_switches(count)), "uninitialized_read"))
 
 
 def _expect(sink: Sink, kind: str) -> None:

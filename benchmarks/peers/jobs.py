@@ -7,13 +7,14 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import process_time
-from typing import Any
+from typing import Any, cast
 
-from benchmarks.peers.ratios import Ratio
-from runtime import Sink, check, read_model
+from benchmarks.peers.checking import prove
+from benchmarks.peers.ratios import Ratio, processor_ms
+from runtime import Sink, read_model
 
 _CALLS, _WIDTH, _CULPRIT, _LAYERS = 1000, 8, 5, 100
 _FRAMES = [
@@ -99,10 +100,7 @@ def _check_ms(folder: Path, ranks: int) -> float:
     tensors = {name: {"dtype": "float32", "shape": [64]} for name in "xy"}
     document = {"format": "tasksink.sink", "version": 1, "tensors": tensors, "inputs": ["x"]}
     (path := folder / "sink.json").write_text(json.dumps(document | {"tasks": layer * _LAYERS}))
-    sink, began = read_model(path, ranks=ranks), process_time()
-    if not isinstance(sink, Sink) or check(sink).verdict != "proved":
-        raise RuntimeError("The job is not proved.")
-    return 1000 * (process_time() - began)
+    return processor_ms(partial(prove, cast(Sink, read_model(path, ranks=ranks))))
 
 
 def measure_dumps() -> Iterator[Ratio]:

@@ -10,7 +10,8 @@ from runtime.checker import examination
 from runtime.checker.checker import Checker
 from tests.support.brute_force import Walk
 from tests.support.documents import kernel, read, task, tensor
-from tests.support.locked_sinks import count_up, give, locked, locking, take
+from tests.support.locked_sinks import count_up, locked, locking
+from tests.support.random_sinks import give, take
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@
 
 from runtime import check
 from tests.support.documents import constant, kernel, read, sink_json, task, tensor
-from tests.support.random_sinks import looped
+from tests.support.random_sinks import looped, unknown_switches
 
 
 def test_an_event_used_as_a_lock_takes_one_state_for_each_count_of_passes():
@@ -19,11 +19,5 @@ def test_an_event_used_as_a_lock_takes_one_state_for_each_count_of_passes():
 
 def test_a_fault_after_hundreds_of_switches_on_unknown_values_is_found(monkeypatch):
     monkeypatch.setenv("TASKSINK_MAX_SEARCH_EFFORT", "100000")
-    tensors, tasks = {"x": tensor(), "y": tensor()}, []
-    for number in range(300):
-        tensors[f"u{number}"] = tensor([], "int32", unknown=True)
-        labels = [2 * number, 2 * number + 1]
-        tasks.append(task("label_switch", index=f"u{number}", labels=labels))
-        tasks += (task("label_set", label=label) for label in labels)
-    report = check(read(sink_json(tensors, *tasks, kernel("Neg", "x", "y"))))
+    report = check(read(unknown_switches(300)))
     assert (report.verdict, report.findings[0].kind) == ("faulty", "uninitialized_read")

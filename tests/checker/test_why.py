@@ -16,9 +16,8 @@ from tests.support import random_sinks
 from tests.support.brute_force import Walk
 from tests.support.captures import Script
 from tests.support.documents import EXAMPLES, constant, kernel, read, sink_json, task, tensor
-from tests.support.locked_sinks import give, take
 from tests.support.random_jobs import collective, job_of
-from tests.support.random_sinks import looped
+from tests.support.random_sinks import give, looped, take
 
 
 class OrderWalk(Walk):

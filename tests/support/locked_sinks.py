@@ -3,17 +3,9 @@
 import random
 
 from tests.support.documents import constant, kernel, sink_json, task, tensor
-from tests.support.random_sinks import X, counters, looped
+from tests.support.random_sinks import X, counters, give, looped, take
 
 QUEUES = {"q": {"size": 1, "dtype": "float32", "shapes": [[4]]}}
-
-
-def take(stream, event=0, **fields):
-    return task("event_wait", stream, event=event, **fields)
-
-
-def give(stream, event=0):
-    return task("event_record", stream, event=event)
 
 
 def count_up(stream):

@@ -234,6 +234,14 @@ def unknown(seed):
     return sink_json(tensors, *tasks, queues=_queues(), streams=dormant), {}
 
 
+def take(stream, event=0, **fields):
+    return task("event_wait", stream, event=event, **fields)
+
+
+def give(stream, event=0):
+    return task("event_record", stream, event=event)
+
+
 def counters(streams, passes):
     tensors = {}
     for stream in streams:
@@ -252,18 +260,17 @@ def balanced(seed, most_streams=4, most_passes=4):
         source, target = rng.sample(streams, 2)
         shared, kind = f"shared{number}", rng.choice(["handshake", "lock", "queue", "queue"])
         tensors[shared] = tensor(value=0)
-        record, wait = (
-            lambda stream, back=0, kind=kind, n=number: task(kind, stream, event=2 * n + back)
-            for kind in ("event_record", "event_wait")
-        )
+        event, back = 2 * number, 2 * number + 1
         if kind == "handshake":
-            lists[source] += kernel("Neg", "x", shared, source), record(source), wait(source, 1)
+            write = kernel("Neg", "x", shared, source)
+            lists[source] += write, give(source, event), take(source, back)
             read = kernel("Neg", shared, f"own{target}", target)
-            lists[target] += wait(target), read, record(target, 1)
+            lists[target] += take(target, event), read, give(target, back)
         elif kind == "lock":
-            opening.append(record(0))
+            opening.append(give(0, event))
             for s in rng.sample(streams, rng.randint(2, len(streams))):
-                lists[s] += wait(s), kernel("Add", f"{shared} own{s}", shared, s), record(s)
+                add = kernel("Add", f"{shared} own{s}", shared, s)
+                lists[s] += take(s, event), add, give(s, event)
         else:
             lists[source].append(task("queue_put", source, queue="q", inputs=[f"own{source}"]))
             lists[target].append(task("queue_get", target, queue="q", outputs=[f"own{target}"]))
@@ -271,3 +278,14 @@ def balanced(seed, most_streams=4, most_passes=4):
         del victim[rng.randrange(len(victim))]
     tasks = (entry for s in streams for entry in looped(s, lists[s]))
     return sink_json(tensors, *opening, *tasks, queues=_queues(rng.randint(1, 3))), {}
+
+
+def unknown_switches(count):
+    """Each is on a value of its own. After the last, a kernel reads what nothing wrote."""
+    tensors, tasks = {"x": tensor(), "y": tensor()}, []
+    for number in range(count):
+        tensors[f"u{number}"] = tensor([], "int32", unknown=True)
+        labels = [2 * number, 2 * number + 1]
+        tasks.append(task("label_switch", index=f"u{number}", labels=labels))
+        tasks += (task("label_set", label=label) for label in labels)
+    return sink_json(tensors, *tasks, kernel("Neg", "x", "y"))

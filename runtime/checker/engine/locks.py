@@ -187,8 +187,7 @@ class _Holders:
             if writer := at_load[segment]:
                 self.roots[segment].add(writer.root)
                 self._firsts[segment][-1] = 0
-        first_steps = {index: step for step, index in reversed([*enumerate(trace.tasks, 1)])}
-        for index, step in sorted(first_steps.items(), key=lambda item: item[1]):
+        for step, index in enumerate(trace.tasks, 1):
             accesses = table.of[index]
             for operand in accesses.changes:
                 is_junk = operand in accesses.scratch + accesses.frees

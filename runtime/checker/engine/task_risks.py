@@ -31,15 +31,16 @@ def may_fail(sink: Sink, index: int) -> bool:
         return True
     if not isinstance(task, KernelTaskInfo):
         return task.copy_source is None and not isinstance(task, QueuePutTaskInfo)
-    has_floats = all(is_float(sink.tensors[name].type.dtype) for name in task.reads)
-    is_total = task.op in TOTAL_OPS or (has_floats and task.op in TOTAL_FLOAT_OPS)
+    is_total = task.op in TOTAL_OPS or (
+        task.op in TOTAL_FLOAT_OPS
+        and all(is_float(sink.tensors[name].type.dtype) for name in task.reads)
+    )
     return not is_total or sink.kernels.engine(index) != "aicore"
 
 
 def is_harmless(sink: Sink, index: int) -> bool:
     """Whether it is a kernel that can neither fail nor be the first to make a NaN."""
     task = sink.tasks[index]
-    if not isinstance(task, KernelTaskInfo) or task.op not in FINITE_OPS or task.atomic:
+    if not isinstance(task, KernelTaskInfo) or task.opaque or task.atomic:
         return False
-    kernel = sink.kernels.static(index)
-    return kernel is not None and kernel.engine == "aicore"
+    return task.op in FINITE_OPS and not may_fail(sink, index)

@@ -26,10 +26,6 @@ def lay_out(graph: KernelGraph, ordering: Ordering) -> None:
     graph.execution_order = _Layout(graph, ordering).nodes()
 
 
-def _event_node(op: str, job: Job, event: int) -> KernelNode:
-    return KernelNode(op=op, stream=job.stream, source=job.node.name, attrs={"event": event})
-
-
 class _Layout:
     def __init__(self, graph: KernelGraph, ordering: Ordering) -> None:
         self._graph = graph
@@ -92,12 +88,12 @@ class _Layout:
 
     def _job(self, job: Job, block: KernelBlock) -> None:
         for event in job.waits:
-            self._order.append(_event_node("StreamRecv", job, event))
+            self._add("StreamRecv", job.stream, source=job.node.name, event=event)
         self._order.append(job.node)
         for name in job.node.outputs:
             self._order += block.splits.get(name, ())
         for event in job.records:
-            self._order.append(_event_node("StreamSend", job, event))
+            self._add("StreamSend", job.stream, source=job.node.name, event=event)
 
     def _fork(self, stream: int, block: int) -> None:
         if stream not in self._selectors:
